@@ -1,0 +1,1 @@
+"""Test firmware: start-up, command loop and board ports."""

@@ -1,0 +1,37 @@
+"""Least-squares fits as proven fixed-point C for Arm Cortex-M."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mcufit.api.checking import check as check
+    from mcufit.api.generating import generate as generate
+    from mcufit.api.generating import load as load
+    from mcufit.errors import McufitError as McufitError
+    from mcufit.kernel import Call as Call
+    from mcufit.kernel import Kernel as Kernel
+    from mcufit.kernel import Status as Status
+    from mcufit.verify.verdict import Verdict as Verdict
+
+# Imported on first use, so that generating never pays for numpy or the simulator.
+_HOMES = {
+    "Call": "kernel",
+    "Kernel": "kernel",
+    "McufitError": "errors",
+    "Status": "kernel",
+    "Verdict": "verify.verdict",
+    "check": "api.checking",
+    "generate": "api.generating",
+    "load": "api.generating",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mcufit' has no attribute '{name}'")
+    return getattr(import_module(f"mcufit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from mcufit.cli import app
+
+app(prog_name="mcufit")

@@ -1,0 +1,1 @@
+"""Exact and rigorous arithmetic: expressions, real numbers and the normal equations."""

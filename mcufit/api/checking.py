@@ -1,0 +1,36 @@
+"""`check`: the generated C on this machine, against numpy."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from mcufit.api.generating import SpecLike, load
+from mcufit.target.host import host_runner
+from mcufit.verify.compare import verify
+from mcufit.verify.verdict import Verdict
+from mcufit.verify.workload import with_files_from, workload
+
+
+def check(
+    spec: SpecLike,
+    *,
+    data: str | PathLike[str] | None = None,
+    column: str | None = None,
+    every: int = 1,
+    counts: bool = False,
+    directory: str | PathLike[str] | None = None,
+    seed: int = 0,
+    on_call: Callable[[], object] = lambda: None,
+) -> Verdict:
+    """Compile the C and hold it against numpy, on test vectors and on every window of a recording.
+
+    With `directory`, the files generated there are checked, and fail if they were edited or are stale.
+    """
+    kernel = load(spec)
+    work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
+    if directory is not None and (stale := with_files_from(kernel, Path(directory))[1]):
+        return Verdict(kernel.name, failures=stale)
+    with host_runner(kernel) as runner:
+        verdict = verify(kernel, runner, work.scenarios, on_call=on_call)
+    return replace(verdict, notes=work.notes + verdict.notes)

@@ -1,0 +1,67 @@
+"""`mcufit check`."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+import mcufit
+from mcufit.cli import console
+from mcufit.cli.console import print_table, printable
+
+if TYPE_CHECKING:
+    from mcufit.verify.verdict import Verdict
+
+
+def check(
+    spec: console.SpecPath,
+    data: console.Data = None,
+    column: console.Column = None,
+    every: console.Every = 1,
+    counts: console.Counts = False,
+    directory: console.Directory = None,
+    core: console.OnlyCore = None,
+    header_only: console.HeaderOnly = False,
+    seed: console.Seed = 0,
+    as_json: console.AsJson = False,
+) -> None:
+    """Compile the C on this machine and hold it against numpy."""
+    kernel = mcufit.load(spec, core=core, header_only=header_only)
+    with console.progress("Checking") as advance:
+        verdict = mcufit.check(
+            kernel,
+            data=data,
+            column=column,
+            every=every,
+            counts=counts,
+            directory=directory,
+            seed=seed,
+            on_call=advance,
+        )
+    if as_json:
+        console.print_json(verdict.as_json())
+    else:
+        print_verdict(verdict, "on the host")
+    raise typer.Exit(0 if verdict.passed else console.CHECK_FAILED)
+
+
+def print_verdict(verdict: "Verdict", place: str) -> None:
+    """What was run, the worst error beside each bound, and any failures."""
+    if verdict.calls:
+        print_table(
+            ("inputs", "calls"),
+            [
+                (label, ", ".join(f"{count} {status}" for status, count in counts.items()))
+                for label, counts in verdict.statuses.items()
+            ],
+        )
+        typer.echo()
+        print_table(
+            ("output", "unit", "worst error", "bound", "numpy's tolerance"),
+            [(o.name, o.unit, f"{o.worst:.4g}", f"{o.bound:.4g}", f"{o.tolerance:.1g}") for o in verdict.outputs],
+        )
+        typer.echo()
+    for note in verdict.notes:
+        typer.echo(f"Note: {printable(note)}")
+    for failure in verdict.failures:
+        typer.echo(printable(f"{failure.scenario}: {failure.message}"))
+    typer.echo(f"{'PASS' if verdict.passed else 'FAIL'}: {verdict.kernel}, {verdict.calls} calls {place}")

@@ -1,0 +1,71 @@
+"""From an interface and a kind's templates to a `Kernel`'s files."""
+
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from mcufit.emit import text
+from mcufit.errors import McufitError
+from mcufit.fixed import types
+from mcufit.kernel import Interface, Options, Status
+from mcufit.spec.document import SpecFile
+
+
+@cache
+def environment() -> Environment:
+    """Jinja2 for C. It escapes nothing by itself: users' text goes through `plain`, `wrapped` or `comment`."""
+    root = files("mcufit.templates")
+    jinja = Environment(
+        loader=FunctionLoader(lambda name: root.joinpath(name).read_text(encoding="utf-8")),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        optimized=False,
+    )
+    filters = "plain wrapped comment literal double figure frac_bits error_in_steps describe prototype"
+    jinja.filters.update({name: getattr(text, name) for name in filters.split()})
+    jinja.globals.update({name.upper(): c_type for name, c_type in types.INT_TYPES.items()})
+    return jinja
+
+
+def render(template: str, **context: Any) -> str:
+    """One template's text, with runs of blank lines closed up."""
+    return re.sub(r"\n{3,}", "\n\n", environment().get_template(template).render(context))
+
+
+def render_kernel(source: SpecFile, interface: Interface, options: Options, **context: Any) -> dict[str, str]:
+    """`NAME.h` and `NAME.c`, from `templates/<kind>/header.j2` and `templates/<kind>/source.j2`.
+
+    Templates get the prefix as `p` and `P`, and each public function's declarator as `define[name]`.
+    """
+    _require_doubles(interface)
+    name, kind = interface.name, source.spec.kind
+    linkage = "static inline " if options.header_only else ""
+    flags = f" --core {options.core.name}" if options.core else ""
+    context |= {
+        "p": name,
+        "P": name.upper(),
+        "spec": source.spec,
+        "interface": interface,
+        "options": options,
+        "statuses": list(Status),
+        "define": {f.name: text.prototype(f, name, linkage) for f in interface.functions},
+        "command": f"mcufit generate {source.path.name}{flags}{' --header-only' * options.header_only}",
+    }
+    context["body"] = render(f"{kind}/source.j2", **context)
+    header = {f"{name}.h": render(f"{kind}/header.j2", **context)}
+    return header if options.header_only else header | {f"{name}.c": render("source.j2", **context)}
+
+
+def _require_doubles(interface: Interface) -> None:
+    for output in interface.outputs:
+        if not (1e-300 < output.scale < 1e280 and output.max_error < 1e300):
+            raise McufitError(
+                "its values are beyond the range of a double",
+                "Use other units.",
+                where=f"outputs.{output.name}",
+            )

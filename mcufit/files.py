@@ -1,0 +1,49 @@
+"""Reading users' TOML, and writing output so that a failure leaves earlier files as they were."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from mcufit.errors import McufitError
+
+MAX_TOML_BYTES = 4 << 20
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The file's tables, with every decimal kept exactly."""
+    try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise McufitError(f"larger than the limit of {MAX_TOML_BYTES >> 20} MiB", file=path)
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=Decimal)
+    except OSError as error:
+        raise McufitError(f"cannot be read: {error.strerror}", "Check the path.", file=path) from None
+    except UnicodeDecodeError:
+        raise McufitError("not UTF-8 text", "Save it as UTF-8, as TOML requires.", file=path) from None
+    except (ValueError, ArithmeticError) as error:
+        raise McufitError(f"not valid TOML: {error}", "Correct it there.", file=path) from None
+    except RecursionError:
+        raise McufitError("not valid TOML: nested too deeply", file=path) from None
+
+
+def write_files(files: Mapping[Path, str | bytes]) -> list[Path]:
+    """Write all of the files or none. Unchanged ones keep their time stamps. Returns those written."""
+    staged: dict[Path, Path] = {}
+    path = Path()
+    try:
+        for path, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            if path.exists() and path.read_bytes() == data:
+                continue
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged[path] = path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
+            staged[path].write_bytes(data)
+        for path, temporary in staged.items():
+            temporary.replace(path.resolve())
+    except OSError as error:
+        for temporary in staged.values():
+            temporary.unlink(missing_ok=True)
+        raise McufitError(f"cannot be written: {error.strerror}", "Choose another path.", file=path) from None
+    return list(staged)

@@ -1,0 +1,211 @@
+"""The `Kernel`: what every kind of fit yields, and all that checking, measuring and reporting know of it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum, auto
+from fractions import Fraction
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from mcufit.cores import Core
+from mcufit.fixed.types import IntType
+from mcufit.spec.channel import Channel
+
+SIGNAL = "[signal]"
+"""The key of the signal among a kernel's channels. No input can have this name."""
+
+
+class Status(IntEnum):
+    """`NAME_status_t`."""
+
+    OK = 0
+    NOT_READY = 1
+    BAD_SAMPLE = 2
+    SINGULAR = 3
+    OVERFLOW = 4
+    FULL = 5
+    BAD_MODEL = 6
+
+
+@dataclass(frozen=True)
+class Options:
+    """Choices about the C's form. None of them changes a result."""
+
+    core: Core | None = None
+    header_only: bool = False
+
+
+@dataclass(frozen=True)
+class Output:
+    """A field of `NAME_result_t`. Its value, in physical units, is field × scale."""
+
+    name: str
+    expression: str
+    unit: str
+    type: IntType
+    scale: Fraction
+    low: Fraction
+    high: Fraction
+    max_error: Fraction
+    noise_gain: float | None = None  # standard deviation for white noise of one count
+    none: int | None = None  # the field's value when it has no answer
+    modulus: float | None = None  # errors are taken modulo this, as a phase's are
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A struct of integers that callers fill in or read: `NAME_<name>_t`."""
+
+    name: str
+    fields: tuple[tuple[str, IntType], ...]
+
+
+class Role(Enum):
+    """How an argument is passed."""
+
+    VALUE = auto()  # an integer of up to 32 bits
+    IN = auto()  # a pointer to elements that the function reads
+    OUT = auto()  # a pointer to elements that it writes; at most one in a function
+    READS_SLOT = auto()  # a pointer to an object that lives from call to call
+    WRITES_SLOT = auto()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One argument of a C function. A slot is known by its `c_type`, and has no `element`."""
+
+    name: str
+    role: Role
+    c_type: str
+    element: IntType | Record | None = None
+
+    @property
+    def is_slot(self) -> bool:
+        return self.role in (Role.READS_SLOT, Role.WRITES_SLOT)
+
+
+@dataclass(frozen=True)
+class Function:
+    """`NAME_<name>`, with the comment that the header puts above it."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    comment: str
+    returns_status: bool = True
+
+
+class Call(NamedTuple):
+    """One call. `arguments` has an int for each VALUE and a flat sequence of ints for each IN, in order."""
+
+    function: str
+    arguments: tuple[Any, ...] = ()
+    results: int = 1  # how many elements the OUT argument has
+    skew: int = 0  # IN buffers start this many elements past an 8-byte boundary
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """What a call did. `values` is the OUT argument, flattened; it is empty if a failure left it untouched."""
+
+    status: int
+    values: tuple[int, ...] = ()
+    cycles: int | None = field(default=None, compare=False)
+
+
+class Expected(NamedTuple):
+    """The reference's value of one output. `value` is None where the field must hold its NONE."""
+
+    value: float | None
+    tolerance: float = 0.0  # the reference's own error
+    may_be_none: bool = False
+
+
+class Expectation(NamedTuple):
+    """The statuses that a call may return, and with OK, a value for each output of each result."""
+
+    statuses: frozenset[Status]
+    values: Sequence[Expected] = ()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Calls to make in order. One that uses a slot first initialises it."""
+
+    label: str
+    calls: Sequence[Call]
+
+
+class Runner(Protocol):
+    """Somewhere that calls can be made: the Python model, the host, the simulator or a board."""
+
+    def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        """Make the calls in order, and yield each one's reply."""
+
+
+class Oracle(Runner, Protocol):
+    """What a kind knows about testing its kernel. `run` is the bit-exact model in Python."""
+
+    def expect(self, calls: Sequence[Call]) -> Iterator[Expectation]:
+        """What the independent numpy reference says of each call."""
+
+    def scenarios(self, seed: int) -> Iterator[Scenario]:
+        """Extremes, worst cases, bad values and seeded random inputs."""
+
+    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
+        """Calls that run a recording: counts for each channel, with None for no reading."""
+
+    def typical(self, seed: int) -> Scenario:
+        """Ordinary use. A benchmark measures the last call of each function."""
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What the header promises."""
+
+    name: str
+    summary: tuple[str, ...]  # lines that state the model
+    channels: Mapping[str, Channel]  # what a recording must supply: `SIGNAL`, and each input by name
+    outputs: tuple[Output, ...]
+    functions: tuple[Function, ...]
+
+
+@dataclass(frozen=True)
+class Kernel(Interface):
+    """A generated fit."""
+
+    files: Mapping[str, str]  # file name to C text
+    make_oracle: Callable[[], Oracle] = field(repr=False, compare=False)  # late, as it imports numpy
+    facts: Mapping[str, Any] = field(default_factory=dict)  # more figures for reports, as JSON data
+    sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
+
+    @cached_property
+    def oracle(self) -> Oracle:
+        return self.make_oracle()
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """A hash of the C, by which firmware proves that it runs this very kernel."""
+        return sha256("\0".join(f"{name}\0{text}" for name, text in self.files.items()).encode()).digest()
+
+    def function(self, name: str) -> Function:
+        return next(function for function in self.functions if function.name == name)
+
+    @property
+    def slots(self) -> tuple[str, ...]:
+        """The C types of the objects that live from call to call."""
+        return tuple(dict.fromkeys(p.c_type for f in self.functions for p in f.parameters if p.is_slot))
+
+
+def result_parameter(name: str, outputs: Sequence[Output]) -> Parameter:
+    """The `NAME_result_t *result` argument."""
+    record = Record("result", tuple((output.name, output.type) for output in outputs))
+    return Parameter("result", Role.OUT, f"{name}_result_t", record)
+
+
+def record_parameter(name: str, record: str, channels: Mapping[str, Channel]) -> Parameter:
+    """The `const NAME_inputs_t *inputs` or `const NAME_params_t *params` argument."""
+    fields = tuple((field_name, channel.c_type) for field_name, channel in channels.items())
+    return Parameter(record, Role.IN, f"{name}_{record}_t", Record(record, fields))

@@ -1,0 +1,1 @@
+"""The spec: from a TOML file to checked, frozen data."""

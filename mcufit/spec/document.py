@@ -1,0 +1,106 @@
+"""A whole spec, and how it is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from mcufit.errors import McufitError, located
+from mcufit.files import read_toml
+from mcufit.spec.channel import Channel, Input
+from mcufit.spec.model import MAX_OUTPUTS, Model, OutputRequest
+from mcufit.spec.names import require_identifiers
+from mcufit.spec.online import Online
+from mcufit.spec.trained import Trained
+from mcufit.spec.values import InvalidError, Table
+from mcufit.spec.window import Window
+
+KINDS = ("window", "online", "trained")
+
+
+class Spec(Table):
+    """A description of one least-squares fit."""
+
+    name: str = ""
+    optimize: Literal["speed", "size"] = "speed"
+    window: Window | None = None
+    online: Online | None = None
+    trained: Trained | None = None
+    signal: Channel | None = None
+    inputs: dict[str, Input] = {}
+    model: Model = Field(default_factory=Model)
+    outputs: Annotated[dict[str, OutputRequest], Field(max_length=MAX_OUTPUTS)] = {}
+    parameters: dict[str, Channel] = {}
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
+            raise InvalidError("a spec has exactly one of [window], [online] and [trained]", "Keep or add one.")
+        if self.signal is None and self.trained is None:
+            raise InvalidError("[signal] is missing", "Add it, with the samples' range = [low, high].")
+        if self.window and self.inputs:
+            cure = "Use [online] for measured regressors, or [window] variables for known ones."
+            raise InvalidError("a window has no inputs", cure, "inputs")
+        require_identifiers([self.name], "name")
+        fields: dict[str, Mapping[str, object]] = {
+            "outputs": self.outputs,
+            "inputs": self.inputs,
+            "parameters": self.parameters,
+        }
+        for key, names in (*fields.items(), ("model.terms", self.model.terms)):
+            require_identifiers(names, key)
+            for name in names:
+                if name.startswith((f"{self.name.upper()}_", f"{self.name}_")) and (
+                    name.isupper() or name.endswith("_t")
+                ):
+                    raise InvalidError(f"'{name}' collides with the kernel's own names", "Rename it.", key)
+        return self
+
+
+@dataclass(frozen=True)
+class SpecFile:
+    """A spec and where it lies. One given as a mapping lies in the current folder."""
+
+    spec: Spec
+    path: Path
+
+
+def read_spec(source: Path | Mapping[str, Any]) -> SpecFile:
+    """Read and check a spec, from a TOML file or from the same tables as Python data."""
+    path = source if isinstance(source, Path) else Path(f"{source.get('name', 'kernel')}.toml")
+    data = read_toml(source) if isinstance(source, Path) else source
+    with located(file=path):
+        return SpecFile(validated(Spec, {"name": path.stem.replace("-", "_"), **data}), path)
+
+
+def validated(table: type[Table], data: Mapping[str, Any]) -> Any:
+    """The data as that table, or an error that names the first wrong key."""
+    try:
+        return table.model_validate(data)
+    except ValidationError as error:
+        raise _explain(error.errors()[0]) from None
+
+
+def _explain(details: ErrorDetails) -> McufitError:
+    path = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in details["loc"]]
+    where = "".join(path).lstrip(".")
+    if isinstance(error := details.get("ctx", {}).get("error"), InvalidError):
+        return McufitError(str(error), error.cure, where=".".join(filter(None, (where, error.key))))
+    cause, cure = {
+        "missing": ("is missing", "Add it."),
+        "too_long": (
+            f"has more than the limit of {details.get('ctx', {}).get('max_length')} entries",
+            "Use fewer.",
+        ),
+        "tuple_type": ("is not a list", "Write it in square brackets."),
+        "model_type": ("is not a table", "Write it as { key = value }, or under its own [heading]."),
+        "dict_type": ("is not a table", "Write it as { key = value }, or under its own [heading]."),
+    }.get(details["type"], ("has a wrong value", f"{details['msg']}."))
+    return McufitError(cause, cure, where=where)

@@ -1,0 +1,107 @@
+"""The kinds of value that a spec holds, and the base of its tables."""
+
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral, Rational, Real
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema, model_validator
+
+from mcufit.algebra.expression import Expression, exact_decimal, parse
+from mcufit.algebra.real import constant
+from mcufit.errors import McufitError, suggest
+from mcufit.fixed.types import INT_TYPES, IntType
+
+
+class InvalidError(ValueError):
+    """A `McufitError` on its way through pydantic, which adds the key."""
+
+    def __init__(self, cause: str, cure: str = "", key: str = "") -> None:
+        super().__init__(cause)
+        self.cure = cure
+        self.key = key
+
+
+class Table(BaseModel):
+    """A table of a spec. An unknown key is an error that suggests the nearest one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise InvalidError(f"unknown key '{key}'", suggest(str(key), cls.model_fields))
+        return data
+
+
+def to_number(value: object) -> Fraction:
+    """The exact value of a number, or of a constant expression in quotes."""
+    try:
+        match value:
+            case bool():
+                pass
+            case str():
+                return constant(parse(value))
+            case Integral():
+                return exact_decimal(Decimal(int(value)))
+            case Rational():
+                return Fraction(value)
+            case Decimal() | Real():
+                return exact_decimal(Decimal(str(value)))
+    except McufitError as error:
+        raise InvalidError(error.cause, error.cure) from None
+    raise InvalidError(f"{_shown(value)} is not a number", "Write a number, or an expression in quotes.")
+
+
+def _to_positive(value: object) -> Fraction:
+    if (number := to_number(value)) <= 0:
+        raise InvalidError(f"{value} is not greater than zero", "Write a positive number.")
+    return number
+
+
+def _to_whole(value: object) -> int:
+    if (number := to_number(value)).denominator != 1:
+        raise InvalidError(f"{value} is not a whole number", "Write a whole number.")
+    return number.numerator
+
+
+def to_expression(value: object) -> Expression:
+    """A parsed expression; a bare number is one too."""
+    if isinstance(value, bool) or not isinstance(value, str | int | Decimal | float):
+        raise InvalidError(f"{_shown(value)} is not an expression", "Write an expression in quotes.")
+    try:
+        return parse(str(value))
+    except McufitError as error:
+        raise InvalidError(error.cause, error.cure) from None
+
+
+def _to_type(value: object) -> IntType:
+    name = str(value).removesuffix("_t")
+    if name not in INT_TYPES:
+        raise InvalidError(f"unknown type '{value}'", suggest(name, INT_TYPES))
+    return INT_TYPES[name]
+
+
+def _shown(value: object) -> str:
+    return "a list" if isinstance(value, list) else "a table" if isinstance(value, dict) else str(value).lower()
+
+
+def whole(low: int, high: int) -> PlainValidator:
+    """Validates a whole number within limits."""
+
+    def validate(value: object) -> int:
+        if not low <= (number := _to_whole(value)) <= high:
+            raise InvalidError(f"{number} is past the limit", f"Use a value from {low} to {high}.")
+        return number
+
+    return PlainValidator(validate, json_schema_input_type=int | str)
+
+
+Number = Annotated[Fraction, PlainValidator(to_number, json_schema_input_type=float | str)]
+Positive = Annotated[Fraction, PlainValidator(_to_positive, json_schema_input_type=float | str)]
+Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1)]
+Formula = Annotated[Expression, PlainValidator(to_expression, json_schema_input_type=str)]
+TypeName = Annotated[IntType, PlainValidator(_to_type), WithJsonSchema({"enum": list(INT_TYPES)})]

@@ -1,0 +1,88 @@
+"""`[window]`: the times and other values that are known for each sample at build time."""
+
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Self
+
+from pydantic import PlainValidator, StrictBool, model_validator
+
+from mcufit.algebra.expression import Expression
+from mcufit.spec.values import InvalidError, Positive, Table, to_expression, to_number, whole
+
+MAX_SAMPLES = 16384
+MAX_STRIDE = 256
+
+
+def _to_series(value: object) -> tuple[Fraction, ...]:
+    if not isinstance(value, list | tuple):
+        raise InvalidError("this is not a list", "Give one number for each sample, as in [0, 1.5, 4].")
+    if not 1 <= len(value) <= MAX_SAMPLES:
+        raise InvalidError(f"{len(value)} values are past the limit", f"Give from 1 to {MAX_SAMPLES}.")
+    return tuple(map(to_number, value))
+
+
+def _to_weights(value: object) -> tuple[Fraction, ...] | Expression:
+    return to_expression(value) if isinstance(value, str) else _to_series(value)
+
+
+Series = Annotated[tuple[Fraction, ...], PlainValidator(_to_series, json_schema_input_type=list[float | str])]
+Weights = Annotated[
+    tuple[Fraction, ...] | Expression,
+    PlainValidator(_to_weights, json_schema_input_type=list[float | str] | str),
+]
+
+
+class Window(Table):
+    """A fixed sampling window."""
+
+    samples: Annotated[int, whole(1, MAX_SAMPLES)] | None = None
+    period: Positive | None = None
+    rate: Positive | None = None
+    times: Series | None = None
+    time_unit: str = ""
+    variables: dict[str, Series] = {}
+    weights: Weights | None = None
+    stride: Annotated[int, whole(1, MAX_STRIDE)] = 1
+    stream: StrictBool = False
+
+    @property
+    def length(self) -> int:
+        """How many samples there are."""
+        return self.samples or len(self.times or next(iter(self.variables.values()), ()))
+
+    @cached_property
+    def step(self) -> Fraction | None:
+        """The time between samples, or None on an uneven grid."""
+        if self.times is None:
+            return self.period or 1 / (self.rate or Fraction(1))
+        steps = {later - earlier for earlier, later in pairwise(self.times)}
+        return (steps.pop() or None) if len(steps) == 1 else None
+
+    @cached_property
+    def instants(self) -> tuple[Fraction, ...]:
+        """Each sample's t, oldest first."""
+        return self.times or tuple(index * (self.step or Fraction(1)) for index in range(self.length))
+
+    @cached_property
+    def landmarks(self) -> dict[str, Fraction]:
+        """The times that expressions know by name."""
+        first, last = self.instants[0], self.instants[-1]
+        known = {"first": first, "middle": (first + last) / 2, "last": last}
+        return known if self.step is None else known | {"period": self.step}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(given := [key for key in ("period", "rate", "times") if getattr(self, key)]) > 1:
+            raise InvalidError(f"both {given[0]} and {given[1]} are given", "Keep one of them.")
+        if not self.length:
+            raise InvalidError("the window has no length", "Give samples or times.")
+        lists = {"times": self.times, "weights": self.weights}
+        for key, values in (lists | {f"variables.{name}": v for name, v in self.variables.items()}).items():
+            if isinstance(values, tuple) and len(values) != self.length:
+                raise InvalidError(f"{len(values)} values for {self.length} samples", "Give one each.", key)
+        for earlier, later in pairwise(self.times or ()):
+            if later < earlier:
+                cause = f"{float(later):.15g} comes after {float(earlier):.15g}"
+                raise InvalidError(cause, "List the times oldest first.", "times")
+        return self

@@ -1,0 +1,1 @@
+"""One verification for every kind of kernel and every place that it runs."""

@@ -1,0 +1,120 @@
+"""Holds a runner's replies against a bit-exact twin and against the numpy reference."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from itertools import cycle
+from math import remainder, ulp
+
+from mcufit.kernel import Call, Expectation, Kernel, Reply, Runner, Scenario, Status
+from mcufit.verify.verdict import ErrorSeen, Failure, Verdict
+
+MAX_FAILURES = 5
+_STATUS_NAMES = {status.value: status.name for status in Status}
+
+
+def verify(
+    kernel: Kernel,
+    runner: Runner,
+    scenarios: Iterable[Scenario],
+    *,
+    twin: Runner | None = None,
+    on_call: Callable[[], object] = lambda: None,
+) -> Verdict:
+    """Run the scenarios. Each reply must equal the twin's (by default the Python model's) and be in bounds."""
+    tally = _Tally(kernel)
+    failures: list[Failure] = []
+    for scenario in scenarios:
+        calls = scenario.calls
+        replies = zip(
+            calls,
+            runner.run(calls),
+            (twin or kernel.oracle).run(calls),
+            kernel.oracle.expect(calls),
+            strict=True,
+        )
+        for index, (call, reply, twin_reply, expectation) in enumerate(replies):
+            on_call()
+            tally.count(scenario.label, call, reply)
+            problem = tally.judge(reply, expectation)
+            if not problem and reply != twin_reply:
+                problem = (
+                    f"gave {_shown(reply)} where the {'host' if twin else 'model'} gives {_shown(twin_reply)}"
+                )
+            if problem:
+                stateful = any(parameter.is_slot for parameter in kernel.function(call.function).parameters)
+                message = f"call {index + 1}, {kernel.name}_{call.function}: {problem}"
+                failures.append(
+                    Failure(scenario.label, message, tuple(calls[0 if stateful else index : index + 1]))
+                )
+                break
+        if len(failures) == MAX_FAILURES:
+            break
+    return tally.verdict(failures)
+
+
+def _status_name(status: int) -> str:
+    return _STATUS_NAMES.get(status, f"status {status}")
+
+
+def _shown(reply: Reply) -> str:
+    return f"{_status_name(reply.status)} {list(reply.values[:16]) or ''}".strip()
+
+
+class _Tally:
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
+        self._fields = [(output, float(output.scale), float(output.max_error)) for output in kernel.outputs]
+        self._worst: dict[str, float] = defaultdict(float)
+        self._tolerance: dict[str, float] = defaultdict(float)
+        self._statuses: dict[str, Counter[str]] = defaultdict(Counter)
+        self._cycles: dict[str, tuple[int, int]] = {}
+
+    def count(self, label: str, call: Call, reply: Reply) -> None:
+        self._statuses[label][_status_name(reply.status)] += 1
+        if reply.cycles is not None and reply.status == Status.OK:
+            least, most = self._cycles.get(call.function, (reply.cycles, reply.cycles))
+            self._cycles[call.function] = (min(least, reply.cycles), max(most, reply.cycles))
+
+    def judge(self, reply: Reply, expectation: Expectation) -> str:
+        """What is wrong with the reply, if anything."""
+        if reply.status not in expectation.statuses:
+            wanted = " or ".join(status.name for status in sorted(expectation.statuses))
+            return f"returned {_status_name(reply.status)}, not {wanted}"
+        if reply.status != Status.OK or not expectation.values:
+            return ""
+        problem = ""
+        pairs = zip(reply.values, expectation.values, strict=True)
+        for (output, scale, bound), (field, expected) in zip(cycle(self._fields), pairs):
+            if field == output.none:
+                if expected.value is not None and not expected.may_be_none:
+                    problem = f"{output.name} is NONE where numpy gives {expected.value:.9g}"
+                continue
+            value = field * scale
+            if expected.value is None:
+                problem = f"{output.name} is {value:.9g} where it should be NONE"
+                continue
+            difference = value - expected.value
+            error = abs(remainder(difference, output.modulus) if output.modulus else difference)
+            tolerance = expected.tolerance + 2 * ulp(value)
+            self._worst[output.name] = max(self._worst[output.name], error)
+            self._tolerance[output.name] = max(self._tolerance[output.name], tolerance)
+            if not error <= bound + tolerance:
+                problem = (
+                    f"{output.name} is {value:.9g} where numpy gives {expected.value:.9g}: "
+                    f"{error:.3g} out, past the bound of {bound:.3g}"
+                )
+        return problem
+
+    def verdict(self, failures: list[Failure]) -> Verdict:
+        seen = tuple(
+            ErrorSeen(output.name, output.unit, self._worst[output.name], bound, self._tolerance[output.name])
+            for output, _, bound in self._fields
+        )
+        notes = tuple(
+            f"numpy's own error on {error.name} may reach {error.tolerance:.2g}, "
+            "so this check confirms it only to that; the proven bound does not depend on numpy"
+            for error in seen
+            if 0 < error.bound < error.tolerance
+        )
+        statuses = {label: dict(counts) for label, counts in self._statuses.items()}
+        return Verdict(self._kernel.name, seen, statuses, tuple(failures), self._cycles, notes)

@@ -1,0 +1,57 @@
+"""The calls that `check` and `hil` make, and the files that they make them on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+from mcufit.errors import McufitError, located
+from mcufit.kernel import Kernel, Scenario
+from mcufit.verify.verdict import Failure
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Scenarios to run once, and what users should know of how they were made."""
+
+    scenarios: Iterator[Scenario]
+    notes: tuple[str, ...] = ()
+
+
+def workload(
+    kernel: Kernel,
+    *,
+    data: str | PathLike[str] | None = None,
+    column: str | None = None,
+    every: int = 1,
+    counts: bool = False,
+    seed: int = 0,
+) -> Workload:
+    """The kernel's own test vectors, then the recording if there is one."""
+    if seed < 0:
+        raise McufitError(f"the seed {seed} is negative", "Use 0 or more.")
+    if data is None:
+        if column is not None or every != 1 or counts:
+            raise McufitError("column, every and counts describe a recording", "Name one with --data.")
+        return Workload(kernel.oracle.scenarios(seed))
+    from mcufit.recording import read_recording
+
+    recording = read_recording(Path(data), kernel.channels, column=column, every=every, counts=counts)
+    with located(file=data):
+        replayed = kernel.oracle.replay(recording.counts)
+    return Workload(chain(kernel.oracle.scenarios(seed), replayed), recording.notes)
+
+
+def with_files_from(kernel: Kernel, directory: Path) -> tuple[Kernel, tuple[Failure, ...]]:
+    """The kernel with the C that lies in the directory, and a failure for each file that is not as generated."""
+    files, failures = {}, []
+    for name, text in kernel.files.items():
+        path = directory / name
+        try:
+            files[name] = path.read_text(encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise McufitError(f"cannot be read: {error.strerror}", "Run mcufit generate.", file=path) from None
+        if files[name] != text:
+            failures.append(Failure("files", f"{path} was edited or is stale. Run mcufit generate again."))
+    return replace(kernel, files=files), tuple(failures)

@@ -1,0 +1,1 @@
+"""`[window]`: a fit whose X is known at build time. It goes solve, plan, schedule, emit."""
