@@ -1,0 +1,70 @@
+"""The named columns of X that a `[model]` asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from mcufit.algebra.expression import MATH_FUNCTIONS, Apply, Expression, Node
+from mcufit.errors import McufitError
+from mcufit.spec.model import MAX_TERMS, Model
+
+INTERCEPT = "intercept"
+
+
+@dataclass(frozen=True)
+class Term:
+    """One column of X, with the name of its coefficient."""
+
+    name: str
+    expression: Expression
+    key: str  # where the spec asks for it
+    power: int | None = None  # of the variable, for the intercept and `degree`
+    frequency: Fraction | None = None  # for `harmonics`
+
+
+def terms_of(model: Model, variables: Sequence[str], *, each_is_a_term: bool) -> tuple[Term, ...]:
+    """The terms in order, intercept first. `degree` and `harmonics` need exactly one variable.
+
+    With `each_is_a_term`, a model that lists nothing else has the variables themselves as terms.
+    """
+    terms = [Term(INTERCEPT, Expression("1", Fraction(1)), "model.intercept", 0)] if model.intercept else []
+    if (model.degree or model.harmonics) and len(variables) != 1:
+        key = "model.degree" if model.degree else "model.harmonics"
+        raise McufitError("this needs exactly one input", "List the powers and products in terms.", where=key)
+    for power in range(1, (model.degree or 0) + 1):
+        text = variables[0] if power == 1 else f"{variables[0]}**{power}"
+        root = Apply("**", (variables[0], Fraction(power)))
+        terms.append(Term(f"c{power}", Expression(text, root), "model.degree", power))
+    if model.harmonics:
+        for order in model.harmonics.orders:
+            terms += _harmonic_pair(order, order * model.harmonics.frequency, variables[0])
+    terms += [Term(name, value, f"model.terms.{name}") for name, value in model.terms.items()]
+    if each_is_a_term and model.degree is None and not model.harmonics and not model.terms:
+        terms += [Term(name, Expression(name, name), f"inputs.{name}") for name in variables]
+    _require_usable(terms)
+    return tuple(terms)
+
+
+def _harmonic_pair(order: int, frequency: Fraction, variable: str) -> list[Term]:
+    angle: Node = Apply("*", (Apply("*", (2 * frequency, variable)), "pi"))
+    return [
+        Term(
+            f"{function}{order}",
+            Expression(f"{function}(2*pi*{float(frequency):.12g}*{variable})", Apply(function, (angle,))),
+            "model.harmonics",
+            frequency=frequency,
+        )
+        for function in ("cos", "sin")
+    ]
+
+
+def _require_usable(terms: Sequence[Term]) -> None:
+    if not terms:
+        raise McufitError("the model has no terms", "Add degree, harmonics or terms.", where="model")
+    if len(terms) > MAX_TERMS:
+        raise McufitError(f"{len(terms)} terms are past the limit of {MAX_TERMS}", "Use fewer.", where="model")
+    seen = {"pi", *MATH_FUNCTIONS}
+    for term in terms:
+        if term.name.lower() in seen:
+            raise McufitError(f"the name '{term.name}' is already in use", "Rename the term.", where=term.key)
+        seen.add(term.name.lower())
