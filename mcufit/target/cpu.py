@@ -1,0 +1,90 @@
+"""A Cortex-M core on Unicorn, and the ELF images that it runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from mcufit.cores import Core, Isa
+from mcufit.errors import McufitError
+
+# Unicorn has no M0+ or M23. The M0 runs the same instructions as the first, and the M33 all of the second's.
+_MODELS = {"cortex-m0": "M0", "cortex-m0plus": "M0", "cortex-m3": "M3", "cortex-m4": "M4", "cortex-m7": "M7"}
+
+
+class Symbol(NamedTuple):
+    """A function or object. A function's address has no Thumb bit."""
+
+    address: int
+    size: int
+    is_function: bool
+
+
+@dataclass(frozen=True)
+class Image:
+    """A linked program."""
+
+    entry: int
+    segments: tuple[tuple[int, bytes], ...]  # load address and contents: what flashing would write
+    symbols: Mapping[str, Symbol]
+    code: tuple[range, ...]  # the addresses of instructions, without the literal pools between them
+
+    def read(self, address: int, size: int) -> bytes:
+        start, data = next((start, data) for start, data in self.segments if 0 <= address - start < len(data))
+        return data[address - start : address - start + size]
+
+
+def read_elf(path: Path) -> Image:
+    """The loadable contents and the symbols of a linked ELF file."""
+    try:
+        elf: Any = ELFFile(BytesIO(path.read_bytes()))
+        segments = tuple((s["p_paddr"], s.data()) for s in elf.iter_segments("PT_LOAD") if s["p_filesz"])
+        entries = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]
+    except (OSError, ELFError) as error:
+        raise McufitError(f"cannot be read as an ELF image: {error}", "Build it again.", file=path) from None
+    symbols: dict[str, Symbol] = {}
+    marks: dict[int, dict[int, bool]] = {}
+    for entry in entries:
+        address, kind = entry["st_value"], entry["st_info"]["type"]
+        if entry.name.startswith(("$t", "$d")):  # Arm's mapping symbols: Thumb code or data starts here
+            marks.setdefault(entry["st_shndx"], {})[address] = entry.name[1] == "t"
+        elif entry.name and kind not in ("STT_FILE", "STT_SECTION") and entry["st_shndx"] != "SHN_UNDEF":
+            is_function = kind == "STT_FUNC"
+            symbols[entry.name] = Symbol(address & ~is_function, entry["st_size"], is_function)
+    code = []
+    for number, is_code in marks.items():
+        section, starts = elf.get_section(number), sorted(is_code)
+        ends = [*starts[1:], section["sh_addr"] + section["sh_size"]]
+        code += [range(start, end) for start, end in zip(starts, ends, strict=True) if is_code[start]]
+    return Image(elf["e_entry"], segments, symbols, tuple(code))
+
+
+def simulator_module(name: str) -> Any:
+    """`unicorn` or `capstone`. They are an extra, as Unicorn's licence is the GPL, so they are imported late."""
+    try:
+        return import_module(name)
+    except ImportError:
+        cure = 'Install mcufit with its "sim" extra (pip install ".[sim]" in its folder).'
+        raise McufitError(f"the simulator needs the package '{name}'", cure) from None
+
+
+def new_cpu(core: Core) -> Any:
+    """A `unicorn.Uc` for the core, with no memory yet. Its FPU, if it has one, is on from the start."""
+    if core.isa is Isa.HELIUM:
+        raise McufitError(f"Unicorn cannot run {core.name}'s Helium instructions", "Use QEMU for this core.")
+    unicorn = simulator_module("unicorn")
+    # UC_MODE_MCLASS would turn every model into an M33, which accepts instructions that the others lack.
+    cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
+    cpu.ctl_set_cpu_model(getattr(unicorn.arm_const, f"UC_CPU_ARM_CORTEX_{_MODELS.get(core.name, 'M33')}"))
+    return cpu
+
+
+def load_image(cpu: Any, image: Image) -> None:
+    """Write the image into memory that is already mapped."""
+    for address, data in image.segments:
+        cpu.mem_write(address, data)
