@@ -1,0 +1,1 @@
+"""Least squares on the host, from exact columns of data."""

@@ -1,0 +1,138 @@
+"""From a column of text to exact numbers."""
+
+from collections.abc import Collection
+from decimal import Decimal
+from fractions import Fraction
+from math import floor, log10
+
+import numpy as np
+import polars as pl
+
+from mcufit.tables.column import Column, Floats, Mask
+from mcufit.tables.spelling import MINUS, NO_READING, WITH_COMMA, WITH_POINT
+
+_FLOAT_DIGITS = 15  # decimals this short never share a float
+_EXACT_POWERS = 22  # of ten, in a float
+_WIDE_DIGITS = 38
+_MAX_CELL = 400
+_LIMIT = 1e300
+
+
+class CellError(Exception):
+    """A cell that cannot be read. `cause` follows its text."""
+
+    def __init__(self, rows: pl.Series, cause: str, cure: str) -> None:
+        super().__init__(cause)
+        self.row = int(rows.arg_true()[0])
+        self.cause = cause
+        self.cure = cure
+
+
+def parse_numbers(cells: pl.Series, marks: Collection[str], absent: Collection[str]) -> tuple[Column, Mask]:
+    """The exact values, with zero for no reading, and which rows have a reading.
+
+    `marks` are the decimal marks that the rest of the file uses, and `absent` are more words for no reading.
+    """
+    floats = cells.cast(pl.Float64, strict=False)
+    if "," in marks or absent or floats.null_count() > cells.null_count():
+        cells = _plain(cells, floats, marks, absent)
+        floats = cells.cast(pl.Float64, strict=False)
+    values = floats.to_numpy()
+    present = ~np.isnan(values)
+    if not present.all():
+        values = np.where(present, values, 0.0)
+        cells = cells.set(pl.Series(~present), "0")
+    largest = max(-float(values.min(initial=0)), float(values.max(initial=0)))
+    if largest > _LIMIT:
+        cure = "Leave the cell empty, or name it as missing."
+        raise CellError(floats.fill_nan(0).abs() > _LIMIT, "is infinite or past the limit of 1e300", cure)
+    return _exact(cells, values, largest), present
+
+
+def _plain(cells: pl.Series, floats: pl.Series, marks: Collection[str], absent: Collection[str]) -> pl.Series:
+    """The cells as a program would write them. Only those that need it are worked on."""
+    odd = floats.is_null() & cells.is_not_null()
+    if absent:
+        odd |= cells.is_in(list(absent)).fill_null(False)
+    if "," in marks or cells.filter(odd).str.contains(",", literal=True).any():
+        odd = cells.is_not_null()
+    text = cells.filter(odd).str.strip_chars(' \t\r"')
+    if (text.str.len_bytes() != text.str.len_chars()).any():
+        text = text.str.normalize("NFKC").str.replace_all(MINUS, "-", literal=True).str.strip_chars()
+    text = text.set(text.str.contains(f"^(?:{NO_READING})$") | text.is_in(list(absent)), None)
+    try:
+        text = _with_points(text, marks)
+    except CellError as error:
+        error.row = int(odd.arg_true()[error.row])
+        raise
+    return cells.clone().scatter(odd.arg_true(), text)
+
+
+def _with_points(text: pl.Series, marks: Collection[str]) -> pl.Series:
+    if "," not in marks and text.cast(pl.Float64, strict=False).null_count() == text.null_count():
+        return text
+    point, comma = (text.str.contains(f"^(?:{pattern})$") for pattern in (WITH_POINT, WITH_COMMA))
+    if (unreadable := ~(point | comma)).any():
+        cure = "Write a plain number, leave the cell empty, or name the word as missing."
+        raise CellError(unreadable, "is not a number", cure)
+    only_point, only_comma = point & ~comma, comma & ~point
+    if only_point.any() and only_comma.any():
+        rarer = only_point if only_point.sum() < only_comma.sum() else only_comma
+        raise CellError(rarer, "has another decimal mark than the rest of its column", "Use one mark throughout.")
+    if only_point.any() or only_comma.any():
+        uses_comma = only_comma.any()
+    else:
+        # Only numbers such as 1,234 and 1.234 are left, which the rest of the file must settle.
+        has_comma, has_point = (text.str.contains(mark, literal=True) for mark in ",.")
+        uses_comma = has_comma.any() and "," in marks
+        unsure = has_comma if len(marks) != 1 or has_point.any() else has_comma & False
+        if (unsure := unsure | (has_point & (set(marks) == {","}))).any():
+            cure = "Save the numbers with a decimal point and no thousands separator."
+            raise CellError(unsure, "could have a decimal mark or a thousands separator", cure)
+    grouping = "[. '’]" if uses_comma else "[, '’]"
+    if text.str.contains(grouping).any():
+        text = text.str.replace_all(grouping, "")
+    return text.str.replace(",", ".", literal=True) if uses_comma else text
+
+
+def _exact(cells: pl.Series, values: Floats, largest: float) -> Column:
+    if largest == 0:
+        return Column((values,))
+    lengths = cells.str.len_bytes()
+    longest = int(lengths.max())  # type: ignore[arg-type]
+    if longest > _MAX_CELL:
+        raise CellError(lengths > _MAX_CELL, f"is longer than the limit of {_MAX_CELL} characters", "Round it.")
+    whole_digits = floor(log10(largest) + 1e-9) + 1
+    if longest <= _FLOAT_DIGITS and (column := _from_floats(values, _FLOAT_DIGITS - whole_digits)) is not None:
+        return column
+    sizes = np.abs(values)
+    places = max(0, longest - 1 - floor(log10(sizes.min(where=sizes > 0, initial=largest)) - 1e-9))
+    if max(whole_digits, 0) + places < _WIDE_DIGITS:
+        wide = cells.cast(pl.Decimal(_WIDE_DIGITS, places), strict=False)
+        if not wide.null_count():
+            return _from_wide(wide.to_physical(), Fraction(1, 10**places))
+    # A cell too small for a float, such as 1e-999999, counts as zero: its fraction would not fit in memory.
+    exact = (Fraction(Decimal(cell) if value else 0) for cell, value in zip(cells, values, strict=True))
+    return Column.of_fractions(list(exact))
+
+
+def _from_floats(values: Floats, most_places: int) -> Column | None:
+    """The short decimals that these floats came from, if one power of ten makes them all whole."""
+    sample = values[:: len(values) // 256 + 1]
+    for places in range(min(most_places, _EXACT_POWERS) + 1):
+        power = 10.0**places
+        if np.array_equal(np.rint(sample * power) / power, sample):
+            whole = values * power
+            np.rint(whole, out=whole)
+            if not (wrong := whole / power != values).any():
+                return Column((whole,), Fraction(1, 10**places))
+            sample = values[wrong][:256]
+    return None
+
+
+def _from_wide(integers: pl.Series, unit: Fraction) -> Column:
+    parts = [integers.cast(pl.Float64)]
+    while abs(parts[-1]).max() >= 2**53:  # type: ignore[operator]
+        integers -= parts[-1].cast(pl.Int128)
+        parts.append(integers.cast(pl.Float64))
+    return Column(tuple(part.to_numpy() for part in parts), unit)

@@ -1,0 +1,153 @@
+"""A table of readings: its columns by name or number, as exact numbers."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from flint import fmpq
+from numpy.typing import NDArray
+
+from mcufit.errors import McufitError, located, suggest
+from mcufit.tables.body import body_of
+from mcufit.tables.column import Column, Mask
+from mcufit.tables.grid import read_grid
+from mcufit.tables.layout import Row
+from mcufit.tables.numbers import CellError, parse_numbers
+from mcufit.tables.spelling import Kind, decimal_mark, kind_of, tidy
+
+Missing = Collection[Fraction | str]
+"""Values and words that mark no reading."""
+
+_SAMPLE_CELLS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class DataTable:
+    """The rows of a file's table. Columns are indexed from 0 here, and numbered from 1 for users."""
+
+    path: Path
+    cells: pl.DataFrame
+    lines: NDArray[np.int64]  # each row's line in the file
+    headers: tuple[Row, ...]
+    separator: str | None
+    notes: tuple[str, ...]  # what was skipped
+
+    @property
+    def rows(self) -> int:
+        return self.cells.height
+
+    @cached_property
+    def titles(self) -> tuple[str, ...]:
+        """What the header says above each column, which may be nothing."""
+        given = self.headers[0] if self.headers else ()
+        return tuple(given[index] if index < len(given) else "" for index in range(self.cells.width))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """A name of its own for each column."""
+        uses = Counter(self.titles)
+        return tuple(
+            f"column{number}" if not title else title if uses[title] == 1 else f"{title} [{number}]"
+            for number, title in enumerate(self.titles, 1)
+        )
+
+    def find(self, column: str | int) -> int:
+        """The index of the column with this name, in any case, or this number."""
+        matches = self.named(column) if isinstance(column, str) else []
+        if len(matches) > 1:
+            numbers = " and ".join(str(index + 1) for index in matches)
+            raise McufitError(f"columns {numbers} are all named '{column}'", "Give its number.", file=self.path)
+        if matches:
+            return matches[0]
+        if re.fullmatch(r"\s*[-+]?[0-9]{1,9}\s*", str(column)):
+            if 1 <= int(column) <= len(self.names):
+                return int(column) - 1
+            cure = f"Columns are numbered from 1 to {len(self.names)}."
+        elif self.headers:
+            cure = suggest(str(column), self.names)
+        else:
+            cure = f"The table has no header: give a number from 1 to {len(self.names)}."
+        raise McufitError(f"there is no column '{column}'", cure, file=self.path)
+
+    def named(self, name: str) -> list[int]:
+        """The columns that answer to the name, by the strictest comparison that finds any."""
+        comparisons: tuple[Callable[[str], str], ...] = (str.strip, _folded, _without_unit)
+        for row in (self.names, *self.headers):
+            for simplify in comparisons:
+                wanted = _folded(name) if simplify is _without_unit else simplify(name)
+                found = [i for i, cell in enumerate(row[: len(self.names)]) if simplify(cell) == wanted]
+                if found and wanted:
+                    return found
+        return []
+
+    def numeric(self) -> list[int]:
+        """The columns that hold numbers rather than words or dates."""
+        kinds = (Counter(map(kind_of, sample)) for sample in self._samples)
+        return [
+            index
+            for index, count in enumerate(kinds)
+            if count[Kind.NUMBER] and 2 * count[Kind.NUMBER] >= count[Kind.TEXT] + count[Kind.DATE]
+        ]
+
+    def readings(self, index: int, missing: Missing = ()) -> tuple[Column, Mask]:
+        """A column's exact values, and which rows have one."""
+        cells = self.cells.to_series(index)
+        words = [marker for marker in missing if isinstance(marker, str)]
+        try:
+            with located(f"column '{self.names[index]}'", file=self.path):
+                column, present = parse_numbers(cells, self._marks, words)
+        except CellError as error:
+            cause = f"'{cells[error.row].strip()[:40]}' {error.cause}"
+            raise McufitError(cause, error.cure, where=self.place(error.row, index), file=self.path) from None
+        for marker in missing:
+            if not isinstance(marker, str):
+                present &= ~column.equals(marker)
+        return column, present
+
+    def values(self, index: int, missing: Missing = ()) -> list[fmpq | None]:
+        """A column as rationals, with None for no reading."""
+        column, present = self.readings(index, missing)
+        unit = fmpq(column.unit.numerator, column.unit.denominator)
+        pairs = zip(column.integers().tolist(), present.tolist(), strict=True)
+        return [unit * integer if known else None for integer, known in pairs]
+
+    def place(self, row: int, index: int) -> str:
+        return f"line {self.lines[row]}, column '{self.names[index]}'"
+
+    @cached_property
+    def _samples(self) -> list[Sequence[str]]:
+        """Some cells from all along each column."""
+        size = max(12, _SAMPLE_CELLS // self.cells.width)
+        filled = (cells.drop_nulls() for cells in self.cells)
+        return [cells[np.arange(0, len(cells), len(cells) // size + 1)].to_list() for cells in filled]
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks in use. Spreadsheets separate with semicolons where the mark is a comma."""
+        cells = [cell for sample in self._samples for cell in sample]
+        marks = {mark for mark in map(decimal_mark, cells) if mark}
+        if not marks and self.separator == ";" and any("," in c and kind_of(c) == Kind.NUMBER for c in cells):
+            return {","}
+        return marks
+
+
+def read_table(path: Path) -> DataTable:
+    """Find the table in a CSV, TSV, whitespace-separated or xlsx file."""
+    with located(file=path):
+        grid = read_grid(path)
+        cells, lines, notes = body_of(grid)
+    return DataTable(path, cells, lines, grid.headers, grid.separator, notes)
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_()\[\]°\ufffd]|(?<=\w)-(?=\w)", "", tidy(name)).casefold()
+
+
+def _without_unit(name: str) -> str:
+    return _folded(re.sub(r"[(\[].*[)\]]\s*$", "", name))
