@@ -95,7 +95,7 @@ def derivative_of(expression: Expression, variable: str, order: int, names: Mapp
     series: Any = fmpq_series if exact else arb_series
     saved, ctx.cap = ctx.cap, order + 1
     try:
-        result = expression.evaluate(_SERIES, {**names, variable: series([names[variable], 1])})
+        result = expression.evaluate(SERIES, {**names, variable: series([names[variable], 1])})
         value: Real = (result[order] if isinstance(result, series) else fmpq(0)) * factorial(order)
     except (ZeroDivisionError, ValueError):
         raise UndefinedError from None
@@ -139,7 +139,7 @@ def _series_function(name: str) -> Callable[[Any], Any]:
     return lambda value: REALS.functions[name](value) if isinstance(value, Real) else getattr(value, name)()
 
 
-_SERIES = Arithmetic(
+SERIES = Arithmetic(
     rational,
     {**OPERATORS, "**": _series_power, "abs": _series_abs, **{n: _series_function(n) for n in _SMOOTH}},
     REALS.constants,
