@@ -1,12 +1,12 @@
 """`[signal]`, `[inputs]` and `[parameters]`: integers that reach the chip at run time."""
 
 from fractions import Fraction
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType, narrowest
-from mcufit.spec.values import Count, Formula, InvalidError, Number, Table, TypeName
+from mcufit.spec.values import Count, Formula, InvalidError, Number, Table, TypeName, whole
 
 MAX_MISSING = 16
 
@@ -61,3 +61,21 @@ class Input(Channel):
     """A measured regressor."""
 
     counts: Formula | None = None
+    clock: StrictBool = False
+    span: Annotated[int, whole(1, INT32.high)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _clock_takes_every_count(cls, data: Any) -> Any:
+        is_clock = isinstance(data, dict) and data.get("clock") is True
+        return {"range": (0, UINT32.high), **data} if is_clock else data
+
+    @model_validator(mode="after")
+    def _clock_is_consistent(self) -> Self:
+        if self.clock != (self.span is not None):
+            cure = "Give clock = true with span, the ticks from the oldest row to the newest at most."
+            raise InvalidError("clock and span go together", cure, "span")
+        if self.clock and (self.range != (0, UINT32.high) or self.offset or self.missing or self.scale < 0):
+            cause = "a clock counts up through all 32 bits, and is measured from the newest row"
+            raise InvalidError(cause, "Remove range, offset and missing, and keep scale positive.", "clock")
+        return self

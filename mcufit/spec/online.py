@@ -1,7 +1,40 @@
 """`[online]`: a fit whose regressors are measured on the chip."""
 
-from mcufit.spec.values import Table
+from fractions import Fraction
+from typing import Annotated, Self
+
+from pydantic import model_validator
+
+from mcufit.fixed.types import INT32
+from mcufit.spec.values import InvalidError, Number, Table, whole
+
+MAX_SAMPLES = 65535
+MAX_LEAD = 4096
+MAX_FORGETTING = Fraction("0.999999999")
 
 
 class Online(Table):
     """Which rows the chip fits."""
+
+    samples: Annotated[int, whole(1, MAX_SAMPLES)] | None = None
+    forgetting: Number | None = None
+    total: Annotated[int, whole(1, INT32.high)] | None = None
+    lead: Annotated[int, whole(0, MAX_LEAD)] = 0
+    min_samples: Annotated[int, whole(1, INT32.high)] | None = None
+
+    @property
+    def capacity(self) -> int | None:
+        """The most rows that a fit can have. With forgetting there is no limit."""
+        return self.samples or self.total
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(value is not None for value in (self.samples, self.forgetting, self.total)) != 1:
+            raise InvalidError("this takes exactly one of samples, forgetting and total", "Keep or add one.")
+        if self.forgetting is not None and not 0 < self.forgetting <= MAX_FORGETTING:
+            cure = f"Use a factor above 0 and up to {float(MAX_FORGETTING)}. To forget nothing, use total."
+            raise InvalidError(f"{float(self.forgetting):.12g} is past the limit", cure, "forgetting")
+        if self.capacity and (self.min_samples or 0) > self.capacity:
+            cause = f"{self.min_samples} rows are more than the {self.capacity} that the fit holds"
+            raise InvalidError(cause, "Ask for fewer.", "min_samples")
+        return self
