@@ -70,6 +70,11 @@ class Solution:
         return Condition(to_float(given * (longest / shortest) ** 2), to_float(_norm(forward) * _norm(backward)))
 
     @cached_property
+    def inflation(self) -> list[float]:
+        """For each term, its squared length over that of the part which the other terms cannot give."""
+        return [float(entry) for entry in self._scaled_inverse[0].diagonal()]
+
+    @cached_property
     def _lengths(self) -> list[arb]:
         with ctx.workprec(128):
             return [arb(self.penalised[i, i]).sqrt().mid() for i in range(len(self.terms))]

@@ -14,11 +14,13 @@ from mcufit.spec.channel import Channel, Input
 from mcufit.spec.model import MAX_OUTPUTS, Model, OutputRequest
 from mcufit.spec.names import require_identifiers
 from mcufit.spec.online import Online
+from mcufit.spec.series import FileColumn, SeriesFiles
 from mcufit.spec.trained import Trained
 from mcufit.spec.values import InvalidError, Table
 from mcufit.spec.window import Window
 
 KINDS = ("window", "online", "trained")
+_SERIES = {"times": "t", "weights": "weights"}  # keys of [window], and the column that each has by default
 
 
 class Spec(Table):
@@ -70,14 +72,45 @@ class SpecFile:
 
     spec: Spec
     path: Path
+    data: tuple[Path, ...] = ()  # the tables that its window's values came from
+    notes: tuple[str, ...] = ()  # what was skipped in them
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The spec, then those tables."""
+        return (self.path, *self.data)
 
 
 def read_spec(source: Path | Mapping[str, Any]) -> SpecFile:
     """Read and check a spec, from a TOML file or from the same tables as Python data."""
     path = source if isinstance(source, Path) else Path(f"{source.get('name', 'kernel')}.toml")
     data = read_toml(source) if isinstance(source, Path) else source
+    files = SeriesFiles(path.parent)
     with located(file=path):
-        return SpecFile(validated(Spec, {"name": path.stem.replace("-", "_"), **data}), path)
+        if isinstance(window := data.get("window"), dict):
+            data = {**data, "window": _with_series(window, files)}
+        spec = validated(Spec, {"name": path.stem.replace("-", "_"), **data})
+    notes = tuple(f"{file.name}: {note}" for file, table in files.tables.items() for note in table.notes)
+    return SpecFile(spec, path, tuple(files.tables), notes)
+
+
+def _with_series(window: Mapping[str, Any], files: SeriesFiles) -> dict[str, Any]:
+    """The window with a list in place of each `{ data, column }`."""
+
+    def resolved(value: object, name: str, key: str) -> object:
+        if not isinstance(value, dict):
+            return value
+        try:
+            source = validated(FileColumn, value)
+        except McufitError as error:
+            error.where = f"window.{key}.{error.where}".rstrip(".")
+            raise
+        return files.series(source, name)
+
+    lists = {key: resolved(window[key], name, key) for key, name in _SERIES.items() if key in window}
+    if isinstance(variables := window.get("variables"), dict):
+        lists["variables"] = {name: resolved(v, name, f"variables.{name}") for name, v in variables.items()}
+    return {**window, **lists}
 
 
 def validated(table: type[Table], data: Mapping[str, Any]) -> Any:

@@ -16,7 +16,8 @@ MAX_STRIDE = 256
 
 def _to_series(value: object) -> tuple[Fraction, ...]:
     if not isinstance(value, list | tuple):
-        raise InvalidError("this is not a list", "Give one number for each sample, as in [0, 1.5, 4].")
+        cure = 'Give one number for each sample, as in [0, 1.5, 4] or { data = "file.csv", column = "t" }.'
+        raise InvalidError("this is not a list", cure)
     if not 1 <= len(value) <= MAX_SAMPLES:
         raise InvalidError(f"{len(value)} values are past the limit", f"Give from 1 to {MAX_SAMPLES}.")
     return tuple(map(to_number, value))

@@ -53,7 +53,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {first}{'' if count == 1 else 's'}{of}{rest}"
 
 
-def listed(lines: Sequence[int] | NDArray[np.int64], noun: str = "line", most: int = 5) -> str:
+def listed(lines: Sequence[int | str] | NDArray[np.int64], noun: str = "line", most: int = 5) -> str:
     """As in "lines 3, 8 and 40 more"."""
     more = f" and {len(lines) - most:,} more" if len(lines) > most else ""
     return f"{noun}{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:most]))}{more}"

@@ -1,0 +1,140 @@
+"""What `mcufit.fit` returns."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from mcufit.algebra.normal import Condition, invert
+from mcufit.algebra.real import midpoint
+from mcufit.errors import McufitError
+from mcufit.regression.arrays import columns_of, names_of
+from mcufit.regression.curve import Curve
+from mcufit.regression.problem import Problem
+from mcufit.regression.solution import Solution, to_float
+from mcufit.tables.column import Floats
+
+
+@dataclass(frozen=True)
+class Working:
+    """The steps of θ = (XᵀWX + Λ)⁻¹XᵀWy, each computed exactly and then rounded."""
+
+    X: Floats
+    XtX: Floats  # with any weights
+    inverse: Floats  # of XᵀX with any ridge added
+    Xty: Floats
+
+    def __str__(self) -> str:
+        steps = {"X": self.X, "XᵀX": self.XtX, "inverse": self.inverse, "Xᵀy": self.Xty}
+        return "\n\n".join(f"{name} =\n{value}" for name, value in steps.items())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A least-squares fit, solved exactly. Its figures are in the order of `terms`, intercept first."""
+
+    problem: Problem
+    solution: Solution
+    by_name: bool = field(default=True, kw_only=True)  # whether the inputs came with names of their own
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.solution.terms
+
+    @property
+    def rows(self) -> int:
+        return self.solution.rows
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """Each is the float nearest to the exact coefficient."""
+        return np.array([to_float(value) for value in self.solution.coefficients])
+
+    @property
+    def exact_coefficients(self) -> tuple[Fraction, ...]:
+        return tuple(map(midpoint, self.solution.coefficients))
+
+    @property
+    def standard_errors(self) -> Floats:
+        """NaN where there are no more rows than terms."""
+        return np.array(self.solution.standard_errors or [np.nan] * len(self.terms))
+
+    @property
+    def r_squared(self) -> float:
+        """About the mean of y, or about zero with no intercept. NaN where y never differs from that."""
+        return np.nan if self.solution.r_squared is None else self.solution.r_squared
+
+    @property
+    def residual_rms(self) -> float:
+        """√(Σwr²/n)."""
+        return self.solution.residual_rms
+
+    @property
+    def condition(self) -> Condition:
+        """The condition number of XᵀX, as `given` and with X's columns `scaled` to unit length."""
+        return self.solution.condition
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """y less the fit, in each row."""
+        target = self.problem.target
+        if self.solution.residual_squares == 0 and not self.problem.weights:
+            return np.zeros(len(target))
+        origin = sum(target.extremes) / Fraction(2)
+        return target.floats(origin) - self.curve.at(list(self.problem.inputs.values()), origin)
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve.of(self.problem, self.solution)
+
+    def predict(self, X: Any) -> Floats:
+        """The fit at each row of X. With several inputs, a flat list is one row."""
+        inputs = list(self.problem.inputs)
+        if self.by_name and (names := names_of(X)) is not None:
+            if absent := [name for name in inputs if name not in names]:
+                raise McufitError(f"there is no column '{absent[0]}'", f"Give {', '.join(inputs)}.", where="X")
+            labels = dict(zip(names, getattr(X, "columns", X), strict=True))
+            X = {name: X[labels[name]] for name in inputs}
+        elif len(inputs) > 1 and names_of(X) is None and len(np.atleast_1d(np.array(X, dtype=object)).shape) == 1:
+            X = [X]
+        if len(columns := columns_of(X, "X")) != len(inputs):
+            cause = f"the fit has {len(inputs)} inputs, not {len(columns)}"
+            raise McufitError(cause, f"Give {', '.join(inputs)}.", where="X")
+        return self.curve.at(list(columns.values()))
+
+    def working(self) -> Working:
+        """X, XᵀX, the inverse and Xᵀy. Print it to read them."""
+        problem, solution = self.problem, self.solution
+        powers = range(1, problem.highest_power + 1)
+        columns = [np.ones(len(problem.target))] * problem.intercept
+        columns += [column.floats() ** power for column in problem.inputs.values() for power in powers]
+        steps = (solution.gram, invert(solution.penalised, self.terms), solution.moments)
+        gram, inverse, moments = (np.array([list(map(to_float, row)) for row in step.tolist()]) for step in steps)
+        return Working(np.column_stack(columns), gram, inverse, moments[:, 0])
+
+    @property
+    def equation(self) -> str:
+        """The fit as text, with enough digits that their rounding is lost in the residual."""
+        problem = self.problem
+        powers = range(1, problem.highest_power + 1)
+        factors = [""] * problem.intercept
+        factors += [f" * {name}" + (f"**{p}" if p > 1 else "") for name in problem.inputs for p in powers]
+        digits = self._digits()
+        text = " ".join(
+            f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}{factor}"
+            for value, factor in zip(self.coefficients, factors, strict=True)
+        )
+        return f"{problem.target_name} = {'-' if text[0] == '-' else ''}{text[2:]}"
+
+    def _digits(self) -> int:
+        gram, rms = self.solution.gram, self.residual_rms
+        sizes = (
+            abs(c) * (to_float(gram[i, i]) / self.rows) ** 0.5 for i, c in enumerate(self.coefficients.tolist())
+        )
+        largest = max(sizes)
+        return next((digits for digits in range(7, 17) if largest * 10.0 ** (3 - digits) < rms), 17 if rms else 15)
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.equation}; {self.rows} rows, R² = {self.r_squared:.6g}>"
