@@ -9,21 +9,25 @@ if TYPE_CHECKING:
     from mcufit.api.fitting import fit_file as fit_file
     from mcufit.api.generating import generate as generate
     from mcufit.api.generating import load as load
+    from mcufit.api.measuring import bench as bench
     from mcufit.errors import McufitError as McufitError
     from mcufit.kernel import Call as Call
     from mcufit.kernel import Kernel as Kernel
     from mcufit.kernel import Status as Status
     from mcufit.regression.result import Fit as Fit
+    from mcufit.measure.figures import Benchmark as Benchmark
     from mcufit.verify.verdict import Verdict as Verdict
 
 # Imported on first use, so that generating never pays for numpy or the simulator.
 _HOMES = {
+    "Benchmark": "measure.figures",
     "Call": "kernel",
     "Fit": "regression.result",
     "Kernel": "kernel",
     "McufitError": "errors",
     "Status": "kernel",
     "Verdict": "verify.verdict",
+    "bench": "api.measuring",
     "check": "api.checking",
     "fit": "api.fitting",
     "fit_file": "api.fitting",

@@ -2,7 +2,7 @@
 
 import typer
 
-from mcufit.cli import check, fit, generate
+from mcufit.cli import bench, check, fit, generate
 from mcufit.cli.console import command
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
 for function in (
     generate.generate,
     check.check,
+    bench.bench,
     fit.fit,
 ):
     app.command()(command(function))

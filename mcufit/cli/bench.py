@@ -1,0 +1,47 @@
+"""`mcufit bench`."""
+
+from typing import Annotated
+
+import typer
+
+import mcufit
+from mcufit.cli.console import AsJson, Seed, SpecPath, print_json, print_table
+
+
+def bench(
+    spec: SpecPath,
+    core: Annotated[str, typer.Option("--core", help="The core to measure on.")] = "cortex-m4",
+    compiler: Annotated[
+        str | None, typer.Option("--compiler", help="gcc or clang; gcc if it is installed.")
+    ] = None,
+    level: Annotated[str, typer.Option("--level", "-O", help="The optimisation level, as in -O2 or -Os.")] = "2",
+    skew: Annotated[
+        int, typer.Option("--skew", min=0, help="Samples start this many past an 8-byte boundary.")
+    ] = 0,
+    listing: Annotated[
+        bool, typer.Option("--listing", help="Show each instruction that ran, and its cost.")
+    ] = False,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Modelled cycles, instructions, flash and peak stack of every generated function."""
+    result = mcufit.bench(spec, core, compiler=compiler, level=level, skew=skew, seed=seed)
+    listings = {name: figures.listing() for name, figures in result.functions.items() if listing}
+    if as_json:
+        print_json(result.as_json() | ({"listings": listings} if listing else {}))
+        return
+    for name, text in listings.items():
+        typer.echo(f"One call of {result.kernel}_{name}\n{text}\n")
+    typer.echo(f"{result.kernel} on an emulated {result.core}, built by {result.compiler} {result.level}\n")
+    print_table(
+        ("function", "modelled cycles", "instructions", "flash bytes", "stack bytes"),
+        [
+            (f"{result.kernel}_{name}", figures.cycles or "-", figures.instructions, figures.flash, figures.stack)
+            for name, figures in result.functions.items()
+        ],
+    )
+    typer.echo(f"\nAll functions together take {result.flash} bytes of flash, with their tables and helpers.")
+    for c_type, size in result.objects.items():
+        typer.echo(f"A {c_type} takes {size} bytes.")
+    if any(figures.cycles is None for figures in result.functions.values()):
+        typer.echo("This core has no cycle model: compare instructions.")

@@ -1,0 +1,1 @@
+"""What generated functions cost: cycles, instructions, flash and stack."""
