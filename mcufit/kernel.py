@@ -113,6 +113,7 @@ class Reply:
     status: int
     values: tuple[int, ...] = ()
     cycles: int | None = field(default=None, compare=False)
+    fault: str = ""  # why the call never returned, as after a hard fault on a board
 
 
 class Expected(NamedTuple):

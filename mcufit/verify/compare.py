@@ -35,7 +35,7 @@ def verify(
         for index, (call, reply, twin_reply, expectation) in enumerate(replies):
             on_call()
             tally.count(scenario.label, call, reply)
-            problem = tally.judge(reply, expectation)
+            problem = reply.fault or tally.judge(reply, expectation)
             if not problem and reply != twin_reply:
                 problem = (
                     f"gave {_shown(reply)} where the {'host' if twin else 'model'} gives {_shown(twin_reply)}"
@@ -70,7 +70,7 @@ class _Tally:
         self._cycles: dict[str, tuple[int, int]] = {}
 
     def count(self, label: str, call: Call, reply: Reply) -> None:
-        self._statuses[label][_status_name(reply.status)] += 1
+        self._statuses[label]["FAULT" if reply.fault else _status_name(reply.status)] += 1
         if reply.cycles is not None and reply.status == Status.OK:
             least, most = self._cycles.get(call.function, (reply.cycles, reply.cycles))
             self._cycles[call.function] = (min(least, reply.cycles), max(most, reply.cycles))
