@@ -5,17 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mcufit.api.checking import check as check
+    from mcufit.api.exporting import from_sklearn as from_sklearn
     from mcufit.api.fitting import fit as fit
     from mcufit.api.fitting import fit_file as fit_file
     from mcufit.api.generating import generate as generate
     from mcufit.api.generating import load as load
+    from mcufit.api.hardware import boards as boards
+    from mcufit.api.hardware import build as build
+    from mcufit.api.hardware import flash as flash
+    from mcufit.api.hardware import hil as hil
     from mcufit.api.measuring import bench as bench
     from mcufit.errors import McufitError as McufitError
     from mcufit.kernel import Call as Call
     from mcufit.kernel import Kernel as Kernel
     from mcufit.kernel import Status as Status
-    from mcufit.regression.result import Fit as Fit
     from mcufit.measure.figures import Benchmark as Benchmark
+    from mcufit.regression.result import Fit as Fit
     from mcufit.verify.verdict import Verdict as Verdict
 
 # Imported on first use, so that generating never pays for numpy or the simulator.
@@ -28,10 +33,15 @@ _HOMES = {
     "Status": "kernel",
     "Verdict": "verify.verdict",
     "bench": "api.measuring",
+    "boards": "api.hardware",
+    "build": "api.hardware",
     "check": "api.checking",
     "fit": "api.fitting",
     "fit_file": "api.fitting",
+    "flash": "api.hardware",
+    "from_sklearn": "api.exporting",
     "generate": "api.generating",
+    "hil": "api.hardware",
     "load": "api.generating",
 }
 __all__ = list(_HOMES)
