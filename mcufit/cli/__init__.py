@@ -2,7 +2,7 @@
 
 import typer
 
-from mcufit.cli import bench, check, fit, generate
+from mcufit.cli import bench, check, fit, generate, hardware
 from mcufit.cli.console import command
 
 app = typer.Typer(
@@ -17,5 +17,9 @@ for function in (
     check.check,
     bench.bench,
     fit.fit,
+    hardware.build,
+    hardware.flash,
+    hardware.hil,
+    hardware.boards,
 ):
     app.command()(command(function))

@@ -1,0 +1,92 @@
+/* The RP2040's UART0 on GP0 (TX) and GP1 (RX), with everything running from a 12 MHz crystal. */
+#include "mcufit_loop.h"
+
+#define CRYSTAL_HZ 12000000u
+#define XOSC_CTRL MCUFIT_REGISTER(0x40024000u)
+#define XOSC_STATUS MCUFIT_REGISTER(0x40024004u)
+#define XOSC_STARTUP MCUFIT_REGISTER(0x4002400Cu)
+#define XOSC_1_TO_15_MHZ 0xAA0u
+#define XOSC_ENABLE 0xFAB000u
+#define XOSC_STABLE (1u << 31)
+#define XOSC_DELAY 3008u /* 64 ms, in units of 256 periods: enough for the slow crystals of other makers' boards */
+
+#define CLK_REF_CTRL MCUFIT_REGISTER(0x40008030u)
+#define CLK_REF_DIV MCUFIT_REGISTER(0x40008034u)
+#define CLK_REF_SELECTED MCUFIT_REGISTER(0x40008038u)
+#define CLK_SYS_CTRL MCUFIT_REGISTER(0x4000803Cu)
+#define CLK_SYS_DIV MCUFIT_REGISTER(0x40008040u)
+#define CLK_SYS_SELECTED MCUFIT_REGISTER(0x40008044u)
+#define CLK_PERI_CTRL MCUFIT_REGISTER(0x40008048u)
+#define REF_FROM_XOSC 2u
+#define SYS_FROM_REF 0u
+#define DIVIDE_BY_ONE 0x100u
+#define PERI_FROM_SYS_ENABLED 0x800u
+
+#define RESET_CLEAR MCUFIT_REGISTER(0x4000F000u)
+#define RESET_DONE MCUFIT_REGISTER(0x4000C008u)
+#define UART0_PADS_AND_IO ((1u << 22) | (1u << 8) | (1u << 5))
+
+#define GPIO0_CTRL MCUFIT_REGISTER(0x40014004u)
+#define GPIO1_CTRL MCUFIT_REGISTER(0x4001400Cu)
+#define GPIO1_PAD MCUFIT_REGISTER(0x4001C008u)
+#define FUNCTION_UART 2u
+#define PAD_INPUT_PULLED_UP 0x5Au
+
+#define UARTDR MCUFIT_REGISTER(0x40034000u)
+#define UARTFR MCUFIT_REGISTER(0x40034018u)
+#define UARTIBRD MCUFIT_REGISTER(0x40034024u)
+#define UARTFBRD MCUFIT_REGISTER(0x40034028u)
+#define UARTLCR_H MCUFIT_REGISTER(0x4003402Cu)
+#define UARTCR MCUFIT_REGISTER(0x40034030u)
+#define FR_RX_EMPTY (1u << 4)
+#define FR_TX_FULL (1u << 5)
+#define LCR_8_BITS_WITH_FIFOS 0x70u
+#define CR_ENABLE_TX_AND_RX 0x301u
+#define DIVISOR_IN_64THS ((4u * CRYSTAL_HZ + MCUFIT_BAUD / 2u) / MCUFIT_BAUD)
+
+static void start_clocks(void)
+{
+    XOSC_CTRL = XOSC_1_TO_15_MHZ;
+    XOSC_STARTUP = XOSC_DELAY;
+    XOSC_CTRL = XOSC_ENABLE | XOSC_1_TO_15_MHZ;
+    while ((XOSC_STATUS & XOSC_STABLE) == 0u) {
+    }
+    CLK_REF_CTRL = REF_FROM_XOSC;
+    while (CLK_REF_SELECTED != (1u << REF_FROM_XOSC)) {
+    }
+    CLK_SYS_CTRL = SYS_FROM_REF;
+    while (CLK_SYS_SELECTED != (1u << SYS_FROM_REF)) {
+    }
+    CLK_REF_DIV = DIVIDE_BY_ONE;
+    CLK_SYS_DIV = DIVIDE_BY_ONE;
+    CLK_PERI_CTRL = PERI_FROM_SYS_ENABLED;
+}
+
+void mcufit_port_init(void)
+{
+    start_clocks();
+    RESET_CLEAR = UART0_PADS_AND_IO;
+    while ((RESET_DONE & UART0_PADS_AND_IO) != UART0_PADS_AND_IO) {
+    }
+    UARTIBRD = DIVISOR_IN_64THS / 64u;
+    UARTFBRD = DIVISOR_IN_64THS % 64u;
+    UARTLCR_H = LCR_8_BITS_WITH_FIFOS; /* after the divisor, which this write latches */
+    UARTCR = CR_ENABLE_TX_AND_RX;
+    GPIO1_PAD = PAD_INPUT_PULLED_UP;
+    GPIO0_CTRL = FUNCTION_UART;
+    GPIO1_CTRL = FUNCTION_UART;
+}
+
+uint8_t mcufit_port_read(void)
+{
+    while ((UARTFR & FR_RX_EMPTY) != 0u) {
+    }
+    return (uint8_t)UARTDR;
+}
+
+void mcufit_port_write(uint8_t byte)
+{
+    while ((UARTFR & FR_TX_FULL) != 0u) {
+    }
+    UARTDR = byte;
+}

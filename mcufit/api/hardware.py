@@ -1,0 +1,193 @@
+"""`build`, `flash`, `hil` and `boards`: the generated C on a Cortex-M."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mcufit.api.generating import SpecLike, load
+from mcufit.errors import McufitError
+from mcufit.files import write_files
+from mcufit.kernel import Kernel, Scenario
+from mcufit.target.board import BoardLike, board_names, load_board
+from mcufit.target.connect import board_runner
+from mcufit.target.firmware import build_firmware
+from mcufit.target.flashing import FlashOptions, Route, find_route, flash_firmware, survey
+from mcufit.target.host import host_runner
+from mcufit.target.link import TIME_LIMIT_SECONDS
+from mcufit.target.ports import usb_ports
+from mcufit.target.toolchain import CompileError
+from mcufit.verify.compare import verify
+from mcufit.verify.replay import save_failures, saved_scenarios
+from mcufit.verify.verdict import Verdict
+from mcufit.verify.workload import with_files_from, workload
+
+PathLikeStr = str | PathLike[str]
+
+
+@dataclass(frozen=True)
+class Build:
+    """What `build` wrote, and how much of the part it takes."""
+
+    kernel: str
+    board: str
+    compiler: str
+    images: Mapping[str, Path]  # by format
+    sources: Path
+    flash_bytes: int
+    ram_bytes: int
+
+
+@dataclass(frozen=True)
+class BoardVerdict(Verdict):
+    """The outcome of `hil`. `cycles` is empty unless a counter on silicon gave them."""
+
+    board: str = ""
+    retries: int = 0
+    saved: Path | None = None  # the calls that failed, for `replay`
+
+    def as_json(self) -> dict[str, Any]:
+        cycles = {name: {"least": least, "most": most} for name, (least, most) in self.cycles.items()}
+        saved = self.saved and str(self.saved)
+        return super().as_json() | {"board": self.board, "cycles": cycles, "retries": self.retries, "saved": saved}
+
+
+def build(
+    spec: SpecLike, board: BoardLike, directory: PathLikeStr = "build", *, compiler: str | None = None
+) -> Build:
+    """Write the test firmware as NAME-BOARD.elf, .hex, .bin and perhaps .uf2, and its sources in NAME-BOARD/."""
+    board, kernel = load_board(board), load(spec)
+    stem = f"{kernel.name}-{board.name}"
+    with TemporaryDirectory(prefix="mcufit-") as folder:
+        firmware = build_firmware(kernel, board, Path(folder), compiler)
+        images = {name: Path(directory, f"{stem}.{name}") for name in firmware.formats}
+        files: dict[Path, str | bytes] = {path: firmware.as_format(name) for name, path in images.items()}
+    sources = Path(directory, stem)
+    write_files(files | {sources / name: text for name, text in firmware.sources.items()})
+    return Build(
+        kernel.name, board.name, firmware.compiler, images, sources, firmware.flash_bytes, firmware.ram_bytes
+    )
+
+
+def flash(
+    spec: SpecLike,
+    board: BoardLike,
+    *,
+    compiler: str | None = None,
+    method: str | None = None,
+    probe: str | None = None,
+    drive: PathLikeStr | None = None,
+    unlock: bool = False,
+) -> Route:
+    """Build the test firmware, program it and start it. Only `unlock` allows a locked chip to be erased."""
+    board, kernel = load_board(board), load(spec)
+    route = find_route(board, FlashOptions(method, probe, Path(drive) if drive else None, unlock))
+    with TemporaryDirectory(prefix="mcufit-") as folder:
+        flash_firmware(build_firmware(kernel, board, Path(folder), compiler), route)
+    return route
+
+
+def hil(
+    spec: SpecLike,
+    board: BoardLike = "sim-m4",
+    *,
+    data: PathLikeStr | None = None,
+    column: str | None = None,
+    every: int = 1,
+    counts: bool = False,
+    directory: PathLikeStr | None = None,
+    seed: int = 0,
+    compiler: str | None = None,
+    qemu: bool = False,
+    port: str | None = None,
+    flash: bool = True,
+    method: str | None = None,
+    probe: str | None = None,
+    drive: PathLikeStr | None = None,
+    unlock: bool = False,
+    timeout: float = TIME_LIMIT_SECONDS,
+    save: PathLikeStr | None = ".",
+    replay: PathLikeStr | None = None,
+    on_call: Callable[[], object] = lambda: None,
+) -> BoardVerdict:
+    """Run the C on a board. Every reply must equal the host's bit for bit, and be within its bound of numpy's.
+
+    With `directory`, the board runs the files that lie there, and the host the C of the spec.
+    Failing calls are written to the folder `save`, and `replay` makes only the calls of such a file.
+    """
+    board, kernel = load_board(board), load(spec)
+    if replay is not None and data is not None:
+        raise McufitError("a replay makes only its saved calls", "Leave out --data or --replay.")
+    work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
+    scenarios: Iterable[Scenario] = work.scenarios if replay is None else saved_scenarios(kernel, Path(replay))
+    built, stale = (kernel, ()) if directory is None else with_files_from(kernel, Path(directory))
+    flashing = FlashOptions(method, probe, Path(drive) if drive else None, unlock)
+    on_board = board_runner(
+        replace(built, make_oracle=lambda: kernel.oracle),
+        board,
+        qemu=qemu,
+        compiler=compiler,
+        port=port,
+        flash=flash,
+        flashing=flashing,
+        timeout=timeout,
+    )
+    try:
+        with host_runner(kernel) as host, on_board as runner:
+            verdict = verify(kernel, runner, scenarios, twin=host, on_call=on_call)
+    except CompileError:
+        if not stale:
+            raise
+        return BoardVerdict(kernel.name, failures=stale, notes=("those files do not compile",), board=board.name)
+
+    notes = [*work.notes, *verdict.notes]
+    if runner.link.retries:
+        notes.append(f"{runner.link.retries} requests had to be sent again")
+    if not verdict.cycles and verdict.passed and not (qemu or board.is_simulated):
+        notes.append("no cycles were counted: the board has no counter, or one that does not follow the core")
+    saved = _save(kernel, verdict, save, notes)
+    verdict = replace(verdict, failures=stale + verdict.failures, notes=tuple(notes))
+    return BoardVerdict(**vars(verdict), board=board.name, retries=runner.link.retries, saved=saved)
+
+
+def _save(kernel: Kernel, verdict: Verdict, folder: PathLikeStr | None, notes: list[str]) -> Path | None:
+    if verdict.passed or folder is None:
+        return None
+    try:
+        return save_failures(kernel, verdict.failures, Path(folder))
+    except McufitError as error:  # the failure itself matters more
+        notes.append(f"the failing calls were not saved: {error}")
+        return None
+
+
+def boards() -> dict[str, Any]:
+    """The known boards, and the USB serial ports and debug probes that are plugged in, as JSON data."""
+    known = [load_board(name) for name in board_names()]
+    found: dict[str, Any] = {"probes": [], "notes": []}
+    try:
+        if find_spec("pyocd"):
+            found["probes"] = survey(time_limit=20)["probes"]
+        else:
+            found["notes"].append('probes are listed only with the "flash" extra')
+    except McufitError as error:
+        found["notes"].append(str(error))
+    return {
+        "boards": [
+            {
+                "name": board.name,
+                "description": board.hardware.description,
+                "core": board.hardware.core.name,
+                "flash_bytes": board.hardware.flash.size if board.hardware.flash else 0,
+                "ram_bytes": board.hardware.ram.size,
+                "simulated": board.is_simulated,
+                "qemu": board.hardware.qemu and board.hardware.qemu.machine,
+                "flashing": [method for method, setting in board.hardware.flashing if setting],
+            }
+            for board in known
+        ],
+        "ports": [asdict(port) | {"boards": [b.name for b in known if port.could_be(b)]} for port in usb_ports()],
+        **found,
+    }
