@@ -1,0 +1,93 @@
+"""What a suite is asked for, and what it answers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+MODELLED_CORES = ("cortex-m0plus", "cortex-m3", "cortex-m4")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The command line's filters. An empty one lets everything through."""
+
+    specs: Sequence[str] = ()
+    cores: Sequence[str] = ()
+    seed: int = 0
+    windows: int = 30
+
+    def pairs(self, specs: Iterable[str], cores: Sequence[str] = MODELLED_CORES) -> list[tuple[str, str]]:
+        """Each chosen spec on each chosen core."""
+        chosen = [core for core in cores if core in (self.cores or cores)]
+        return [(spec, core) for spec in specs if not self.specs or spec in self.specs for core in chosen]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A goal, what was measured, and whether that meets it."""
+
+    goal: str
+    measured: str
+    met: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    """One table and its targets. A suite whose cells were all filtered out has no rows."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    targets: Sequence[Target] = ()
+    rows_in_docs: int | None = None  # a long table is cut short there
+
+    def markdown(self, rows: int | None = None) -> str:
+        verdicts = [(t.goal, t.measured, "met" if t.met else "**not met**") for t in self.targets]
+        tables = [_table(self.header, self.rows[:rows])]
+        if verdicts:
+            tables.append(_table(("Target", "Measured", "Verdict"), verdicts))
+        return "\n\n".join(tables)
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
+
+
+def short(core: str) -> str:
+    """`M0+` for `cortex-m0plus`."""
+    return core.removeprefix("cortex-").upper().replace("PLUS", "+")
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}×"
+
+
+def ratio_targets(
+    what: str,
+    ratios: dict[tuple[str, str], float],
+    *,
+    mean: float | None = None,
+    each: float | None = None,
+    at_most: bool = False,
+) -> list[Target]:
+    """Targets for the geometric mean and for the worst of some ratios, which are keyed by spec and core."""
+    if not ratios:
+        return []
+    relation, sign = ("≤", -1) if at_most else ("≥", 1)
+    targets = []
+    if mean is not None:
+        value = geometric_mean(ratios.values())
+        targets.append(
+            Target(f"{what}: geometric mean {relation} {mean:g}×", times(value), sign * (value - mean) >= 0)
+        )
+    if each is not None:
+        (spec, core), worst = min(ratios.items(), key=lambda item: sign * item[1])
+        misses = sum(sign * (ratio - each) < 0 for ratio in ratios.values())
+        measured = f"worst {times(worst)} ({spec}, {short(core)})" + f"; {misses} of {len(ratios)} miss" * bool(
+            misses
+        )
+        targets.append(Target(f"{what}: every cell {relation} {each:g}×", measured, not misses))
+    return targets
