@@ -15,7 +15,12 @@ from mcufit.target.simulator import load_objects
 from mcufit.target.toolchain import cross_compiler
 
 Build = tuple[str, ...]
-BUILDS: tuple[Build, ...] = (("gcc", "-O2"), ("gcc", "-O3", "-ffast-math"), ("clang", "-O3", "-ffast-math"))
+BUILDS: tuple[Build, ...] = (
+    ("gcc", "-O2"),
+    ("gcc", "-O3", "-ffast-math"),
+    ("clang", "-O2", "-ffast-math"),
+    ("clang", "-O3", "-ffast-math"),
+)
 
 
 class Peer(NamedTuple):
@@ -71,8 +76,8 @@ def fastest(peers: Sequence[Peer], prefix: str = "") -> Peer:
 def _compiled(files: Mapping[str, str], core: Core, build: Build, with_cmsis: bool) -> list[bytes]:
     compiler, *flags = build
     if compiler == "clang":
-        # Without -fhosted, zig leaves each memcpy a call. The rest lets GCC's linker take the object.
-        flags += ["-fhosted", f"-isystem{newlib_headers()}", "-fshort-enums", "-fno-unwind-tables"]
+        # Without -fhosted, zig leaves each memcpy a call. GCC's libraries have short enums.
+        flags += ["-fhosted", f"-isystem{newlib_headers()}", "-fshort-enums"]
     else:
         flags.append("-flax-vector-conversions")  # for CMSIS-DSP's Helium code
     return compile_objects(cross_compiler(core, compiler), files, [*flags, *(cmsis_flags() if with_cmsis else ())])

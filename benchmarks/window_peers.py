@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from benchmarks.cache import cached
 from benchmarks.cells import Spec, kernel_of, sample_count
-from benchmarks.peers import Peer, fastest, measure_peers
+from benchmarks.peers import fastest, measure_peers
 from mcufit.cores import CORES
 from mcufit.kernel import Call
 from mcufit.target.marshal import Buffer
@@ -28,8 +28,9 @@ _RESULTS = {
 
 
 class Rivals(NamedTuple):
-    cmsis: Peer
-    loop: Peer
+    cmsis: int  # modelled cycles, or instructions on a core that has no model
+    loop: int
+    cmsis_flash: int
 
 
 def real_weights(spec: Spec) -> NDArray[np.float64]:
@@ -89,7 +90,9 @@ def rivals_for(weights: NDArray[np.float64], low: int, high: int, core: str, wid
     )
     cmsis = [f"{function}_{name}" for function in ("arm_dot_prod", "arm_mat_vec_mult") for name in tables]
     peers = measure_peers(source, requests, core, is_right, cmsis)
-    return Rivals(fastest(peers, "cmsis"), fastest(peers, "loop"))
+    # clang -O3 unrolls CMSIS-DSP into kilobytes to save a few cycles, and its size would flatter mcufit's.
+    compact = fastest([peer for peer in peers if not peer.build.startswith("clang -O3")], "cmsis")
+    return Rivals(fastest(peers, "cmsis").counts.time, fastest(peers, "loop").counts.time, compact.counts.flash)
 
 
 def _quantised(weights: NDArray[np.float64], largest_sample: int, bits: int) -> NDArray[np.int64]:

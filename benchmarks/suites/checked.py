@@ -21,7 +21,7 @@ def run(selection: Selection) -> Report:
         cycles = _cell(name, core).counts().time
         cost = cycles - beside_peers(name, core).counts().time
         shares[name, core] = cost / allowed
-        gain = rivals(spec, core).cmsis.counts.time / cycles
+        gain = rivals(spec, core).cmsis / cycles
         rows.append((name, short(core), cycles, cost, f"{allowed:g}", times(gain)))
     return Report(
         "The default range check, in modelled cycles",

@@ -12,11 +12,11 @@ def run(selection: Selection) -> Report:
     for pair in selection.pairs(WINDOWS):
         name, core = pair
         ours = beside_peers(name, core).counts()
-        cmsis, loop = (peer.counts for peer in rivals(named_spec(name), core))
-        over_cmsis[pair], over_loop[pair] = cmsis.time / ours.time, loop.time / ours.time
-        flash[pair] = ours.flash / cmsis.flash
-        speeds = cmsis.time, times(over_cmsis[pair]), loop.time, times(over_loop[pair])
-        rows.append((name, short(core), ours.time, *speeds, ours.flash, cmsis.flash, ours.stack))
+        cmsis, loop, cmsis_flash = rivals(named_spec(name), core)
+        over_cmsis[pair], over_loop[pair] = cmsis / ours.time, loop / ours.time
+        flash[pair] = ours.flash / cmsis_flash
+        speeds = cmsis, times(over_cmsis[pair]), loop, times(over_loop[pair])
+        rows.append((name, short(core), ours.time, *speeds, ours.flash, cmsis_flash, ours.stack))
     return Report(
         "`fit` with no range check, in modelled cycles and bytes",
         ("Spec", "Core", "mcufit", "CMSIS-DSP", "Gain", "Loop", "Gain", "Flash", "CMSIS-DSP flash", "Stack"),

@@ -12,7 +12,7 @@ def run(selection: Selection) -> Report:
     rows, shares = [], {}
     for name, core in selection.pairs(WINDOWS, _CORES):
         ours = beside_peers(name, core).counts().instructions
-        cmsis, loop = (peer.counts.instructions for peer in rivals(named_spec(name), core))
+        cmsis, loop, _ = rivals(named_spec(name), core)
         shares[name, core] = ours / cmsis
         rows.append((name, ours, cmsis, times(ours / cmsis), loop, times(ours / loop)))
     return Report(

@@ -16,8 +16,8 @@ def run(selection: Selection) -> Report:
     rows, flash, gains = [], {}, {}
     for pair in selection.pairs(WINDOWS):
         name, core = pair
-        ours, cmsis = _cell(name, core).counts(), rivals(named_spec(name), core).cmsis.counts
-        flash[pair], gains[pair] = ours.flash / cmsis.flash, cmsis.time / ours.time
+        ours, (cmsis, _, cmsis_flash) = _cell(name, core).counts(), rivals(named_spec(name), core)
+        flash[pair], gains[pair] = ours.flash / cmsis_flash, cmsis / ours.time
         rows.append((name, short(core), ours.flash, times(flash[pair]), ours.time, times(gains[pair])))
     return Report(
         '`optimize = "size"`, with no range check',

@@ -57,11 +57,11 @@ def run(selection: Selection) -> Report:
         name, core = pair
         spec, needs_wide_weights = windows[name]
         ours = Cell(name, unchecked(spec), core).counts()
-        cmsis, loop = (peer.counts for peer in rivals(spec, core, wide_weights=needs_wide_weights))
-        gains = cmsis.time / ours.time, loop.time / ours.time
+        cmsis, loop, cmsis_flash = rivals(spec, core, wide_weights=needs_wide_weights)
+        gains = cmsis / ours.time, loop / ours.time
         if sample_count(spec) >= _TARGETS_FROM:
             over_cmsis[pair], over_loop[pair] = gains
-        row = name, short(core), ours.time, times(gains[0]), times(gains[1]), ours.flash, cmsis.flash
+        row = name, short(core), ours.time, times(gains[0]), times(gains[1]), ours.flash, cmsis_flash
         rows[row] = min(gains[0] / 2.5, gains[1])  # how near it is to missing either target
     return Report(
         f"A sweep of {len(windows)} windows from seed {selection.seed}, with no range check, worst cells first",

@@ -36,6 +36,7 @@ from mcufit.target.program import (
 from mcufit.target.toolchain import Compiler
 
 _SCRIPT = 0x6000_0000  # in the board's DDR
+_CODE_BYTES = 512 << 10
 _MAX_ARGUMENTS = 8
 _GRANULE = 32
 _BATCH = 2048
@@ -60,6 +61,9 @@ class HeliumMachine:
     """A `Machine` for a program from `link_with_driver`. Static data starts afresh in each batch of calls."""
 
     def __init__(self, program: Program) -> None:
+        if program.address("mcufit_flash_end") - FLASH_START > _CODE_BYTES:
+            cause = f"{program.flash} bytes of code and tables exceed the emulated M55's {_CODE_BYTES >> 10} KiB"
+            raise McufitError(cause, "Choose another core.")
         self._program = program
         self._qemu = _tool("qemu-system-arm", "runs Helium")
 

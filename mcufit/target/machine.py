@@ -20,7 +20,7 @@ from mcufit.target.program import (
     Slot,
 )
 
-MAX_BLOCKS = 5_000_000
+MAX_BLOCKS = 10_000_000
 """A call that runs this many basic blocks is taken to hang."""
 
 _PAGE = 0x1000
@@ -55,7 +55,7 @@ class UnicornMachine:
         self._trace: list[Block] = []
         self._lowest = _STACK_TOP
         self._mapped: dict[int, int] = {}
-        self._has_it: dict[Block, bool] = {}
+        self._blocks: dict[Block, tuple[Block, bool]] = {}
         self._in_it = False
         areas = (
             _Area(FLASH_START, program.address("mcufit_flash_end"), False, "flash"),
@@ -137,12 +137,12 @@ class UnicornMachine:
 
     def _on_block(self, cpu: Any, address: int, size: int, _: None) -> None:
         block = address, size
-        self._trace.append(block)
-        if block not in self._has_it:
+        if block not in self._blocks:
             # A block may start inside an IT block, up to four instructions after its IT.
             nearby = self._model.within((address - 16, size + 16))
-            self._has_it[block] = any(instruction.mnemonic.startswith("it") for instruction in nearby)
-        self._in_it = self._has_it[block]
+            self._blocks[block] = block, any(instruction.mnemonic.startswith("it") for instruction in nearby)
+        block, self._in_it = self._blocks[block]  # sharing one tuple keeps a long trace small
+        self._trace.append(block)
         if len(self._trace) > MAX_BLOCKS:
             raise self._fault("the call does not return")
 

@@ -77,14 +77,16 @@ def level_flag(level: str) -> str:
 
 def compile_objects(compiler: Compiler, files: Mapping[str, str], flags: Sequence[str]) -> list[bytes]:
     """An object for each C file, with a section for each function and table so that linking drops unused ones."""
+    if compiler.name == "clang":
+        # zig cc would turn -O1 and -O3 into -O2.
+        flags = [*flags, *(word for flag in flags if flag.startswith("-O") for word in ("-Xclang", flag))]
+    flags = ["-ffunction-sections", "-fdata-sections", "-fno-unwind-tables", *flags]
     with TemporaryDirectory(prefix="mcufit-") as name:
         folder = Path(name)
         write_files({folder / file: text for file, text in files.items()})
         objects = []
         for source in (file for file in files if file.endswith(".c")):
-            compiler.run(
-                ["-c", f"./{source}", "-ffunction-sections", "-fdata-sections", *flags, "-o", "o.o"], folder
-            )
+            compiler.run(["-c", f"./{source}", *flags, "-o", "o.o"], folder)
             objects.append((folder / "o.o").read_bytes())
         return objects
 

@@ -141,3 +141,9 @@ def test_flash_counts_tables_and_helpers_but_nothing_unused():
     assert program.image.symbols["__aeabi_lmul"].size < program.flash < 200
     with pytest.raises(McufitError):
         simulate_c({"f.c": source}, ["absent"], M0PLUS, "gcc")
+
+
+def test_clang_is_given_the_level_that_was_asked_for():
+    source = "int f(const int *a, int n) { int s = 0; while (n--) { s += *a * *a; a++; } return s; }"
+    sizes = [simulate_c({"f.c": source}, ["f"], M4, "clang", [level])[0].flash for level in ("-O1", "-O2")]
+    assert sizes[0] < sizes[1]
