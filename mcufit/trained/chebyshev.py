@@ -13,15 +13,19 @@ from typing import Any
 
 from flint import arb, arb_mat, arb_poly, arb_series, ctx, fmpq, fmpq_mat, fmpz_poly
 
-from mcufit.algebra.real import SERIES, UndefinedError
+from mcufit.algebra.real import SERIES, UndefinedError, midpoint
 from mcufit.errors import McufitError
-from mcufit.trained.bounds import above, below
+from mcufit.trained.bounds import above
 from mcufit.trained.curve import Curve
 
-TAYLOR_ORDER = 16
-MAX_EXPANSIONS = 20_000
-_RANGE_TOLERANCE = Fraction(1, 1 << 24)
-_RANGE_REFINEMENTS = 200
+TAYLOR_ORDER = 32
+MAX_EXPANSIONS = 8000
+_TOO_LARGE = arb(2) ** 4096
+
+# The range is tightened to the first share of the curve's span. A curve with many equal peaks makes that slow,
+# and after so many halvings the second will do.
+_TIGHT, _LOOSE = Fraction(1, 1 << 24), Fraction(1, 64)
+_HALVINGS = 200
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Expander:
         if (first, last) not in self._known:
             if len(self._known) == MAX_EXPANSIONS:
                 raise McufitError(
-                    f"the curve cannot be bounded in the limit of {MAX_EXPANSIONS} stretches",
+                    f"the curve is too rough to be bounded in the limit of {MAX_EXPANSIONS} stretches",
                     "Narrow the input's range, or use smoother terms.",
                 )
             self._known[first, last] = self._line(first, last) if last - first < 2 else self._expand(first, last)
@@ -76,15 +80,14 @@ class Expander:
     def enclosure(self) -> tuple[Fraction, Fraction]:
         """Bounds on the curve over the whole range, tightened by halving the stretch that sets each."""
         low, high = self.channel.range
-        samples = [above(self._at(low + (high - low) * step // 8)) for step in range(9)]
-        tolerance = (max(samples) - min(samples)) * _RANGE_TOLERANCE
-        return -self._greatest(-1, tolerance), self._greatest(1, tolerance)
+        seen = [midpoint(self._at(low + (high - low) * step // 8)) for step in range(9)]
+        return -self._greatest(-1, [-value for value in seen]), self._greatest(1, seen)
 
-    def _greatest(self, sign: int, tolerance: Fraction) -> Fraction:
+    def _greatest(self, sign: int, seen: list[Fraction]) -> Fraction:
         heap: list[tuple[Fraction, int, int]] = []
         pending = [self.channel.range]
-        reached = max(below(self._at(count) * sign) for count in self.channel.range)
-        refinements = 0
+        least, reached = min(seen), max(seen)
+        halvings = 0
         while True:
             while pending:
                 first, last = pending.pop()
@@ -93,10 +96,12 @@ class Expander:
                 else:
                     pending += _halves(first, last)
             bound, first, last = heapq.heappop(heap)
-            reached = max(reached, below(self._at((first + last) // 2) * sign))
-            refinements += 1
-            if -bound - reached <= tolerance or last - first < 2 or refinements > _RANGE_REFINEMENTS:
+            value = midpoint(self._at((first + last) // 2)) * sign
+            least, reached = min(least, value), max(reached, value)
+            span = max(reached - least, abs(reached) * _TIGHT)
+            if -bound - reached <= span * (_TIGHT if halvings < _HALVINGS else _LOOSE) or last - first < 2:
                 return -bound
+            halvings += 1
             pending += _halves(first, last)
 
     def _at(self, count: int) -> arb:
@@ -128,9 +133,6 @@ class Expander:
         coefficients = [series[power] for power in range(length)]
         usable = series.prec >= length and all(abs(value) < _TOO_LARGE for value in coefficients)
         return coefficients if usable else None
-
-
-_TOO_LARGE = arb(2) ** 4096
 
 
 def _halves(first: int, last: int) -> list[tuple[int, int]]:

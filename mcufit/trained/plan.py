@@ -77,14 +77,20 @@ class _Planner:
 
     def _default_error(self, residual: Fraction) -> Fraction:
         """Far below the fit's residual, and no more than rounding the inputs to whole counts already does."""
-        error = residual * RESIDUAL_SHARE if residual > self._size * _EXACT_FIT else self._size * _FLOAT32_STEP
+        request, size = self._request, self._size
+        step = request.resolution
+        if request.type and not step and self._step_of(request.type) > size * _FLOAT32_STEP:
+            step = self._step_of(request.type)
+        limits = [step / 4] if step else []
+        if residual > size * _EXACT_FIT:
+            limits.append(residual * RESIDUAL_SHARE)
+        limits = limits or [size * _FLOAT32_STEP]
         counts = max((2 * reach(self._curve.inputs[name]) for name in self._curve.variables), default=0)
-        if counts and self._high - self._low > self._size * _EXACT_FIT:
-            error = min(error, (self._high - self._low) / (2 * counts))
+        if counts and self._high - self._low > size * _EXACT_FIT:
+            limits.append((self._high - self._low) / (2 * counts))
         # A power of two, so that the last digits of the residual decide nothing.
-        error = power_of_two(floor_log2(error))
-        step = self._request.resolution or (self._request.type and self._step_of(self._request.type))
-        return min(error, step / 4) + step / 2 if step else error
+        error = power_of_two(floor_log2(min(limits)))
+        return error + (step or (self._step_of(request.type) if request.type else 0)) / Fraction(2)
 
     def _step_of(self, c_type: IntType) -> Fraction:
         return power_of_two(-finest_point(self._size, c_type))

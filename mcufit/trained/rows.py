@@ -80,7 +80,7 @@ def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
     """Refuse a range that reaches well beyond the data, where a fitted curve is a guess."""
     for name, channel in inputs.items():
         least, greatest = rows.covered[name]
-        margin = max(1, (greatest - least) * MARGIN)
+        margin = max(Fraction(1), (greatest - least) * MARGIN)
         if channel.low < least - margin or channel.high > greatest + margin:
             raise McufitError(
                 f"[{channel.low}, {channel.high}] reaches well beyond the data, "
