@@ -16,7 +16,7 @@ from mcufit.tables.column import Column, Floats
 FALSE_ALARMS = 0.01  # the share of tables with normal noise in which some row is called an outlier
 
 _NINES = [
-    sign * (10**n - tail) for n in range(2, 10) for sign in (1, -1) for tail in map(Fraction, (1, "0.1", "0.01"))
+    sign * (10**n - Fraction(1, 10**places)) for n in range(2, 10) for places in range(3) for sign in (1, -1)
 ]
 # Then the ends of 16- and 32-bit types, an absent DS18B20, and the overflow and NaN of SCPI instruments.
 _MARKERS = {*_NINES, -32768, -32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1, -127}
@@ -75,9 +75,9 @@ def _leverage(fit: Fit) -> Floats | float:
         return 0.0
     if fit.rows > _LEVERAGE_ROWS_PER_TERM * terms or fit.rows * terms**2 > _LEVERAGE_WORK:
         return terms / fit.rows
-    columns = [np.ones((fit.rows, 1))] * problem.intercept
+    columns: list[Floats] = [np.ones((fit.rows, 1))] * problem.intercept
     for column, span in zip(problem.inputs.values(), fit.curve.spans, strict=True):
-        basis = chebvander(span.normalised(column), problem.highest_power)
+        basis = chebvander(span.normalised(column), problem.highest_power).astype(np.float64)
         columns.append(basis[:, 1:] if problem.intercept else basis[:, :-1] * column.floats()[:, None])
     return np.asarray((np.linalg.qr(np.hstack(columns)).Q ** 2).sum(axis=1))
 

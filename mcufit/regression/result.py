@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.algebra.normal import Condition, invert
+from mcufit.algebra.normal import Condition
 from mcufit.algebra.real import midpoint
 from mcufit.errors import McufitError
 from mcufit.regression.arrays import columns_of, names_of
@@ -19,7 +19,7 @@ from mcufit.tables.column import Floats
 
 @dataclass(frozen=True)
 class Working:
-    """The steps of θ = (XᵀWX + Λ)⁻¹XᵀWy, each computed exactly and then rounded."""
+    """The steps of θ = (XᵀWX + Λ)⁻¹XᵀWy, rounded to floats."""
 
     X: Floats
     XtX: Floats  # with any weights
@@ -110,9 +110,10 @@ class Fit:
         powers = range(1, problem.highest_power + 1)
         columns = [np.ones(len(problem.target))] * problem.intercept
         columns += [column.floats() ** power for column in problem.inputs.values() for power in powers]
-        steps = (solution.gram, invert(solution.penalised, self.terms), solution.moments)
-        gram, inverse, moments = (np.array([list(map(to_float, row)) for row in step.tolist()]) for step in steps)
-        return Working(np.column_stack(columns), gram, inverse, moments[:, 0])
+        gram, moments = (
+            np.array(list(map(to_float, step.entries()))) for step in (solution.gram, solution.moments)
+        )
+        return Working(np.column_stack(columns), gram.reshape(len(moments), -1), solution.inverse(), moments)
 
     @property
     def equation(self) -> str:

@@ -95,13 +95,22 @@ class Solution:
             return inverse, ((inverse @ gram) * inverse).sum(axis=1).tolist()
 
         def enclose() -> tuple[Floats, Sequence[Any]]:
-            inverse = invert(arb_mat(self.penalised), self.terms)
-            if any(inverse[i, i].rel_accuracy_bits() < 64 for i in range(size)):
-                raise ImpreciseError
+            inverse = self._enclose_inverse()
             spread = inverse if self.penalised is self.gram else inverse * arb_mat(self.gram) * inverse
             return _rescaled(inverse, self._lengths), [spread[i, i] * self._lengths[i] ** 2 for i in range(size)]
 
         return rigorously(enclose)
+
+    def inverse(self) -> Floats:
+        """A⁻¹, rounded. Balls give it in a small part of the time that fractions take."""
+        rows = rigorously(self._enclose_inverse).tolist()
+        return np.array([[0.0 if entry.contains(0) else to_float(entry) for entry in row] for row in rows])
+
+    def _enclose_inverse(self) -> Any:
+        inverse = invert(arb_mat(self.penalised), self.terms)
+        if any(inverse[i, i].rel_accuracy_bits() < 64 for i in range(len(self.terms))):
+            raise ImpreciseError
+        return inverse
 
 
 def least_squares(

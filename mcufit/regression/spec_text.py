@@ -87,7 +87,7 @@ def _identifier(title: str, fallback: str, taken: Collection[str]) -> str:
 def _toml(value: str | int | Fraction) -> str:
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    if value.denominator == 1 and abs(value) < 2**63:
+    if value.denominator == 1 and abs(value.numerator) < 2**63:
         return str(value)
     context = Context(prec=1000)
     decimal = context.divide(Decimal(value.numerator), value.denominator).normalize(context)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mcufit.algebra.real import rational
 from mcufit.errors import McufitError
-from mcufit.tables.column import Column, Floats
+from mcufit.tables.column import MANTISSA_BITS, Column, Floats
 
 MAX_LIMBS = 6000
 
@@ -87,10 +87,10 @@ def _cut(column: Column, block: slice, limbs: Floats) -> Floats:
     limbs[0] = column.parts[0][block]
     _carry(limbs)
     # Parts do not overlap, so at most two meet in one limb, and each brings at most half of the base.
-    for part in column.parts[1:]:
-        more = np.zeros_like(limbs)
+    for earlier, part in enumerate(column.parts[1:], 1):
+        more = np.zeros_like(limbs[: _limb_count(column.bits - earlier * MANTISSA_BITS + 1)])
         more[0] = part[block]
-        limbs += _carry(more)
+        limbs[: len(more)] += _carry(more)
     return limbs
 
 

@@ -19,6 +19,8 @@ def body_of(grid: Grid) -> tuple[pl.DataFrame, NDArray[np.int64], tuple[str, ...
     """The rows of data, the line of each, and notes on the rest."""
     cells = grid.cells
     lines = np.arange(grid.first_line, grid.first_line + cells.height)
+    if grid.quoted:
+        lines = _past_line_breaks(grid, lines)
     notes = list(grid.notes)
     if grid.title_lines:
         notes.append(f"Skipped {counted(grid.title_lines, 'line')} above the table.")
@@ -59,12 +61,32 @@ def listed(lines: Sequence[int | str] | NDArray[np.int64], noun: str = "line", m
     return f"{noun}{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:most]))}{more}"
 
 
+def _past_line_breaks(grid: Grid, lines: NDArray[np.int64]) -> NDArray[np.int64]:
+    """A quoted cell may run over several lines. One that holds whole rows has a stray quote."""
+    has_break = pl.all().str.contains("\n", literal=True)
+    if (rows := grid.cells.select(pl.any_horizontal(has_break)).to_series().arg_true()).is_empty():
+        return lines
+    added = np.zeros(len(lines), dtype=np.int64)
+    for row, cells in zip(rows, _picked(grid.cells, rows).iter_rows(), strict=True):
+        for later in (line for cell in cells if cell for line in cell.split("\n")[1:]):
+            parts = later.split(grid.separator)
+            if len(parts) == len(cells) - 1 and Kind.NUMBER in map(kind_of, parts):
+                where = f"line {lines[row] + added[:row].sum()}"
+                raise McufitError("the quotes here take in the rows below", "Close or remove them.", where=where)
+            added[row] += 1
+    return lines + np.cumsum(added) - added
+
+
 def _not_data(grid: Grid) -> tuple[NDArray[np.int64], dict[str, NDArray[np.int64]]]:
     """The rows that are empty, and those that are comments or repeat the header."""
-    first = pl.nth(0)
-    suspects = grid.cells.with_columns(row=pl.int_range(pl.len())).filter(
-        first.is_null() | (first < "+") | (first >= ":") | first.str.starts_with("/")  # it starts no number
-    )
+    first = grid.cells.to_series(0)
+    # Most rows are told from these by their first character alone.
+    rest = ((first < "+") | (first >= ":") | first.str.starts_with("/")).fill_null(True).arg_true()
+    start = first[rest].str.strip_chars().fill_null("")
+    rest = rest.filter(start.is_in(["", *(row[0] for row in grid.headers)]) | start.str.contains(f"^{COMMENT}"))
+    if rest.is_empty():
+        return np.array([], dtype=np.int64), {}
+    suspects = _picked(grid.cells, rest).with_columns(row=rest.cast(pl.Int64))
     text = [pl.col(name).str.strip_chars().fill_null("") for name in grid.cells.columns]
 
     def rows(condition: pl.Expr) -> NDArray[np.int64]:
@@ -81,13 +103,18 @@ def _not_data(grid: Grid) -> tuple[NDArray[np.int64], dict[str, NDArray[np.int64
     }
 
 
+def _picked(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """As `cells[rows]`, which would first copy each column into one piece."""
+    return cells.filter(pl.zeros(cells.height, pl.Boolean, eager=True).scatter(rows, True))
+
+
 def _footer(cells: pl.DataFrame, rows: NDArray[np.int64]) -> NDArray[np.int64]:
     """The last rows, if they hold words and no reading, or a total."""
     count = 0
     for row in rows[::-1][:_MAX_FOOTER]:
         texts = [cell or "" for cell in cells.row(int(row))]
-        kinds = set(map(kind_of, texts))
-        is_text = Kind.TEXT in kinds and not kinds & {Kind.NUMBER, Kind.DATE}
+        kinds = {kind_of(text) for text in texts if text.strip()}
+        is_text = kinds == {Kind.TEXT}
         if not is_text and texts[0].strip(" :").lower() not in _SUMMARY:
             break
         count += 1

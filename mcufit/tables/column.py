@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 MAX_BITS = 1000
-_MANTISSA_BITS = 53
+MANTISSA_BITS = 53
 
 
 class SpanError(McufitError):
@@ -46,7 +46,7 @@ class Column:
         if largest.bit_length() > MAX_BITS:
             raise SpanError
         parts = [integers.astype(np.float64)]
-        if largest.bit_length() > _MANTISSA_BITS:
+        if largest.bit_length() > MANTISSA_BITS:
             rest = integers.astype(object)
             while (rest := rest - _integers(parts[-1])).any():
                 parts.append(rest.astype(np.float64))
@@ -67,9 +67,9 @@ class Column:
         """From finite floats, each at its exact binary value."""
         sizes = np.abs(values)
         largest = float(sizes.max(initial=0))
-        if largest < 2**_MANTISSA_BITS and np.array_equal(values, np.rint(values)):
+        if largest < 2**MANTISSA_BITS and np.array_equal(values, np.rint(values)):
             return cls((values,))
-        finest = frexp(sizes.min(where=sizes > 0, initial=largest))[1] - _MANTISSA_BITS
+        finest = frexp(sizes.min(where=sizes > 0, initial=largest))[1] - MANTISSA_BITS
         if frexp(largest)[1] - finest > MAX_BITS:
             raise SpanError
         return cls((np.ldexp(values, -finest),), Fraction(2) ** finest)
@@ -85,7 +85,7 @@ class Column:
         """The least value and the greatest."""
         return self._extreme(np.min), self._extreme(np.max)
 
-    @property
+    @cached_property
     def bits(self) -> int:
         """How many bits the largest value takes, in units."""
         return int(max(map(abs, self.extremes)) / self.unit).bit_length()

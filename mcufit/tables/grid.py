@@ -2,10 +2,12 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 import polars as pl
@@ -19,6 +21,7 @@ SPACES = " "
 
 _SEPARATORS = (",", "\t", ";", "|", SPACES)  # of two that explain a file equally well, the first is taken
 _HEAD_CELLS = 4000  # enough numbers to judge by, however wide the table is
+_HEAD_BYTES = _MAPPED_BYTES = 4 << 20  # copying a larger file would take as long as parsing it
 _WORD = r'"[^"]*"|\S+'
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -32,19 +35,25 @@ class Grid:
     title_lines: int
     headers: tuple[Row, ...]
     separator: str | None  # None in a workbook
+    quoted: bool = False
     notes: tuple[str, ...] = ()
 
 
 def read_grid(path: Path) -> Grid:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            if path.suffix.lower() in _WORKBOOKS:
+                return _workbook_grid(file.read())
+            if os.fstat(file.fileno()).st_size < _MAPPED_BYTES:
+                return _text_grid(file.read(), path)
+            with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
+                return _text_grid(mapped, path)
     except OSError as error:
         raise McufitError(f"cannot be read: {error.strerror}", "Check the path.") from None
-    return _workbook_grid(data) if path.suffix.lower() in _WORKBOOKS else _text_grid(data)
 
 
-def _text_grid(data: bytes) -> Grid:
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", errors="replace", newline="")
+def _text_grid(data: bytes | mmap, path: Path) -> Grid:
+    text = io.StringIO(data[:_HEAD_BYTES].decode("utf-8-sig", errors="replace"), newline="")
     head = _head(list(islice(text, HEAD_LINES)))
     if any("\0" in line for line in head):
         raise McufitError("not UTF-8 text", "Save it as CSV in UTF-8, or as a workbook named .xlsx.")
@@ -58,9 +67,13 @@ def _text_grid(data: bytes) -> Grid:
         raise _no_table(any(map(str.strip, head)))
     layout, separator, lines = max(found, key=lambda candidate: candidate[0].score)
     if any(line.endswith("\r") for line in head):
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    cells = _body(data, lines[layout.start], separator, _column_names(layout))
-    return Grid(cells, lines[layout.start] + 1, lines[layout.top], layout.headers, separator)
+        data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # An inch mark inside a cell opens no quotation.
+    quoted = (
+        separator != SPACES and data.find(b'"') >= 0 and re.search(rb'(^|\xbf|[,;|\t\n] *)"', data) is not None
+    )
+    cells = _body(data, path, lines[layout.start], separator, quoted, _column_names(layout))
+    return Grid(cells, lines[layout.start] + 1, lines[layout.top], layout.headers, separator, quoted)
 
 
 def _head(lines: list[str]) -> list[str]:
@@ -89,15 +102,16 @@ def _split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[i
     return rows, lines
 
 
-def _body(data: bytes, skipped: int, separator: str, names: Sequence[str]) -> pl.DataFrame:
+def _body(
+    data: bytes | mmap, path: Path, skipped: int, separator: str, quoted: bool, names: Sequence[str]
+) -> pl.DataFrame:
     spaced = separator == SPACES
-    # An inch mark inside a cell opens no quotation.
-    quoted = not spaced and b'"' in data and re.search(rb'(^|\xbf|[,;|\t\n] *)"', data) is not None
-    if quoted and f'{separator} "'.encode() in data:
+    if quoted and data.find(f'{separator} "'.encode()) >= 0:
         data = re.sub(rb'(?<=%s) +(?="[^"\n]*" *(%s|\r?\n|$))' % ((re.escape(separator.encode()),) * 2), b"", data)
     try:
         cells = pl.read_csv(
-            data,
+            path.resolve() if isinstance(data, mmap) else data,
+            glob=False,
             has_header=False,
             separator="\0" if spaced else separator,
             quote_char='"' if quoted else None,
@@ -147,7 +161,7 @@ def _workbook_grid(data: bytes) -> Grid:
     own = [pl.nth(index) if index < cells.width else pl.lit(None, pl.String) for index in range(len(names))]
     body = cells.slice(layout.start).select(cell.alias(name) for cell, name in zip(own, names, strict=True))
     notes = (f"Read the sheet '{sheet}', the first with numbers.",) if len(book.sheet_names) > 1 else ()
-    return Grid(body, layout.start + 1, layout.top, layout.headers, None, notes)
+    return Grid(body, layout.start + 1, layout.top, layout.headers, None, notes=notes)
 
 
 def _column_names(layout: Layout) -> list[str]:

@@ -47,7 +47,7 @@ class _Run:
 
 def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> Layout | None:
     """The table among the rows, if any holds a number. `spaced` rows were split at whitespace."""
-    shapes = [_shape(row) for row in rows]
+    shapes = _settled([_shape(row) for row in rows])
     if not (runs := _runs(rows, shapes)):
         return None
     run = max(reversed(runs), key=lambda run: run.weight)
@@ -64,6 +64,8 @@ def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> Layout | None:
     typical = (row for row, shape in zip(rows[start:], shapes[start:], strict=True) if shape == body)
     numbers = "".join(c for row in typical for c, kind in zip(row, body, strict=False) if kind == Kind.NUMBER)
     score = sum(map(str.isdigit, numbers)) * (4 if headers and width >= len(body) else 1)
+    if width == 1 and headers and re.search("[,;|]", headers[0][0]):
+        score = 0  # "x,y" above "1,5" is two columns
     top = labels[candidates.index(headers[0])] if headers else start
     return Layout(start, top, tuple(headers), width, score)
 
@@ -72,6 +74,18 @@ def _shape(row: Row) -> str:
     if row and re.match(COMMENT, row[0]):
         return Kind.TEXT * len(_trimmed(row))
     return "".join(map(kind_of, _trimmed(row)))
+
+
+def _settled(shapes: Sequence[str]) -> list[str]:
+    """Cells such as 5V are names in a first row that has nothing plainer, and else readings to be refused."""
+    settled, above = [], ""
+    for shape, below in zip(shapes, [*shapes[1:], ""], strict=False):
+        is_data = Kind.NUMBER in shape + above or any(
+            a == b == Kind.DRESSED for near in (above, below) for a, b in zip(shape, near, strict=False)
+        )
+        settled.append(shape.replace(Kind.DRESSED, Kind.NUMBER if is_data else Kind.TEXT))
+        above = shape
+    return settled
 
 
 def _trimmed(row: Row) -> list[str]:

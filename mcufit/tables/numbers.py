@@ -1,8 +1,9 @@
 """From a column of text to exact numbers."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from fractions import Fraction
+from itertools import count
 from math import floor, log10
 
 import numpy as np
@@ -15,6 +16,7 @@ _FLOAT_DIGITS = 15  # decimals this short never share a float
 _EXACT_POWERS = 22  # of ten, in a float
 _WIDE_DIGITS = 38
 _MAX_CELL = 400
+_BLOCK_ROWS = 1 << 15
 _LIMIT = 1e300
 
 
@@ -37,7 +39,7 @@ def parse_numbers(cells: pl.Series, marks: Collection[str], absent: Collection[s
     if "," in marks or absent or floats.null_count() > cells.null_count():
         cells = _plain(cells, floats, marks, absent)
         floats = cells.cast(pl.Float64, strict=False)
-    values = floats.to_numpy()
+    values = floats.to_numpy(writable=True)
     present = ~np.isnan(values)
     if not present.all():
         values = np.where(present, values, 0.0)
@@ -105,12 +107,10 @@ def _exact(cells: pl.Series, values: Floats, largest: float) -> Column:
     whole_digits = floor(log10(largest) + 1e-9) + 1
     if longest <= _FLOAT_DIGITS and (column := _from_floats(values, _FLOAT_DIGITS - whole_digits)) is not None:
         return column
-    sizes = np.abs(values)
-    places = max(0, longest - 1 - floor(log10(sizes.min(where=sizes > 0, initial=largest)) - 1e-9))
+    smallest = min(values.min(where=values > 0, initial=largest), -values.max(where=values < 0, initial=-largest))
+    places = max(0, longest - 1 - floor(log10(smallest) - 1e-9))  # no cell can have more
     if max(whole_digits, 0) + places < _WIDE_DIGITS:
-        wide = cells.cast(pl.Decimal(_WIDE_DIGITS, places), strict=False)
-        if not wide.null_count():
-            return _from_wide(wide.to_physical(), Fraction(1, 10**places))
+        return _from_wide(cells, places, values)
     # A cell too small for a float, such as 1e-999999, counts as zero: its fraction would not fit in memory.
     exact = (Fraction(Decimal(cell) if value else 0) for cell, value in zip(cells, values, strict=True))
     return Column.of_fractions(list(exact))
@@ -118,21 +118,33 @@ def _exact(cells: pl.Series, values: Floats, largest: float) -> Column:
 
 def _from_floats(values: Floats, most_places: int) -> Column | None:
     """The short decimals that these floats came from, if one power of ten makes them all whole."""
-    sample = values[:: len(values) // 256 + 1]
-    for places in range(min(most_places, _EXACT_POWERS) + 1):
-        power = 10.0**places
-        if np.array_equal(np.rint(sample * power) / power, sample):
-            whole = values * power
-            np.rint(whole, out=whole)
-            if not (wrong := whole / power != values).any():
-                return Column((whole,), Fraction(1, 10**places))
-            sample = values[wrong][:256]
-    return None
+    places, limit = 0, min(most_places, _EXACT_POWERS)
+    for block in _blocks(len(values)):
+        while not np.array_equal(np.rint(values[block] * 10.0**places) / 10.0**places, values[block]):
+            if (places := places + 1) > limit:
+                return None
+    if places > limit:
+        return None
+    values *= 10.0**places
+    return Column((np.rint(values, out=values),), Fraction(1, 10**places))
 
 
-def _from_wide(integers: pl.Series, unit: Fraction) -> Column:
-    parts = [integers.cast(pl.Float64)]
-    while abs(parts[-1]).max() >= 2**53:  # type: ignore[operator]
-        integers -= parts[-1].cast(pl.Int128)
-        parts.append(integers.cast(pl.Float64))
-    return Column(tuple(part.to_numpy() for part in parts), unit)
+def _from_wide(cells: pl.Series, places: int, first: Floats) -> Column:
+    """Through 128-bit integers. `first` is overwritten."""
+    parts = [first]
+    for block in _blocks(len(cells)):
+        rest = cells[block].cast(pl.Decimal(_WIDE_DIGITS, places)).to_physical()
+        for index in count():
+            if index == len(parts):
+                parts.append(np.zeros(len(cells)))
+            part = rest.cast(pl.Float64)
+            parts[index][block] = part.to_numpy()
+            if np.abs(parts[index][block]).max() < 2**53:
+                break
+            rest -= part.cast(pl.Int128)
+    return Column(tuple(parts), Fraction(1, 10**places))
+
+
+def _blocks(rows: int) -> Iterator[slice]:
+    """Temporaries of this size stay in the cache, where whole columns would each take fresh pages."""
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))

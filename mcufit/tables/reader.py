@@ -92,7 +92,8 @@ class DataTable:
         return [
             index
             for index, count in enumerate(kinds)
-            if count[Kind.NUMBER] and 2 * count[Kind.NUMBER] >= count[Kind.TEXT] + count[Kind.DATE]
+            if count[Kind.NUMBER]
+            and 2 * count[Kind.NUMBER] >= count[Kind.TEXT] + count[Kind.DATE] + count[Kind.DRESSED]
         ]
 
     def readings(self, index: int, missing: Missing = ()) -> tuple[Column, Mask]:
@@ -125,7 +126,7 @@ class DataTable:
         """Some cells from all along each column."""
         size = max(12, _SAMPLE_CELLS // self.cells.width)
         filled = (cells.drop_nulls() for cells in self.cells)
-        return [cells[np.arange(0, len(cells), len(cells) // size + 1)].to_list() for cells in filled]
+        return [list(map(cells.item, range(0, len(cells), len(cells) // size + 1))) for cells in filled]
 
     @cached_property
     def _marks(self) -> set[str]:

@@ -12,6 +12,7 @@ WITH_COMMA = rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([. '’][0-9]{{3}})+)(,[0-9]+)?|
 MINUS = "\N{MINUS SIGN}"
 
 _NO_READING, _WITH_POINT, _WITH_COMMA = map(re.compile, (NO_READING, WITH_POINT, WITH_COMMA))
+_DRESSED = re.compile(r"(?i)[-+(<>~≈$€£ ]*(\.?\d[\d.,]* ?[^\d\s]{0,5}|0x[\da-f]+|inf(inity)?)")
 _DATE = re.compile(r"\d+([-/.]\w+[-/.]\d+|:\d\d)[-+:.,/ \dTZAPM]*")
 
 
@@ -20,6 +21,7 @@ class Kind(StrEnum):
 
     NUMBER = "n"
     DATE = "d"
+    DRESSED = "x"  # a number that is not plain, such as (12), <0.5 or 3.3 V
     TEXT = "t"
     NOTHING = "-"
 
@@ -35,7 +37,9 @@ def kind_of(cell: str) -> Kind:
         return Kind.NUMBER
     if _NO_READING.fullmatch(cell):
         return Kind.NOTHING
-    return Kind.DATE if _DATE.fullmatch(cell) else Kind.TEXT
+    if _DATE.fullmatch(cell):
+        return Kind.DATE
+    return Kind.DRESSED if _DRESSED.fullmatch(cell) else Kind.TEXT
 
 
 def decimal_mark(cell: str) -> str | None:
