@@ -14,7 +14,7 @@ from mcufit.errors import McufitError, located, suggest
 from mcufit.kernel import Function, Interface, Kernel, Options, Oracle, Output, record_parameter, result_parameter
 from mcufit.spec.document import Spec, SpecFile
 from mcufit.spec.model import OutputRequest
-from mcufit.spec.terms import Term, terms_of
+from mcufit.spec.terms import INTERCEPT, Term, terms_of
 from mcufit.trained import wording
 from mcufit.trained.curve import PREDICTION, Curve, centre
 from mcufit.trained.inversion import columns_read, in_inputs
@@ -108,8 +108,8 @@ def _terms(spec: Spec) -> list[Term]:
     terms = []
     for term in terms_of(spec.model, list(spec.inputs), each_is_a_term=True):
         with located(term.key):
-            if term.name == PREDICTION:
-                raise McufitError(f"the name '{PREDICTION}' is already in use", "Rename it.")
+            if term.name == PREDICTION or (term.name == INTERCEPT and term.power is None):
+                raise McufitError(f"the name '{term.name}' is already in use", "Rename it.")
             _require_known(term.expression, known)
             terms.append(replace(term, expression=in_inputs(term.expression, spec.inputs)))
     return terms
@@ -212,7 +212,7 @@ def _facts(solved: _Solved) -> dict[str, Any]:
     if fit := solved.fit:
         facts |= {
             "rows": fit.solution.rows,
-            "rows_left_out": {reason: len(lines) for reason, lines in fit.rows.left_out.items()},
+            "rows_left_out": dict(fit.rows.left_out),
             "r_squared": fit.solution.r_squared,
             "residuals": {
                 name: {"rms": field.residual[0], "largest": field.residual[1]}
@@ -224,17 +224,14 @@ def _facts(solved: _Solved) -> dict[str, Any]:
 
 
 def _oracle(spec: Spec, terms: Sequence[Term], solved: _Solved) -> Oracle:
-    import numpy as np
-
     from mcufit.trained.oracle import TrainedOracle
     from mcufit.trained.reference import Reference
 
     plans = [field.plan for field in solved.fields.values()]
     reference = Reference(terms)
     if fit := solved.fit:
-        values = {name: np.array([float(value) for value in cells]) for name, cells in fit.rows.values.items()}
         any_basis = not any(plan.curve.output.names & solved.coefficients.keys() for plan in plans)
-        reference.fit(values, fit.target, float(spec.model.ridge), any_basis=any_basis)
+        reference.fit(fit.values, fit.target, float(spec.model.ridge), any_basis=any_basis)
     else:
         reference.with_coefficients([midpoint(value) for value in solved.coefficients.values()])
     return TrainedOracle(spec.inputs, plans, reference)

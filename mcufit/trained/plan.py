@@ -114,13 +114,19 @@ class _Planner:
             )
         if not c_type.holds(round(self._low / scale), round(self._high / scale)):
             raise self._too_narrow(c_type, scale)
+        too_narrow = False
         for word in (INT32, INT64):
             if self._size > self._allowed * word.high:
                 continue
             for candidate in self._candidates(word, self._allowed - scale / 2):
                 for form in _forms(word):
-                    if plan := self._attempt(candidate, form, c_type, scale):
-                        return plan
+                    try:
+                        if plan := self._attempt(candidate, form, c_type, scale):
+                            return plan
+                    except OverflowError:
+                        too_narrow = True  # a more precise form may yet stay inside the type
+        if too_narrow:
+            raise self._too_narrow(c_type, scale)
         raise McufitError(
             f"an error of {float(self._allowed):.3g} cannot be proven with 64-bit words and {MAX_PIECES} pieces",
             "Set a larger max_error, or narrow the inputs' ranges.",
@@ -151,7 +157,7 @@ class _Planner:
             return None
         ends = (floor(end / step + _HALF) for end in (self._low - error, self._high + error))
         if not c_type.holds(*ends):
-            raise self._too_narrow(c_type, step)
+            raise OverflowError
         bound = min(round_up(total), self._allowed)
         return Plan(curve, layout, program, c_type, step, self._low, self._high, bound)
 

@@ -32,7 +32,7 @@ class Reference:
 
     def fit(self, values: Mapping[str, Floats], target: Floats, ridge: float, *, any_basis: bool) -> None:
         """With `any_basis` the coefficients are not needed, and Chebyshev polynomials stand in for powers."""
-        has_intercept = self._terms[0].name == INTERCEPT and self._terms[0].power == 0
+        has_intercept = self._terms[0].name == INTERCEPT
         if any_basis and has_intercept and not ridge and len(values) == 1:
             (only,) = values.values()
             self._domain = (only.min(), only.max()) if only.min() < only.max() else None

@@ -1,27 +1,28 @@
 """The rows of a table that a fit uses, and an account of those that it leaves out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from flint import fmpq
 from numpy.typing import NDArray
 
 from mcufit.algebra.expression import Apply, Expression, parse
-from mcufit.algebra.real import REALS, Real, UndefinedError, midpoint, rational, value_of
+from mcufit.algebra.real import REALS, rational
 from mcufit.errors import McufitError, located
 from mcufit.recording import exact_counts
 from mcufit.spec.channel import Input
 from mcufit.spec.trained import Trained
 from mcufit.tables.body import counted, listed
-from mcufit.tables.reader import DataTable
+from mcufit.tables.column import Mask
+from mcufit.tables.reader import DataTable, Missing
+from mcufit.trained.cells import Cells, extremes, in_each_row, is_before, with_gaps
 
 MARGIN = Fraction(1, 10)
 """How far a range may reach beyond the data, as a share of the data's span."""
-_HALF = fmpq(1, 2)
+
+_HALF = Fraction(1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,50 +31,47 @@ class Rows:
 
     path: Path
     lines: NDArray[np.int64]
-    values: Mapping[str, Sequence[Real]]
-    target: Sequence[Real]
+    values: Mapping[str, Cells]
+    target: Cells
     target_name: str
     covered: Mapping[str, tuple[int, int]]  # each input's least and greatest count
-    left_out: Mapping[str, Sequence[int]]  # the lines, by reason
+    left_out: Mapping[str, int]  # how many rows, by reason
     notes: tuple[str, ...]
 
 
 def usable_rows(table: DataTable, trained: Trained, inputs: Mapping[str, Input]) -> Rows:
     """The rows with a target and a reading of every input. Counts are not rounded: that would only add noise."""
     with located("trained.target"):
-        target_name, target = _target(table, trained)
-    reasons: list[str | None] = ["the target has no reading" if value is None else None for value in target]
-    exact: dict[str, list[Any]] = {}
+        target_name, target, kept = _target(table, trained)
+    left_out = {"the target has no reading": ~kept}
+    values = {}
     for name, channel in inputs.items():
-        exact[name] = exact_counts(table, name, channel, trained.missing)
-        low, high = channel.low - _HALF, channel.high + _HALF
-        marks = [(mark - _HALF, mark + _HALF) for mark in channel.missing]
-        for row, count in enumerate(exact[name]):
-            if count is None or (marks and any(under <= count < over for under, over in marks)):
-                reasons[row] = reasons[row] or f"{name} has no reading"
-            elif count < low or count >= high:
-                reasons[row] = reasons[row] or f"{name} lies outside its range"
-    kept = [row for row, reason in enumerate(reasons) if reason is None]
-    left_out: dict[str, list[int]] = {}
-    for reason, line in zip(reasons, table.lines.tolist(), strict=True):
-        if reason:
-            left_out.setdefault(reason, []).append(line)
+        values[name], present = _input(table, name, channel, trained.missing)
+        for mark in channel.missing:
+            present &= ~_rounds_within(values[name], channel, mark, mark)
+        inside = _rounds_within(values[name], channel, *channel.range)
+        left_out[f"{name} has no reading"] = kept & ~present
+        left_out[f"{name} lies outside its range"] = kept & present & ~inside
+        kept = kept & present & inside
+    lines = {reason: table.lines[rows] for reason, rows in left_out.items() if rows.any()}
     notes = tuple(
-        f"Left out {counted(len(lines), 'row')} where {reason} ({listed(lines, most=3)})."
-        for reason, lines in left_out.items()
+        f"Left out {counted(len(found), 'row')} where {reason} ({listed(found, most=3)})."
+        for reason, found in lines.items()
     )
-    if not kept:
+    if not kept.any():
         cure = " ".join([*notes, "Check each input's column, scale, offset and range, which is in counts."])
         raise McufitError(f"no row of {table.path.name} can be used", cure, where="inputs")
-    values: dict[str, list[Real]] = {}
-    covered = {}
-    for name, channel in inputs.items():
-        offset, scale = rational(channel.offset), rational(channel.scale)
-        counts: list[Any] = [exact[name][row] for row in kept]
-        values[name] = [offset + scale * count for count in counts]
-        covered[name] = _whole(min(counts)), _whole(max(counts))
-    used = [value for value, reason in zip(target, reasons, strict=True) if value is not None and not reason]
-    return Rows(table.path, table.lines[kept], values, used, target_name, covered, left_out, table.notes + notes)
+    values = {name: cells[kept] for name, cells in values.items()}
+    return Rows(
+        table.path,
+        table.lines[kept],
+        values,
+        target[kept],
+        target_name,
+        {name: _counts_covered(values[name], channel) for name, channel in inputs.items()},
+        {reason: len(found) for reason, found in lines.items()},
+        table.notes + notes,
+    )
 
 
 def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
@@ -90,41 +88,34 @@ def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
             )
 
 
-def in_each_row(
-    expression: Expression, columns: Mapping[str, Sequence[Real | None]], lines: NDArray[np.int64], path: Path
-) -> list[Any]:
-    """The expression's value in each row, or None where a cell that it needs is None."""
-    used = {name: cells for name, cells in columns.items() if name in expression.names}
-    if not used:
-        return [value_of(expression, {})] * len(lines)
-    if isinstance(expression.root, str):
-        return list(used[expression.root])
-    results: list[Real | None] = []
-    try:
-        for cells in zip(*used.values(), strict=True):
-            known = {name: cell for name, cell in zip(used, cells, strict=True) if cell is not None}
-            results.append(value_of(expression, known) if len(known) == len(used) else None)
-    except UndefinedError:
-        raise McufitError(
-            f"{expression.text} is infinite or undefined at line {lines[len(results)]} of {path.name}",
-            "Leave that row out, by an input's range or by missing.",
-        ) from None
-    return results
+def _input(table: DataTable, name: str, channel: Input, missing: Missing) -> tuple[Cells, Mask]:
+    if not channel.counts:
+        return table.readings(table.find(name if channel.column is None else channel.column), missing)
+    counts, present = with_gaps(exact_counts(table, name, channel, missing))
+    return counts * rational(channel.scale) + rational(channel.offset), present
 
 
-def _whole(count: Any) -> int:
-    return round(midpoint(count))
+def _rounds_within(values: Cells, channel: Input, low: int, high: int) -> Mask:
+    """Which values have a nearest count from `low` to `high`. A tie rounds up."""
+    first, beyond = (channel.offset + channel.scale * edge for edge in (low - _HALF, high + _HALF))
+    sign = 1 if channel.scale > 0 else -1
+    return ~is_before(values, first, sign) & is_before(values, beyond, sign)
 
 
-def _target(table: DataTable, trained: Trained) -> tuple[str, Sequence[Real | None]]:
+def _counts_covered(values: Cells, channel: Input) -> tuple[int, int]:
+    counts = [round((value - channel.offset) / channel.scale) for value in extremes(values)]
+    return min(counts), max(counts)
+
+
+def _target(table: DataTable, trained: Trained) -> tuple[str, Cells, Mask]:
     assert trained.target is not None
     formula = _formula(table, trained.target)
     if formula is None:
         index = table.find(trained.target)
-        return table.names[index], table.values(index, trained.missing)
+        return table.names[index], *table.readings(index, trained.missing)
     names = sorted(formula.names - REALS.constants.keys())
     columns = {name: table.values(table.find(name), trained.missing) for name in names}
-    return formula.text, in_each_row(formula, columns, table.lines, table.path)
+    return formula.text, *with_gaps(in_each_row(formula, columns, table.lines, table.path))
 
 
 def _formula(table: DataTable, target: str | int) -> Expression | None:

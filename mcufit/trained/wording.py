@@ -11,11 +11,14 @@ from mcufit.trained.plan import Plan
 
 def equation(target: str, terms: Sequence[Term], coefficients: Mapping[str, Real]) -> str:
     text = ""
+    digits = 10 if len(terms) <= 4 else 15  # many terms tend to cancel
     for term in terms:
         value, factor = midpoint(coefficients[term.name]), term.expression.text
         if any(sign in factor for sign in "+-") and not _is_one_call(factor):
             factor = f"({factor})"
-        text += f" {'-' if value < 0 else '+'} {float(abs(value)):.10g}{'' if factor == '1' else f' * {factor}'}"
+        text += (
+            f" {'-' if value < 0 else '+'} {float(abs(value)):.{digits}g}{'' if factor == '1' else f' * {factor}'}"
+        )
     return f"{target} = {text[3:] if text[1] == '+' else '-' + text[3:]}"
 
 

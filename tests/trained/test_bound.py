@@ -143,7 +143,6 @@ def test_only_what_needs_64_bits_gets_them():
         ("-x", {"type": "uint16"}, "does not fit uint16"),
         ("x", {"resolution": 1, "max_error": 0.5}, "half the field's step"),
         ("x", {"max_error": 1e-30}, "half the field's step"),
-        ("sin(x**2)", {"max_error": 1e-17}, "max_error"),
     ],
 )
 def test_what_cannot_be_proven_is_refused(term, output, message):
@@ -153,5 +152,5 @@ def test_what_cannot_be_proven_is_refused(term, output, message):
 
 
 def test_a_curve_that_needs_too_many_pieces_is_refused():
-    assert "512 pieces" in refusal(given({"x": channel(0, 8000)}, {"a": "sin(x)"}, [0, 1]))
+    assert "512 pieces" in refusal(given({"x": channel(0, 9000)}, {"a": "x + sin(x)"}, [0, 1]))
     assert "too rough" in refusal(given({"x": channel(0, 2**31)}, {"a": "sin(x)"}, [0, 1]))

@@ -109,5 +109,5 @@ def test_check_notices_a_wrong_constant():
 def test_names_of_inputs_and_outputs_cannot_collide_with_the_code():
     inputs = {name: channel(0, 100) for name in ("sum", "x", "inputs", "offset")}
     terms = {"a": "sum * x", "b": "inputs * offset"}
-    outputs = {name: "prediction" for name in ("predict", "result", "c")}
+    outputs = dict.fromkeys(("predict", "result", "c"), "prediction")
     assert mcufit.check(given(inputs, terms, [1, 2, 3], outputs=outputs)).passed

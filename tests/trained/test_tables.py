@@ -180,3 +180,23 @@ def test_the_spec_that_fit_writes_generates_the_same_curve(tmp_path):
     kernel = mcufit.load(spec)
     assert kernel.sources == (spec, table) and str(tmp_path) not in kernel.files["probe.h"]
     assert mcufit.check(kernel).passed
+
+
+def test_a_negative_scale_leaves_out_the_same_rows(tmp_path):
+    rows = [*LINE, (-0.5, 0), (-0.4, 0), (100.5, 200), (100.6, 0)]
+    for keys in ({}, {"counts": "100 - x"}):
+        inputs = {"n": channel(0, 100, scale=-1, offset=100, column="x", **keys)}
+        header = mcufit.load(fitted(tmp_path, "x,y", rows, inputs)).files["k.h"]
+        assert "Left out 2 rows where n lies outside its range (lines 23, 26)." in header
+
+
+def test_terms_that_cancel_in_floats_still_get_their_true_residual(tmp_path):
+    rows = [(10**9 + x, y) for x, y in LINE]
+    inputs = {"x": channel(10**9, 10**9 + 100)}
+    by_degree, by_terms = (
+        mcufit.load(fitted(tmp_path, "x,y", rows, inputs, model=model)).facts["residuals"]["prediction"]
+        for model in ({"degree": 4}, {"terms": {f"p{k}": f"x**{k}" for k in range(1, 5)}})
+    )
+    x, y = np.array(LINE, dtype=float).T
+    largest = np.abs(y - np.polyval(np.polyfit(x, y, 4), x)).max()
+    assert by_terms == pytest.approx(by_degree) and by_terms["largest"] == pytest.approx(largest)
