@@ -53,6 +53,7 @@ class Output:
     none: int | None = None  # the field's value when it has no answer
     modulus: float | None = None  # errors are taken modulo this, as a phase's are
     note: str = ""
+    weights: Sequence[Fraction] = field(default=(), repr=False)  # on each count, if it is linear in them
 
 
 @dataclass(frozen=True)

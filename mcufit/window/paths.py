@@ -1,0 +1,78 @@
+"""Emit: the C of each path through a window's sums, as the templates take it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mcufit.cores import Core, Isa
+from mcufit.emit.text import literal
+from mcufit.fixed.types import UINT32
+from mcufit.window.plan import Plan
+from mcufit.window.schedule.choose import Schedule, choose
+from mcufit.window.schedule.ops import Guard, Program, flags_of, flattened
+from mcufit.window.statements import statements
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A function that takes the sums, and its table."""
+
+    name: str
+    method: str
+    lines: list[str]
+    flags: list[str]  # the variables in which it notes bad samples
+    table_name: str
+    table_type: str
+    table: list[str]
+
+
+@dataclass(frozen=True)
+class Path:
+    """Everything between one `#if` and the next."""
+
+    isa: Isa | None
+    routines: list[Routine]  # the last is `sum`; one before it serves unaligned buffers
+    mixes: list[tuple[str, list[str]]]
+    helpers: frozenset[str]
+
+
+def paths_for(plan: Plan, core: Core | None, optimize: str, prefix: str, into: str) -> list[Path]:
+    """The tuned paths, most capable instruction set first, and then the portable one."""
+    tuned = [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
+    if core:
+        tuned = [core.isa if core.isa in tuned else Isa.DSP]
+    return [path_of(choose(plan, isa, optimize), plan, prefix, into) for isa in (*tuned, None)]
+
+
+def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str) -> Path:
+    """`into` names the mix's argument."""
+    isa = schedule.isa
+    routines = [_routine("sum", "weights", schedule.sums, isa, prefix)]
+    if schedule.unaligned:
+        routines.insert(0, _routine("sum_unaligned", "unaligned_weights", schedule.unaligned, isa, prefix))
+    mixes = [
+        (linear.name, statements(Program("", ops), isa, prefix, into=into))
+        for linear, ops in zip(plan.linears, schedule.mixes, strict=True)
+    ]
+    lines = [line for routine in routines for line in routine.lines] + [line for _, mix in mixes for line in mix]
+    return Path(isa, routines, mixes, _helpers(lines, prefix))
+
+
+def _helpers(lines: Iterable[str], prefix: str) -> frozenset[str]:
+    return frozenset(re.findall(rf"\b{prefix}_(\w+)\(", "\n".join(lines)))
+
+
+def _routine(name: str, table: str, program: Program, isa: Isa | None, prefix: str) -> Routine:
+    table_type = program.table_type or UINT32
+    entries = [
+        f"0x{entry:08X}u" if table_type is UINT32 else literal(entry, table_type) for entry in program.table
+    ]
+    return Routine(
+        name,
+        program.method,
+        statements(program, isa, prefix, f"{prefix}_{table}"),
+        sorted({flags_of(op) for op in flattened(program.ops) if isinstance(op, Guard)}),
+        table,
+        table_type.c_name,
+        entries,
+    )

@@ -1,0 +1,185 @@
+"""Plan: for each output, the cheapest word sizes that meet its `max_error`, with all their bits used."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain
+
+from mcufit.errors import McufitError
+from mcufit.fixed.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
+from mcufit.fixed.types import INT16, INT32, INT64, IntType
+from mcufit.spec.channel import Channel
+from mcufit.window.plan import Linear, Sum, span_of
+from mcufit.window.rounding import prove, rounded_weights
+from mcufit.window.solve import Row
+from mcufit.window.structure import dot, noise_floor, orthogonal_polynomial, polynomial_degree, whole_multiples
+
+_ROOT_12_ABOVE = Fraction(34642, 10000)
+
+Factors = Sequence[tuple[Fraction, Sum]]
+"""A row as Σ factor · sum, with real factors."""
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What an output must achieve. With no resolution, its scale is a power of two."""
+
+    name: str
+    row: Row
+    max_error: Fraction
+    resolution: Fraction | None = None
+
+
+def default_max_error(row: Row, *, even_polynomial: bool) -> Fraction:
+    """The converter's own noise for a polynomial; otherwise what rounding to whole counts can do."""
+    return row.norm2 / _ROOT_12_ABOVE if even_polynomial else row.norm1 / 2
+
+
+def degree_of(row: Row) -> int | None:
+    """The row's degree as a polynomial, if it has more samples than that alone would explain."""
+    degree = polynomial_degree(row.numerators, noise_floor(row))
+    return degree if degree is not None and (degree < len(row) - 1 or not row.radius) else None
+
+
+def extremes(row: Row, signal: Channel) -> tuple[Fraction, Fraction]:
+    """The least and the most that the exact output can be."""
+    low, high = span_of(row.numerators, signal.low, signal.high)
+    return Fraction(low, row.denominator) + row.constant, Fraction(high, row.denominator) + row.constant
+
+
+def finest_scale(row: Row, signal: Channel, c_type: IntType) -> Fraction:
+    """The smallest power of two at which the output's whole range fits the type, with room for its error."""
+    low, high = extremes(row, signal)
+    reach = max(high / c_type.high, low / c_type.low if c_type.signed else -low / c_type.high)
+    return power_of_two(ceil_log2(reach * (1 + Fraction(1, 1 << 12))))
+
+
+def plan_linear(demand: Demand, signal: Channel) -> Linear:
+    """The first candidate, cheapest first, whose proven error is small enough."""
+    best: Fraction | None = None
+    for c_type in (INT32, INT64):
+        for linear in _candidates(demand, signal, c_type):
+            if c_type.holds(*linear.span):
+                if linear.error <= demand.max_error:
+                    return linear
+                best = min(best or linear.error, linear.error)
+    if best is None:
+        raise McufitError("its range does not fit 64 bits at this resolution", "Use a coarser resolution.")
+    cause = f"a max_error of {float(demand.max_error):.4g} cannot be met; the best is {float(round_up(best)):.4g}"
+    raise McufitError(cause, f"Raise max_error{' or use a finer resolution' if demand.resolution else ''}.")
+
+
+def _candidates(demand: Demand, signal: Channel, c_type: IntType) -> Iterator[Linear]:
+    scale = demand.resolution or finest_scale(demand.row, signal, c_type)
+    if not c_type.holds(*(int(end / scale) for end in extremes(demand.row, signal))):
+        return iter(())
+    factors = _exact_factors(demand, signal)
+    exact = _with_rounded_mix(demand, signal, factors, scale) if factors else ()
+    return chain(exact, _with_rounded_weights(demand, signal, scale))
+
+
+def _sum(name: str, weights: Sequence[int], signal: Channel) -> Sum:
+    """The sum, centred if that is what lets it fit a word."""
+    low, high = span_of(weights, signal.low, signal.high)
+    start = 0
+    if high - low < 1 << 32 and not INT32.holds(low, high):
+        start = -((low + high + 1) // 2)
+    return Sum(name, tuple(weights), start, (low + start, high + start))
+
+
+def _exact_factors(demand: Demand, signal: Channel) -> Factors:
+    """The row as real multiples of exact integer sums, where it has such a structure."""
+    row, degree = demand.row, degree_of(demand.row)
+    options = []
+    if multiples := whole_multiples(row, INT16.high if degree is None else INT64.high):
+        options.append([_sum(demand.name, multiples, signal)])
+    if degree is not None:
+        polynomials = (orthogonal_polynomial(len(row), k) for k in range(degree + 1))
+        options.append([_sum(f"order{k}_", weights, signal) for k, weights in enumerate(polynomials)])
+    usable = []
+    for sums in options:
+        overlaps = [(dot(row.numerators, total.weights), total) for total in sums]
+        factors = [
+            (Fraction(overlap, row.denominator * dot(total.weights, total.weights)), total)
+            for overlap, total in overlaps
+            if abs(overlap) > noise_floor(row) * sum(map(abs, total.weights))
+        ]
+        if all(INT64.holds(*total.span) for _, total in factors):
+            usable.append(factors)
+    return min(usable, key=lambda factors: any(total.wide for _, total in factors), default=())
+
+
+def _with_rounded_mix(demand: Demand, signal: Channel, factors: Factors, scale: Fraction) -> Iterator[Linear]:
+    def candidate(scale: Fraction, shift: int) -> Linear:
+        step = scale / (1 << shift)
+        products = [(round(factor / step), total) for factor, total in factors]
+        return prove(demand.name, demand.row, signal, products, scale, shift)
+
+    def keeping_flat(linear: Linear) -> Iterator[Linear]:
+        """A flat signal comes out exactly where the scale allows it, if need be with fewer fraction bits."""
+        while not demand.resolution and _bends_flat(linear, signal) and linear.error <= demand.max_error:
+            linear = candidate(linear.scale * 2, linear.shift + 1)
+        yield linear
+
+    reach = sum(max(-total.span[0], total.span[1]) for _, total in factors)
+    largest = max(abs(factor) for factor, _ in factors)
+    # With no shift, one multiply a sum. Then two, while the dropped bits' products fit a word.
+    for shift in dict.fromkeys((0, max(0, 31 - reach.bit_length()))):
+        yield from keeping_flat(candidate(scale, shift))
+    if not demand.resolution and reach <= INT32.high:
+        # The high word of a long multiply is the result.
+        yield from keeping_flat(candidate(power_of_two(floor_log2(largest) + 2), 32))
+    for bits in (31, 47, 62, 93):
+        yield from keeping_flat(candidate(scale, max(0, bits - 1 - floor_log2(largest / scale))))
+
+
+def _bends_flat(linear: Linear, signal: Channel) -> bool:
+    gain, offset = linear.row.total / linear.scale, linear.row.constant / linear.scale
+    if gain.denominator != 1 or offset.denominator != 1:
+        return False
+    total = sum(linear.weights)
+    return any((total * y + linear.start) >> linear.shift != gain * y + offset for y in signal.range)
+
+
+def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> Iterator[Linear]:
+    row = demand.row
+    largest = Fraction(max(map(abs, row.numerators)), row.denominator)
+    spread = row.norm1 * (signal.high - signal.low)
+    base = demand.resolution or Fraction(1)
+
+    def finest(*least_steps: Fraction) -> Fraction:
+        return base * power_of_two(ceil_log2(max(least_steps) * (1 + Fraction(1, 1 << 10)) / base))
+
+    word = finest(spread / (1 << 32))
+    reach = row.norm1 * max(abs(signal.low), abs(signal.high))
+    double_word = finest(reach / (1 << 62))
+    half_weights, full_weights = finest(largest / INT16.high), finest(largest / INT32.high)
+    tiers = [max(half_weights, word), max(full_weights, word), half_weights, max(full_weights, double_word)]
+    for step in sorted(set(tiers), reverse=True):
+        yield _from_weights(demand, signal, scale, step, step)
+    # Past 32-bit weights, a second and a third table refine the first.
+    for bits in (24, 48):
+        yield _from_weights(demand, signal, scale, tiers[-1] / (1 << bits), tiers[-1])
+
+
+def _from_weights(demand: Demand, signal: Channel, scale: Fraction, step: Fraction, coarse: Fraction) -> Linear:
+    """Weights rounded to `step`, in tables of which the first counts in units of `coarse`."""
+    if not demand.resolution:
+        scale = max(scale, step)
+    exponent = floor_log2(step / scale)
+    weights = rounded_weights(demand.row, step)
+    products = []
+    for part, place in enumerate(range(floor_log2(coarse / step), -1, -24)):
+        digits = [nearest(weight, 1 << place) for weight in weights]
+        weights = [weight - (digit << place) for weight, digit in zip(weights, digits, strict=True)]
+        name = f"{demand.name}_{part}_" if part else demand.name
+        if any(digits) or not part:
+            products.append((1 << place + max(0, exponent), _sum(name, digits, signal)))
+    linear = prove(demand.name, demand.row, signal, products, scale, max(0, -exponent))
+    (multiplier, total), *others = products
+    moved = (total.span[0] + linear.constant, total.span[1] + linear.constant)
+    if multiplier == 1 and not others and total.type.holds(*moved):
+        # The accumulator can start at the constant.
+        total = replace(total, start=total.start + linear.constant, span=moved)
+        return replace(linear, products=((1, total),), constant=0)
+    return linear

@@ -1,0 +1,73 @@
+"""Rounding a row of weights to integers, and the proof of what that costs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from fractions import Fraction
+
+from mcufit.fixed.scale import nearest
+from mcufit.spec.channel import Channel
+from mcufit.window.plan import Linear, Sum, combined, span_of
+from mcufit.window.solve import Row
+
+_GUARD_BITS = 48  # weights that agree to this many bits below a step round alike
+
+
+def rounded_weights(row: Row, step: Fraction) -> list[int]:
+    """The weights in whole steps. Equal and opposite weights stay so, and a sum that is whole stays exact."""
+    over, under = step.denominator << _GUARD_BITS, step.numerator * row.denominator
+    fine = [nearest(numerator * over, under) for numerator in row.numerators]
+    signs = [(value > 0) - (value < 0) for value in fine]
+    rounded = {abs(value): nearest(abs(value), 1 << _GUARD_BITS) for value in fine}
+    target = row.total / step
+    if abs(target - round(target)) > Fraction(1, 1 << _GUARD_BITS):
+        return [sign * rounded[abs(value)] for sign, value in zip(signs, fine, strict=True)]
+
+    net: Counter[int] = Counter()
+    for sign, value in zip(signs, fine, strict=True):
+        net[abs(value)] += sign
+    missing = round(target) - sum(count * rounded[size] for size, count in net.items())
+    # Re-round whole classes of equal magnitude, those that were nearest to a tie first.
+    for size in sorted(rounded, key=lambda size: -abs(size - (rounded[size] << _GUARD_BITS))):
+        change = 1 if size > rounded[size] << _GUARD_BITS else -1
+        if size and abs(missing - change * net[size]) < abs(missing):
+            rounded[size] += change
+            missing -= change * net[size]
+    weights = [sign * rounded[abs(value)] for sign, value in zip(signs, fine, strict=True)]
+    change = 1 if missing > 0 else -1
+    if missing:
+        order = sorted(range(len(fine)), key=lambda i: change * ((weights[i] << _GUARD_BITS) - fine[i]))
+        for index in order[: abs(missing)]:
+            weights[index] += change
+    return weights
+
+
+def residues(row: Row, weights: Sequence[int], step: Fraction) -> tuple[list[int], int]:
+    """How far each integer weight is from the real one, in steps: numerators and their denominator."""
+    over, under = step.denominator, step.numerator * row.denominator
+    return [w * under - n * over for w, n in zip(weights, row.numerators, strict=True)], under
+
+
+def prove(
+    name: str, row: Row, signal: Channel, products: Sequence[tuple[int, Sum]], scale: Fraction, shift: int
+) -> Linear:
+    """Choose the constant that centres the error, and bound that error over every valid window.
+
+    Before the shift the error is linear in the samples, so its extremes lie at corners of their range.
+    The shift then drops between 0 and 2**shift - 1 steps.
+    """
+    step = scale / (1 << shift)
+    weights = combined(products)
+    numerators, denominator = residues(row, weights, step)
+    least, most = (
+        Fraction(end, denominator) - row.constant / step for end in span_of(numerators, signal.low, signal.high)
+    )
+    least -= (1 << shift) - 1
+    start = round(-(least + most) / 2)
+    if abs(start) * 32 <= most - least:
+        start = 0  # adding it would cost instructions, and gain under a sixteenth of the bound
+    reach = max(abs(signal.low), abs(signal.high))
+    uncertainty = row.radius * len(row) * reach + row.constant_radius
+    error = max(abs(least + start), abs(most + start)) * step + uncertainty
+    low, high = span_of(weights, signal.low, signal.high, start)
+    constant = start - sum(multiplier * total.start for multiplier, total in products)
+    return Linear(name, row, tuple(products), constant, shift, scale, (low >> shift, high >> shift), error)

@@ -1,0 +1,1 @@
+"""Schedule: ways to reach the plan's integers on each instruction set. None changes a bit of them."""

@@ -1,0 +1,166 @@
+"""The cost model: the cycles and bytes that a program should take. It only has to rank programs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mcufit.cores import Isa
+from mcufit.fixed.types import INT16, INT32
+from mcufit.spec.channel import Channel
+from mcufit.window.schedule.builder import is_power_of_two
+from mcufit.window.schedule.ops import (
+    Add,
+    Burst,
+    Dual,
+    Fetch,
+    Form,
+    Guard,
+    Load,
+    Loop,
+    Op,
+    Operand,
+    Point,
+    Program,
+    Set,
+    Store,
+)
+from mcufit.window.schedule.registers import pressures
+
+
+class Price(NamedTuple):
+    cycles: float
+    size: float
+
+
+class Prices(NamedTuple):
+    """Cycles of the few things that differ between instruction sets."""
+
+    registers: int  # that can hold values while the result's address waits in another
+    multiply_add: int
+    long_multiply: int
+    branch: int
+    instruction_size: float
+
+
+PRICES = {
+    Isa.BASELINE: Prices(registers=8, multiply_add=2, long_multiply=22, branch=2, instruction_size=2),
+    Isa.MAINLINE: Prices(registers=13, multiply_add=2, long_multiply=5, branch=3, instruction_size=3.2),
+    Isa.DSP: Prices(registers=13, multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
+}
+_FREE_REGISTERS = 3
+
+
+def price(program: Program, isa: Isa, signal: Channel) -> Price:
+    pricer = _Pricer(isa, signal, program)
+    cycles, instructions = pricer.run(program.ops, frozenset())
+    saved = max(0, min(pricer.most_registers, PRICES[isa].registers) - _FREE_REGISTERS)
+    table = len(program.table) * program.table_type.size if program.table_type else 0
+    return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
+
+
+def guard_operations(signal: Channel, *, pair: bool) -> int:
+    width = signal.high - signal.low
+    if pair and (signal.missing or width > INT16.high):
+        return 2 * guard_operations(signal, pair=False) + 3
+    return (1 if is_power_of_two(width + 1) else 3) + (signal.low != 0) + 3 * len(signal.missing)
+
+
+class _Pricer:
+    def __init__(self, isa: Isa, signal: Channel, program: Program) -> None:
+        self.isa, self.prices, self.signal = isa, PRICES[isa], signal
+        self.thumb1 = isa is Isa.BASELINE
+        self.short_weights = program.table_type is INT16
+        self.most_registers = 0
+
+    def run(self, ops: Sequence[Op], live_after: frozenset[str]) -> tuple[float, float]:
+        """Cycles, and instructions of code."""
+        cycles = size = 0.0
+        after_load = False
+        for place, (op, pressure) in enumerate(zip(ops, pressures(ops, live_after)[0], strict=True)):
+            self.most_registers = max(self.most_registers, pressure)
+            if isinstance(op, Loop):
+                body_cycles, body_size = self.run(op.body, pressures(ops[place:], live_after)[1] | {"rounds"})
+                moves = sum(step != 0 for _, step in op.steps)
+                cycles += op.times * (body_cycles + moves + 1 + self.prices.branch)
+                size += body_size + moves + 3
+                continue
+            op_cycles, op_size = self._price(op, after_load)
+            after_load = type(op) is Load
+            # A value that does not fit the registers is reloaded or stored about as often as it is used.
+            spill = max(0, pressure - self.prices.registers) / pressure if pressure else 0
+            cycles += op_cycles + (3 * spill if op_cycles else 0)
+            size += op_size + (1.5 * spill if op_cycles else 0)
+        return cycles, size
+
+    def _price(self, op: Op, after_load: bool) -> tuple[float, float]:
+        match op:
+            case Add():
+                return self._wide_add(op) if op.wide else self._add(op)
+            case Load():
+                return self._load(op, after_load)
+            case Burst():
+                return 1 + len(op.targets), 1
+            case Guard():
+                count = guard_operations(self.signal, pair=op.pair)
+                return count, count
+            case Set():
+                return self._constant(op.value)
+            case Store():
+                return self._field(op.source), self._field(op.source)
+            case Point():
+                return (0, 0) if op.array == "samples" and not op.position else (2, 2)
+            case Fetch():
+                return 0, 0
+            case Dual() if op.wide and not op.base:
+                return 3, 3
+        return 1, 1
+
+    def _load(self, op: Load, after_load: bool) -> tuple[float, float]:
+        if not self.thumb1:
+            return (1 if after_load else 2) + (op.form is Form.PAIR and op.offset % 2), 0.8
+        c_type = self.signal.c_type
+        short_signed = self.short_weights if op.form is Form.WEIGHT else c_type.signed and c_type.bits < 32
+        needs_index = (short_signed and op.form is not Form.PAIR) or not 0 <= op.offset < 32
+        return 2 + needs_index, 1 + needs_index
+
+    def _constant(self, value: int) -> tuple[float, float]:
+        if 0 <= value < (256 if self.thumb1 else 1 << 16):
+            return 1, 1
+        return 2, 3 if self.thumb1 else 2
+
+    def _field(self, operand: Operand) -> int:
+        if operand.wide and operand.shift % 32:
+            return (3 if self.thumb1 else 2) if operand.shift < 32 else 1
+        return (operand.shift % 32 != 0) + (operand.width is not None)
+
+    def _add(self, op: Add) -> tuple[float, float]:
+        cycles = size = float(self._field(op.source))
+        if isinstance(op.base, Operand):
+            cycles, size = cycles + self._field(op.base), size + self._field(op.base)
+        elif op.base:
+            more = self._constant(abs(op.base))
+            cycles, size = cycles + more[0] - (abs(op.base) < 256), size + more[1]
+        if isinstance(op.factor, int) and is_power_of_two(op.factor):
+            adds = bool(op.base) or op.factor < 0
+            shifts = abs(op.factor) > 1
+            free_shift = not self.thumb1 and adds and (shifts or (op.source.shift and not op.source.wide))
+            count = adds + shifts - bool(free_shift)
+            return cycles + count, size + count
+        if isinstance(op.factor, int):
+            more = self._constant(abs(op.factor))
+            cycles, size = cycles + more[0], size + more[1]
+        return cycles + (self.prices.multiply_add if op.base else 1), size + (
+            2 if self.thumb1 and op.base else 1.2
+        )
+
+    def _wide_add(self, op: Add) -> tuple[float, float]:
+        count = float(self._field(op.source)) + (2 if isinstance(op.base, int) and op.base else 0)
+        if isinstance(op.base, Operand) and (op.base.shift or not op.base.wide):
+            count += 1 + self._field(op.base)
+        if isinstance(op.factor, int) and is_power_of_two(op.factor):
+            count += 2 * bool(op.base) + (self.thumb1 and not op.source.wide)
+            count += (abs(op.factor) > 1) * (3 if self.thumb1 else 2)
+            return count, count
+        count += 2 * isinstance(op.factor, int)
+        if op.source.wide or not op.source.signed:
+            count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
+        return count + self.prices.long_multiply, count + (self.prices.long_multiply if self.thumb1 else 1)

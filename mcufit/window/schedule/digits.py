@@ -1,0 +1,58 @@
+"""A sum with wide weights as a few sums with narrow ones, each of which suits the multiplier at hand."""
+
+from typing import NamedTuple
+
+from mcufit.fixed.scale import nearest
+from mcufit.fixed.types import INT32
+from mcufit.window.plan import Plan, Span, Sum, span_of
+
+
+class Track(NamedTuple):
+    """One accumulator: start + Σ weights[i] · y[i]."""
+
+    name: str
+    weights: tuple[int, ...]
+    start: int
+    span: Span
+    wide: bool
+
+
+class Digits(NamedTuple):
+    """Each of the plan's sums as Σ factor · track."""
+
+    sums: tuple[tuple[Sum, tuple[tuple[int, Track], ...]], ...]
+
+    @property
+    def tracks(self) -> list[Track]:
+        return [track for _, parts in self.sums for _, track in parts]
+
+
+def word_digit_bits(length: int, low: int, high: int) -> int:
+    """The widest signed weights whose sum over any window fits a word."""
+    return 32 - (length * max(abs(low), abs(high))).bit_length()
+
+
+def split(plan: Plan, bits: int, *, only_wide: bool = False) -> Digits:
+    """Weights as signed digits of that many bits; with `only_wide`, just those of sums that need 64."""
+    return Digits(
+        tuple((total, _parts(plan, total, 65 if only_wide and not total.wide else bits)) for total in plan.sums)
+    )
+
+
+def _parts(plan: Plan, total: Sum, bits: int) -> tuple[tuple[int, Track], ...]:
+    limit = (1 << bits - 1) - 1
+    if max(map(abs, total.weights)) <= limit:
+        return ((1, Track(f"sum_{total.name}", total.weights, total.start, total.span, total.wide)),)
+    parts: list[tuple[int, Track]] = []
+    rest, place = total.weights, 0
+    while any(rest):
+        # Symmetric digits, so that opposite weights stay opposite and still fold.
+        higher = tuple(nearest(weight, limit + 1) for weight in rest)
+        if max(map(abs, rest)) <= limit:
+            higher = (0,) * len(rest)
+        digits = tuple(weight - (high << bits - 1) for weight, high in zip(rest, higher, strict=True))
+        span = span_of(digits, *plan.signal.range)
+        track = Track(f"digit{len(parts)}_{total.name}", digits, 0, span, total.wide and not INT32.holds(*span))
+        parts.append((1 << place, track))
+        rest, place = higher, place + bits - 1
+    return tuple(parts)

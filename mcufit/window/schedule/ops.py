@@ -1,0 +1,178 @@
+"""The operations that a schedule is made of. Variables are unsigned words of 32 or 64 bits, and wrap."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from mcufit.fixed.types import IntType
+
+SAMPLES = "samples"
+TABLE = "table"
+
+
+class Operand(NamedTuple):
+    """A variable, or a field of its bits: `width` of them (by default all the rest) from bit `shift` up."""
+
+    name: str
+    shift: int = 0
+    width: int | None = None
+    signed: bool = True
+    wide: bool = False
+
+
+class Form(Enum):
+    """What a load fetches."""
+
+    SAMPLE = auto()
+    PAIR = auto()  # two 16-bit samples, the older in the low lane
+    WEIGHT = auto()
+
+
+class Point(NamedTuple):
+    """cursor = &array[index]"""
+
+    cursor: str
+    array: str
+    position: int
+
+
+class Load(NamedTuple):
+    """target = cursor[offset]"""
+
+    target: str
+    cursor: str
+    offset: int
+    form: Form
+
+
+class Burst(NamedTuple):
+    """Consecutive words from the cursor, which moves past them: one LDM."""
+
+    targets: tuple[str, ...]
+    cursor: str
+    form: Form
+
+
+class Set(NamedTuple):
+    """target = value"""
+
+    target: str
+    value: int
+    wide: bool = False
+
+
+class Add(NamedTuple):
+    """target = base + factor · source. A factor that is a name is a signed word."""
+
+    target: str
+    base: Operand | int
+    factor: int | str
+    source: Operand
+    wide: bool = False
+
+
+class Lanes(NamedTuple):
+    """target = left ± right in each 16-bit lane, with no carry between them."""
+
+    target: str
+    left: str
+    right: str
+    subtract: bool
+
+
+class Swap(NamedTuple):
+    """target = source with its lanes exchanged."""
+
+    target: str
+    source: str
+
+
+class Dual(NamedTuple):
+    """target = base + the dot product of two pairs of signed lanes."""
+
+    target: str
+    base: str | None
+    pair: str
+    weights: str
+    wide: bool = False
+
+
+class Guard(NamedTuple):
+    """Note whether a sample, or either of a pair, is no reading."""
+
+    source: str
+    pair: bool
+
+
+class Store(NamedTuple):
+    """A field of the struct that the program fills."""
+
+    field: str
+    source: Operand
+    type: IntType
+
+
+class Fetch(NamedTuple):
+    """target = a field of the sums."""
+
+    target: str
+    field: str
+    wide: bool
+
+
+class Loop(NamedTuple):
+    """The body, `times` times over, with each cursor moved on after it."""
+
+    times: int
+    body: tuple["Op", ...]
+    steps: tuple[tuple[str, int], ...]
+
+
+Op = Point | Load | Burst | Set | Add | Lanes | Swap | Dual | Guard | Store | Fetch | Loop
+
+
+class Program(NamedTuple):
+    """Operations, the table of weights that they read, and a sentence on how they work."""
+
+    method: str
+    ops: tuple[Op, ...]
+    table: tuple[int, ...] = ()
+    table_type: IntType | None = None
+
+
+def flattened(ops: tuple[Op, ...]) -> list[Op]:
+    """The operations, each loop followed by its body."""
+    return [inner for op in ops for inner in ((op, *op.body) if isinstance(op, Loop) else (op,))]
+
+
+def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The variables and cursors that it writes, and those that it reads."""
+    if type(op) is Add:
+        read: tuple[str, ...] = (op.source.name,)
+        if type(op.base) is Operand:
+            read += (op.base.name,)
+        return (op.target,), (*read, op.factor) if type(op.factor) is str else read
+    match op:
+        case Load():
+            return (op.target,), (op.cursor,)
+        case Dual():
+            return (op.target,), (op.pair, op.weights, op.base) if op.base else (op.pair, op.weights)
+        case Lanes():
+            return (op.target,), (op.left, op.right)
+        case Guard():
+            flags = flags_of(op)
+            return (flags,), (flags, op.source)
+        case Burst():
+            return op.targets, (op.cursor,)
+        case Swap():
+            return (op.target,), (op.source,)
+        case Store():
+            return (), (op.source.name,)
+        case Point():
+            return (op.cursor,), (SAMPLES,) if op.array == SAMPLES else ()
+        case Set() | Fetch():
+            return (op.target,), ()
+    return (), ()
+
+
+def flags_of(guard: Guard) -> str:
+    return "stray_pairs" if guard.pair else "strays"

@@ -1,0 +1,102 @@
+"""A builder that also reads a window's samples and a table of weights, and ends in the plan's sums."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from mcufit.cores import Isa
+from mcufit.fixed.types import INT16, UINT16, IntType
+from mcufit.spec.channel import Channel
+from mcufit.window.plan import Plan, Span, Sum
+from mcufit.window.schedule.builder import Builder, UnfitError, Value
+from mcufit.window.schedule.ops import SAMPLES, TABLE, Form, Guard, Load, Point, Program, Set, Store, flags_of
+
+FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
+
+
+def is_guarded(signal: Channel) -> bool:
+    """Whether any value of the sample type has to be refused."""
+    c_type = signal.c_type
+    refusable = signal.range != (c_type.low, c_type.high) or any(c_type.holds(m, m) for m in signal.missing)
+    return signal.checked and refusable
+
+
+def has_pairs(plan: Plan) -> bool:
+    """Whether one word holds two neighbouring samples."""
+    return plan.signal.c_type.bits == 16 and plan.stride == 1
+
+
+def lanes_word(low: int, high: int) -> int:
+    return UINT16.wrap(low) | UINT16.wrap(high) << 16
+
+
+class Reader(Builder):
+    """It knows where each cursor is, so schedules ask for samples by index."""
+
+    def __init__(self, plan: Plan, isa: Isa | None) -> None:
+        super().__init__(isa)
+        self.plan = plan
+        self.table: list[int] = []
+        self.guarding = is_guarded(plan.signal)
+        self._flags: set[str] = set()
+        self._positions: dict[str, int] = {}
+
+    def point(self, cursor: str, index: int) -> None:
+        """Put a cursor at a sample, or the weights' cursor at an entry of the table."""
+        self._positions[cursor] = index if cursor == WEIGHTS else index * self.plan.stride
+        self.ops.append(Point(cursor, TABLE if cursor == WEIGHTS else SAMPLES, self._positions[cursor]))
+
+    def sample(self, index: int, cursor: str = FORWARD) -> str:
+        name = self._load(f"y{index}", cursor, index, Form.SAMPLE)
+        return self.define(name, self.plan.signal.range)
+
+    def pair(self, index: int, cursor: str = FORWARD) -> str:
+        if not has_pairs(self.plan):
+            raise UnfitError
+        name = self._load(f"y{index}_{index + 1}", cursor, index, Form.PAIR)
+        return self.define(name, None, lanes=self.plan.signal.range)
+
+    def signed_pair(self, index: int, cursor: str = FORWARD) -> str:
+        """A pair whose lanes are the samples less `lane_bias`, so that they can be read as signed."""
+        name = self.pair(index, cursor)
+        return self.packed(name, name, "bias", subtract=True) if self.lane_bias else name
+
+    @property
+    def lane_bias(self) -> int:
+        return 0 if INT16.holds(*self.plan.signal.range) else 1 << 15
+
+    def constant_lanes(self, name: str, value: int) -> str:
+        return self.set(name, lanes_word(value, value), lanes=(value, value))
+
+    def weight(self, span: Span, *, pair: bool = False) -> str:
+        """The next entry of the table, which the caller fills in. It, or each of its lanes, lies in the span."""
+        name = f"w{len(self.table)}"
+        self.ops.append(Load(name, WEIGHTS, len(self.table) - self._positions[WEIGHTS], Form.WEIGHT))
+        return self.define(name, None if pair else span, lanes=span if pair else None)
+
+    @contextmanager
+    def repeating(
+        self, times: int, steps: Mapping[str, int], carried: Mapping[str, Span | None]
+    ) -> Iterator[None]:
+        """A loop whose body is written for its first round. Steps are in samples, or entries of the table."""
+        elements = {
+            cursor: step * (1 if cursor == WEIGHTS else self.plan.stride) for cursor, step in steps.items()
+        }
+        with self.loop(times, elements, carried):
+            yield
+        for cursor, step in elements.items():
+            self._positions[cursor] += times * step
+
+    def store(self, total: Sum, value: Value) -> None:
+        self.ops.append(Store(total.name, self.operand(value, total.wide), total.type))
+
+    def program(self, method: str, table_type: IntType | None = None) -> Program:
+        cleared: Sequence[Set] = [Set(flags, 0) for flags in sorted(self._flags)]
+        return Program(method, (*cleared, *self.ops), tuple(self.table), table_type)
+
+    def _load(self, name: str, cursor: str, index: int, form: Form) -> str:
+        self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
+        if self.guarding:
+            guard = Guard(name, form is Form.PAIR)
+            self._flags.add(flags_of(guard))
+            self.ops.append(guard)
+        return name

@@ -1,0 +1,178 @@
+"""Emit: a schedule's operations as C statements."""
+
+from collections.abc import Iterable, Iterator
+
+from mcufit.cores import Isa
+from mcufit.emit.text import literal
+from mcufit.fixed.types import INT32, INT64, UINT32, UINT64, IntType
+from mcufit.window.schedule import ops
+from mcufit.window.schedule.builder import is_power_of_two
+from mcufit.window.schedule.ops import Add, Form, Op, Operand, Program
+
+_INDENT = "    "
+
+
+def statements(program: Program, isa: Isa | None, prefix: str, table: str = "", into: str = "sums") -> list[str]:
+    """The body of a function that fills `*into`. `table` is the C name of the program's weights."""
+    return list(_Writer(program, isa, prefix, table, into).block(program.ops, {}))
+
+
+def _unsigned(value: int, wide: bool) -> str:
+    c_type = UINT64 if wide else UINT32
+    return literal(c_type.wrap(value), c_type)
+
+
+def _bare(expression: str) -> str:
+    """Without brackets that enclose all of it."""
+    depth = 0
+    for character in expression[:-1]:
+        depth += (character == "(") - (character == ")")
+        if not depth:
+            return expression
+    return expression[1:-1] if len(expression) > 1 else expression
+
+
+class _Writer:
+    def __init__(self, program: Program, isa: Isa | None, prefix: str, table: str, into: str) -> None:
+        self.program, self.isa, self.p, self.table, self.into = program, isa, prefix, table, into
+
+    def block(self, body: Iterable[Op], declared: dict[str, str]) -> Iterator[str]:
+        def assign(name: str, value: str, c_type: str = "uint32_t ") -> str:
+            declaration = "" if name in declared else c_type
+            declared[name] = c_type
+            return f"{declaration}{name} = {_bare(value)};"
+
+        p = self.p
+        for op in body:
+            c_type = "uint64_t " if getattr(op, "wide", False) else "uint32_t "
+            match op:
+                case Add():
+                    yield assign(op.target, self._add(op), c_type)
+                case ops.Load():
+                    yield assign(op.target, self._load(op))
+                case ops.Burst():
+                    if new := [name for name in op.targets if name not in declared]:
+                        declared |= dict.fromkeys(new, c_type)
+                        yield f"uint32_t {', '.join(new)};"
+                    pointer = declared[op.cursor].strip()
+                    targets = ", ".join(f"&{name}" for name in op.targets)
+                    yield f"{op.cursor} = ({pointer}){p}_load{len(op.targets)}({op.cursor}, {targets});"
+                case ops.Point():
+                    yield self._point(op, declared)
+                case ops.Set():
+                    is_lanes = op.value > 0xFFFF and not op.wide
+                    value = f"0x{op.value & 0xFFFFFFFF:08X}u" if is_lanes else self._constant(op.value, op.wide)
+                    yield assign(op.target, self._kept(value, op.wide) if op.value else value, c_type)
+                case ops.Lanes():
+                    yield assign(
+                        op.target, f"{p}_{'subtract' if op.subtract else 'add'}_lanes({op.left}, {op.right})"
+                    )
+                case ops.Swap():
+                    yield assign(op.target, f"({op.source} >> 16) | ({op.source} << 16)")
+                case ops.Dual():
+                    name = f"{p}_dual{'64' * op.wide}" if op.base or op.wide else f"{p}_dual_first"
+                    arguments = [op.base or "0u"] * bool(op.base or op.wide) + [op.pair, op.weights]
+                    yield assign(op.target, f"{name}({', '.join(arguments)})", c_type)
+                case ops.Guard():
+                    flags = ops.flags_of(op)
+                    yield assign(flags, self._kept(f"{flags} | {p}_stray{'_pair' * op.pair}({op.source})", False))
+                case ops.Fetch():
+                    yield assign(op.target, f"({c_type.strip()})sums->{op.field}", f"const {c_type}")
+                case ops.Store():
+                    value = self._read(op.source, op.type is INT64)
+                    yield f"{self.into}->{op.field} = ({op.type.c_name}){value};"
+                case ops.Loop():
+                    yield from self._loop(op, declared)
+
+    def _point(self, op: ops.Point, declared: dict[str, str]) -> str:
+        element = self.program.table_type.c_name if op.array == ops.TABLE and self.program.table_type else ""
+        c_type = f"const {element or f'{self.p}_sample_t'} *"
+        array = self.table if element else "samples"
+        value = f"&{array}[{op.position}]" if op.position else array
+        if element and self.isa:
+            value = f"({c_type}){self.p}_opaque({value})"
+        declaration = "" if op.cursor in declared else c_type
+        declared[op.cursor] = c_type
+        return f"{declaration}{op.cursor} = {value};"
+
+    def _loop(self, loop: ops.Loop, declared: dict[str, str]) -> Iterator[str]:
+        inner = list(self.block(loop.body, dict(declared)))
+        inner += [f"{cursor} {'+' if step > 0 else '-'}= {abs(step)};" for cursor, step in loop.steps if step]
+        if self.isa:
+            yield f"{'' if 'rounds' in declared else 'uint32_t '}rounds = {loop.times}u;"
+            declared["rounds"] = "uint32_t "
+            yield "do {"
+            yield from (_INDENT + line for line in (*inner, "rounds--;"))
+            yield "} while (rounds != 0u);"
+        else:
+            yield f"for (uint_fast16_t i = 0u; i < {loop.times}u; i++) {{"
+            yield from (_INDENT + line for line in inner)
+            yield "}"
+
+    def _load(self, op: ops.Load) -> str:
+        element = f"{op.cursor}[{op.offset}]"
+        if not self.isa:
+            return f"(uint32_t){element}"
+        if op.form is Form.WEIGHT:
+            return f"{self.p}_entry{self.program.table_type.bits if self.program.table_type else ''}(&{element})"
+        return f"{self.p}_{'pair' if op.form is Form.PAIR else 'sample'}(&{element})"
+
+    def _kept(self, value: str, wide: bool) -> str:
+        return f"{self.p}_keep{'64' * wide}({_bare(value)})" if self.isa else value
+
+    def _constant(self, value: int, wide: bool) -> str:
+        c_type: IntType = INT64 if wide else INT32
+        value = c_type.wrap(value)
+        return _unsigned(value, wide) if value >= 0 else f"(uint{c_type.bits}_t){literal(value, c_type)}"
+
+    def _read(self, operand: Operand, wide: bool) -> str:
+        """The operand as an unsigned word of that width."""
+        text, suffix = operand.name, "64" * operand.wide
+        if operand.shift:
+            sign_shows = operand.signed and (wide or not operand.wide or operand.shift > 32)
+            text = (
+                f"{self.p}_floor{suffix}({text}, {operand.shift})"
+                if sign_shows
+                else f"({text} >> {operand.shift})"
+            )
+        if operand.wide and (not wide or operand.width):
+            text = f"(uint32_t){text}"
+        if operand.width:
+            text = (
+                f"{self.p}_low_lane({text})" if operand.signed else f"({text} & 0x{(1 << operand.width) - 1:X}u)"
+            )
+        if wide and (not operand.wide or operand.width):
+            text = f"{self.p}_widen({_bare(text)})" if operand.signed else f"(uint64_t){text}"
+        return text
+
+    def _add(self, op: Add) -> str:
+        base = self._read(op.base, op.wide) if isinstance(op.base, Operand) else self._constant(op.base, op.wide)
+        subtract = isinstance(op.factor, int) and op.factor < 0
+        if isinstance(op.factor, int) and is_power_of_two(op.factor):
+            term, shift = self._read(op.source, op.wide), abs(op.factor).bit_length() - 1
+            if shift:
+                term = f"({term} << {shift})" if shift < (64 if op.wide else 32) else "0u"
+        elif op.wide:
+            term, subtract = self._wide_product(op), False
+        else:
+            factor = op.factor
+            if isinstance(factor, int):
+                factor = INT32.wrap(factor)
+                subtract = factor < 0 and op.base != 0
+                factor = self._kept(self._constant(-factor if subtract else factor, False), False)
+            term = f"({factor} * {self._read(op.source, False)})"
+        if op.base == 0 and not subtract:
+            return term if term.isidentifier() else self._kept(term, op.wide)
+        if isinstance(op.base, int) and op.base < 0 and not subtract:
+            return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
+        return self._kept(f"{base} {'-' if subtract else '+'} {term}", op.wide)
+
+    def _wide_product(self, op: Add) -> str:
+        """On Armv6-M these helpers split the product, where `*` would call a library."""
+        if op.source.signed and not op.source.wide:
+            factor = op.factor if isinstance(op.factor, str) else self._constant(op.factor, False)
+            if self.isa is not Isa.BASELINE and isinstance(op.factor, int):
+                factor = self._kept(factor, False)
+            return f"{self.p}_product({_bare(self._read(op.source, False))}, {factor})"
+        factor = f"{self.p}_widen({op.factor})" if isinstance(op.factor, str) else self._constant(op.factor, True)
+        return f"{self.p}_product64({_bare(self._read(op.source, True))}, {factor})"
