@@ -1,0 +1,1 @@
+"""`[online]`: the chip keeps XᵀX and Xᵀy in integers, and solves them exactly."""

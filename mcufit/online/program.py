@@ -1,0 +1,320 @@
+"""Straight-line C for exact sums of products. Each integer gets the narrowest storage that its bound allows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+
+from mcufit.emit.text import LINE_WIDTH, comment, literal
+from mcufit.fixed.types import INT32, INT64, IntType
+from mcufit.online.forms import Form
+from mcufit.online.plan import words_for
+
+
+@dataclass(frozen=True)
+class Value:
+    """An integer in C. Its size is at most `size`."""
+
+    text: str
+    size: int
+    words: int
+    is_array: bool = False  # uint32_t[words], lowest first; otherwise int32_t or int64_t
+    is_literal: bool = False
+
+    @property
+    def operand(self) -> str:
+        """An array as two arguments."""
+        return f"{self.text}, {self.words}u"
+
+    def declaration(self) -> str:
+        return f"uint32_t {self.text}[{self.words}]" if self.is_array else f"int{32 * self.words}_t {self.text}"
+
+
+def stored(text: str, size: int, words: int = 0) -> Value:
+    """A value in its usual storage: an array only past 64 bits."""
+    words = words or words_for(size)
+    return Value(text, size, words, words > 2)
+
+
+@dataclass(frozen=True)
+class _Product:
+    negative: bool
+    factors: tuple[Value, ...]  # one or two
+
+    @property
+    def size(self) -> int:
+        return prod(factor.size for factor in self.factors)
+
+    @property
+    def is_native(self) -> bool:
+        return self.size <= INT64.high and not any(factor.is_array for factor in self.factors)
+
+
+class Program:
+    """The body of one C function. Values have names; `sources` define theirs when first used."""
+
+    def __init__(self, prefix: str, values: Mapping[str, Value]) -> None:
+        self.prefix = prefix
+        self.values = dict(values)
+        self.sources: dict[str, Callable[[], Value]] = {}
+        self._lines: list[str] = []
+        self._products: dict[tuple[int, tuple[str, ...]], Value] = {}
+        self._temporaries = 0
+
+    def __str__(self) -> str:
+        return "\n".join(f"    {line}".rstrip() for line in self._lines).strip("\n")
+
+    def __getitem__(self, name: str) -> Value:
+        if name not in self.values:
+            self.values[name] = self.sources[name]()
+        return self.values[name]
+
+    def write(self, text: str) -> None:
+        self._lines += text.split("\n")
+
+    def explain(self, text: str) -> None:
+        self.write("\n" + comment(text))
+
+    def status(self, name: str) -> str:
+        return f"{self.prefix.upper()}_{name}"
+
+    def leave_if(self, condition: str, result: str) -> None:
+        self.write(f"if ({condition}) {{\n    return {result};\n}}")
+
+    def sign_test(self, name: str, relation: str) -> str:
+        """The condition that a value is `relation` zero."""
+        value = self[name]
+        return f"{self._helper('wide_sign', value.operand) if value.is_array else value.text} {relation} 0"
+
+    def define(self, name: str, form: Form, *, shift: int = 0, size: int | None = None) -> Value:
+        """A new constant: the form, shifted down. `size` is its bound, where one tighter than the plain one is proven."""
+        products = self._reduce(form)
+        plain = sum(product.size for product in products)
+        if not shift and size is None and [(p.negative, len(p.factors)) for p in products] == [(False, 1)]:
+            self.values[name] = products[0].factors[0]
+        else:
+            self.values[name] = self._total(name, products, shift, size or -(-plain >> shift))
+        return self.values[name]
+
+    def assign(self, target: Value, form: Form, *, shift: int = 0, add: bool = False) -> None:
+        """Store the form in an existing value that is proven to hold it, or add it to that value."""
+        products = self._reduce(form)
+        if target.is_array and not shift:
+            self._accumulate(target, products, add)
+            return
+        if add:
+            products.insert(0, _Product(False, (target,)))
+        if _is_native(products) and not target.is_array:
+            text = self._expression(products, shift, target.words)
+            own = f"{target.text} + "
+            self._statement(
+                f"{target.text} += {text[len(own) :]}" if text.startswith(own) else f"{target.text} = {text}"
+            )
+        elif target.is_array:
+            whole = self._array(self._fresh(), products, words_for(sum(product.size for product in products)))
+            self.call("wide_shift", target.operand, whole.operand, f"{shift}u")
+        else:
+            self.write(f"{target.text} = {self._low_words(products, shift, target.words)};")
+
+    def divide(
+        self, name: str, numerator: Form, denominator: Form, words: int, frac_bits: int, failure: str
+    ) -> None:
+        """Define a quotient, rounded towards zero, or return `failure` if it does not fit. The divisor is positive."""
+        below = self.define(self._fresh(), _scaled(denominator, max(-frac_bits, 0)))
+        kept = min(max(frac_bits, 0), 31) if words == 1 and not below.is_array else 0
+        products = self._reduce(_scaled(numerator, max(frac_bits, 0) - kept))
+        size = sum(product.size for product in products)
+        quotient = stored(name, (1 << 32 * words - 1) - 1, words)
+        if words == 1 and not below.is_array and _is_native(products):
+            simple = len(products) == 1 and len(products[0].factors) == 1
+            above = (
+                self._expression(products, 0, 0) if simple else self._total(self._fresh(), products, 0, size).text
+            )
+            self.write(f"{quotient.declaration()};")
+            self.leave_if(f"!{self._helper('quotient', '&' + name, above, f'{kept}u', below.text)}", failure)
+        else:
+            products = self._reduce(_scaled(numerator, max(frac_bits, 0))) if kept else products
+            rest = self._array(self._fresh(), products, words_for(size << kept))
+            if not below.is_array:
+                below = self._array(self._fresh(), [_Product(False, (below,))], below.words)
+            array = quotient if quotient.is_array else Value(self._fresh(), quotient.size, words, True)
+            self.write(f"{array.declaration()};")
+            self.leave_if(f"!{self._helper('wide_divide', array.operand, rest.operand, below.operand)}", failure)
+            if not quotient.is_array:
+                self.write(f"const {quotient.declaration()} = {self.native(array)};")
+        self.values[name] = quotient
+
+    def confine(self, name: str, low: int, high: int, failure: str) -> None:
+        """Return `failure` unless the value lies from `low` to `high`. From here on it is known to."""
+        value = self[name]
+        if value.is_array:
+            tests = []
+            for limit, relation in ((low, "<"), (high, ">")):
+                self.define(beyond := self._fresh(), ((1, (name,)), (-limit, ())))
+                tests.append(self.sign_test(beyond, relation))
+        else:
+            c_type = INT32 if value.words == 1 else INT64
+            tests = [f"{value.text} < {literal(low, c_type)}"] * (low > -value.size)
+            tests += [f"{value.text} > {literal(high, c_type)}"] * (high < value.size)
+        if tests:
+            self.leave_if(" || ".join(f"({test})" if tests[1:] else test for test in tests), failure)
+        size = max(abs(low), abs(high))
+        if words_for(size) < value.words and words_for(size) <= 2:
+            self.values[name] = self._total(self._fresh(), [_Product(False, (value,))], 0, size)
+        else:
+            self.values[name] = replace(value, size=size)
+
+    def native(self, array: Value) -> str:
+        """An array of one or two words as an integer."""
+        return f"(int32_t){array.text}[0]" if array.words == 1 else self._helper("wide_int64", array.text)
+
+    def as_type(self, value: Value, c_type: IntType) -> str:
+        """A value that is proven to fit the type."""
+        text = self._helper("wide_int64", value.text) if value.is_array else value.text
+        is_same = c_type == (INT32 if value.words == 1 else INT64)
+        return text if is_same else f"({c_type.c_name}){text}"
+
+    def call(self, helper: str, *arguments: str) -> None:
+        self._statement(self._helper(helper, *arguments))
+
+    def _helper(self, name: str, *arguments: str) -> str:
+        return f"{self.prefix}_{name}({', '.join(arguments)})"
+
+    def _fresh(self) -> str:
+        self._temporaries += 1
+        return f"t{self._temporaries}"
+
+    def _statement(self, text: str) -> None:
+        """Long statements break at the places that `_expression` marks, or else after a comma."""
+        pieces = text.split("\0") if "\0" in text else text.replace(", ", ",\0").split("\0")
+        lines = [pieces[0]]
+        for piece in pieces[1:]:
+            if len(lines[-1]) + len(piece) + 6 > LINE_WIDTH:
+                lines.append("   ")
+            lines[-1] += f" {piece}"
+        self.write("\n".join(lines) + ";")
+
+    def _constant(self, number: int) -> Value:
+        """A number that is not negative."""
+        if number <= INT64.high:
+            return replace(stored(literal(number, INT64), number), is_literal=True)
+        if (number, ()) not in self._products:
+            value = self._products[number, ()] = stored(self._fresh(), number)
+            words = ", ".join(f"0x{number >> 32 * i & 0xFFFFFFFF:X}u" for i in range(value.words))
+            self._statement(f"static const {value.declaration()} = {{{words}}}")
+        return self._products[number, ()]
+
+    def _reduce(self, form: Form) -> list[_Product]:
+        """Products of at most two factors: the first name, and all the rest, which other products may share."""
+        products = [_Product(c < 0, self._factors(abs(c), names)) for c, names in form if c]
+        return sorted(products, key=lambda product: product.negative)
+
+    def _factors(self, number: int, names: tuple[str, ...]) -> tuple[Value, ...]:
+        if not names:
+            return (self._constant(number),)
+        first, rest = self[names[0]], names[1:]
+        if number == 1 and not rest:
+            return (first,)
+        if len(factors := self._factors(number, rest)) == 1:
+            return first, factors[0]
+        if (number, rest) not in self._products:
+            product = _Product(False, factors)
+            self._products[number, rest] = self._total(self._fresh(), [product], 0, product.size)
+        return first, self._products[number, rest]
+
+    def _total(self, name: str, products: Sequence[_Product], shift: int, size: int) -> Value:
+        value = stored(name, size)
+        if not value.is_array:
+            native = _is_native(products)
+            text = (self._expression if native else self._low_words)(products, shift, value.words)
+            self._statement(f"const {value.declaration()} = {text}")
+        elif shift:
+            whole = self._array(self._fresh(), products, value.words + (shift + 31) // 32)
+            self.write(f"{value.declaration()};")
+            self.call("wide_shift", value.operand, whole.operand, f"{shift}u")
+        else:
+            self._array(name, products, value.words)
+        return value
+
+    def _low_words(self, products: Sequence[_Product], shift: int, words: int) -> str:
+        """A small result of large products. Words above those that reach it are never computed."""
+        first = products[0]
+        if (
+            len(products) == len(first.factors) == 1
+            and first.factors[0].is_array
+            and not (shift or first.negative)
+        ):
+            return self.native(replace(first.factors[0], words=words))
+        whole = self._array(self._fresh(), products, words + (shift + 31) // 32)
+        low = replace(whole, words=words)
+        if shift:
+            self.call("wide_shift", low.operand, whole.operand, f"{shift}u")
+        return self.native(low)
+
+    def _expression(self, products: Sequence[_Product], shift: int, words: int) -> str:
+        """A sum whose every partial sum fits 64 bits, as an integer of `words` words; with 0, of its own width."""
+        operands = [factor.words for product in products for factor in product.factors]
+        own = max([words_for(sum(product.size for product in products)), *operands])
+        text = ""
+        for product in products:
+            term = self._product(product, own)
+            term = (
+                f"({term})"
+                if " * " in term and not term.endswith(")") and (products[1:] or product.negative)
+                else term
+            )
+            text += f"\0{'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
+        text = text.replace("\0+ ", " + ", 1) or "0"
+        if shift:
+            text = f"({text}) >> {min(shift, 32 * own - 1)}"
+        return f"(int32_t)({text})" if words == 1 < own else text
+
+    def _product(self, product: _Product, words: int) -> str:
+        first, *others = product.factors
+        widened = "(int64_t)" * (words > first.words) + first.text
+        if not others:
+            return widened
+        (second,) = others
+        if words == 1 or (second.is_literal and second.size.bit_count() == 1):
+            return f"{widened} * {second.text}"
+        if first.words == second.words == 1:
+            if product.size <= INT32.high:
+                return f"(int64_t)({first.text} * {second.text})"
+            return self._helper("multiply_s32", first.text, second.text)
+        return self._helper("multiply_s64", first.text, second.text)
+
+    def _array(self, name: str, products: Sequence[_Product], words: int) -> Value:
+        """The sum modulo 2 ** (32 · words)."""
+        array = Value(name, sum(product.size for product in products), words, True)
+        self.write(f"{array.declaration()};")
+        self._accumulate(array, products, add=False)
+        return array
+
+    def _accumulate(self, array: Value, products: Sequence[_Product], add: bool) -> None:
+        rest = list(products)
+        if not add:
+            small = [product for product in rest if product.is_native]
+            start = small if _is_native(small) else small[:1]
+            if (
+                rest
+                and not start
+                and not rest[0].negative
+                and len(rest[0].factors) == 1
+                and rest[0].factors[0].is_array
+            ):
+                self.call("wide_shift", array.operand, rest.pop(0).factors[0].operand, "0u")
+            else:
+                self.call("wide_set", array.operand, self._expression(start, 0, 0))
+                rest = [product for product in rest if not any(product is each for each in start)]
+        for product in rest:
+            factors = sorted(product.factors, key=lambda factor: (not factor.is_array, factor.is_literal))
+            helper = ("wide_add_pair", "wide_add_scaled", "wide_add_product")[sum(f.is_array for f in factors)]
+            arguments = [f.operand if f.is_array else f.text for f in factors] + ["1"] * (2 - len(factors))
+            self.call(helper, array.operand, self.status("MINUS" if product.negative else "PLUS"), *arguments)
+
+
+def _is_native(products: Sequence[_Product]) -> bool:
+    return all(product.is_native for product in products) and sum(each.size for each in products) <= INT64.high
+
+
+def _scaled(form: Form, bits: int) -> Form:
+    return tuple((c << bits, names) for c, names in form)
