@@ -1,5 +1,6 @@
 """A fit to be made: its data, its model, and its exact solution."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,7 +11,7 @@ from flint import fmpq, fmpq_mat
 
 from mcufit.algebra.real import rational
 from mcufit.errors import McufitError
-from mcufit.regression.solution import Solution, require_rows, solve_sums
+from mcufit.regression.solution import Solution, require_rows, solve_sums, to_float
 from mcufit.regression.sums import Powers, exact_sums
 from mcufit.spec.model import MAX_TERMS
 from mcufit.spec.terms import INTERCEPT
@@ -79,6 +80,9 @@ class Problem:
             sums = fmpq_mat([row[1:] for row in sums.tolist()[1:]])
         solution = solve_sums(sums, self.terms, self.rows, penalties)
         self._require_independent(solution)
+        for term, value in zip(self.terms, solution.coefficients, strict=True):
+            if value != 0 and not sys.float_info.min < abs(to_float(value)) < sys.float_info.max:
+                raise McufitError(f"the coefficient {term} is past the range of a float", "Use other units.")
         return solution
 
     def _variance(self, sums: fmpq_mat, term: int) -> fmpq:

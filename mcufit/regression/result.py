@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.algebra.normal import Condition
+from mcufit.algebra.normal import Condition, solve
 from mcufit.algebra.real import midpoint
 from mcufit.errors import McufitError
 from mcufit.regression.arrays import columns_of, names_of
@@ -52,9 +52,9 @@ class Fit:
         """Each is the float nearest to the exact coefficient."""
         return np.array([to_float(value) for value in self.solution.coefficients])
 
-    @property
+    @cached_property
     def exact_coefficients(self) -> tuple[Fraction, ...]:
-        return tuple(map(midpoint, self.solution.coefficients))
+        return tuple(map(midpoint, solve(self.solution.penalised, self.solution.moments, self.terms).entries()))
 
     @property
     def standard_errors(self) -> Floats:

@@ -41,12 +41,15 @@ def select(
         # A column with no name among named ones is the row numbers that pandas and R write.
         indices += [i for i in table.numeric() if i != indices[0] and (i or table.titles[0] or not table.headers)]
         unused = [name for i, name in enumerate(table.names) if i not in indices and (table.titles[i] or not i)]
+        if len(indices) < 2 and unused:
+            cause = f"besides the target, there are no plain numbers in {listed(unused, 'column')}"
+            raise McufitError(cause, "Write inputs without units, and dates as seconds or days.")
         if unused:
             notes.append(f"Not used, for want of numbers or a name: {listed(unused, 'column')}.")
     else:
         indices += map(table.find, inputs)
     if len(indices) < 2:
-        raise McufitError("there is no column of numbers besides the target", "Name one with --inputs.")
+        raise McufitError("there is no column besides the target", "Add one to fit it to, such as the time.")
     if repeated := [index for place, index in enumerate(indices) if index in indices[:place]]:
         role = "both the target and an input" if repeated[0] == indices[0] else "an input twice"
         raise McufitError(f"'{table.names[repeated[0]]}' is {role}", "Name each column once.")

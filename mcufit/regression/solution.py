@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz
 
-from mcufit.algebra.normal import Condition, ImpreciseError, invert, matrix, rigorously, solve
+from mcufit.algebra.normal import PRECISIONS, Condition, ImpreciseError, invert, matrix, rigorously, solve
 from mcufit.algebra.real import Real, rational
 from mcufit.errors import McufitError
 from mcufit.spec.terms import INTERCEPT
 from mcufit.tables.column import Floats
 
 _MAX_DENOMINATOR_BITS = 4096
-_MANY_TERMS = 64
+_MANY_TERMS = 65  # more than a spec or a polynomial can have
+_SURE_BITS = 100
 _FLOAT_CONDITION = 1e8  # below it, a float inverse keeps about eight digits
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A solved fit. Its numbers are exact where the data are rational, and balls otherwise."""
+    """A solved fit. Its numbers are exact, or balls where the data are irrational or the terms are many."""
 
     terms: tuple[str, ...]
     coefficients: tuple[Real, ...]
@@ -146,15 +147,26 @@ def solve_sums(sums: Any, terms: tuple[str, ...], rows: int, penalties: Sequence
         penalised = kind(gram)
         for index, penalty in enumerate(penalties):
             penalised[index, index] += penalty
-    coefficients = tuple(solve(penalised, moments, terms).entries())
-    # Σr² = yᵀy − 2θᵀXᵀy + θᵀXᵀXθ, and (XᵀX + Λ)θ = Xᵀy.
-    explained = (kind([coefficients]) * moments)[0, 0]
-    shrunk = sum((penalty * c * c for penalty, c in zip(penalties, coefficients, strict=True) if penalty), fmpq(0))
     total = last[-1]
     if INTERCEPT in terms:
         index = terms.index(INTERCEPT)
         total -= last[index] * last[index] / gram[index, index]
-    return Solution(terms, coefficients, rows, gram, penalised, moments, last[-1] - explained - shrunk, total)
+
+    def solution(theta: Any) -> Solution:
+        # Σr² = yᵀy − 2θᵀXᵀy + θᵀXᵀXθ, and (XᵀX + Λ)θ = Xᵀy.
+        coefficients = tuple(theta.entries())
+        explained = (theta.transpose() * type(theta)(moments))[0, 0]
+        shrunk = sum((p * c * c for p, c in zip(penalties, coefficients, strict=True) if p), fmpq(0))
+        return Solution(terms, coefficients, rows, gram, penalised, moments, last[-1] - explained - shrunk, total)
+
+    if kind is fmpq_mat and len(terms) > _MANY_TERMS:
+        # The fractions would run to tens of thousands of digits. Balls serve unless they blur a figure or a zero.
+        with ctx.workprec(PRECISIONS[0]):
+            enclosed = solution(arb_mat(penalised).solve(arb_mat(moments), nonstop=True, algorithm="lu"))
+        figures: tuple[Any, ...] = (*enclosed.coefficients, enclosed.residual_squares)
+        if all(figure.rel_accuracy_bits() >= _SURE_BITS for figure in figures):
+            return enclosed
+    return solution(solve(penalised, moments, terms))
 
 
 def to_float(value: Real | float) -> float:

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
-from mcufit.tables.grid import SPACES, Grid
+from mcufit.tables.grid import SPACED, Grid
 from mcufit.tables.layout import COMMENT
 from mcufit.tables.spelling import Kind, kind_of
 
@@ -130,6 +130,6 @@ def _require_even(cells: pl.DataFrame, lines: NDArray[np.int64], grid: Grid) -> 
             cure += " Put a number with a comma in quotes, or separate the cells with semicolons."
         cause = f"more cells than the table's {counted(width, 'column')}"
         raise McufitError(cause, cure, where=f"line {lines[long.arg_true()[0]]}")
-    if grid.separator == SPACES and width > 1 and (short := cells.to_series(-2).is_null()).any():
+    if grid.separator in SPACED and width > 1 and (short := cells.to_series(-2).is_null()).any():
         cause = f"fewer cells than the table's {width} columns, and spaces do not show which is absent"
         raise McufitError(cause, "Write ? for no reading.", where=f"line {lines[short.arg_true()[0]]}")

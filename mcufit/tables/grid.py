@@ -17,12 +17,12 @@ from mcufit.tables.layout import Layout, Row, find_layout
 
 HEAD_LINES = 300
 MAX_COLUMNS = 4096
-SPACES = " "
+# Where whitespace separates the cells, a pattern matches each. Under the second, a name may hold single spaces.
+SPACED = {" ": r'"[^"]*"(?:\s|$)|\S+', "  ": r"\S+(?: \S+)*"}
 
-_SEPARATORS = (",", "\t", ";", "|", SPACES)  # of two that explain a file equally well, the first is taken
+_SEPARATORS = (",", "\t", ";", "|", *SPACED)  # of two that explain a file equally well, the first is taken
 _HEAD_CELLS = 4000  # enough numbers to judge by, however wide the table is
 _HEAD_BYTES = _MAPPED_BYTES = 4 << 20  # copying a larger file would take as long as parsing it
-_WORD = r'"[^"]*"|\S+'
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -59,9 +59,9 @@ def _text_grid(data: bytes | mmap, path: Path) -> Grid:
         raise McufitError("not UTF-8 text", "Save it as CSV in UTF-8, or as a workbook named .xlsx.")
     found = []
     for separator in _SEPARATORS:
-        if separator in ("\t", SPACES) or any(separator in line for line in head):
+        if separator in ("\t", " ") or any(separator in line for line in head):
             rows, lines = _split(head, separator)
-            if layout := find_layout(rows, spaced=separator == SPACES):
+            if layout := find_layout(rows, spaced=separator in SPACED):
                 found.append((layout, separator, lines))
     if not found:
         raise _no_table(any(map(str.strip, head)))
@@ -70,7 +70,7 @@ def _text_grid(data: bytes | mmap, path: Path) -> Grid:
         data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # An inch mark inside a cell opens no quotation.
     quoted = (
-        separator != SPACES and data.find(b'"') >= 0 and re.search(rb'(^|\xbf|[,;|\t\n] *)"', data) is not None
+        separator not in SPACED and data.find(b'"') >= 0 and re.search(rb'(^|\xbf|[,;|\t\n] *)"', data) is not None
     )
     cells = _body(data, path, lines[layout.start], separator, quoted, _column_names(layout))
     return Grid(cells, lines[layout.start] + 1, lines[layout.top], layout.headers, separator, quoted)
@@ -89,8 +89,9 @@ def _head(lines: list[str]) -> list[str]:
 
 def _split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
     """Each row's cells, and how many lines come before it."""
-    if separator == SPACES:
-        return [[word.strip('"') for word in re.findall(_WORD, line)] for line in head], list(range(len(head)))
+    if separator in SPACED:
+        rows = [[word.strip().strip('"') for word in re.findall(SPACED[separator], line)] for line in head]
+        return rows, list(range(len(head)))
     rows, lines = [], [0]
     reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
     try:
@@ -105,7 +106,7 @@ def _split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[i
 def _body(
     data: bytes | mmap, path: Path, skipped: int, separator: str, quoted: bool, names: Sequence[str]
 ) -> pl.DataFrame:
-    spaced = separator == SPACES
+    spaced = separator in SPACED
     if quoted and data.find(f'{separator} "'.encode()) >= 0:
         data = re.sub(rb'(?<=%s) +(?="[^"\n]*" *(%s|\r?\n|$))' % ((re.escape(separator.encode()),) * 2), b"", data)
     try:
@@ -127,7 +128,7 @@ def _body(
         raise McufitError("the quotes in it do not pair up", cure) from None
     if not spaced:
         return cells
-    words = cells.lazy().select(pl.col("line").str.extract_all(_WORD))
+    words = cells.lazy().select(pl.col("line").str.extract_all(SPACED[separator]))
     picked = (pl.col("line").list.get(index, null_on_oob=True).alias(name) for index, name in enumerate(names))
     return words.select(picked).collect(engine="streaming")
 
@@ -144,13 +145,7 @@ def _workbook_grid(data: bytes) -> Grid:
                 book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
                 for kind in ("string", "float")
             )
-            # As text, fastexcel rounds numbers to nine places; as numbers, it turns dates and truths into some.
-            cells = pl.DataFrame(
-                number.cast(pl.String).zip_with(cell.cast(pl.Float64, strict=False).is_not_null(), cell)
-                if number.null_count() < len(number)
-                else cell
-                for cell, number in zip(text, numbers, strict=True)
-            )
+            cells = pl.DataFrame([_unrounded(*pair) for pair in zip(text, numbers, strict=True)])
             if layout := find_layout(cells.head(HEAD_LINES).fill_null("").rows()):
                 break
         else:
@@ -162,6 +157,12 @@ def _workbook_grid(data: bytes) -> Grid:
     body = cells.slice(layout.start).select(cell.alias(name) for cell, name in zip(own, names, strict=True))
     notes = (f"Read the sheet '{sheet}', the first with numbers.",) if len(book.sheet_names) > 1 else ()
     return Grid(body, layout.start + 1, layout.top, layout.headers, None, notes=notes)
+
+
+def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As text, fastexcel rounds numbers to nine places. As numbers, it turns dates and truths into some."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, text)
 
 
 def _column_names(layout: Layout) -> list[str]:

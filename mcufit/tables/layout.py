@@ -62,10 +62,11 @@ def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> Layout | None:
         width = len(body)  # the last names are empty
 
     typical = (row for row, shape in zip(rows[start:], shapes[start:], strict=True) if shape == body)
-    numbers = "".join(c for row in typical for c, kind in zip(row, body, strict=False) if kind == Kind.NUMBER)
-    score = sum(map(str.isdigit, numbers)) * (4 if headers and width >= len(body) else 1)
-    if width == 1 and headers and re.search("[,;|]", headers[0][0]):
-        score = 0  # "x,y" above "1,5" is two columns
+    numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == Kind.NUMBER]
+    score = sum(map(str.isdigit, "".join(numbers))) * (4 if headers and width >= len(body) else 1)
+    # "1 200" is two columns, and so is "1,5" below "x,y".
+    if width == 1 and (" " in "".join(numbers) or (headers and re.search("[,;|]", headers[0][0]))):
+        score = 0
     top = labels[candidates.index(headers[0])] if headers else start
     return Layout(start, top, tuple(headers), width, score)
 

@@ -1,6 +1,7 @@
 """From a column of text to exact numbers."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from itertools import count
@@ -110,7 +111,8 @@ def _exact(cells: pl.Series, values: Floats, largest: float) -> Column:
     smallest = min(values.min(where=values > 0, initial=largest), -values.max(where=values < 0, initial=-largest))
     places = max(0, longest - 1 - floor(log10(smallest) - 1e-9))  # no cell can have more
     if max(whole_digits, 0) + places < _WIDE_DIGITS:
-        return _from_wide(cells, places, values)
+        with suppress(pl.exceptions.InvalidOperationError):  # an exponent of many digits
+            return _from_wide(cells, places)
     # A cell too small for a float, such as 1e-999999, counts as zero: its fraction would not fit in memory.
     exact = (Fraction(Decimal(cell) if value else 0) for cell, value in zip(cells, values, strict=True))
     return Column.of_fractions(list(exact))
@@ -129,9 +131,9 @@ def _from_floats(values: Floats, most_places: int) -> Column | None:
     return Column((np.rint(values, out=values),), Fraction(1, 10**places))
 
 
-def _from_wide(cells: pl.Series, places: int, first: Floats) -> Column:
-    """Through 128-bit integers. `first` is overwritten."""
-    parts = [first]
+def _from_wide(cells: pl.Series, places: int) -> Column:
+    """Through 128-bit integers."""
+    parts: list[Floats] = []
     for block in _blocks(len(cells)):
         rest = cells[block].cast(pl.Decimal(_WIDE_DIGITS, places)).to_physical()
         for index in count():

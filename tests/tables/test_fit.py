@@ -98,6 +98,16 @@ def test_working_and_diagnostics_agree_with_numpy(inputs, ridge):
         np.testing.assert_allclose(found, expected, rtol=1e-6)
 
 
+def test_many_inputs_keep_exact_zeros_and_name_collinear_ones():
+    x = np.random.default_rng(0).integers(-99, 99, (300, 100))
+    assert mcufit.fit(x, 3 * x[:, 0]).coefficients.tolist() == [0, 3] + [0] * 99
+    noisy = mcufit.fit(x[:, 1:], x[:, 0])
+    assert noisy.coefficients.tolist() == list(map(float, noisy.exact_coefficients))
+    x[:, 70] = x[:, 2] - x[:, 3]
+    with pytest.raises(mcufit.McufitError, match="terms x3, x4, x71 depend"):
+        mcufit.fit(x, x[:, 0])
+
+
 def test_a_column_of_ones_lets_ridge_penalise_the_intercept(data):
     design = np.column_stack([np.ones(200), data[0]])
     textbook = np.linalg.solve(design.T @ design + 3 * np.eye(5), design.T @ data[1])
@@ -160,6 +170,7 @@ A, B = np.random.default_rng(3).normal(size=(2, 20))
         (X, Y, {"ridge": -1}, "negative"),
         (X, Y, {"ridge": np.nan}, "ridge: 'nan'"),
         (X, Y, {"weights": [1, -1, 1]}, "weights, row 1"),
+        ([1e-200, 2e-200, 4e-200], [0, 1e200, 3e200], {}, "x is past the range of a float"),
         ([0, 0, 0], Y, {}, "x is zero at every sample"),
         ({"a": A, "b": B, "c": 2 * A}, B, {}, "terms a, c depend on each other. Remove c, or set ridge"),
         (

@@ -60,6 +60,7 @@ SAME = {
     "group row": "Clock,Probe\n" + CLEAN,
     "units in names": CLEAN.replace("time,volts", "Time (s),VOLTS [V]"),
     "units in names, spaces": CLEAN.replace("time,volts", "Time (s),VOLTS [V]").replace(",", " "),
+    "names of two words": "Ti me   Volts (V)\n0       1.5\n1       -2.25\n2       1000.125\n",
     "name on two lines": CLEAN.replace("volts", '"volts\n(V)"'),
     "repeated header": CLEAN.replace("2,1000", "time,volts\n2,1000"),
     "footer": CLEAN + "Total,999.375\nEnd of data\n",
@@ -104,6 +105,14 @@ def test_an_empty_line_in_a_single_column_is_no_reading(table):
 
 def test_a_single_column_may_have_decimal_commas(table):
     assert values(table("Spannung\n1,5\n2,25\n3\n"), 1) == [1.5, 2.25, 3]
+
+
+def test_spaces_between_whole_numbers_separate_columns(table):
+    assert values(table("x y\n1 200\n2 300\n"), "y") == [200, 300]
+
+
+def test_a_value_too_small_for_a_float_is_zero(table):
+    assert values(table("y\n1e-99999999999\n0.1234567890123456789\n"), 1) == [0, Fraction("0.1234567890123456789")]
 
 
 def test_missing_takes_values_and_words(table):
@@ -229,6 +238,15 @@ def test_a_workbook_keeps_every_digit_and_its_row_numbers(tmp_path):
     assert [read.names[index] for index in read.numeric()] == ["x", "y"]
     assert read.lines.tolist() == [5, 6, 8]
     assert "Readings" in read.notes[0]
+
+
+def test_text_in_a_workbook_is_not_guessed_at(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], ["1,5", "970"], ["2,5", "1.010"]):
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(McufitError, match=r"line 3.*thousands separator"):
+        read_table(tmp_path / "book.xlsx").values(1)
 
 
 def test_unreadable_files_are_refused(table, tmp_path):
