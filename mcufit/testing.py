@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from mcufit.target.board import Board
 
 _OPTIONS: dict[str, dict[str, Any]] = {
-    "--board": {"default": "sim-m4", "help": "a name from `mcufit boards`, or a .toml board file (default: sim-m4)"},
+    "--board": {
+        "default": "sim-m4",
+        "help": "a name from `mcufit boards`, or a .toml board file (default: sim-m4)",
+    },
     "--port": {"help": "a serial device or pyserial URL"},
     "--qemu": {"action": "store_true", "help": "run the board's image in QEMU"},
     "--no-flash": {"action": "store_true", "help": "use the firmware that is on the board"},

@@ -38,7 +38,7 @@ def program(target: str, probe: str, path: str, unlock: bool) -> dict[str, Any]:
         "no_config": True,
         "hide_programming_progress": True,
     }
-    with Session(found[0], options=options) as session:
+    with Session(found[0], options=options, project_dir=".") as session:
         assert session.target
         session.target.reset_and_halt()
         FileProgrammer(session, chip_erase="sector").program(path)
