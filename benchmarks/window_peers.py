@@ -17,6 +17,7 @@ from mcufit.target.program import Outcome, Request
 
 _SOURCE = (Path(__file__).parent / "c" / "window_peers.c.j2").read_text(encoding="utf-8")
 _TEMPLATE = Template(_SOURCE, trim_blocks=True, undefined=StrictUndefined)
+_LEAST_WEIGHT_BITS = 8
 _PADDING = bytes(16)  # CMSIS-DSP's Helium code reads past the end of a buffer
 
 # Each function's output type, and how far it shifts the sum of products to the right.
@@ -62,11 +63,14 @@ def rivals_for(weights: NDArray[np.float64], low: int, high: int, core: str, wid
     tables: dict[str, NDArray[Any]] = {fixed: _quantised(weights, max(-low, high), int(fixed[1:]))}
     if CORES[core].hard_float:  # in software, a float product and sum cost more than even a 64-bit one
         tables["f32"] = weights.astype(np.float32)
+    # A 32-bit sum over many wide samples leaves the weights so few bits that its answer is of no use.
+    has_short_sum = np.abs(tables[fixed]).max(axis=1).min() >= 2**_LEAST_WEIGHT_BITS
+    results = {**_RESULTS, "q15": {**_RESULTS["q15"], "loop": ("<i4" if has_short_sum else "<i8", 0)}}
     outputs, size = weights.shape
     samples = np.random.default_rng(0).integers(low, high, size, endpoint=True)
     requests = []
     for format_ in tables:
-        for method, (result_type, _) in _RESULTS[format_].items():
+        for method, (result_type, _) in results[format_].items():
             has_halfwords = is_narrow if method == "loop" else fixed == "q15"
             given = Buffer(samples.astype("<i2" if has_halfwords else "<i4").tobytes() + _PADDING)
             result = Buffer(bytes(outputs * np.dtype(result_type).itemsize), is_output=True)
@@ -74,7 +78,7 @@ def rivals_for(weights: NDArray[np.float64], low: int, high: int, core: str, wid
 
     def is_right(request: Request, outcome: Outcome) -> bool:
         method, _, format_ = str(request.function).rpartition("_")
-        result_type, shift = _RESULTS[format_][method]
+        result_type, shift = results[format_][method]
         products = tables[format_].astype(np.float64) * samples / 2**shift
         allowed = 1e-5 * np.abs(products).sum(axis=1) + (0 if format_ == "f32" or not shift else size)
         return bool(
@@ -85,6 +89,7 @@ def rivals_for(weights: NDArray[np.float64], low: int, high: int, core: str, wid
         samples=size,
         outputs=outputs,
         fixed=fixed,
+        has_short_sum=has_short_sum,
         sample_type="int16_t" if is_narrow else "int32_t",
         tables={name: table.tolist() for name, table in tables.items()},
     )

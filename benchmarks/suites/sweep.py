@@ -11,7 +11,7 @@ from benchmarks.window_peers import rivals
 
 _KINDS = ("polynomial", "cycles", "polynomial", "partial", "dense")
 _TARGETS_FROM = 16  # samples
-_WIDEST_FOR_Q15 = 14  # bits of a dense window's samples
+_WIDEST_FOR_Q15 = 14  # bits of the samples, where weights are not small whole numbers
 
 
 class Window(NamedTuple):
@@ -46,7 +46,7 @@ def draw(seed: int, number: int) -> Window:
         order, percent = len(orders), 100 * cycles + (rng.randint(10, 90) if kind == "partial" else 0)
         spec["model"] = {"harmonics": {"frequency": f"{percent} / {100 * samples}", "orders": orders}}
     spec["name"] = f"{kind}{order}_n{samples}_{'s' if signed else 'u'}{bits}"
-    return Window(spec, kind in ("partial", "dense") and bits > _WIDEST_FOR_Q15)
+    return Window(spec, kind != "polynomial" and bits > _WIDEST_FOR_Q15)
 
 
 def run(selection: Selection) -> Report:

@@ -1,0 +1,83 @@
+import json
+import sys
+from dataclasses import replace
+
+import pytest
+
+import mcufit
+from mcufit.target.program import SimulationError
+from mcufit.target.simulator import Simulator
+from tests.support import ROOT, cli, tool
+
+METER = ROOT / "examples" / "meter" / "meter.toml"
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    return mcufit.load(METER)
+
+
+def test_the_command_reports_every_function_and_its_listing_adds_up(kernel):
+    done = cli("bench", METER, "--core", "M0+", "-Os", "--listing", "--json")
+    result = json.loads(done.stdout)
+    assert (result["core"], result["level"]) == ("cortex-m0plus", "-Os")
+    assert list(result["functions"]) == [function.name for function in kernel.functions]
+    for name, figures in result["functions"].items():
+        assert 24 < figures["instructions"] < figures["cycles"]
+        assert 0 < figures["flash"] <= result["flash"]
+        rows = [line.split() for line in result["listings"][name].splitlines() if line.startswith("1000")]
+        assert [sum(int(row[k]) for row in rows) for k in (1, 2)] == [figures["instructions"], figures["cycles"]]
+    assert "modelled cycles" in cli("bench", METER).stdout
+
+
+@pytest.mark.parametrize(("core", "compiler"), [("m7", "gcc"), ("m33", "gcc"), ("m55", "gcc"), ("m55", "clang")])
+def test_cores_with_no_model_get_instructions_only(kernel, core, compiler):
+    tool("arm-none-eabi-gcc")
+    tool("qemu-system-arm")
+    figures = mcufit.bench(kernel, core, compiler=compiler).functions["fit"]
+    assert figures.cycles is None
+    assert figures.instructions > 10
+    assert "meter_fit:" in figures.listing()
+
+
+def test_a_header_only_kernel_costs_what_a_separate_one_does(kernel):
+    assert (
+        mcufit.bench(mcufit.load(METER, header_only=True)).functions["fit"]
+        == mcufit.bench(kernel).functions["fit"]
+    )
+
+
+def edited(kernel, fit):
+    """The kernel with another `meter_fit`, which may call the generated one."""
+    source = "#define meter_fit generated\n" + kernel.files["meter.c"] + "#undef meter_fit\n"
+    source += f"meter_status_t meter_fit(const meter_sample_t *samples, meter_result_t *result) {{ {fit} }}\n"
+    return replace(kernel, files={**kernel.files, "meter.c": source})
+
+
+def test_wrong_bits_get_no_figures(kernel):
+    wrong = edited(kernel, "generated(samples, result); result->trend ^= 1; return METER_OK;")
+    with pytest.raises(SimulationError, match="meter_fit gave"):
+        mcufit.bench(wrong)
+
+
+def test_the_skew_reaches_the_code(kernel):
+    simulator = Simulator(edited(kernel, "return (meter_status_t)((uintptr_t)samples & 7u);"), "cortex-m3")
+    calls = [mcufit.Call("fit", ([0] * 24,), skew=skew) for skew in range(4)]
+    assert [reply.status for reply in simulator.run(calls)] == [0, 2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("--core=cortex-m5", "unknown core"), ("--compiler=iar", "unknown compiler"), ("-Ofastest", "unknown optim")],
+)
+def test_a_wrong_option_is_one_message(option, message):
+    done = cli("bench", METER, option)
+    assert done.returncode == 2
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_missing_simulator_names_its_extra(kernel, monkeypatch):
+    monkeypatch.setitem(sys.modules, "unicorn", None)
+    with pytest.raises(mcufit.McufitError, match=r"\[sim\]"):
+        mcufit.bench(kernel)

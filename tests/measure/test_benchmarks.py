@@ -1,0 +1,63 @@
+"""The benchmarks' own arithmetic: a ratio is only as good as its peer."""
+
+import numpy as np
+import pytest
+
+import mcufit
+from benchmarks import cache
+from benchmarks.cells import WINDOWS, kernel_of, named_spec, sample_count
+from benchmarks.document import with_reports
+from benchmarks.peers import measure_peers
+from benchmarks.report import Report, ratio_targets
+from benchmarks.suites.sweep import draw
+from benchmarks.window_peers import real_weights, rivals
+from mcufit.target.program import Request
+from tests.support import shared, tool
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "CACHE", tmp_path)
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_each_spec_is_the_reference_one(name):
+    assert kernel_of(named_spec(name)).outputs == mcufit.load(shared(f"specs/{name}.toml")).outputs
+
+
+def test_peers_get_the_least_squares_weights():
+    inverse = np.linalg.pinv(np.vander(np.arange(24.0), 2, increasing=True))
+    np.testing.assert_allclose(real_weights(named_spec("trend24")), 0.0025 * np.array([[1, 24], [0, 1]]) @ inverse)
+
+
+def test_peers_take_the_cycles_that_a_separate_model_gave_them():
+    tool("arm-none-eabi-gcc")
+    assert rivals(named_spec("trend256"), "cortex-m3")[:2] == (3332, 2785)
+    assert rivals(named_spec("savgol25"), "cortex-m4")[::2] == (270, 252)
+
+
+def test_a_wrong_peer_is_refused():
+    tool("arm-none-eabi-gcc")
+    with pytest.raises(mcufit.McufitError, match="is wrong"):
+        measure_peers("int f(void) { return 1; }", [Request("f")], "cortex-m3", lambda _, got: got.value == 2)
+
+
+def test_the_sweep_is_seeded_and_wide():
+    specs = [draw(0, number).spec for number in range(200)]
+    assert specs == [draw(0, number).spec for number in range(200)] != [draw(1, n).spec for n in range(200)]
+    sizes = [sample_count(spec) for spec in specs]
+    assert 5 <= min(sizes) < 8
+    assert 3000 < max(sizes) <= 4096
+    assert {spec["model"].get("degree") for spec in specs} >= {1, 2, 3, 4, 5}
+    assert {tuple(spec["signal"]["range"]) for spec in specs} >= {(0, 255), (-(2**23), 2**23 - 1)}
+
+
+def test_targets_can_be_missed_in_either_direction():
+    ratios = {("a", "cortex-m3"): 2.0, ("b", "cortex-m4"): 8.0}
+    assert [t.met for t in ratio_targets("gain", ratios, mean=3.9, each=2.5)] == [True, False]
+    assert [t.met for t in ratio_targets("size", ratios, mean=3.9, each=8, at_most=True)] == [False, True]
+
+
+def test_rewriting_the_page_replaces_tables_and_keeps_the_prose():
+    page = with_reports("Before.\n", {"s": Report("Title", ["A"], [["old"]])}) + "After.\n"
+    assert with_reports(page, {"s": Report("Title", ["A"], [["new"]])}) == page.replace("old", "new")
