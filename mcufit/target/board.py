@@ -226,7 +226,7 @@ def load_board(board: BoardLike) -> Board:
             "driver": "simulator",
         }
         return Board(board, validated(Hardware, tables))
-    if board in ("sim-m55", "sim-m85"):
+    if board == "sim-m55":
         raise McufitError("the simulator cannot run Helium instructions", "Use --board mps3-an547 --qemu.")
     if board not in board_names():
         raise McufitError(
@@ -239,6 +239,8 @@ def load_board(board: BoardLike) -> Board:
 def _read(path: Path) -> Hardware:
     with located(file=path):
         hardware: Hardware = validated(Hardware, read_toml(path))
+        if hardware.driver == "simulator":
+            raise McufitError("that driver is the simulated boards' own", "Use one of those.", where="driver")
         for source in hardware.sources:
             if not (path.parent / source).is_file():
                 raise McufitError(f"'{source}' is not a file", "Paths start at the board file.", where="sources")

@@ -43,6 +43,8 @@ def board_runner(
     if (qemu and not flash) or (is_emulated and flash and (port or flashing != FlashOptions())):
         cure = "Name a real board without --qemu, or leave out the options about ports and flashing."
         raise McufitError(f"{board.name} is emulated here, so has no port to name and nothing to flash", cure)
+    if not flash and (flashing.method or flashing.drive or flashing.unlock):
+        raise McufitError("nothing is flashed with --no-flash", "Leave out --method, --drive and --unlock.")
 
     with ExitStack() as stack:
         if not flash:
@@ -61,10 +63,13 @@ def board_runner(
 def _flash(
     kernel: Kernel, board: Board, folder: Path, compiler: str | None, port: str | None, options: FlashOptions
 ) -> str:
-    """Returns the port. It is settled first, so that no chip is overwritten for a run that cannot go on."""
+    """Returns the port. It is tried first, so that no chip is overwritten for a run that cannot go on."""
     route = find_route(board, options)
-    known = next((p for p in usb_ports() if p.device == port), None) if port else find_port(board, route.probe)
-    if port and known and route.probe and known.could_be(board) and not known.belongs_to(route.probe):
-        raise McufitError(f"{port} is not a port of the probe {route.probe}", "Check --port and --probe.")
+    found = port or find_port(board, route.probe).device
+    known = next((p for p in usb_ports() if p.device == found and p.could_be(board)), None)
+    if known and route.probe and not known.belongs_to(route.probe):
+        raise McufitError(f"{found} is not a port of the probe {route.probe}", "Check --port and --probe.")
+    with open_link(found, board.hardware.baud):
+        pass
     flash_firmware(build_firmware(kernel, board, folder, compiler), route)
     return port or find_port(board, route.probe, _REAPPEAR_SECONDS).device

@@ -16,6 +16,7 @@ from mcufit.target.board import Board
 from mcufit.target.drives import copy_to_drive, find_drive
 from mcufit.target.firmware import Firmware
 from mcufit.target.ports import ports_of
+from mcufit.target.toolchain import run_tool
 
 METHODS = ("pyocd", "openocd", "drive")
 TIME_LIMIT_SECONDS = 120.0
@@ -169,20 +170,7 @@ def _run(
     with TemporaryDirectory(prefix="mcufit-") as folder:
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
-        try:
-            return subprocess.run(
-                command,
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=time_limit,
-            )
-        except subprocess.TimeoutExpired:
-            raise McufitError(f"{tool} did not finish in {time_limit:g} s", "Replug the board.") from None
-        except OSError as error:
-            raise McufitError(f"{tool} did not run: {error}", "Check its installation.") from None
+        return run_tool(tool, command, Path(folder), time_limit)
 
 
 def _last_lines(text: str) -> str:

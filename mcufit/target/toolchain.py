@@ -26,6 +26,26 @@ class CompileError(McufitError):
     """The compiler ran, and refused the code."""
 
 
+def run_tool(
+    name: str, command: Sequence[str], folder: Path, time_limit: float
+) -> subprocess.CompletedProcess[str]:
+    """Run a program that can neither prompt nor go on for ever."""
+    try:
+        return subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=time_limit,
+        )
+    except subprocess.TimeoutExpired:
+        raise McufitError(f"{name} did not finish in {time_limit:g} s", "Check it, and try again.") from None
+    except OSError as error:
+        raise McufitError(f"{name} did not run: {error}", "Check its installation.") from None
+
+
 @dataclass(frozen=True)
 class Compiler:
     """A compiler's command line, with the flags that choose its target."""
@@ -35,18 +55,7 @@ class Compiler:
 
     def run(self, arguments: Sequence[str], folder: Path) -> str:
         """Run it in that folder. Returns its warnings."""
-        try:
-            done = subprocess.run(
-                [*self.command, *arguments],
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_TIME_LIMIT_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise McufitError(f"{self.name} did not run: {error}", "Check its installation.") from None
+        done = run_tool(self.name, [*self.command, *arguments], folder, _TIME_LIMIT_SECONDS)
         if done.returncode:
             raise CompileError(f"{self.name} failed:\n{done.stderr.strip()[:4000]}")
         return done.stderr

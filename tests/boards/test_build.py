@@ -116,6 +116,7 @@ def test_the_loop_drops_into_other_firmware(tmp_path):
         ("0x20000000", "0xFFFFFF00", "ram: it runs into"),
         ('"cmsdk"', '"cmsk"', "Did you mean 'cmsdk'?"),
         ('driver = "cmsdk"', "", "no UART code"),
+        (PLAIN[PLAIN.index("cmsdk") :], 'simulator"', "driver: that driver is the simulated boards' own"),
         ("UART_BASE", "UART_BAS", "Did you mean 'UART_BASE'?"),
         ("UART_BASE = 0x40004000, ", "", "defines.UART_BASE: is missing"),
         ("UART_BASE", '"X\\n#include <x>"', "cannot be defined"),

@@ -154,6 +154,7 @@ def test_qemus_own_complaint_is_passed_on():
         ({"board": "pico", "flash": False}, "--port"),
         ({"port": "loop://"}, "no port to name"),
         ({"flash": False}, "keeps no firmware"),
+        ({"flash": False, "port": "loop://", "unlock": True}, "nothing is flashed"),
         ({"compiler": "icc"}, "unknown compiler"),
         ({"timeout": float("nan")}, "past the limit"),
         ({"replay": RAMP}, "not a saved mismatch"),

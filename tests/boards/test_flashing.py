@@ -182,6 +182,8 @@ def test_one_command_flashes_finds_the_port_and_checks(small_frames, plug_ports,
     plug_ports()
     with pytest.raises(McufitError, match="no serial port"):
         mcufit.hil(tally(), "microbit")
+    with pytest.raises(McufitError, match="cannot be opened"):
+        mcufit.hil(tally(), "microbit", port="mistyped://")
     assert not flashed
     with simulated_board(small_frames) as url:
         plug_ports(("another", 0x0D28, 0x0204, "9900bb"), (url, 0x0D28, 0x0204, "9900aa"))

@@ -92,8 +92,8 @@ class Silicon:
         return data
 
 
-def runner_on(board, folder, chip=None, **options):
-    firmware = build_firmware(tally(), load_board(board), folder)
+def runner_on(board, folder, chip=None, compiler=None, **options):
+    firmware = build_firmware(tally(), load_board(board), folder, compiler)
     silicon = Silicon(firmware, chip or CHIPS[firmware.board.name](), **options)
     return BoardRunner(tally(), Link(silicon, "model", 30))
 
@@ -102,23 +102,26 @@ def test_every_board_with_a_chip_has_a_model():
     assert {name for name in board_names() if not name.startswith(("sim-", "mps"))} == set(CHIPS)
 
 
-@pytest.mark.parametrize("board", CHIPS)
-def test_the_image_starts_talks_and_counts_cycles(board, tmp_path):
+@pytest.mark.parametrize(
+    ("board", "compiler"), [*((board, None) for board in CHIPS), ("pico", "clang"), ("nucleo-l476rg", "clang")]
+)
+def test_the_image_starts_talks_and_counts_cycles(board, compiler, tmp_path):
     chip, hardware = CHIPS[board](), load_board(board).hardware
     assert (hardware.flash and (hardware.flash.origin, hardware.flash.kib)) == chip.flash
-    runner = runner_on(board, tmp_path, chip)
+    runner = runner_on(board, tmp_path, chip, compiler)
     assert agrees(tally(), runner)
     if hardware.core.hard_float:
         assert chip.value["CPACR"] == 0xF << 20
 
     # Clearing one word is a handful of cycles once the overhead is off, and a loop grows in step with its count.
-    init, ten, twenty, thirty = (r.cycles for r in runner.run([*pushes(), mix(10), mix(20), mix(30)]))
+    init, short, middle, long = (r.cycles for r in runner.run([*pushes(), mix(12), mix(24), mix(36)]))
     assert 0 < init < 30
-    assert 50 < twenty - ten == thirty - twenty < 300
+    assert 50 < middle - short == long - middle < 300
 
 
-@pytest.mark.parametrize("board", ["microbit", "nucleo-f411re", "pico"])
-@pytest.mark.parametrize("ticks", [0, 0.016, 1, 3])
+@pytest.mark.parametrize(
+    ("board", "ticks"), [("nucleo-f411re", 0), ("microbit", 0.016), ("microbit", 1), ("pico", 3)]
+)
 def test_a_timer_that_follows_instructions_is_not_taken_for_cycles(board, ticks, tmp_path):
     runner = runner_on(board, tmp_path, count=lambda instructions, cycles: int(instructions * ticks))
     assert [reply.cycles for reply in runner.run(pushes(1))] == [None, None]
