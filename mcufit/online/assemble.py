@@ -77,13 +77,13 @@ def _summary(plan: Plan) -> tuple[str, ...]:
         rows = f"up to {window.total} rows"
     else:
         rows = f"all rows, each weighted by {float(window.forgetting or 0):.12g}^age"
-    parts = [
+    terms = (
         term.name
-        if term.power == 0
-        else f"{term.name} * {text if (text := term.expression.text).isidentifier() else f'({text})'}"
+        if term.power == 0 or term.name == term.expression.text
+        else f"{term.name} ({term.expression.text})"
         for term in basis.terms
-    ]
-    lines = [f"A least-squares fit on the chip, over {rows}:", f"sample = {' + '.join(parts)}"]
+    )
+    lines = [f"A least-squares fit on the chip, over {rows}.", f"Terms: {', '.join(terms)}."]
     if plan.spec.model.ridge:
         lines.append(f"Ridge: {figure(plan.spec.model.ridge)}.")
     if window.lead:

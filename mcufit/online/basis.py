@@ -1,6 +1,6 @@
 """The spec's terms, restated as integer polynomials in centred counts that span the same fits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -11,7 +11,7 @@ from flint import fmpq_mat, fmpq_mpoly_ctx
 
 from mcufit.algebra.real import midpoint, rational
 from mcufit.errors import McufitError, located
-from mcufit.online.forms import Polynomial, content, expand, magnitude, monomials
+from mcufit.online.forms import Monomial, Polynomial, content, expand, magnitude, monomials
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 from mcufit.spec.terms import Term, terms_of
@@ -73,6 +73,10 @@ class Basis:
         """The largest size of each column."""
         return tuple(int(magnitude(column, self.limits)) for column in self.columns)
 
+    @property
+    def target_size(self) -> int:
+        return int(magnitude(self.target, self.limits))
+
     @cached_property
     def sweep(self) -> int:
         """The largest size of any product of counts in the columns."""
@@ -122,7 +126,7 @@ def choose_basis(spec: Spec) -> Basis:
         with located(term.key):
             cure = "Use the inputs, their whole powers and their products."
             values.append(expand(term.expression.root, physical, ring, cure))
-    columns, to_terms = _simplest_columns(values, terms, ring)
+    columns, to_terms = _simplest_columns(values, terms, {each.symbol: each.limit for each in inputs})
     base = spec.signal.offset + spec.signal.scale * signal.centre if intercept else Fraction(0)
     rest = signal.physical(ring) - rational(base)
     step = content(rest)
@@ -148,35 +152,40 @@ def _require_supported(spec: Spec, terms: Sequence[Term]) -> None:
 
 
 def _centre(channel: Channel, intercept: bool) -> int:
-    """The middle of the range. A fit through the origin is simplest when measured from there."""
-    zero = -channel.offset / channel.scale
-    if not intercept and zero.denominator == 1 and abs(zero) < 1 << 32:
-        return int(zero)
-    return (channel.low + channel.high + 1) // 2
+    """The middle of the range. A fit through the origin is simplest when measured from there, if that is near."""
+    middle, zero = (channel.low + channel.high + 1) // 2, -channel.offset / channel.scale
+    is_near = zero.denominator == 1 and abs(zero - middle) <= channel.high - channel.low
+    return int(zero) if is_near and not intercept else middle
 
 
 def _simplest_columns(
-    values: Sequence[Polynomial], terms: Sequence[Term], ring: Any
+    values: Sequence[Polynomial], terms: Sequence[Term], limits: Mapping[str, int]
 ) -> tuple[tuple[Polynomial, ...], tuple[tuple[Fraction, ...], ...]]:
-    """Row reduction. Where the lower powers are terms too, as they mostly are, it leaves bare products."""
-    rows = [monomials(value) for value in values]
-    order = sorted({each for row in rows for each in row}, key=lambda each: (len(each), each))
-    table = [[rational(row.get(each, 0)) for each in order] for row in rows]
-    for count, term in enumerate(terms, 1):
-        if fmpq_mat(table[:count]).rank() < count:
-            cause = f"the model is singular: the term {term.name} is "
-            earlier = ", ".join(each.name for each in terms[: count - 1])
-            cause += f"a combination of {earlier}" if rows[count - 1] else "always zero"
-            raise McufitError(cause, "Remove it.", where=term.key)
-    products = [prod((symbol(ring, name) for name in each), start=ring.constant(1)) for each in order]
-    columns, pivots = [], []
-    for row in fmpq_mat(table).rref()[0].tolist():
-        column = sum(product * entry for product, entry in zip(products, row, strict=True))
-        columns.append(column / rational(content(column)))
-        pivots.append(next(each for each, entry in zip(order, row, strict=True) if entry))
-    leading = [monomials(column)[pivot] for column, pivot in zip(columns, pivots, strict=True)]
+    """Gauss-Jordan elimination, which pivots on each term's largest product so that the columns stay unlike.
+
+    Where the lower powers are terms too, as they mostly are, it leaves bare products.
+    """
+
+    def without(column: Polynomial, pivot: Monomial, other: Polynomial) -> Polynomial:
+        return column - other * rational(monomials(column).get(pivot, 0) / monomials(other)[pivot])
+
+    columns: dict[Monomial, Polynomial] = {}
+    for count, (term, value) in enumerate(zip(terms, values, strict=True)):
+        rest = value
+        for pivot, column in columns.items():
+            rest = without(rest, pivot, column)
+        if not (found := monomials(rest)):
+            earlier = ", ".join(each.name for each in terms[:count])
+            cause = f"a combination of {earlier}" if monomials(value) else "always zero"
+            raise McufitError(f"the model is singular: {term.name} is {cause}", "Remove it.", where=term.key)
+        pivot = max((abs(c) * prod(limits[name] for name in each), each) for each, c in found.items())[1]
+        columns = {each: without(column, pivot, rest) for each, column in columns.items()}
+        columns[pivot] = rest / rational(found[pivot])
+    pivots = sorted(columns, key=lambda each: (len(each), each))
+    factors = [content(columns[pivot]) for pivot in pivots]
     mix = [
-        [rational(row.get(pivot, 0) / lead) for pivot, lead in zip(pivots, leading, strict=True)] for row in rows
+        [rational(monomials(value).get(pivot, 0) * factor) for pivot, factor in zip(pivots, factors, strict=True)]
+        for value in values
     ]
-    inverse = fmpq_mat(mix).inv().transpose()
-    return tuple(columns), tuple(tuple(map(midpoint, row)) for row in inverse.tolist())
+    whole = tuple(columns[pivot] / rational(content(columns[pivot])) for pivot in pivots)
+    return whole, tuple(tuple(map(midpoint, row)) for row in fmpq_mat(mix).inv().transpose().tolist())

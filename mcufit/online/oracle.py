@@ -17,7 +17,7 @@ class OnlineOracle:
         return Twin(self._plan).run(calls)
 
     def expect(self, calls: Sequence[Call]) -> Iterator[Expectation]:
-        # The twin tells the reference only whether a borderline solve took, and which bytes stand for a saved model.
+        # The twin says only whether a borderline solve took, and which bytes stand for a saved model.
         twin, reference = Twin(self._plan), Reference(self._plan)
         for call in calls:
             reply = Reply(Status.OK) if call.function == "predict" else twin.call(call)

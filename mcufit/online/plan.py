@@ -1,4 +1,4 @@
-"""The plan: every integer that the chip will hold, and how wide it is. It depends on neither core nor `optimize`."""
+"""Every integer that the chip will hold, and how wide it is. This depends on neither core nor `optimize`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +10,9 @@ from mcufit.online.fields import Field, RmsField, TimeField, finest_exponent, lo
 from mcufit.online.forms import Form
 from mcufit.online.precision import LEAST_WEIGHT, Precision, choose_precision, swing_of
 from mcufit.online.requests import RmsRequest, read_requests
-from mcufit.online.sums import WEIGHT, Sums
+from mcufit.online.sums import WEIGHT, Sums, words_for
 from mcufit.spec.document import Spec
 from mcufit.spec.online import Online
-
-
-def words_for(size: int) -> int:
-    """How many 32-bit words hold every integer up to this size, with its sign."""
-    return size.bit_length() // 32 + 1
 
 
 @dataclass(frozen=True)
@@ -59,28 +54,33 @@ class Plan:
         return tuple(margin * self.sums.denominator for margin in self.precision.margins)
 
     @cached_property
-    def _radii(self) -> list[int]:
+    def radii(self) -> list[int]:
         """Numbers with |entry i, j| ≤ radii[i] · radii[j], for the equations with or without their margins."""
         sizes = [[self.sums.size_of(entry) for entry in row] for row in self.sums.equations]
         for i, margin in enumerate(self.margins):
             sizes[i][i] += margin
+        # Σy² completes the matrix, whether or not the chip keeps it.
+        squares = self.sums.denominator * (self.window.capacity or 0) * self.basis.target_size**2
         radii: list[int] = []
-        for j in range(len(sizes) + 1):
-            own = isqrt(sizes[j][j]) + 1 if j < len(sizes) else 1
-            radii.append(max([own, *(-(-sizes[i][j] // radii[i]) for i in range(j))]))
+        for j, diagonal in enumerate([*(row[i] for i, row in enumerate(sizes)), squares]):
+            radii.append(max([isqrt(diagonal) + 1, *(-(-sizes[i][j] // radii[i]) for i in range(j))]))
         return radii
 
+    def _hadamard(self, order: int) -> int:
+        """A minor is at most this times its rows' and columns' radii. Exact sums are positive semidefinite."""
+        return 1 if self.window.forgetting is None else isqrt(order**order - 1) + 1
+
     def minor_bound(self, order: int) -> int:
-        """Hadamard's bound on the entries of an elimination after `order` − 1 steps, which are minors of that order."""
-        radii = self._radii
+        """A bound on the entries of an elimination after `order` − 1 steps: they are minors of that order."""
+        radii = self.radii
         shared = prod(radii[: order - 1]) ** 2
-        return _hadamard(order) * shared * max(radii[order - 1 : -1]) * max(radii[order - 1 :])
+        return self._hadamard(order) * shared * max(radii[order - 1 : -1]) * max(radii[order - 1 :])
 
     @property
     def numerator_bound(self) -> int:
         """A bound on the numerators of Cramer's rule."""
-        *radii, last = self._radii
-        return _hadamard(len(radii)) * prod(radii) ** 2 * last // min(radii[j] for j in self.basis.slopes)
+        *radii, last = self.radii
+        return self._hadamard(len(radii)) * prod(radii) ** 2 * last // min(radii[j] for j in self.basis.slopes)
 
     @cached_property
     def mean(self) -> tuple[Form, Form]:
@@ -129,10 +129,6 @@ class Plan:
             size = sum(abs(c) * prod(limits[factor] for factor in each) for c, each in form)
             members.append(Stored(name, words_for(size), "of the line before any rounding"))
         return tuple(members)
-
-
-def _hadamard(order: int) -> int:
-    return isqrt(order**order - 1) + 1
 
 
 def make_plan(spec: Spec) -> Plan:

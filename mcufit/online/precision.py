@@ -17,7 +17,7 @@ from mcufit.online.sums import Sums
 LEAST_WEIGHT = Fraction(1, 256)
 """With forgetting, rows whose weights add up to less than this are no fit."""
 FLAT = Fraction(1, 1 << 16)
-"""With forgetting, time_to cannot be told for a line that moves less than this, in counts, and lies on its value."""
+"""With forgetting, time_to cannot be told for a line on its value that moves less than this, in counts."""
 COEFFICIENT_SHARE = Fraction(2, 3)
 """The part of an output's slack that goes to the coefficients' error."""
 SCALING_SHARE = Fraction(1, 6)
@@ -130,11 +130,13 @@ def _with_forgetting(exact: Precision, requests: Sequence[Request]) -> Precision
         largest[0] += exact.error([Fraction(1)] + [Fraction(0)] * (count - 1))
     residuals = [errors[i][count] + sum(errors[i][j] * largest[j] for j in range(count)) for i in range(count)]
     scaled = sum(residual / size for residual, size in zip(residuals, basis.sizes, strict=True))
-    drifts = [scaled / (quiet * size) for size in basis.sizes]  # of each coefficient, times 2 ** frac_bits
+    drifts: list[Fraction] = [
+        scaled / (quiet * size) for size in basis.sizes
+    ]  # of each coefficient, times 2 ** frac_bits
     floors = [quiet * size**2 for size in basis.sizes]
     spreads = [sum(row[:count]) for row in errors[:count]]
 
-    needs = [drift / each.step for drift, each in zip(drifts, exact.coefficients, strict=True)]
+    needs: list[Fraction] = [drift / each.step for drift, each in zip(drifts, exact.coefficients, strict=True)]
     needs += [spread / floor for spread, floor in zip(spreads, floors, strict=True)]
     needs.append(2 * max(sums.error(()), *errors[0]) / LEAST_WEIGHT)
     for request in requests:
@@ -145,10 +147,11 @@ def _with_forgetting(exact: Precision, requests: Sequence[Request]) -> Precision
             needs.append(error / (LEAST_WEIGHT * allowed**2))
         elif isinstance(request, TimeRequest):
             travel = request.horizon * abs(column_rate(basis))
-            error = (
-                sum(drift * size for drift, size in zip(drifts, basis.sizes, strict=True)) + drifts[-1] * travel
+            error = drifts[-1] * travel
+            error += sum(drift * size for drift, size in zip(drifts, basis.sizes, strict=True))
+            needs.append(
+                2 * error / (FLAT * min(request.slack * COEFFICIENT_SHARE / request.horizon, Fraction(1)))
             )
-            needs.append(2 * error / (FLAT * min(request.slack * COEFFICIENT_SHARE / request.horizon, 1)))
     frac_bits = max(map(ceil_log2, needs))
     margins = tuple(ceil(floor * (1 << frac_bits)) + spread for floor, spread in zip(floors, spreads, strict=True))
     return Precision(replace(sums, frac_bits=frac_bits), exact.coefficients, margins)

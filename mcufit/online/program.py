@@ -7,7 +7,7 @@ from math import prod
 from mcufit.emit.text import LINE_WIDTH, comment, literal
 from mcufit.fixed.types import INT32, INT64, IntType
 from mcufit.online.forms import Form
-from mcufit.online.plan import words_for
+from mcufit.online.sums import SHORT_WORDS, words_for
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class _Product:
 class Program:
     """The body of one C function. Values have names; `sources` define theirs when first used."""
 
-    def __init__(self, prefix: str, values: Mapping[str, Value]) -> None:
+    def __init__(self, prefix: str, values: Mapping[str, Value], *, unroll: bool) -> None:
+        self._unroll = unroll
         self.prefix = prefix
         self.values = dict(values)
         self.sources: dict[str, Callable[[], Value]] = {}
@@ -83,16 +84,16 @@ class Program:
     def sign_test(self, name: str, relation: str) -> str:
         """The condition that a value is `relation` zero."""
         value = self[name]
-        return f"{self._helper('wide_sign', value.operand) if value.is_array else value.text} {relation} 0"
+        return f"{self._on(value, 'sign') if value.is_array else value.text} {relation} 0"
 
     def define(self, name: str, form: Form, *, shift: int = 0, size: int | None = None) -> Value:
-        """A new constant: the form, shifted down. `size` is its bound, where one tighter than the plain one is proven."""
+        """A new constant: the form, shifted down. `size` is a proven bound, which may beat the plain one."""
         products = self._reduce(form)
         plain = sum(product.size for product in products)
-        if not shift and size is None and [(p.negative, len(p.factors)) for p in products] == [(False, 1)]:
+        if not shift and [(p.negative, len(p.factors)) for p in products] == [(False, 1)]:
             self.values[name] = products[0].factors[0]
         else:
-            self.values[name] = self._total(name, products, shift, size or -(-plain >> shift))
+            self.values[name] = self._total(name, products, shift, min(size or plain, -(-plain >> shift)))
         return self.values[name]
 
     def assign(self, target: Value, form: Form, *, shift: int = 0, add: bool = False) -> None:
@@ -106,19 +107,20 @@ class Program:
         if _is_native(products) and not target.is_array:
             text = self._expression(products, shift, target.words)
             own = f"{target.text} + "
-            self._statement(
-                f"{target.text} += {text[len(own) :]}" if text.startswith(own) else f"{target.text} = {text}"
-            )
+            if text.startswith(own):
+                self._statement(f"{target.text} += {text.removeprefix(own)}")
+            else:
+                self._statement(f"{target.text} = {text}")
         elif target.is_array:
             whole = self._array(self._fresh(), products, words_for(sum(product.size for product in products)))
-            self.call("wide_shift", target.operand, whole.operand, f"{shift}u")
+            self._statement(self._on(target, "shift", whole.operand, f"{shift}u"))
         else:
             self.write(f"{target.text} = {self._low_words(products, shift, target.words)};")
 
     def divide(
         self, name: str, numerator: Form, denominator: Form, words: int, frac_bits: int, failure: str
     ) -> None:
-        """Define a quotient, rounded towards zero, or return `failure` if it does not fit. The divisor is positive."""
+        """Define a quotient by a positive divisor, rounded towards zero, or return `failure` if too large."""
         below = self.define(self._fresh(), _scaled(denominator, max(-frac_bits, 0)))
         kept = min(max(frac_bits, 0), 31) if words == 1 and not below.is_array else 0
         products = self._reduce(_scaled(numerator, max(frac_bits, 0) - kept))
@@ -134,14 +136,25 @@ class Program:
         else:
             products = self._reduce(_scaled(numerator, max(frac_bits, 0))) if kept else products
             rest = self._array(self._fresh(), products, words_for(size << kept))
-            if not below.is_array:
-                below = self._array(self._fresh(), [_Product(False, (below,))], below.words)
-            array = quotient if quotient.is_array else Value(self._fresh(), quotient.size, words, True)
-            self.write(f"{array.declaration()};")
-            self.leave_if(f"!{self._helper('wide_divide', array.operand, rest.operand, below.operand)}", failure)
-            if not quotient.is_array:
-                self.write(f"const {quotient.declaration()} = {self.native(array)};")
+            self._divide_array(quotient, rest, below, failure)
         self.values[name] = quotient
+
+    def _divide_array(self, quotient: Value, rest: Value, below: Value, failure: str) -> None:
+        if quotient.words == 2 and not below.is_array and rest.words <= SHORT_WORDS:
+            halves = [self._helper("wide_half", rest.operand, at) for at in ("0u", "2u")]
+            self.write(f"{quotient.declaration()};")
+            call = self._helper(
+                "long_quotient", f"&{quotient.text}", halves[0], f"\n        {halves[1]}", below.text
+            )
+            self.leave_if(f"!{call}", failure)
+            return
+        if not below.is_array:
+            below = self._array(self._fresh(), [_Product(False, (below,))], below.words)
+        array = quotient if quotient.is_array else Value(self._fresh(), quotient.size, quotient.words, True)
+        self.write(f"{array.declaration()};")
+        self.leave_if(f"!{self._helper('wide_divide', array.operand, rest.operand, below.operand)}", failure)
+        if not quotient.is_array:
+            self.write(f"const {quotient.declaration()} = {self.native(array)};")
 
     def confine(self, name: str, low: int, high: int, failure: str) -> None:
         """Return `failure` unless the value lies from `low` to `high`. From here on it is known to."""
@@ -179,6 +192,14 @@ class Program:
     def _helper(self, name: str, *arguments: str) -> str:
         return f"{self.prefix}_{name}({', '.join(arguments)})"
 
+    def is_short(self, array: Value) -> bool:
+        return self._unroll and array.words <= SHORT_WORDS
+
+    def _on(self, array: Value, operation: str, *arguments: str) -> str:
+        return self._helper(
+            f"{'short' if self.is_short(array) else 'wide'}_{operation}", array.operand, *arguments
+        )
+
     def _fresh(self) -> str:
         self._temporaries += 1
         return f"t{self._temporaries}"
@@ -197,11 +218,17 @@ class Program:
         """A number that is not negative."""
         if number <= INT64.high:
             return replace(stored(literal(number, INT64), number), is_literal=True)
-        if (number, ()) not in self._products:
-            value = self._products[number, ()] = stored(self._fresh(), number)
-            words = ", ".join(f"0x{number >> 32 * i & 0xFFFFFFFF:X}u" for i in range(value.words))
-            self._statement(f"static const {value.declaration()} = {{{words}}}")
-        return self._products[number, ()]
+        return replace(stored("", number), is_literal=True)
+
+    def _declared(self, value: Value) -> Value:
+        """The value itself; or for a wide constant, a table that holds it."""
+        if value.text:
+            return value
+        if (value.size, ()) not in self._products:
+            table = self._products[value.size, ()] = replace(value, text=self._fresh())
+            words = ", ".join(f"0x{value.size >> 32 * i & 0xFFFFFFFF:X}u" for i in range(value.words))
+            self._statement(f"static const {table.declaration()} = {{{words}}}")
+        return self._products[value.size, ()]
 
     def _reduce(self, form: Form) -> list[_Product]:
         """Products of at most two factors: the first name, and all the rest, which other products may share."""
@@ -230,7 +257,7 @@ class Program:
         elif shift:
             whole = self._array(self._fresh(), products, value.words + (shift + 31) // 32)
             self.write(f"{value.declaration()};")
-            self.call("wide_shift", value.operand, whole.operand, f"{shift}u")
+            self._statement(self._on(value, "shift", whole.operand, f"{shift}u"))
         else:
             self._array(name, products, value.words)
         return value
@@ -247,7 +274,7 @@ class Program:
         whole = self._array(self._fresh(), products, words + (shift + 31) // 32)
         low = replace(whole, words=words)
         if shift:
-            self.call("wide_shift", low.operand, whole.operand, f"{shift}u")
+            self._statement(self._on(low, "shift", whole.operand, f"{shift}u"))
         return self.native(low)
 
     def _expression(self, products: Sequence[_Product], shift: int, words: int) -> str:
@@ -263,7 +290,7 @@ class Program:
                 else term
             )
             text += f"\0{'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
-        text = text.replace("\0+ ", " + ", 1) or "0"
+        text = text.replace("\0+ ", " + ", len(text.partition("\0")[0]) < LINE_WIDTH // 4) or "0"
         if shift:
             text = f"({text}) >> {min(shift, 32 * own - 1)}"
         return f"(int32_t)({text})" if words == 1 < own else text
@@ -301,15 +328,26 @@ class Program:
                 and len(rest[0].factors) == 1
                 and rest[0].factors[0].is_array
             ):
-                self.call("wide_shift", array.operand, rest.pop(0).factors[0].operand, "0u")
+                self._statement(self._on(array, "shift", self._declared(rest.pop(0).factors[0]).operand, "0u"))
             else:
-                self.call("wide_set", array.operand, self._expression(start, 0, 0))
+                self._statement(self._on(array, "set", self._expression(start, 0, 0)))
                 rest = [product for product in rest if not any(product is each for each in start)]
         for product in rest:
-            factors = sorted(product.factors, key=lambda factor: (not factor.is_array, factor.is_literal))
-            helper = ("wide_add_pair", "wide_add_scaled", "wide_add_product")[sum(f.is_array for f in factors)]
-            arguments = [f.operand if f.is_array else f.text for f in factors] + ["1"] * (2 - len(factors))
-            self.call(helper, array.operand, self.status("MINUS" if product.negative else "PLUS"), *arguments)
+            sign = self.status("MINUS" if product.negative else "PLUS")
+            operation, *arguments = self._addition(product.factors, self.is_short(array))
+            self._statement(self._on(array, operation, sign, *arguments))
+
+    def _addition(self, factors: Sequence[Value], is_short: bool) -> list[str]:
+        """The helper that adds this product to an array, and its last arguments."""
+        first, second = *factors, *[self._constant(1)] * (2 - len(factors))
+        if is_short and second.is_literal and second.size.bit_count() == 1 and second.size < 1 << 32 * SHORT_WORDS:
+            if not first.is_array:
+                return ["add_shifted", first.text, f"{second.size.bit_length() - 1}u"]
+            if second.size == 1:
+                return ["add", self._declared(first).operand]
+        both = sorted(map(self._declared, (first, second)), key=lambda factor: not factor.is_array)
+        operation = ("add_pair", "add_scaled", "add_product")[sum(factor.is_array for factor in both)]
+        return [operation, *(factor.operand if factor.is_array else factor.text for factor in both)]
 
 
 def _is_native(products: Sequence[_Product]) -> bool:

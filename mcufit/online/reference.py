@@ -1,4 +1,4 @@
-"""What numpy says of each call. It keeps the rows themselves, in physical units, and shares no arithmetic with the C."""
+"""What numpy says of each call. It refits from the rows, and shares no arithmetic with the C."""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -59,7 +59,7 @@ class _Fit:
     def along(self, direction: Array) -> tuple[Any, float]:
         """The change of the fit for a change of its terms, and a bound on numpy's error in that."""
         scaled = direction / self.lengths
-        error = self.disturbance * float(np.linalg.norm(self.whiten @ scaled))
+        error = inf if self.disturbance == inf else self.disturbance * float(np.linalg.norm(self.whiten @ scaled))
         return scaled @ self.theta, error + 8 * _EPSILON * float(np.abs(scaled) @ np.abs(self.theta))
 
     def at(self, terms: Array) -> tuple[Any, float]:
@@ -112,7 +112,9 @@ class Reference:
 
     def expect(self, call: Call, outcome: Status, saved: Sequence[int]) -> Expectation:
         """Where a solve may go either way, `outcome` says which model follows. `saved` is what a save wrote."""
-        arguments = call.arguments if self._spec.inputs or call.function == "model_load" else ((), *call.arguments)
+        arguments: Any = (
+            call.arguments if self._spec.inputs or call.function == "model_load" else ((), *call.arguments)
+        )
         match call.function:
             case "push":
                 return _only(self._push(*arguments))

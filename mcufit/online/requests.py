@@ -187,7 +187,7 @@ def _read(name: str, request: OutputRequest, basis: Basis, quantities: dict[str,
 
 def _rms_request(name: str, request: OutputRequest, basis: Basis, factor: Fraction) -> RmsRequest:
     # No fit does worse than all coefficients at zero; the second half leaves room for rounding.
-    reach = 2 * factor * basis.step * magnitude(basis.target, basis.limits)
+    reach = 2 * factor * basis.step * basis.target_size
     finest = power_of_two(ceil_log2(reach / _RMS_FIELD.high))
     tolerance = max(factor * half_count(basis), 2 * finest)
     unit = basis.signal.channel.unit if factor == 1 else ""

@@ -1,4 +1,4 @@
-"""Sequences of calls that try an `[online]` kernel: ordinary rows, extremes, degenerate data, gaps and recordings."""
+"""Calls that try an `[online]` kernel: ordinary rows, extremes, degenerate data, gaps and recordings."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import ceil

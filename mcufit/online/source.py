@@ -15,10 +15,12 @@ from mcufit.online.saved import Layout
 from mcufit.online.steps import Steps
 
 _SHARED = ("multiply_u32", "multiply_s32", "multiply_s64", "leading_zeros", "divide", "square_root")
-_OWN = ("fill", "int64", "set", "sign", "shift", "add_row", "add_product", "add_scaled", "add_pair", "divide")
-_HELPERS = {
-    **{name: f"arithmetic/{name}.j2" for name in _SHARED},
-    **{name: f"online/helpers/{name}.j2" for name in ("quotient", *(f"wide_{each}" for each in _OWN))},
+_OWN = """quotient long_quotient multiply_u64 wide_fill wide_word wide_half wide_window wide_int64 wide_set wide_sign
+    wide_shift wide_add_product wide_add_scaled wide_add_pair wide_take wide_divide short_store short_set
+    short_sign short_shift short_add_halves short_add short_add_shifted short_add_pair
+    short_add_scaled short_add_product short_scale"""
+_HELPERS = {name: f"arithmetic/{name}.j2" for name in _SHARED} | {
+    name: f"online/helpers/{name}.j2" for name in _OWN.split()
 }
 """Each helper's template, after those that it calls."""
 
@@ -68,7 +70,7 @@ def _helpers(prefix: str, text: str) -> list[str]:
         if re.search(rf"\b{prefix}_{name}\(", text):
             used.insert(0, template)
             text += render(template, p=prefix, P=prefix.upper())
-    return used
+    return ["online/helpers/wide.j2", *used] if f"{prefix.upper()}_INLINE " in text else used
 
 
 def _accepts(variables: Sequence[Variable], owner: str) -> list[str]:

@@ -1,22 +1,27 @@
 """The arithmetic of each generated function, as statements for the templates to frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
+from math import prod
 
 from mcufit.emit.text import literal
 from mcufit.errors import McufitError
 from mcufit.fixed.types import INT32, INT64
 from mcufit.online.basis import Variable
 from mcufit.online.fields import LinearField, RmsField, TimeField
-from mcufit.online.forms import Form
-from mcufit.online.plan import Plan, words_for
+from mcufit.online.forms import Form, Monomial
+from mcufit.online.plan import Plan
 from mcufit.online.program import Program, Value, stored
-from mcufit.online.sums import WEIGHT, sum_name
+from mcufit.online.sums import SHORT_WORDS, WEIGHT, sum_name, words_for
 
-MAX_CLOSED_FORM = 2
+MAX_CLOSED_FORM = 3
 """Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
 MAX_WORK_BYTES = 32768
+
+Entries = dict[tuple[int, int], str]
+"""The names of a symmetric matrix's entries, on and above the diagonal."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Steps:
 
     def _program(self, owner: str, values: dict[str, Value]) -> Program:
         reached = {name: stored(f"{owner}->{name}", value.size, value.words) for name, value in values.items()}
-        return Program(self._plan.spec.name, reached)
+        return Program(self._plan.spec.name, reached, unroll=self._plan.spec.optimize == "speed")
 
     @staticmethod
     def _load(program: Program, variable: Variable, count: str, origin: str = "") -> Value:
@@ -90,7 +95,7 @@ class Steps:
         return program
 
     def advance(self) -> Program:
-        """Measure the clock from `step` ticks later. Higher powers go first, as they need the lower ones unchanged."""
+        """Measure the clock from `step` ticks later. Higher powers go first: they need the lower ones unchanged."""
         assert self._basis.clock
         program = self._program("state", self.sums)
         program.values["step"] = stored("step", self._basis.clock.limit)
@@ -102,15 +107,23 @@ class Steps:
 
     def decay(self) -> Program:
         program = self._program("state", self.sums)
+        short = [name for name, value in self.sums.items() if value.is_array and value.words <= SHORT_WORDS]
+        if short:
+            high, low = divmod(self._sums.decay(short[0])[0], 1 << 64)
+            program.write(f"static const uint64_t factor[2] = {{UINT64_C({low:#x}), UINT64_C({high:#x})}};")
         for name in self.sums:
-            multiplier, shift = self._sums.decay(name)
-            program.assign(program[name], ((multiplier, (name,)),), shift=shift)
+            if name in short:
+                program.call("short_scale", program[name].operand, "factor")
+            else:
+                multiplier, shift = self._sums.decay(name)
+                program.assign(program[name], ((multiplier, (name,)),), shift=shift)
         return program
 
     @cached_property
     def elimination(self) -> Elimination | None:
         plan, count = self._plan, len(self._basis.columns)
-        if len(self._basis.slopes) <= MAX_CLOSED_FORM:
+        # Written out, the test of the margins doubles its widths with each term.
+        if len(self._basis.slopes) <= MAX_CLOSED_FORM and (count <= MAX_CLOSED_FORM or not plan.margins):
             return None
         widths = accumulate((words_for(plan.minor_bound(order + 1)) for order in range(count)), max)
         work = Elimination(tuple(widths), words_for(plan.numerator_bound))
@@ -175,18 +188,13 @@ class Steps:
         if not self._basis.slopes:
             return
         entries = {(i, j): f"g{i}{j}" for i in range(last) for j in range(i, last + 1)}
+        # Only exact sums are positive semidefinite, so that their diagonal bounds every minor.
+        radii = [0] * (last + 1) if plan.margins else plan.radii
         if self._basis.intercept:
             program.explain("Centre the equations on the rows' means, with no division. The last column is y's.")
-            entries = _reduced(program, entries, 0, "c")
-        a, b = self._basis.slopes[0], self._basis.slopes[-1]
-        if a == b:
-            program.values |= {"determinant": program[entries[a, a]], f"numerator{a}": program[entries[a, last]]}
-        else:
-            program.explain("Cramer's rule.")
-            aa, ab, bb, ay, by = (entries[pair] for pair in ((a, a), (a, b), (b, b), (a, last), (b, last)))
-            program.define("determinant", ((1, (aa, bb)), (-1, (ab, ab))))
-            program.define(f"numerator{a}", ((1, (bb, ay)), (-1, (ab, by))))
-            program.define(f"numerator{b}", ((1, (aa, by)), (-1, (ab, ay))))
+            radii = [radii[0] * radius for radius in radii]
+            entries = _reduced(program, entries, 0, "c", radii)
+        _by_cofactors(program, entries, self._basis.slopes, radii)
         program.leave_if(program.sign_test("determinant", "<="), singular)
 
     def _eliminate(self, program: Program, work: Elimination) -> None:
@@ -277,13 +285,36 @@ class Steps:
         return program
 
 
-def _reduced(
-    program: Program, entries: dict[tuple[int, int], str], pivot: int, stem: str
-) -> dict[tuple[int, int], str]:
+def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Sequence[int]) -> None:
+    """Cramer's rule for up to three unknowns: the `determinant`, and a `numerator` for each."""
+    last, volume = unknowns.stop, prod(radii[i] ** 2 for i in unknowns)
+    if len(unknowns) > 1:
+        program.explain("Cramer's rule.")
+
+    def entry(i: int, j: int) -> str:
+        return entries[min(i, j), max(i, j)]
+
+    def cofactor(i: int, j: int) -> tuple[int, Monomial]:
+        rows, columns = ([k for k in unknowns if k != left_out] for left_out in sorted((i, j)))
+        if len(rows) < 2:
+            return (-1) ** (i + j), tuple(map(entry, rows, columns))
+        if (name := f"minor{min(i, j)}{max(i, j)}") not in program.values:
+            form = ((1, tuple(map(entry, rows, columns))), (-1, tuple(map(entry, rows, columns[::-1]))))
+            program.define(name, form, size=prod(radii[k] for k in rows + columns))
+        return (-1) ** (i + j), (name,)
+
+    def expansion(i: int, column: int) -> Form:
+        return tuple((sign, (*names, entry(j, column))) for j in unknowns for sign, names in [cofactor(i, j)])
+
+    program.define("determinant", expansion(unknowns[0], unknowns[0]), size=volume)
+    for i in unknowns:
+        program.define(f"numerator{i}", expansion(i, last), size=volume and volume // radii[i] * radii[last])
+
+
+def _reduced(program: Program, entries: Entries, pivot: int, stem: str, radii: Sequence[int] = ()) -> Entries:
     """One step of elimination in a symmetric matrix. What is left comes out multiplied by the pivot."""
     left = {(i, j): f"{stem}{i}{j}" for i, j in entries if i > pivot}
     for (i, j), name in left.items():
-        program.define(
-            name, ((1, (entries[pivot, pivot], entries[i, j])), (-1, (entries[pivot, i], entries[pivot, j])))
-        )
+        form = ((1, (entries[pivot, pivot], entries[i, j])), (-1, (entries[pivot, i], entries[pivot, j])))
+        program.define(name, form, size=radii[i] * radii[j] if radii else None)
     return left

@@ -16,6 +16,15 @@ DECAY_ERROR = 2
 """The most that forgetting adds to a sum's error in one push, in its last bit: one for λ, one for the shift."""
 
 
+SHORT_WORDS = 4
+"""Integers of up to this many words have C helpers with no loops."""
+
+
+def words_for(size: int) -> int:
+    """How many 32-bit words hold every integer up to this size, with its sign."""
+    return size.bit_length() // 32 + 1
+
+
 def sum_name(monomial: Monomial) -> str:
     return "_".join(("sum", *monomial)) if monomial else WEIGHT
 
@@ -93,7 +102,7 @@ class Sums:
     def decay(self, name: str) -> tuple[int, int]:
         """λ as a multiplier and a shift, so fine that its own error moves this sum by less than one."""
         assert self.window.forgetting is not None
-        shift = self.bounds[name].bit_length() - 1
+        shift = max(self.bounds[name].bit_length() - 1, 32 * SHORT_WORDS)
         return round(self.window.forgetting * (1 << shift)), shift
 
     @cached_property

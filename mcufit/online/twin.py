@@ -1,4 +1,4 @@
-"""The bit-exact model of the C. The C's arithmetic is exact up to each stated rounding, so plain integers serve."""
+"""The bit-exact model of the C. That is exact up to each stated rounding, so plain integers serve."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
