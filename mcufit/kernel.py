@@ -16,6 +16,9 @@ from mcufit.spec.channel import Channel
 SIGNAL = "[signal]"
 """The key of the signal among a kernel's channels. No input can have this name."""
 
+FILL = b"\xa5"
+"""Every OUT buffer starts full of this byte, so that a failed call that writes to it is caught."""
+
 
 class Status(IntEnum):
     """`NAME_status_t`."""

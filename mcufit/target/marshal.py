@@ -9,10 +9,7 @@ import numpy as np
 
 from mcufit.emit.render import render
 from mcufit.fixed.types import IntType
-from mcufit.kernel import Call, Function, Kernel, Record, Reply, Role, Status
-
-FILL = b"\xa5"
-"""Every OUT buffer starts full of this byte, so that a failed call that writes to it is caught."""
+from mcufit.kernel import FILL, Call, Function, Kernel, Record, Reply, Role, Status
 
 _CODES = {8: "b", 16: "h", 32: "i", 64: "q"}
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from mcufit.cores import Core, Isa, core_named
-from mcufit.kernel import Call, Kernel, Reply, Role
+from mcufit.kernel import FILL, Call, Kernel, Reply, Role
 from mcufit.target.helium import HeliumMachine, link_with_driver
 from mcufit.target.machine import UnicornMachine
-from mcufit.target.marshal import FILL, decode, encode
+from mcufit.target.marshal import decode, encode
 from mcufit.target.program import Cost, Machine, Program, Request, Slot, compile_objects, level_flag, link
 from mcufit.target.toolchain import Compiler, cross_compiler
 

@@ -1,78 +1,64 @@
 """A `[window]` spec through solve, plan, schedule and emit, to its `Kernel`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from mcufit.algebra.expression import Expression
 from mcufit.algebra.normal import Condition
 from mcufit.emit.render import render_kernel
 from mcufit.emit.text import figure
-from mcufit.errors import McufitError, located
-from mcufit.kernel import (
-    SIGNAL,
-    Function,
-    Interface,
-    Kernel,
-    Options,
-    Oracle,
-    Output,
-    Parameter,
-    Role,
-    result_parameter,
-)
+from mcufit.fixed import curves
+from mcufit.kernel import SIGNAL, Interface, Kernel, Options, Oracle
 from mcufit.spec.document import SpecFile
-from mcufit.window.design import Design, design_of
-from mcufit.window.fields import linear_field, requests_of
+from mcufit.window import sliding
+from mcufit.window.design import Design
+from mcufit.window.fitted import Fitted, fitted_of
+from mcufit.window.functions import functions_of
+from mcufit.window.narrowing import narrowings, refusals
 from mcufit.window.paths import paths_for
-from mcufit.window.plan import Plan
 from mcufit.window.schedule.reader import is_guarded
-from mcufit.window.solve import solve
 
 
 def assemble(source: SpecFile, options: Options) -> Kernel:
-    spec = source.spec
-    assert spec.window is not None and spec.signal is not None
-    if spec.parameters:
-        raise McufitError("no output uses them", "Remove them.", where="parameters")
-    design = design_of(spec.window, spec.model)
-    requests = requests_of(spec, design)
-    expressions = {name: request.value for name, request in requests.items()}
-    solution = solve(design, spec.signal, expressions)
-    fields = []
-    for name, request in requests.items():
-        with located(f"outputs.{name}"):
-            fields.append(linear_field(name, request, solution.rows[name], design, spec.signal))
-    plan = Plan(spec.signal, spec.window.length, spec.window.stride, tuple(linear for linear, _ in fields))
-    outputs = tuple(output for _, output in fields)
-    summary = (*_summary(design, solution.condition), *source.notes)
-    interface = Interface(spec.name, summary, {SIGNAL: spec.signal}, outputs, _functions(spec.name, plan, outputs))
+    spec, fitted = source.spec, fitted_of(source.spec)
+    design, plan, outputs = fitted.design, fitted.plan, fitted.outputs
+    summary = (*_summary(design, fitted.condition), *source.notes)
+    functions = tuple(functions_of(spec.name, plan, outputs, spec.parameters, stream=design.window.stream))
+    interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
+    floors = {f.output.name: float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
     return Kernel(
         **vars(interface),
-        files=_emit(source, interface, options, plan),
-        make_oracle=lambda: _oracle(design, plan, outputs, expressions),
-        facts={"condition": vars(solution.condition)},
+        files=_emit(source, interface, options, fitted),
+        make_oracle=lambda: _oracle(fitted),
+        facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
         sources=source.files,
     )
 
 
-def _emit(source: SpecFile, interface: Interface, options: Options, plan: Plan) -> dict[str, str]:
-    narrowed = [
-        (output, linear)
-        for output, linear in zip(interface.outputs, plan.linears, strict=True)
-        if output.type is not linear.type
-    ]
-    into = "linear" if narrowed else "result"
-    paths = paths_for(plan, options.core, source.spec.optimize, interface.name, into)
-    context = {"plan": plan, "paths": paths, "into": into, "guarded": is_guarded(plan.signal)}
-    return render_kernel(source, interface, options, **context)
-
-
-def _functions(name: str, plan: Plan, outputs: tuple[Output, ...]) -> tuple[Function, ...]:
-    samples = Parameter("samples", Role.IN, f"{name}_sample_t", plan.signal.c_type)
-    spacing = f", {name.upper()}_STRIDE elements apart" if plan.stride > 1 else ""
-    comment = f"Fits {name.upper()}_SAMPLES samples, oldest first{spacing}."
-    if is_guarded(plan.signal):
-        comment += f" Returns {name.upper()}_BAD_SAMPLE if any is not a reading."
-    return (Function("fit", (samples, result_parameter(name, outputs)), comment),)
+def _emit(source: SpecFile, interface: Interface, options: Options, fitted: Fitted) -> dict[str, str]:
+    plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
+    is_direct = not nonlinear.fields and all(
+        output.type is linear.type for output, linear in zip(interface.outputs, plan.linears, strict=True)
+    )
+    into = "result" if is_direct else "linear"
+    return render_kernel(
+        source,
+        interface,
+        options,
+        plan=plan,
+        paths=paths_for(plan, options.core, optimize, prefix, into),
+        into=into,
+        guarded=is_guarded(plan.signal),
+        nonlinear=nonlinear,
+        curves=curves,
+        narrowings=list(narrowings(interface.outputs, plan, nonlinear, prefix)),
+        refusals=list(refusals(fitted.parameters)),
+        squared=nonlinear.variance is not None,
+        square=sliding.square(plan, prefix),
+        levels=None if plan.degree is None else sliding.Levels(plan, prefix),
+        passes=sliding.passes_for(plan, prefix) if plan.degree is None else [],
+        mirrored=sliding.is_mirrored(plan),
+        unrolled=1 if optimize == "size" or plan.length < 8 else 4,
+    )
 
 
 def _summary(design: Design, condition: Condition) -> Iterator[str]:
@@ -85,7 +71,8 @@ def _summary(design: Design, condition: Condition) -> Iterator[str]:
     )
     yield f"  y = {' + '.join(terms)}"
     if window.weights is not None:
-        yield f"Residuals are weighted by {window.weights.text if isinstance(window.weights, Expression) else 'a list'}."
+        given = window.weights.text if isinstance(window.weights, Expression) else "a list"
+        yield f"Residuals are weighted by {given}."
     if design.ridge:
         yield f"Ridge: {figure(design.ridge)}."
     yield f"Condition number of X'X: {condition.given:.3g} as given, {condition.scaled:.3g} with scaled columns."
@@ -96,9 +83,7 @@ def _bracketed(expression: Expression) -> str:
     return f"({expression.text})" if is_sum else expression.text
 
 
-def _oracle(
-    design: Design, plan: Plan, outputs: tuple[Output, ...], expressions: Mapping[str, Expression]
-) -> Oracle:
-    from mcufit.window.oracle import Answers, WindowOracle
+def _oracle(fitted: Fitted) -> Oracle:
+    from mcufit.window.oracle import WindowOracle
 
-    return WindowOracle(plan, Answers(design, plan, outputs, expressions))
+    return WindowOracle(fitted)

@@ -1,107 +1,101 @@
 """Testing a window's kernel: the bit-exact model, the reference's expectations, and the calls to make."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mcufit.algebra.expression import Expression
 from mcufit.errors import McufitError
-from mcufit.kernel import SIGNAL, Call, Expectation, Expected, Output, Reply, Scenario, Status
-from mcufit.window.design import Design
-from mcufit.window.plan import Plan
-from mcufit.window.reference import Floats, Reference
-from mcufit.window.vectors import Windows, labelled_windows, made_valid, readings
+from mcufit.kernel import FILL, SIGNAL, Call, Expectation, Reply, Scenario, Status
+from mcufit.window.answers import Answers, Parameters
+from mcufit.window.fitted import Fitted
+from mcufit.window.following import Asked, Follower
+from mcufit.window.nonlinear.reference import shaped_windows
+from mcufit.window.sequences import Calls
+from mcufit.window.vectors import Windows, labelled_windows, made_valid, strays_of
 
 _BATCH_SAMPLES = 1 << 20  # keeps a replay's memory the same for any length of recording
-_OK, _BAD_SAMPLE, _OVERFLOW = (frozenset([s]) for s in (Status.OK, Status.BAD_SAMPLE, Status.OVERFLOW))
-
-
-class Answers:
-    """What a kernel says of whole windows, however they reached it."""
-
-    def __init__(
-        self, design: Design, plan: Plan, outputs: Sequence[Output], expressions: Mapping[str, Expression]
-    ) -> None:
-        self._design, self._plan, self._outputs, self._expressions = design, plan, outputs, expressions
-        # Sums wrap in 64 bits, and the plan proves that each ends inside them.
-        self._basis = np.array([total.weights for total in plan.sums], np.int64).T
-
-    @cached_property
-    def _reference(self) -> Reference:
-        return Reference(self._design, self._plan.signal)
-
-    @cached_property
-    def _forms(self) -> list[tuple[Floats, float]]:
-        return [self._reference.form(self._expressions[output.name]) for output in self._outputs]
-
-    def replies(self, windows: Windows) -> Iterator[Reply]:
-        """The plan's integers."""
-        plan = self._plan
-        products = (windows @ self._basis).astype(object)
-        sums = {total.name: products[:, k] + total.start for k, total in enumerate(plan.sums)}
-        linears = [
-            (sum(multiplier * sums[total.name] for multiplier, total in linear.products) + linear.constant)
-            >> linear.shift
-            for linear in plan.linears
-        ]
-        for valid, *fields in zip(readings(windows, plan.signal).all(axis=1), *linears, strict=True):
-            if not valid:
-                yield Reply(Status.BAD_SAMPLE)
-            elif all(output.type.holds(f, f) for output, f in zip(self._outputs, fields, strict=True)):
-                yield Reply(Status.OK, tuple(fields))
-            else:
-                yield Reply(Status.OVERFLOW)
-
-    def expectations(self, windows: Windows) -> Iterator[Expectation]:
-        """numpy's answers."""
-        coefficients, uncertainty = self._reference.fit(windows)
-        values = np.column_stack([coefficients @ vector + constant for vector, constant in self._forms])
-        tolerances = np.outer(uncertainty, [np.linalg.norm(vector) for vector, _ in self._forms])
-        tolerances += 4 * np.spacing(np.abs(values) + [abs(constant) for _, constant in self._forms])
-        limits = np.array(
-            [(o.type.low * o.scale, o.type.high * o.scale, o.max_error) for o in self._outputs], float
-        )
-        room = np.minimum(values - limits[:, 0], limits[:, 1] - values)
-        doubt = tolerances + limits[:, 2]
-        narrow = [
-            not o.type.holds(*linear.span) for o, linear in zip(self._outputs, self._plan.linears, strict=True)
-        ]
-        may_overflow, must_overflow = ((room < doubt) & narrow).any(axis=1), (room < -doubt).any(axis=1)
-        for k, valid in enumerate(readings(windows, self._plan.signal).all(axis=1)):
-            if not valid:
-                yield Expectation(_BAD_SAMPLE)
-            elif must_overflow[k]:
-                yield Expectation(_OVERFLOW)
-            else:
-                expected = list(map(Expected, values[k].tolist(), tolerances[k].tolist()))
-                yield Expectation(_OK | _OVERFLOW if may_overflow[k] else _OK, expected)
+TYPICAL_BLOCK = 64
+T = TypeVar("T")
 
 
 class WindowOracle:
     """The `Oracle` of a window."""
 
-    def __init__(self, plan: Plan, answers: Answers) -> None:
-        self._plan, self._answers = plan, answers
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted, self._plan, self._answers = fitted, fitted.plan, Answers(fitted)
+        self._running, self._expecting = Follower(fitted), Follower(fitted)
+        self._untouched = tuple(o.type.wrap(int.from_bytes(FILL * o.type.size)) for o in fitted.outputs)
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
-        return self._answers.replies(self._windows(calls))
+        for replies in self._each(calls, self._running, self._answers.replies, Reply):
+            if len(replies) == 1:
+                yield replies[0]
+                continue
+            status = next((reply.status for reply in replies if reply.status != Status.OK), Status.OK)
+            values = tuple(value for reply in replies for value in reply.values or self._untouched)
+            yield Reply(status, values if any(reply.values for reply in replies) else ())
 
     def expect(self, calls: Sequence[Call]) -> Iterator[Expectation]:
-        return self._answers.expectations(self._windows(calls))
+        def only(status: Status) -> Expectation:
+            return Expectation(frozenset([status]))
+
+        for parts in self._each(calls, self._expecting, self._answers.expectations, only):
+            statuses: frozenset[Status] = frozenset()
+            for part in parts:  # a block's status is that of its first failure
+                statuses |= part.statuses - {Status.OK}
+                if Status.OK not in part.statuses:
+                    yield Expectation(statuses)
+                    break
+            else:
+                yield Expectation(statuses | {Status.OK}, [value for part in parts for value in part.values])
+
+    def _each(
+        self,
+        calls: Sequence[Call],
+        follower: Follower,
+        answer: Callable[[Windows, Parameters], Iterator[T]],
+        otherwise: Callable[[Status], T],
+    ) -> Iterator[list[T]]:
+        """For each call, what is said of each of its results. Windows are answered many at a time."""
+        batch: list[list[Asked | Status]] = []
+        asked: list[Asked] = []
+        for number, call in enumerate(calls, 1):
+            batch.append(follower.follow(call))
+            asked += [entry for entry in batch[-1] if isinstance(entry, Asked)]
+            if number == len(calls) or len(asked) * self._plan.length >= _BATCH_SAMPLES:
+                answers: Iterator[T] = iter(())
+                if asked:
+                    answers = answer(
+                        np.array([a.counts for a in asked]), np.array([a.parameters for a in asked], np.int64)
+                    )
+                for entries in batch:
+                    yield [next(answers) if isinstance(entry, Asked) else otherwise(entry) for entry in entries]
+                batch, asked = [], []
 
     def scenarios(self, seed: int) -> Iterator[Scenario]:
-        for label, windows in labelled_windows(self._plan, seed):
-            yield Scenario(label, self._calls(windows))
+        plan, calls, random = self._plan, Calls(self._fitted, seed), np.random.default_rng(seed)
+        labelled = dict(labelled_windows(plan, seed))
+        count = len(labelled["random"]) // 3
+        if self._fitted.nonlinear.fields:
+            shapes = np.vstack(list(shaped_windows(self._answers.reference, plan.signal, random, 2 * count)))
+            labelled["close fits"] = made_valid(shapes, plan.signal)
+        for label, windows in labelled.items():
+            yield Scenario(label, calls.fits(windows))
+        if self._fitted.parameters:
+            yield Scenario("parameters", list(calls.wrong_parameters(labelled["random"][0])))
+        some = {label: random.permutation(windows)[: max(4, count // 4)] for label, windows in labelled.items()}
+        yield Scenario("rings", list(calls.rings(np.vstack(list(some.values())))))
+        if self._fitted.design.window.stream:
+            good = np.vstack([windows for label, windows in some.items() if label != "bad samples"])
+            yield from (Scenario(*each) for each in calls.streams(random.permutation(good)))
 
     def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
         plan, signal = self._plan, self._plan.signal
-        c_type = signal.c_type
         # A row with no reading goes in as a count that the kernel refuses, if it has one.
-        strays = [*signal.missing, c_type.high, c_type.low] if signal.checked else []
-        stray = next((count for count in strays if c_type.holds(count, count) and not signal.accepts(count)), None)
-        gap = c_type.high + 1 if stray is None else stray
+        strays = strays_of(signal)
+        gap = strays[0] if strays else signal.c_type.high + 1
         series = np.array([c if c is not None and signal.accepts(c) else gap for c in counts[SIGNAL]], np.int64)
         if len(series) < plan.length:
             raise McufitError(
@@ -111,27 +105,31 @@ class WindowOracle:
         whole = gaps[plan.length :] == gaps[: len(gaps) - plan.length]
         if not whole.any():
             raise McufitError(f"no {plan.length} rows in a row are valid", "Check the column, range and scale.")
-        starts = np.arange(len(whole)) if stray is not None else np.flatnonzero(whole)
-        windows, size = (
-            sliding_window_view(series, plan.length),
-            max(1, _BATCH_SAMPLES // plan.length // plan.stride),
-        )
-        return (
-            Scenario("recording", self._calls(windows[starts[k : k + size]])) for k in range(0, len(starts), size)
-        )
+        return self._replayed(series, np.arange(len(whole)) if strays else np.flatnonzero(whole))
+
+    def _replayed(self, series: Windows, starts: Windows) -> Iterator[Scenario]:
+        length, calls = self._plan.length, Calls(self._fitted, 0)
+        windows, size = sliding_window_view(series, length), max(1, _BATCH_SAMPLES // length // self._plan.stride)
+        for k in range(0, len(starts), size):
+            yield Scenario("recording", calls.fits(windows[starts[k : k + size]]))
+        if self._fitted.design.window.stream:
+            # Where the kernel cannot be told of a gap, the stream starts again after it.
+            for run in np.split(starts, np.flatnonzero(np.diff(starts) > 1) + 1):
+                for first in range(run[0], run[-1] + 1, _BATCH_SAMPLES):
+                    part = series[first : min(first + _BATCH_SAMPLES, run[-1] + 1) + length - 1]
+                    filling, rest = calls.in_blocks(part[: length - 1]), calls.in_blocks(part[length - 1 :])
+                    yield Scenario("recording, streamed", [Call("init"), *filling, *rest])
 
     def typical(self, seed: int) -> Scenario:
-        signal = self._plan.signal
+        plan, signal, calls = self._plan, self._plan.signal, Calls(self._fitted, None)
         middle, reach = (signal.low + signal.high) / 2, (signal.high - signal.low) / 4
-        counts = np.random.default_rng(seed).uniform(middle - reach, middle + reach, (1, self._plan.length))
-        return Scenario("typical", self._calls(made_valid(counts, signal)))
-
-    def _calls(self, windows: Windows) -> list[Call]:
-        plan = self._plan
-        # Other channels of an interleaved buffer hold a count that would show if it were read.
-        buffers = np.full((len(windows), (plan.length - 1) * plan.stride + 1), plan.signal.c_type.high)
-        buffers[:, :: plan.stride] = windows
-        return [Call("fit", (buffer,), skew=k % 4) for k, buffer in enumerate(buffers)]
-
-    def _windows(self, calls: Sequence[Call]) -> Windows:
-        return np.array([call.arguments[0][:: self._plan.stride] for call in calls], np.int64)
+        noise = np.random.default_rng(seed).uniform(middle - reach, middle + reach, plan.length + TYPICAL_BLOCK)
+        series = made_valid(noise, signal)
+        window = series[: plan.length]
+        if arriving := next((f.call for f in self._fitted.nonlinear.fields if f.call.function == "time_to"), None):
+            window = made_valid(calls.approaching(arriving), signal)
+        made = [*calls.fits(window[None]), calls.ring(window, plan.length, plan.length // 2)]
+        if self._fitted.design.window.stream:
+            made += [Call("init"), *calls.in_blocks(window), *calls.singly(window[-1:])]
+            made.append(calls.filter(series[plan.length :]))
+        return Scenario("typical", made)

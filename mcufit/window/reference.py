@@ -4,7 +4,7 @@ Powers of t become Chebyshev polynomials over the window, and other columns are 
 evaluates what float64 would cancel, such as terms at t = 10⁹; numpy's `lstsq` does the fit.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from math import factorial
 from typing import Any
@@ -77,6 +77,11 @@ class Reference:
         margin = 8 * np.sqrt(sum(self._system.shape)) * _EPSILON
         return solution.T, margin * (sensitivity + rounding / self._smallest)
 
+    @property
+    def is_wave(self) -> NDArray[np.bool_]:
+        """Which of `columns` are harmonics."""
+        return np.array([bool(term.frequency) for term in (*self._powers, *self._others)])
+
     def form(self, expression: Expression) -> tuple[Floats, float]:
         """A linear output as a vector to multiply `fit`'s coefficients by, and a constant."""
 
@@ -87,7 +92,7 @@ class Reference:
         def derivative(order: Any, time: Any) -> Any:
             return with_origin(self._derivatives(int(order), time))
 
-        functions = {
+        functions: dict[str, Callable[..., Any]] = {
             "fit": lambda t: derivative(0, t),
             "slope": lambda t: derivative(1, t),
             "derivative": derivative,
@@ -127,7 +132,7 @@ class Reference:
     def _sample_weights(self) -> Floats:
         weights = self._design.window.weights
         if isinstance(weights, Expression):
-            return np.maximum(np.array(self._at_samples(weights), float), 0)
+            return np.array(self._at_samples(weights), float).clip(0)
         return np.ones(self._design.window.length) if weights is None else np.array(weights, float)
 
     def _taylor(self, order: int, time: Any) -> list[Any]:

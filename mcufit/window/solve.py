@@ -99,7 +99,7 @@ def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -
     for name, form in forms.items():
         product = normal.matrix([form.coefficients]) * inverse * weighted
         with located(f"outputs.{name}"):
-            rows[name] = _per_count(product, form.constant, signal)
+            rows[name] = per_count(product, form.constant, signal)
     return Solution(rows, normal.condition(gram, inverse))
 
 
@@ -116,7 +116,7 @@ def _compact(columns: Sequence[Sequence[Any]]) -> Any:
     return matrix
 
 
-def _per_count(product: Any, constant: fmpq | arb, signal: Channel) -> Row:
+def per_count(product: Any, constant: fmpq | arb, signal: Channel) -> Row:
     if isinstance(product, fmpq_mat):
         integers, common = product.numer_denom()
         numerators, denominator, radius = [int(n) for n in integers.entries()], int(common), Fraction(0)

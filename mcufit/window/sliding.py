@@ -1,0 +1,167 @@
+"""Emit: the plan's sums one sample at a time, as a ring and a stream need them. The C is portable."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import comb
+from typing import NamedTuple
+
+from mcufit.emit.text import literal
+from mcufit.fixed.types import INT8, INT16, INT32, INT64, UINT32, UINT64, IntType, narrowest
+from mcufit.window.plan import Plan, Span, Sum
+from mcufit.window.structure import level_factors
+
+_WORDS_IN_A_PASS = 4  # of accumulators: more would not stay in registers on Armv6-M
+_MOST_MIRRORED = 1024  # samples; a longer window is not worth twice the RAM
+
+
+class Value(NamedTuple):
+    """A C expression, and the range of its true value."""
+
+    text: str
+    span: Span
+    type: IntType | None = None  # where no cast is needed to get it
+
+
+def _word(wide: bool) -> IntType:
+    return UINT64 if wide else UINT32
+
+
+def _constant(value: int) -> Value:
+    return Value(literal(value, INT64), (value, value))
+
+
+def _fits_a_word(span: Span) -> bool:
+    return INT32.holds(*span) or UINT32.holds(*span)
+
+
+def _as(c_type: IntType, value: Value) -> str:
+    low, high = value.span
+    if low == high and value.text == _constant(low).text:
+        return literal(c_type.wrap(low), c_type)
+    return value.text if value.type is c_type else f"({c_type.c_name}){value.text}"
+
+
+def product(prefix: str, left: Value, right: Value, wide: bool) -> str:
+    """The product as an unsigned word, by the cheapest multiply that is exact."""
+    if left.span == (1, 1):
+        return _as(_word(wide), right)
+    if left.span[0] == left.span[1] and left.span[0].bit_count() == 1 and 1 < left.span[0] < 1 << 32:
+        return f"({_as(_word(wide), right)} << {left.span[0].bit_length() - 1})"
+    if not wide:
+        return f"({_as(UINT32, left)} * {_as(UINT32, right)})"
+    corners = [a * b for a in left.span for b in right.span]
+    c_type = INT32 if INT32.holds(*left.span) and INT32.holds(*right.span) else INT64
+    helper = "multiply_small" if INT32.holds(min(corners), max(corners)) else f"multiply_s{c_type.bits}"
+    return f"(uint64_t){prefix}_{helper}({_as(c_type, left)}, {_as(c_type, right)})"
+
+
+def entering(plan: Plan) -> Span:
+    """What a stream's sums must be exact for. A refused sample enters as zero, and an unchecked one as it is."""
+    signal = plan.signal
+    low, high = signal.range if signal.checked else (signal.c_type.low, signal.c_type.high)
+    return min(low, 0), max(high, 0)
+
+
+class Levels:
+    """Running sums for a polynomial: level k weighs a sample of some age by C(age + k, k)."""
+
+    def __init__(self, plan: Plan, prefix: str) -> None:
+        assert plan.degree is not None
+        self._plan, self._prefix, self._sample = plan, prefix, entering(plan)
+        counts = [comb(plan.length + k, k + 1) for k in range(plan.degree + 1)]
+        self._spans = [(self._sample[0] * count, self._sample[1] * count) for count in counts]
+        # A narrow sum needs its levels only modulo 2**32. A wide one needs them whole.
+        needed = max((total.degree or 0 for total in plan.sums if total.wide), default=-1)
+        self.types = [_word(k <= needed and not _fits_a_word(span)) for k, span in enumerate(self._spans)]
+
+    def climb(self, sample: str, leaving: str = "") -> Iterator[str]:
+        """Statements that take a sample into `levels`, and drop the one that has left the window, if any."""
+        below = Value(sample, self._sample)
+        for k, c_type in enumerate(self.types):
+            wide = c_type is UINT64
+            change = self._level(k - 1, wide, raw=True) if k else _as(c_type, below)
+            if leaving:
+                weight = _constant(comb(self._plan.length + k - 1, k))
+                change += f" - {product(self._prefix, weight, Value(leaving, self._sample), wide)}"
+            yield f"levels->level{k} = levels->level{k} + {change};"
+
+    def sums(self) -> Iterator[str]:
+        """Statements that fill `sums` from `levels`."""
+        for total in self._plan.sums:
+            text = literal(_word(total.wide).wrap(total.start), _word(total.wide)) if total.start else ""
+            terms = enumerate(level_factors(total.weights, total.degree or 0))
+            for k, factor in sorted(terms, key=lambda term: term[1] < 0):
+                if factor:
+                    term = self._multiple(abs(factor), k, total.wide)
+                    text = f"{text or '0u'} - {term}" if factor < 0 else f"{text} + {term}" if text else term
+            yield f"sums.{total.name} = ({total.type.c_name})({text});"
+
+    def _multiple(self, factor: int, k: int, wide: bool) -> str:
+        if factor == 1:
+            return self._level(k, wide, raw=True)
+        level = Value(
+            self._level(k, wide), self._spans[k], self.types[k] if not wide or self._spans[k][0] >= 0 else None
+        )
+        return product(self._prefix, _constant(INT64.wrap(factor)), level, wide)
+
+    def _level(self, k: int, wide: bool, *, raw: bool = False) -> str:
+        """The level's true value, or with `raw`, that as an unsigned word."""
+        text = f"levels->level{k}"
+        if wide == (self.types[k] is UINT64):
+            return text
+        if wide and self._spans[k][0] < 0:
+            text = f"(int32_t){text}"
+        return f"({_word(wide).c_name}){text}" if raw else text
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One walk along the ring, for a few of the sums. Its table has a row of weights for each sample."""
+
+    sums: Sequence[Sum]
+    table_type: IntType
+    table: list[str]
+    starts: list[str]
+    terms: list[str]  # each sum's gain from `sample`, with `weight` at that sample's row
+
+
+def passes_for(plan: Plan, prefix: str) -> list[Pass]:
+    """The walks that take sums of any weights."""
+    groups: list[list[Sum]] = []
+    for total in plan.sums:
+        if not groups or sum(1 + each.wide for each in (*groups[-1], total)) > _WORDS_IN_A_PASS:
+            groups.append([])
+        groups[-1].append(total)
+    return [_pass(group, plan, prefix) for group in groups]
+
+
+def _pass(sums: Sequence[Sum], plan: Plan, prefix: str) -> Pass:
+    spans = [(min(total.weights), max(total.weights)) for total in sums]
+    table_type = (
+        narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT8, INT16, INT32) or INT64
+    )
+    rows = zip(*(total.weights for total in sums), strict=True)
+    sample = Value("sample", plan.signal.range)
+    return Pass(
+        sums,
+        table_type,
+        [literal(weight, table_type) for row in rows for weight in row],
+        [literal(_word(total.wide).wrap(total.start), _word(total.wide)) for total in sums],
+        [
+            product(prefix, Value(f"weight[{k}]", (low - (low == high), high)), sample, total.wide)
+            for k, (total, (low, high)) in enumerate(zip(sums, spans, strict=True))
+        ],
+    )
+
+
+def square(plan: Plan, prefix: str) -> str:
+    """The square of `sample`, as a uint64_t."""
+    sample = Value("sample", entering(plan))
+    if UINT32.holds(0, max(end * end for end in sample.span)) and not INT32.holds(0, sample.span[1] ** 2):
+        return "(uint64_t)((uint32_t)sample * (uint32_t)sample)"
+    return product(prefix, sample, sample, wide=True)
+
+
+def is_mirrored(plan: Plan) -> bool:
+    """Whether a stream stores each sample twice, so that its window is always in one piece for `fit`."""
+    return plan.degree is None and plan.stride == 1 and plan.length <= _MOST_MIRRORED
