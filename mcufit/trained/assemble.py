@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from mcufit.algebra.expression import Expression, parse
 from mcufit.algebra.normal import rigorously
 from mcufit.algebra.real import REALS, Real, midpoint, rational
+from mcufit.cores import Isa
 from mcufit.emit.render import render_kernel
 from mcufit.errors import McufitError, located, suggest
 from mcufit.kernel import Function, Interface, Kernel, Options, Oracle, Output, record_parameter, result_parameter
@@ -18,7 +19,7 @@ from mcufit.spec.terms import INTERCEPT, Term, terms_of
 from mcufit.trained import wording
 from mcufit.trained.curve import PREDICTION, Curve, centre
 from mcufit.trained.inversion import columns_read, in_inputs
-from mcufit.trained.listing import Listing, refusal
+from mcufit.trained.listing import Listing, refusals
 from mcufit.trained.plan import Plan, plan_output
 
 if TYPE_CHECKING:
@@ -69,7 +70,8 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         options,
         listings=listings,
         helpers={helper for listing in listings for helper in listing.helpers},
-        refusals=[tests for name, channel in spec.inputs.items() if (tests := refusal(name, channel))],
+        refusals=refusals(spec.inputs),
+        has_dsp_path=options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM),
         residuals={name: float(f"{f.residual[0]:.4g}") for name, f in solved.fields.items() if f.residual},
     )
     return Kernel(

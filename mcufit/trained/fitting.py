@@ -99,9 +99,7 @@ def _product(node: Node, columns: Mapping[str, Column]) -> Column | None:
 
 def _fit_row_by_row(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit:
     if len(rows.lines) * len(terms) > MAX_CELLS:
-        cause = (
-            f"with such terms, {len(rows.lines):,} rows × {len(terms)} terms is past the limit of {MAX_CELLS:,}"
-        )
+        cause = f"{len(rows.lines):,} rows × {len(terms)} terms are past the limit of {MAX_CELLS:,} for formulas"
         raise McufitError(cause, "Use fewer rows, or only powers and products of columns.")
     values, target = {name: as_reals(cells) for name, cells in rows.values.items()}, as_reals(rows.target)
     columns = {}

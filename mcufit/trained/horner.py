@@ -7,6 +7,7 @@ has to fit, and that is checked here.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -20,14 +21,23 @@ from mcufit.trained.bounds import above
 from mcufit.trained.polynomial import Monomial
 
 _HEADROOM = Fraction(257, 256)  # room in a word for the rounding errors
+SHORT_BITS = 16
 _ANY_POINT = 1 << 20
 
 
+class Products(Enum):
+    """How a 32- or 64-bit factor is multiplied by a variable, from the cheapest way to the most precise."""
+
+    SHORT = auto()  # the top 32 bits of 32 × 16, which is one instruction where there is a DSP extension
+    SPLIT = auto()  # in two parts that each fit the word
+    LONG = auto()  # in twice the word
+
+
 class Form(NamedTuple):
-    """How products are made."""
+    """The arithmetic of a program."""
 
     word: IntType
-    long_products: bool = False  # a product may need twice the word; otherwise it is made in two halves
+    products: Products
     whole_weights: bool = False  # a constant times a variable is not shifted, and so takes one multiply
 
 
@@ -38,13 +48,17 @@ class Constant(NamedTuple):
 
 
 class Step(NamedTuple):
-    """sums[target] = addend + floor(factor · x[variable] / 2**shift). An int operand is one of the sums."""
+    """sums[target] = addend + floor(factor · x[variable] / 2**shift) · 2**lift.
+
+    An int operand is one of the sums.
+    """
 
     target: int
     addend: Constant | int
     factor: Constant | int
     variable: int
     shift: int
+    lift: int
 
 
 @dataclass(frozen=True)
@@ -60,10 +74,10 @@ class Program:
     def run(self, piece: int, x: Sequence[int]) -> int:
         constants, wrap = self.constants[piece], self.form.word.wrap
         sums = {0: constants[0]}
-        for target, addend, factor, variable, shift in self.steps:
+        for target, addend, factor, variable, shift, lift in self.steps:
             a = constants[addend.column] if isinstance(addend, Constant) else sums[addend]
             b = constants[factor.column] if isinstance(factor, Constant) else sums[factor]
-            sums[target] = wrap(a + (b * x[variable] >> shift))
+            sums[target] = wrap(a + (b * x[variable] >> shift << lift))
         return sums[0] >> self.drop
 
 
@@ -96,6 +110,8 @@ def quantise(
     The coefficients are in units of the result, one for each piece. Variable i lies within ±reaches[i], and
     `size` bounds the polynomials' magnitude.
     """
+    if form.products is Products.SHORT and max(reaches, default=0) >= 1 << SHORT_BITS - 1:
+        return None
     root = _tree(coefficients)
     _measure(root, reaches, form.word)
     # Rounding needs half a unit more, and the shift that does it must be narrower than the word.
@@ -147,12 +163,14 @@ class _Builder:
         self.columns.append(column)
         error = Fraction(0)
         for variable, branch in sorted(node.branches.items(), key=lambda item: -item[1].depth):
-            shift = max(0, min(branch.finest - point, self._longest_shift(variable, branch)))
-            factor, factor_error = self.build(branch, point + shift, target + isinstance(value, int))
-            self.steps.append(Step(target, value, factor, variable, shift))
+            is_whole = self._form.whole_weights and not branch.branches
+            gain = 0 if is_whole else max(0, min(branch.finest - point, self._longest_shift(variable)))
+            shift = SHORT_BITS if self._form.products is Products.SHORT and not is_whole else gain
+            factor, factor_error = self.build(branch, point + gain, target + isinstance(value, int))
+            self.steps.append(Step(target, value, factor, variable, shift, shift - gain))
             value = target
-            # A floor loses from 0 to 1 − 2**−shift. The constant makes up half of that.
-            half_loss = (1 - power_of_two(-shift)) / 2
+            # The floor loses from nothing to 2**shift − 1 of the product's units. The constant makes up half.
+            half_loss = Fraction((1 << shift) - 1, 2 << gain)
             bias += half_loss
             error += factor_error * self._reaches[variable] + half_loss * unit
         radius = max(above(constant.rad()) for constant in node.values)
@@ -165,11 +183,9 @@ class _Builder:
             raise _OverflowError
         return value, error
 
-    def _longest_shift(self, variable: int, branch: _Node) -> int:
-        form = self._form
-        if form.whole_weights and not branch.branches:
-            return 0
-        if form.long_products:
-            return 32
+    def _longest_shift(self, variable: int) -> int:
+        word, products, _ = self._form
+        if products is not Products.SPLIT:
+            return SHORT_BITS if products is Products.SHORT else word.bits
         # The bits shifted out, times the variable, must fit the word. Half a word is the cheapest split.
-        return min(form.word.bits // 2, form.word.bits - 1 - ceil_log2(Fraction(self._reaches[variable])))
+        return min(word.bits // 2, word.bits - 1 - ceil_log2(Fraction(self._reaches[variable])))

@@ -1,16 +1,19 @@
 """A plan as the pieces of C text that the template lays out."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from mcufit.emit.text import literal
-from mcufit.fixed.types import UINT8, UINT16, UINT32, IntType, narrowest
+from mcufit.fixed.types import INT32, UINT8, UINT16, UINT32, IntType, narrowest
 from mcufit.spec.channel import Input
 from mcufit.trained.curve import centre
-from mcufit.trained.horner import Constant, Form, Step
+from mcufit.trained.horner import Constant, Form, Products, Step
 from mcufit.trained.pieces import Layout
 from mcufit.trained.plan import Plan
 
-_STEPS_WORTH_A_LOOP = 3
+_STEPS_WORTH_A_LOOP = 4
+_WHOLE_PRODUCT = "add_whole_product"
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,28 @@ class Listing:
     def pieces(self) -> int:
         return len(self.plan.program.constants)
 
-    @property
+    @cached_property
     def rows(self) -> list[list[str]]:
-        return [[literal(value, self.word) for value in row] for row in self.plan.program.constants]
+        rows = [list(row) for row in self.plan.program.constants]
+        for step in self._uncentred.values():
+            assert isinstance(step.factor, Constant)
+            rows[0][0] -= rows[0][step.factor.column] * centre(self._input(step.variable))
+        return [[literal(self.word.wrap(value), self.word) for value in row] for row in rows]
+
+    @cached_property
+    def _uncentred(self) -> dict[int, Step]:
+        """A weighted sum's steps with whole weights, by variable. Its constant term centres those for free."""
+        if self.word != INT32 or not self.plan.is_linear:
+            return {}
+        return {step.variable: step for step in self.plan.program.steps if not step.shift}
+
+    def _input(self, number: int) -> Input:
+        return self.plan.curve.inputs[self.plan.curve.variables[number]]
 
     @property
     def shifts(self) -> list[str]:
-        """Of a chain, lowest power first."""
-        return [f"{step.shift}u" for step in reversed(self.plan.program.steps)]
+        """Of the steps that a loop makes, which are all but the first. Lowest power first."""
+        return [_shift(step, self.plan.program.form) for step in self.plan.program.steps[:0:-1]]
 
     @property
     def offset_type(self) -> IntType:
@@ -73,14 +90,14 @@ class Listing:
     @property
     def variables(self) -> dict[str, str]:
         """For a single polynomial, each variable that a step uses, with its C expression."""
-        used = sorted({step.variable for step in self.plan.program.steps})
-        curve = self.plan.curve
-        names = [curve.variables[number] for number in used]
-        centred = (f"(int32_t)({counts_above(name, centre(curve.inputs[name]))})" for name in names)
-        return dict(zip(map(self.variable, used), centred, strict=True))
+        used = sorted({step.variable for step in self.plan.program.steps} - self._uncentred.keys())
+        names = self.plan.curve.variables
+        return {self.variable(n): f"(int32_t)({counts_above(names[n], centre(self._input(n)))})" for n in used}
 
     def variable(self, number: int) -> str:
         names = self.plan.curve.variables
+        if number in self._uncentred:
+            return f"{'(int32_t)' * (self._input(number).c_type == UINT32)}inputs->{names[number]}"
         return "x" if len(names) == 1 else f"x_{names[number]}"
 
     @property
@@ -95,26 +112,34 @@ class Listing:
         return f"inner{operand}" if operand else "sum"
 
     def statements(self, prefix: str) -> list[str]:
+        """The steps that no loop makes."""
         lines, declared = [], set()
-        for step in self.plan.program.steps:
+        for step in self.plan.program.steps[: 1 if self.is_loop else None]:
             arguments = [self.operand(step.addend), self.operand(step.factor), self.variable(step.variable)]
             declaration = "" if step.target in declared else f"{self.word.c_name} "
             declared.add(step.target)
-            call = f"{prefix}_{self.helper(step)}({', '.join(arguments)}, {step.shift}u)"
+            arguments += [] if self.helper(step) == _WHOLE_PRODUCT else [_shift(step, self.plan.program.form)]
+            call = f"{prefix}_{self.helper(step)}({', '.join(arguments)})"
             lines.append(f"{declaration}{self.operand(step.target)} = {call};")
         return lines
 
     def helper(self, step: Step) -> str:
         form = self.plan.program.form
-        return _helper(form if step.shift or self.is_loop else Form(form.word))
+        is_looped = self.is_loop and step is not self.plan.program.steps[0]
+        if form.word == INT32 and not (step.shift or is_looped):
+            return _WHOLE_PRODUCT
+        if form.products is Products.SPLIT:
+            return f"add_product{form.word.bits}"
+        return f"add_{form.products.name.lower()}_product"
 
     @property
     def helpers(self) -> set[str]:
         return set(map(self.helper, self.plan.program.steps))
 
 
-def _helper(form: Form) -> str:
-    return "add_long_product" if form.long_products else f"add_product{form.word.bits}"
+def _shift(step: Step, form: Form) -> str:
+    """The helper's last argument."""
+    return f"{step.lift if form.products is Products.SHORT else step.shift}u"
 
 
 def counts_above(name: str, origin: int) -> str:
@@ -122,10 +147,24 @@ def counts_above(name: str, origin: int) -> str:
     return f"(uint32_t)inputs->{name}" + (f" {'-' if origin > 0 else '+'} {abs(origin)}u" if origin else "")
 
 
-def refusal(name: str, channel: Input) -> list[str]:
-    """The tests, any of which makes the input no reading."""
-    c_type = channel.c_type
-    tests = [("<", channel.low)] if channel.low > c_type.low else []
-    tests += [(">", channel.high)] if channel.high < c_type.high else []
-    tests += [("==", mark) for mark in dict.fromkeys(channel.missing) if channel.low <= mark <= channel.high]
-    return [f"inputs->{name} {sign} {literal(count, c_type)}" for sign, count in tests if channel.checked]
+def refusals(inputs: Mapping[str, Input]) -> list[str]:
+    """C conditions, any of which means that an input is no reading."""
+    conditions = []
+    by_mask: dict[int, list[str]] = {}
+    for name, channel in inputs.items():
+        if not channel.checked:
+            continue
+        c_type, (low, high) = channel.c_type, channel.range
+        tests = [("<", low)] if low > c_type.low else []
+        tests += [(">", high)] if high < c_type.high else []
+        tests += [("==", mark) for mark in dict.fromkeys(channel.missing) if low <= mark <= high]
+        parts = [f"inputs->{name} {sign} {literal(count, c_type)}" for sign, count in tests]
+        if tests == [(">", high)] and low == 0 and not high & (high + 1):
+            by_mask.setdefault(high, []).append(f"inputs->{name}")
+        elif parts:
+            conditions.append(" || ".join(f"({part})" for part in parts) if parts[1:] else parts[0])
+    # Counts that each fit so many bits can be tested all at once.
+    for high, fields in by_mask.items():
+        merged = f"(uint32_t)({' | '.join(fields)})" if fields[1:] else fields[0]
+        conditions.append(f"{merged} > {high}u")
+    return conditions

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
 from mcufit.kernel import Call, Expectation, Expected, Reply, Scenario, Status
@@ -38,10 +39,9 @@ class TrainedOracle:
                 yield Reply(Status.OK, tuple(plan.run(named) for plan in self._plans))
 
     def expect(self, calls: Sequence[Call]) -> Iterator[Expectation]:
-        counts = np.array([call.arguments[0] for call in calls], dtype=np.float64).reshape(-1, len(self._inputs))
         values = {
-            name: float(channel.offset) + float(channel.scale) * np.clip(column, *channel.range)
-            for (name, channel), column in zip(self._inputs.items(), counts.T, strict=True)
+            name: _values(channel, (call.arguments[0][index] for call in calls))
+            for index, (name, channel) in enumerate(self._inputs.items())
         }
         outputs = self._reference.outputs([plan.curve.output for plan in self._plans], values, len(calls))
         fields = [map(Expected, value.tolist(), tolerance.tolist()) for value, tolerance in outputs]
@@ -126,6 +126,13 @@ class TrainedOracle:
                 for start in islice(plan.layout.starts, 1, None):
                     rows += [self._varied(index, self._channels[index].low + start - side) for side in (1, 0)]
         return rows
+
+
+def _values(channel: Input, counts: Iterable[int]) -> NDArray[np.float64]:
+    """Rounded once, so that an offset that cancels leaves exactly zero. A count out of range is never judged."""
+    (low, high), unit = channel.range, channel.offset.denominator * channel.scale.denominator
+    offset, scale = int(channel.offset * unit), int(channel.scale * unit)
+    return np.array([(offset + scale * min(max(int(count), low), high)) / unit for count in counts])
 
 
 def _can_be_passed(channel: Input, count: int | None) -> bool:

@@ -17,7 +17,7 @@ MAX_PIECE_DEGREE = 10
 # Rough Cortex-M0+ costs, by which layouts are ranked. No result depends on their being right.
 _CYCLES_A_DEGREE = 10
 _CYCLES_A_PROBE = 14
-_BYTES_WORTH_A_CYCLE = 10
+_BYTES_WORTH_A_CYCLE = 6
 
 
 @dataclass(frozen=True)

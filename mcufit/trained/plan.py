@@ -13,7 +13,7 @@ from mcufit.fixed.types import INT32, INT64, IntType
 from mcufit.spec.model import OutputRequest
 from mcufit.trained.chebyshev import TAYLOR_ORDER, Expander
 from mcufit.trained.curve import Curve, centre, reach
-from mcufit.trained.horner import Constant, Form, Program, finest_point, quantise
+from mcufit.trained.horner import Constant, Form, Products, Program, finest_point, quantise
 from mcufit.trained.pieces import MAX_PIECES, Layout, Piecewise, approximations
 from mcufit.trained.polynomial import MAX_DEGREE, enclosure, expand
 
@@ -23,6 +23,18 @@ _FLOAT32_STEP = power_of_two(-23)
 _APPROXIMATION_SHARE = Fraction(3, 4)
 _LAYOUTS_TRIED = 8
 _HALF = Fraction(1, 2)
+
+# From the cheapest to the most precise.
+_FORMS = {
+    INT32: (
+        Form(INT32, Products.SHORT, whole_weights=True),
+        Form(INT32, Products.SHORT),
+        Form(INT32, Products.SPLIT, whole_weights=True),
+        Form(INT32, Products.SPLIT),
+        Form(INT32, Products.LONG),
+    ),
+    INT64: (Form(INT64, Products.SPLIT, whole_weights=True), Form(INT64, Products.SPLIT)),
+}
 
 
 @dataclass(frozen=True)
@@ -119,7 +131,7 @@ class _Planner:
             if self._size > self._allowed * word.high:
                 continue
             for candidate in self._candidates(word, self._allowed - scale / 2):
-                for form in _forms(word):
+                for form in _FORMS[word]:
                     try:
                         if plan := self._attempt(candidate, form, c_type, scale):
                             return plan
@@ -167,9 +179,3 @@ class _Planner:
             f"does not fit {c_type.name}",
             "Use a wider or a signed type, or a coarser resolution.",
         )
-
-
-def _forms(word: IntType) -> list[Form]:
-    """From the cheapest to the most precise."""
-    forms = [Form(word, whole_weights=True), Form(word)]
-    return [*forms, Form(word, long_products=True)] if word == INT32 else forms

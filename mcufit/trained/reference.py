@@ -9,6 +9,7 @@ from numpy.polynomial.chebyshev import Chebyshev
 
 from mcufit.algebra.expression import Apply, Expression
 from mcufit.algebra.floats import FLOATS
+from mcufit.errors import McufitError
 from mcufit.spec.terms import INTERCEPT, Term
 from mcufit.tables.column import Floats
 from mcufit.trained.curve import PREDICTION
@@ -81,12 +82,22 @@ class Reference:
 
     def _columns(self, values: Mapping[str, Floats], rows: int) -> tuple[Floats, Floats]:
         """X, and how much each entry moves when an input is out by its last bits."""
-        columns = np.column_stack([self._column(term, values) + np.zeros(rows) for term in self._terms])
-        errors = _EPSILON * np.abs(columns)
+        columns, errors = np.zeros((2, rows, len(self._terms)))
         for index, term in enumerate(self._terms):
-            for name in term.expression.names & values.keys():
-                nudged = self._column(term, {**values, name: values[name] * (1 + 2 * _EPSILON)})
-                errors[:, index] += np.nan_to_num(np.abs(nudged - columns[:, index]))
+            column = self._column(term, values) + np.zeros(rows)
+            nudged = [
+                self._column(term, {**values, name: values[name] * (1 + sign * 2 * _EPSILON)})
+                for name in sorted(term.expression.names & values.keys())
+                for sign in (1, -1)
+            ]
+            for other in nudged:
+                # Rounding can take sqrt's argument just below zero, where a neighbouring float is inside.
+                column = np.where(np.isnan(column), other, column)
+            if not np.isfinite(column).all():
+                cause = f"numpy cannot check {term.expression.text}, which has no finite value in float64"
+                raise McufitError(cause, "Use other units, or narrow the range.", where=term.key)
+            columns[:, index] = column
+            errors[:, index] = _EPSILON * np.abs(column) + sum(np.nan_to_num(np.abs(n - column)) for n in nudged)
         return columns, errors
 
     def _column(self, term: Term, values: Mapping[str, Floats]) -> Any:

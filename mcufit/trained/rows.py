@@ -81,8 +81,8 @@ def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
         margin = max(Fraction(1), (greatest - least) * MARGIN)
         if channel.low < least - margin or channel.high > greatest + margin:
             raise McufitError(
-                f"[{channel.low}, {channel.high}] reaches well beyond the data, "
-                f"which run from {least} to {greatest} counts",
+                f"[{channel.low}, {channel.high}] reaches well beyond the data: "
+                f"the rows used run from {least} to {greatest} counts",
                 f"Use [{least}, {max(greatest, least + 1)}], add data, or set extrapolate = true in [trained].",
                 where=f"inputs.{name}.range",
             )

@@ -16,9 +16,8 @@ def equation(target: str, terms: Sequence[Term], coefficients: Mapping[str, Real
         value, factor = midpoint(coefficients[term.name]), term.expression.text
         if any(sign in factor for sign in "+-") and not _is_one_call(factor):
             factor = f"({factor})"
-        text += (
-            f" {'-' if value < 0 else '+'} {float(abs(value)):.{digits}g}{'' if factor == '1' else f' * {factor}'}"
-        )
+        text += f" {'-' if value < 0 else '+'} {float(abs(value)):.{digits}g}"
+        text += "" if factor == "1" else f" * {factor}"
     return f"{target} = {text[3:] if text[1] == '+' else '-' + text[3:]}"
 
 
@@ -53,5 +52,5 @@ def method(plan: Plan) -> dict[str, Any]:
         "pieces": len(program.constants),
         "multiplies": len(program.steps),
         "word_bits": program.form.word.bits,
-        "long_products": program.form.long_products,
+        "products": program.form.products.name.lower(),
     }

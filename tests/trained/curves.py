@@ -94,7 +94,21 @@ def channel(low, high, **keys):
 
 SHAPES = {
     "line": given({"x": channel(0, 4095)}, {"a": "x"}, [1.5, -0.37]),
+    "weighted_sum": given(
+        {
+            "a": channel(0, 4095),
+            "b": channel(0, 4095, type="uint32"),
+            "c": channel(2**32 - 900, 2**32 - 1, offset=-(2**32)),
+            "d": channel(-128, 127, type="int8"),
+        },
+        {"p": "a", "q": "b", "r": "c", "s": "d"},
+        [1, 0.3, -0.7, 0.11, 5],
+        outputs={"y": {"value": "prediction", "resolution": 0.5}},
+    ),
     "constant": given({"x": channel(0, 65535)}, {"a": "x"}, [2.5, 0]),
+    "sixteen_bits": given(
+        {"x": channel(0, 65535, scale=1e-5)}, {f"c{k}": f"x**{k}" for k in range(1, 6)}, [1, 2, -3, 0.4, 0.5, -0.6]
+    ),
     "wide_cubic": given(
         {"x": channel(-(2**23), 2**23 - 1, scale=1e-6)}, {"a": "x", "b": "x**2", "c": "x**3"}, [1, 200, 0.3, -0.01]
     ),

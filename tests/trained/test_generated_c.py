@@ -1,6 +1,7 @@
 """The C keeps its promises, in every shape that it takes."""
 
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -44,8 +45,11 @@ def test_the_shapes_differ_as_their_names_say(kernels):
         return kernels[shape, "plain"].files[f"{shape}_plain.c"]
 
     assert evaluation(kernels["constant", "plain"])["multiplies"] == 0
-    assert evaluation(kernels["wide_cubic", "plain"])["long_products"]
+    assert evaluation(kernels["wide_cubic", "plain"])["products"] == "long"
+    assert evaluation(kernels["even_pieces", "plain"])["products"] == "short"
+    assert evaluation(kernels["sixteen_bits", "plain"])["products"] == "split"
     assert evaluation(kernels["sixty_four_bits", "plain"])["word_bits"] == 64
+    assert "inputs->a | inputs->b" in source("weighted_sum") and "x_a" not in source("weighted_sum")
     assert "pieces[offset >>" in source("even_pieces")
     assert "starts[" in source("searched_pieces") and "starts[" in source("wide_pieces")
 
@@ -56,7 +60,7 @@ def test_every_core_and_form_gives_the_same_bits(kernels, shape):
     plain, small = kernels[shape, "plain"], kernels[shape, "small_unchecked"]
     with host_runner(plain) as host:
         assert verify(plain, host, thinned(plain, 2000)).passed
-    for kernel, core in ((plain, "cortex-m0plus"), (small, "cortex-m4")):
+    for kernel, core in ((plain, "cortex-m0plus"), (plain, "cortex-m4"), (small, "cortex-m3")):
         simulator = Simulator(kernel, core)
         readings = [s for s in thinned(plain, 100) if kernel is plain or s.label != "bad values"]
         verdict = verify(kernel, simulator, readings, twin=plain.oracle)
@@ -74,6 +78,12 @@ def test_every_core_and_form_gives_the_same_bits(kernels, shape):
 )
 def test_compilers_are_silent(together, command):
     subprocess.run([tool(command[0]), *command[1:], *STRICT, "-fsyntax-only", together], check=True)
+
+
+def test_a_16_bit_int_loses_nothing(together):
+    """clang warns of any constant or conversion that the narrower int would change."""
+    clang = [sys.executable, "-m", "ziglang", "cc", "-target", "msp430-freestanding", "-std=c99", *STRICT]
+    subprocess.run([*clang, "-c", together, "-o", together.with_suffix(".o")], check=True)
 
 
 def test_no_count_is_undefined_behaviour(kernels, together):
@@ -100,9 +110,14 @@ def test_header_only_works(tmp_path):
     assert list(kernel.files) == ["k.h"] and mcufit.check(kernel).passed
 
 
+def test_a_core_keeps_only_its_own_path():
+    sources = [mcufit.load(SHAPES["even_pieces"], core=core).files["k.c"] for core in ("m0plus", "m4")]
+    assert ["__ARM_FEATURE_DSP" in source for source in sources] == [False, True]
+
+
 def test_check_notices_a_wrong_constant():
     kernel = mcufit.load(given({"x": channel(0, 1000)}, {"a": "x"}, [1, 2]))
-    source = kernel.files["k.c"].replace("- 500u", "- 501u")
+    source = kernel.files["k.c"].replace(", inputs->x)", ", inputs->x + 1)")
     assert not mcufit.check(replace(kernel, files={**kernel.files, "k.c": source})).passed
 
 

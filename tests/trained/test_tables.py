@@ -200,3 +200,8 @@ def test_terms_that_cancel_in_floats_still_get_their_true_residual(tmp_path):
     x, y = np.array(LINE, dtype=float).T
     largest = np.abs(y - np.polyval(np.polyfit(x, y, 4), x)).max()
     assert by_terms == pytest.approx(by_degree) and by_terms["largest"] == pytest.approx(largest)
+
+
+@pytest.mark.parametrize(("offset", "term"), [(-0.3, "sqrt(x)"), (0.4, "sqrt(x - 0.1 - 0.6)")])
+def test_check_copes_with_a_root_of_exactly_zero(offset, term):
+    assert mcufit.check(given({"x": channel(3, 900, scale=0.1, offset=offset)}, {"flow": term}, [0, 1])).passed
