@@ -15,21 +15,22 @@ from fractions import Fraction
 from math import log10
 from pathlib import Path
 
-# Each prints the time that it takes once its libraries are loaded, and the first slope.
+# Each starts its clocks once its libraries are loaded.
 CONTENDERS = {
     "mcufit": """
 from mcufit import fit_file
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 slope = fit_file(path, "y").coefficients[1]
 """,
     "pandas + scikit-learn": """
 import pandas
 from sklearn.linear_model import LinearRegression
-start = time.perf_counter()
+start, cpu = time.perf_counter(), time.process_time()
 table = pandas.read_csv(path)
 slope = LinearRegression().fit(table.drop(columns="y"), table["y"]).coef_[0]
 """,
 }
+REPORT = "print(time.perf_counter() - start, time.process_time() - cpu, slope)"
 WRITER = """
 import numpy, polars
 rows, inputs, places = map(int, sys.argv[2:])
@@ -61,18 +62,19 @@ def speed(options):
         # In a process of its own, as a child's peak memory starts from its parent's.
         run("-c", script(WRITER), path, options.rows, options.inputs, options.places)
         print(f"{options.rows:,} rows, {options.inputs} inputs, {path.stat().st_size / 1e6:.0f} MB")
-        print(f"{'best of ' + str(options.repeats):24}read and fit   process       CPU    peak MB  first slope")
+        headings = ("read and fit", "its CPU", "process", "its CPU", "peak MB")
+        print(f"{f'best of {options.repeats}':22}" + "".join(f"{heading:>13}" for heading in headings))
         results = {name: [] for name in (*CONTENDERS, "mcufit fit")}
         for _ in range(options.repeats):
             for name, body in CONTENDERS.items():
-                *costs, output = run("-c", script(body) + "print(time.perf_counter() - start, slope)", path)
-                seconds, slope = map(float, output.split())
-                results[name].append((seconds, *costs, slope))
-            results["mcufit fit"].append((0, *run("-m", "mcufit", "fit", path, "--target", "y")[:3], 0))
+                *costs, output = run("-c", script(body + REPORT), path)
+                seconds, cpu, slope = map(float, output.split())
+                results[name].append((seconds, cpu, *costs, slope))
+            results["mcufit fit"].append((0, 0, *run("-m", "mcufit", "fit", path, "--target", "y")[:3], 0))
         for name, runs in results.items():
-            seconds, process, cpu, memory, slope = map(min, zip(*runs, strict=True))
-            inner = f"{seconds:10.2f} s" if seconds else " " * 12
-            print(f"{name:24}{inner}{process:8.2f} s{cpu:8.2f} s{memory:11.0f}  {slope or ''}")
+            *times, memory, slope = map(min, zip(*runs, strict=True))
+            cells = "".join(f"{seconds:11.2f} s" if seconds else " " * 13 for seconds in times)
+            print(f"{name:22}{cells}{memory:13.0f}" + (f"  first slope {slope}" if slope else ""))
 
 
 def digits(options):

@@ -10,6 +10,7 @@ from itertools import islice
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError
@@ -109,6 +110,7 @@ def _body(
     spaced = separator in SPACED
     if quoted and data.find(f'{separator} "'.encode()) >= 0:
         data = re.sub(rb'(?<=%s) +(?="[^"\n]*" *(%s|\r?\n|$))' % ((re.escape(separator.encode()),) * 2), b"", data)
+    is_ascii = np.frombuffer(data, np.uint8).max() < 128  # spares polars a check of every cell
     try:
         cells = pl.read_csv(
             path.resolve() if isinstance(data, mmap) else data,
@@ -118,7 +120,7 @@ def _body(
             quote_char='"' if quoted else None,
             skip_lines=skipped,
             schema=dict.fromkeys(["line"] if spaced else names, pl.String),
-            encoding="utf8-lossy",
+            encoding="utf8" if is_ascii else "utf8-lossy",
             truncate_ragged_lines=True,
             missing_columns="insert",
             extra_columns="ignore",
