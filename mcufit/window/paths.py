@@ -8,8 +8,9 @@ from mcufit.cores import Core, Isa
 from mcufit.emit.text import literal
 from mcufit.fixed.types import UINT32
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.choose import Schedule, choose
+from mcufit.window.schedule.choose import Schedule, best_mixes, choose
 from mcufit.window.schedule.ops import Guard, Program, flags_of, flattened
+from mcufit.window.schedule.vectors import Vectors, vector_schedule
 from mcufit.window.statements import statements
 
 
@@ -34,17 +35,22 @@ class Path:
     routines: list[Routine]  # the last is `sum`; one before it serves unaligned buffers
     mixes: list[tuple[str, list[str]]]
     helpers: frozenset[str]
+    vectors: Vectors | None  # with these, the one routine only finishes what they leave
 
 
 def paths_for(plan: Plan, core: Core | None, optimize: str, prefix: str, into: str) -> list[Path]:
     """The tuned paths, most capable instruction set first, and then the portable one."""
-    tuned = [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
+    vectors = vector_schedule(plan, optimize) if core is None or core.isa is Isa.HELIUM else None
+    scalar = [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
     if core:
-        tuned = [core.isa if core.isa in tuned else Isa.DSP]
-    return [path_of(choose(plan, isa, optimize), plan, prefix, into) for isa in (*tuned, None)]
+        scalar = [] if vectors else [core.isa if core.isa in scalar else Isa.DSP]
+    schedules = [choose(plan, isa, optimize) for isa in (*scalar, None)]
+    if vectors:
+        schedules.insert(0, Schedule(Isa.HELIUM, vectors.finish, best_mixes(plan, Isa.DSP)))
+    return [path_of(schedule, plan, prefix, into, vectors) for schedule in schedules]
 
 
-def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str) -> Path:
+def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str, vectors: Vectors | None = None) -> Path:
     """`into` names the mix's argument."""
     isa = schedule.isa
     routines = [_routine("sum", "weights", schedule.sums, isa, prefix)]
@@ -55,7 +61,7 @@ def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str) -> Path:
         for linear, ops in zip(plan.linears, schedule.mixes, strict=True)
     ]
     lines = [line for routine in routines for line in routine.lines] + [line for _, mix in mixes for line in mix]
-    return Path(isa, routines, mixes, _helpers(lines, prefix))
+    return Path(isa, routines, mixes, _helpers(lines, prefix), vectors if isa is Isa.HELIUM else None)
 
 
 def _helpers(lines: Iterable[str], prefix: str) -> frozenset[str]:

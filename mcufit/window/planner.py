@@ -59,7 +59,7 @@ def plan_linear(demand: Demand, signal: Channel) -> Linear:
     best: Fraction | None = None
     for c_type in (INT32, INT64):
         for linear in _candidates(demand, signal, c_type):
-            if c_type.holds(*linear.span):
+            if c_type.holds(*linear.span) and any(multiplier for multiplier, _ in linear.products):
                 if linear.error <= demand.max_error:
                     return linear
                 best = min(best or linear.error, linear.error)

@@ -63,8 +63,10 @@ def prove(
     )
     least -= (1 << shift) - 1
     start = round(-(least + most) / 2)
-    if abs(start) * 32 <= most - least:
-        start = 0  # adding it would cost instructions, and gain under a sixteenth of the bound
+    if 2 * abs(start) < most - least and most - least > 16 << shift and not row.constant:
+        start = 0  # the cheapest constant is none, and it leaves zero in, zero out
+    elif shift and 16 * abs(start - (1 << shift - 1)) < most - least:
+        start = 1 << shift - 1  # as good as plain rounding to nearest
     reach = max(abs(signal.low), abs(signal.high))
     uncertainty = row.radius * len(row) * reach + row.constant_radius
     error = max(abs(least + start), abs(most + start)) * step + uncertainty

@@ -8,6 +8,7 @@ from mcufit.fixed.types import INT32, INT64, UINT32, UINT64, IntType
 from mcufit.window.schedule import ops
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import Add, Form, Op, Operand, Program
+from mcufit.window.schedule.registers import is_crowded
 
 _INDENT = "    "
 
@@ -34,6 +35,7 @@ def _bare(expression: str) -> str:
 
 class _Writer:
     def __init__(self, program: Program, isa: Isa | None, prefix: str, table: str, into: str) -> None:
+        self.crowded = isa is Isa.BASELINE and is_crowded(program)
         self.program, self.isa, self.p, self.table, self.into = program, isa, prefix, table, into
 
     def block(self, body: Iterable[Op], declared: dict[str, str]) -> Iterator[str]:
@@ -43,7 +45,11 @@ class _Writer:
             return f"{declaration}{name} = {_bare(value)};"
 
         p = self.p
+        previous = None
         for op in body:
+            if self.isa in (Isa.MAINLINE, Isa.DSP) and isinstance(op, ops.Load) != isinstance(previous, ops.Load):
+                yield f"{p}_fence();"
+            previous = op
             c_type = "uint64_t " if getattr(op, "wide", False) else "uint32_t "
             match op:
                 case Add():
@@ -74,8 +80,11 @@ class _Writer:
                     arguments = [op.base or "0u"] * bool(op.base or op.wide) + [op.pair, op.weights]
                     yield assign(op.target, f"{name}({', '.join(arguments)})", c_type)
                 case ops.Guard():
-                    flags = ops.flags_of(op)
-                    yield assign(flags, self._kept(f"{flags} | {p}_stray{'_pair' * op.pair}({op.source})", False))
+                    flags, stray = ops.flags_of(op), f"{p}_stray{'_pair' * op.pair}({op.source})"
+                    if self.isa is Isa.BASELINE:
+                        yield assign(flags, f"{p}_or({flags}, {stray})")
+                    else:
+                        yield assign(flags, self._kept(f"{flags} | {stray}", False))
                 case ops.Fetch():
                     yield assign(op.target, f"({c_type.strip()})sums->{op.field}", f"const {c_type}")
                 case ops.Store():
@@ -153,18 +162,22 @@ class _Writer:
             if shift:
                 term = f"({term} << {shift})" if shift < (64 if op.wide else 32) else "0u"
         elif op.wide:
-            term, subtract = self._wide_product(op), False
+            subtract &= op.source.wide
+            term = self._wide_product(op._replace(factor=-int(op.factor)) if subtract else op)
         else:
             factor = op.factor
             if isinstance(factor, int):
                 factor = INT32.wrap(factor)
-                subtract = factor < 0 and op.base != 0
+                subtract = factor < 0 and op.base != 0 and (self.isa is not Isa.BASELINE or factor > -256)
                 factor = self._kept(self._constant(-factor if subtract else factor, False), False)
             term = f"({factor} * {self._read(op.source, False)})"
         if op.base == 0 and not subtract:
-            return term if term.isidentifier() else self._kept(term, op.wide)
+            # A bare shift is left free, to merge into the instruction that uses it.
+            return term if isinstance(op.factor, int) and is_power_of_two(op.factor) else self._kept(term, op.wide)
         if isinstance(op.base, int) and op.base < 0 and not subtract:
             return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
+        if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):
+            return f"{self.p}_plus{'_high' * self.crowded}({base}, {_bare(term)})"
         return self._kept(f"{base} {'-' if subtract else '+'} {term}", op.wide)
 
     def _wide_product(self, op: Add) -> str:
@@ -174,5 +187,10 @@ class _Writer:
             if self.isa is not Isa.BASELINE and isinstance(op.factor, int):
                 factor = self._kept(factor, False)
             return f"{self.p}_product({_bare(self._read(op.source, False))}, {factor})"
-        factor = f"{self.p}_widen({op.factor})" if isinstance(op.factor, str) else self._constant(op.factor, True)
+        if isinstance(op.factor, str):
+            factor = f"{self.p}_widen({op.factor})"
+        elif UINT32.holds(op.factor, op.factor) and self.isa is not Isa.BASELINE:
+            factor = self._kept(_unsigned(op.factor, False), False)
+        else:
+            factor = self._constant(op.factor, True)
         return f"{self.p}_product64({_bare(self._read(op.source, True))}, {factor})"

@@ -61,6 +61,20 @@ class Builder:
         (self.wide.add if wide else self.wide.discard)(name)
         return name
 
+    def forget(self, *names: str) -> None:
+        """These variables start afresh when they are next written."""
+        for name in names:
+            self.spans.pop(name, None)
+            self.lane_spans.pop(name, None)
+
+    def so_far(self, name: str) -> Value | int:
+        """The accumulator, or zero if nothing has been added to it."""
+        return name if name in self.spans else 0
+
+    def copied(self, target: str, word: str) -> str:
+        self.ops.append(Add(target, 0, 1, Operand(word)))
+        return self.define(target, self.spans[word], lanes=self.lane_spans[word])
+
     def set(self, target: str, value: int, *, wide: bool = False, lanes: Span | None = None) -> str:
         self.ops.append(Set(target, value, wide))
         return self.define(target, (value, value), wide=wide, lanes=lanes)
@@ -183,7 +197,7 @@ class Builder:
 
     @contextmanager
     def loop(self, times: int, steps: Mapping[str, int], carried: Mapping[str, Span | None]) -> Iterator[None]:
-        """Operations made inside repeat. `carried` has the variables that they change, with a span for all rounds."""
+        """Operations made inside repeat. `carried` has what they change, with spans that cover all rounds."""
         outer, self.ops = self.ops, []
         self.spans |= carried
         self.lane_spans |= dict.fromkeys(carried)

@@ -2,29 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from math import isqrt
+from math import comb
 from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, INT64, UINT32
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.cost import PRICES, Price, price
+from mcufit.window.schedule.cost import Price, price
 from mcufit.window.schedule.digits import Digits, split, word_digit_bits
 from mcufit.window.schedule.dots import Dots, dot_products
 from mcufit.window.schedule.folds import foldings
 from mcufit.window.schedule.mix import Mix, mix
 from mcufit.window.schedule.ops import Burst, Form, Load, Op, Program, flattened
+from mcufit.window.schedule.paired import lane_capacity
 from mcufit.window.schedule.reader import has_pairs
-from mcufit.window.schedule.registers import pressures, with_grouped_loads
-from mcufit.window.schedule.running import Packing, Running, packed_capacity, running_sums
+from mcufit.window.schedule.registers import with_grouped_loads
+from mcufit.window.schedule.running import Packing, Running, running_sums
 
 # Straight-line code is considered up to this many multiplies or adds.
-_STRAIGHT_OPERATIONS = 400
+_STRAIGHT_OPERATIONS = 520
 
 
 class Schedule(NamedTuple):
-    """One path's code. `unaligned` serves buffers that `sums` cannot: Armv6-M loads words only at multiples of 4."""
+    """One path's code. `unaligned` serves the buffers from which Armv6-M cannot load words."""
 
     isa: Isa | None
     sums: Program
@@ -33,50 +34,51 @@ class Schedule(NamedTuple):
 
 
 def score(cost: Price, optimize: str) -> float:
-    """Lower is better. Fast code may double in size for about an eighth fewer cycles; small code, for half."""
+    """Lower is better. Fast code may double in size for about 7 % fewer cycles; small code, for half."""
     if optimize == "size":
         return float((cost.size + 60) * (cost.cycles + 30))
-    return float((cost.cycles + 30) * (cost.size + 400) ** 0.2)
+    return float((cost.cycles + 30) * (cost.size + 400) ** 0.1)
 
 
 def choose(plan: Plan, isa: Isa | None, optimize: str) -> Schedule:
-    mixes = tuple(_best_mix(plan, linear, isa) for linear in plan.linears)
+    mixes = best_mixes(plan, isa)
     if isa is None:
         return Schedule(None, _portable(plan), mixes)
-    priced = [(price(program, isa, plan.signal), program) for program in candidates(plan, isa)]
-    if isa is not Isa.BASELINE:
-        return Schedule(isa, min(priced, key=lambda item: score(item[0], optimize))[1], mixes)
-    anywhere = [item for item in priced if not needs_alignment(item[1])]
-    spare_cost, spare = min(anywhere, key=lambda item: score(item[0], "size"))
+    programs = [(_priced(plan, program, isa, 3), program) for program in candidates(plan, isa, optimize)]
+    spare = None
+    if isa is Isa.BASELINE:
+        anywhere = (priced for priced, _ in programs if not needs_alignment(priced[1]))
+        spare = min(anywhere, key=lambda priced: score(priced[0], "size"))
 
-    def with_spare(item: tuple[Price, Program]) -> float:
-        cost, program = item
-        if needs_alignment(program):
-            cost = Price(cost.cycles + 3, cost.size + spare_cost.size)
+    def rank(priced: tuple[Price, Program]) -> float:
+        cost, program = priced
+        if spare and needs_alignment(program):
+            cost = Price(cost.cycles + 3, cost.size + spare[0].size)
         return score(cost, optimize)
 
-    best = min(priced, key=with_spare)[1]
-    return Schedule(isa, best, mixes, spare if needs_alignment(best) else None)
+    first, ungrouped = min(programs, key=lambda item: rank(item[0]))
+    best = min([first, *(_priced(plan, ungrouped, isa, extra) for extra in (1, 2, 5, 7))], key=rank)[1]
+    return Schedule(isa, best, mixes, spare[1] if spare and needs_alignment(best) else None)
+
+
+def _priced(plan: Plan, program: Program, isa: Isa, spare_registers: int) -> tuple[Price, Program]:
+    """With loads grouped in that many more registers. Each costs two cycles to save, and each group one."""
+    grouped = with_grouped_loads(program, isa, plan.signal.c_type, spare_registers)
+    return price(grouped, isa, plan.signal), grouped
 
 
 def needs_alignment(program: Program) -> bool:
     return any(isinstance(op, Load | Burst) and op.form is Form.PAIR for op in flattened(program.ops))
 
 
-def candidates(plan: Plan, isa: Isa) -> Iterator[Program]:
+def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
-    for choice in (*_running_choices(plan, isa), *_dots_choices(plan, isa)):
+    for choice in dict.fromkeys(_running_choices(plan, isa, optimize)):
         with suppress(UnfitError):
-            program = (
-                running_sums(plan, isa, choice) if isinstance(choice, Running) else dot_products(plan, isa, choice)
-            )
-            yield with_grouped_loads(program, isa, plan.signal.c_type, _register_budget(plan, program, isa))
-
-
-def _register_budget(plan: Plan, program: Program, isa: Isa) -> int:
-    """A register costs two cycles to save, and each group of loads one more than its length."""
-    loads = (plan.length // 2 if needs_alignment(program) else plan.length) + len(program.table)
-    return min(PRICES[isa].registers, max(pressures(program.ops)[0]) - 1 + max(2, isqrt(loads // 2) + 1))
+            yield running_sums(plan, isa, choice)
+    for dots in _dots_choices(plan, isa):
+        with suppress(UnfitError):
+            yield dot_products(plan, isa, dots)
 
 
 def _portable(plan: Plan) -> Program:
@@ -94,31 +96,50 @@ def _steps(length: int, most: int, multiple: int = 1) -> int:
     return min(options, key=lambda step: (2 * (length // step) + length % step) if step <= length else length)
 
 
-def _running_choices(plan: Plan, isa: Isa) -> Iterator[Running]:
+def _running_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Running]:
     if plan.degree is None:
         return
     length, levels = plan.length, plan.degree + 1
-    packings = [Packing.SINGLE]
-    if has_pairs(plan):
-        packings.append(Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED)
     wide = any(total.wide for total in plan.sums)
-    for packing in packings:
-        multiple = 1 if packing is Packing.SINGLE else 2
-        steps = {multiple, *(_steps(length, most, multiple) for most in (4, 32) if 2 * most <= length)}
-        if length * levels <= _STRAIGHT_OPERATIONS:
-            steps.add(length + length % 2)
-        yield from (Running(packing, step) for step in sorted(steps))
-        if wide:
-            for most in (8, 16, 24, 32):
-                yield Running(packing, _steps(length, most, multiple), merging=True)
-    if has_pairs(plan) and (capacity := packed_capacity(plan, isa)) > 2 * levels:
-        step = (
-            min(capacity, length - length % 2) if length <= capacity + 1 else _steps(length, min(capacity, 64), 2)
+
+    def steps(unit: int) -> set[int]:
+        """Samples in a round: few, many, or all of them."""
+        most = (2, 4, 8) if optimize == "size" else (max(8, 128 // levels),)
+        options = {_steps(length, max(size, unit), unit) for size in most} | (
+            {unit} if optimize == "size" else set()
         )
-        if step * levels <= _STRAIGHT_OPERATIONS:
-            yield Running(Packing.PACKED, step, merging=True)
-        if length > 64:
-            yield Running(Packing.PACKED, _steps(length, min(capacity, 32), 2), merging=True)
+        if length * levels <= (_STRAIGHT_OPERATIONS if optimize == "speed" else 64):
+            options.add(length + -length % unit)
+        return options
+
+    shapes = [(Packing.SINGLE, 0)]
+    if has_pairs(plan):
+        shapes.append((Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, 0))
+        capacity = min(lane_capacity(plan, isa), 64)
+        chunks = {capacity, capacity // 4 * 2} if length > capacity // 2 else {capacity}
+        shapes += [(Packing.PAIRED, chunk) for chunk in sorted(chunks) if chunk > 2 * levels]
+    for packing, chunk in shapes:
+        unit = chunk or (1 if packing is Packing.SINGLE else 2)
+        if not (wide and packing is Packing.PAIRED):
+            yield from (Running(packing, step, chunk) for step in sorted(steps(unit)))
+        if wide and (most := min(_word_capacity(plan), 128 // levels)) >= max(unit, 2 * levels):
+            for block in {_steps(length, most, unit), max(unit, (1 << most.bit_length() - 1) // unit * unit)}:
+                for step in sorted(steps(block)):
+                    yield Running(packing, step, chunk, block)
+                    if isa is not Isa.DSP:
+                        yield Running(packing, step, chunk, block, halves=True)
+    if isa is Isa.BASELINE:
+        yield Running(Packing.SINGLE, _steps(length, 4))
+
+
+def _word_capacity(plan: Plan) -> int:
+    """How many samples the top level can sum in a word."""
+    low, high = plan.signal.range
+    top = (plan.degree or 0) + 1
+    counts = (comb(length + top - 1, top) for length in range(1, 129))
+    return sum(
+        INT32.holds(low * count, high * count) or UINT32.holds(low * count, high * count) for count in counts
+    )
 
 
 def _largest(digits: Digits) -> int:
@@ -143,7 +164,7 @@ def _dots_choices(plan: Plan, isa: Isa) -> Iterator[Dots]:
 def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots]:
     tracks = digits.tracks
     plain, *folded = foldings([track.weights for track in tracks])
-    room = PRICES[isa].registers - 4
+    room = 6 if isa is Isa.BASELINE else 9
     words = sum(1 + track.wide for track in tracks)
     passes = -(-words // room)
     pass_sizes = {
@@ -169,6 +190,10 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
             yield Dots(digits, segments, rows, width, UINT32 if dual else narrow)
     if plan.length < 4:
         yield Dots(digits, plain, len(tracks))
+
+
+def best_mixes(plan: Plan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:
+    return tuple(_best_mix(plan, linear, isa) for linear in plan.linears)
 
 
 def _best_mix(plan: Plan, linear: Linear, isa: Isa | None) -> tuple[Op, ...]:

@@ -23,7 +23,7 @@ from mcufit.window.schedule.ops import (
     Set,
     Store,
 )
-from mcufit.window.schedule.registers import pressures
+from mcufit.window.schedule.registers import REGISTERS, Uses, around_loop, pressures
 
 
 class Price(NamedTuple):
@@ -34,7 +34,6 @@ class Price(NamedTuple):
 class Prices(NamedTuple):
     """Cycles of the few things that differ between instruction sets."""
 
-    registers: int  # that can hold values while the result's address waits in another
     multiply_add: int
     long_multiply: int
     branch: int
@@ -42,17 +41,17 @@ class Prices(NamedTuple):
 
 
 PRICES = {
-    Isa.BASELINE: Prices(registers=8, multiply_add=2, long_multiply=22, branch=2, instruction_size=2),
-    Isa.MAINLINE: Prices(registers=13, multiply_add=2, long_multiply=5, branch=3, instruction_size=3.2),
-    Isa.DSP: Prices(registers=13, multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
+    Isa.BASELINE: Prices(multiply_add=2, long_multiply=22, branch=2, instruction_size=2),
+    Isa.MAINLINE: Prices(multiply_add=2, long_multiply=5, branch=3, instruction_size=3.2),
+    Isa.DSP: Prices(multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
 }
 _FREE_REGISTERS = 3
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
     pricer = _Pricer(isa, signal, program)
-    cycles, instructions = pricer.run(program.ops, frozenset())
-    saved = max(0, min(pricer.most_registers, PRICES[isa].registers) - _FREE_REGISTERS)
+    cycles, instructions = pricer.run(program.ops, {})
+    saved = max(0, min(pricer.most_registers, REGISTERS[isa]) - _FREE_REGISTERS)
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
 
@@ -61,7 +60,7 @@ def guard_operations(signal: Channel, *, pair: bool) -> int:
     width = signal.high - signal.low
     if pair and (signal.missing or width > INT16.high):
         return 2 * guard_operations(signal, pair=False) + 3
-    return (1 if is_power_of_two(width + 1) else 3) + (signal.low != 0) + 3 * len(signal.missing)
+    return (1 if is_power_of_two(width + 1) else 3) + 2 * (signal.low != 0) + 3 * len(signal.missing)
 
 
 class _Pricer:
@@ -71,14 +70,16 @@ class _Pricer:
         self.short_weights = program.table_type is INT16
         self.most_registers = 0
 
-    def run(self, ops: Sequence[Op], live_after: frozenset[str]) -> tuple[float, float]:
+    def run(self, ops: Sequence[Op], after: Uses) -> tuple[float, float]:
         """Cycles, and instructions of code."""
         cycles = size = 0.0
         after_load = False
-        for place, (op, pressure) in enumerate(zip(ops, pressures(ops, live_after)[0], strict=True)):
+        for place, (op, pressure) in enumerate(zip(ops, pressures(ops, self.isa, after)[0], strict=True)):
             self.most_registers = max(self.most_registers, pressure)
             if isinstance(op, Loop):
-                body_cycles, body_size = self.run(op.body, pressures(ops[place:], live_after)[1] | {"rounds"})
+                body_cycles, body_size = self.run(
+                    op.body, around_loop(op, self.isa, pressures(ops[place + 1 :], self.isa, after)[1])
+                )
                 moves = sum(step != 0 for _, step in op.steps)
                 cycles += op.times * (body_cycles + moves + 1 + self.prices.branch)
                 size += body_size + moves + 3
@@ -86,7 +87,7 @@ class _Pricer:
             op_cycles, op_size = self._price(op, after_load)
             after_load = type(op) is Load
             # A value that does not fit the registers is reloaded or stored about as often as it is used.
-            spill = max(0, pressure - self.prices.registers) / pressure if pressure else 0
+            spill = max(0, pressure - REGISTERS[self.isa]) / pressure if pressure else 0
             cycles += op_cycles + (3 * spill if op_cycles else 0)
             size += op_size + (1.5 * spill if op_cycles else 0)
         return cycles, size

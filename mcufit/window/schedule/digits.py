@@ -1,10 +1,13 @@
 """A sum with wide weights as a few sums with narrow ones, each of which suits the multiplier at hand."""
 
+from math import comb
 from typing import NamedTuple
 
 from mcufit.fixed.scale import nearest
-from mcufit.fixed.types import INT32
+from mcufit.fixed.types import INT32, IntType
 from mcufit.window.plan import Plan, Span, Sum, span_of
+from mcufit.window.schedule.reader import Reader
+from mcufit.window.structure import level_factors, level_weights
 
 
 class Track(NamedTuple):
@@ -24,7 +27,7 @@ class Digits(NamedTuple):
 
     @property
     def tracks(self) -> list[Track]:
-        return [track for _, parts in self.sums for _, track in parts]
+        return list({track.name: track for _, parts in self.sums for _, track in parts}.values())
 
 
 def word_digit_bits(length: int, low: int, high: int) -> int:
@@ -37,6 +40,34 @@ def split(plan: Plan, bits: int, *, only_wide: bool = False) -> Digits:
     return Digits(
         tuple((total, _parts(plan, total, 65 if only_wide and not total.wide else bits)) for total in plan.sums)
     )
+
+
+def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:
+    """Polynomial sums over the levels of running sums, the first of which needs no weights."""
+    if plan.degree is None or comb(plan.length - 1 + plan.degree, plan.degree) > weight_type.high:
+        return None
+    wide = any(total.wide for total in plan.sums)
+    levels = []
+    for level in range(plan.degree + 1):
+        weights = tuple(level_weights(plan.length, level))
+        span = span_of(weights, *plan.signal.range)
+        levels.append(Track(f"level{level}", weights, 0, span, wide and not INT32.holds(*span)))
+    return Digits(
+        tuple(
+            (total, tuple(zip(level_factors(total.weights, total.degree or 0), levels, strict=False)))
+            for total in plan.sums
+        )
+    )
+
+
+def gathered(code: Reader, digits: Digits) -> None:
+    """From finished tracks to the plan's sums."""
+    for track in digits.tracks:
+        code.define(track.name, track.span, wide=track.wide)
+    for total, parts in digits.sums:
+        terms = [(factor, track.name) for factor, track in parts]
+        start = total.start - sum(factor * track.start for factor, track in parts)
+        code.store(total, code.combine(f"whole_{total.name}", terms, start, wide=total.wide))
 
 
 def _parts(plan: Plan, total: Sum, bits: int) -> tuple[tuple[int, Track], ...]:

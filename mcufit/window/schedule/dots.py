@@ -1,13 +1,14 @@
 """Sums with any weights: fold what is symmetric, then multiply and accumulate, all rows from one load."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, UINT32, IntType
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError, Value
-from mcufit.window.schedule.digits import Digits, Track
+from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.digits import Digits, Track, gathered
 from mcufit.window.schedule.folds import Leg, Segment
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
@@ -34,10 +35,7 @@ def dot_products(plan: Plan, isa: Isa | None, choice: Dots) -> Program:
     for first in range(0, len(tracks), choice.rows_a_pass):
         _Pass(code, choice, range(first, min(first + choice.rows_a_pass, len(tracks)))).run()
         code.guarding = False
-    for total, parts in choice.digits.sums:
-        terms = [(factor, track.name) for factor, track in parts]
-        start = total.start - sum(factor * track.start for factor, track in parts)
-        code.store(total, code.combine(f"whole_{total.name}", terms, start, wide=total.wide))
+    gathered(code, choice.digits)
     legs = max(len(segment.legs) for segment in choice.segments)
     method = "Dot products" + (f" of samples folded {legs} to 1" if legs > 1 else "")
     return code.program(f"{method}{', two to an instruction' * (choice.table is UINT32)}.", choice.table)
@@ -75,7 +73,6 @@ class _Pass:
         for track in self.tracks:
             if track.name not in code.spans:
                 code.set(track.name, 0, wide=track.wide)
-            code.spans[track.name] = track.span
 
     def _bias_correction(self, track: Track, main: Segment) -> int:
         """What the samples that are read as signed pairs have lost."""
@@ -136,11 +133,19 @@ class _Pass:
             if width == 2 and not dual:
                 values = [code.named(f"y{index + lane}", code.lane(loaded[0], high=bool(lane)))]
             folded = self._fold(values, sorted(set(patterns.values()), reverse=True), dual)
+            shared = Counter((patterns[k], abs(weights[k][lane])) for k in used if not (spans or dual or tabled))
+            made: dict[tuple[Pattern, int], str] = {}
             for k in used:
                 track, each = self.tracks[k], weights[k] if dual else weights[k][lane : lane + 1]
+                key, value = (patterns[k], abs(each[0])), folded[patterns[k]]
+                if shared[key] > 1 and key[1].bit_count() > 1 and not track.wide:
+                    if key not in made:  # rows with one weight here share its product
+                        made[key] = code.add(f"{value}_x{key[1]}", 0, key[1], value)
+                    code.add(track.name, code.so_far(track.name), each[0] // key[1], made[key])
+                    continue
                 span = spans[k] if spans else (min(each), max(each))
-                immediate = span[0] == span[1] if spans else not tabled or (not dual and abs(each[0]) < 256)
-                self._accumulate(track, folded[patterns[k]], each, span, immediate=immediate, dual=dual)
+                immediate = span[0] == span[1] if spans else not tabled or (not dual and abs(each[0]) < 2)
+                self._accumulate(track, value, each, span, immediate=immediate, dual=dual)
 
     def _load(self, leg: Leg, index: int, width: int, *, looping: bool) -> str:
         code = self.code
@@ -196,8 +201,7 @@ class _Pass:
         if dual:
             code.dual(track.name, track.name if started else None, value, str(factor), wide=track.wide)
         elif factor:
-            base: Value | int = track.name if started else 0
-            code.add(track.name, base, factor, value, wide=track.wide)
+            code.add(track.name, code.so_far(track.name), factor, value, wide=track.wide)
 
 
 def _lanes_name(value: int) -> str:

@@ -10,7 +10,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, INT64, IntType
 from mcufit.window.plan import Linear, Span
 from mcufit.window.schedule.builder import Builder, UnfitError, Value, fits, plus, times
-from mcufit.window.schedule.ops import Fetch, Op, Store
+from mcufit.window.schedule.ops import Fetch, Op, Operand, Store
 
 Terms = list[tuple[int, Value]]
 
@@ -35,15 +35,19 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     carry: Terms = []
     constant, shift = linear.constant, linear.shift
     name = "wide" if wide else "low"
+    if wide and (constant, shift) == (1 << 31, 32) and linear.type is INT32 and _fits(code, terms, 0, INT64):
+        # Rounding to the high word is adding the low word's top bit.
+        product = code.named(name, code.combine(name, terms, wide=True), wide=True)
+        top_bit = Operand(code.named("low", product), 31, signed=False)
+        carry, terms, constant, shift = [(1, code.bits(product, 32)), (1, top_bit)], [], 0, 0
     while shift:
         if _fits(code, carry + terms, constant, choice.accumulator):
             width, digits, digit = shift, terms, constant
         else:
             width, digits, digit = _widest_digits(code, carry, terms, constant, min(shift, choice.limb), choice)
         value = code.combine(name, carry + digits, digit, wide=wide)
-        if width >= choice.accumulator.bits:
-            raise UnfitError
-        carry = [(1, code.bits(code.named(name, value, wide=wide), width))]
+        dropped = min(width, choice.accumulator.bits - 1)  # past that, only the sign is left
+        carry = [(1, code.bits(code.named(name, value, wide=wide), dropped))]
         terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = constant - digit >> width, shift - width
     wide = linear.type is INT64

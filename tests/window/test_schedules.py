@@ -1,0 +1,134 @@
+"""Every schedule reaches the plan's integers, on the simulator, which refuses unaligned and stray accesses."""
+
+import random
+from itertools import combinations
+
+import pytest
+
+import mcufit
+from mcufit.cores import Isa, core_named
+from mcufit.target.simulator import Simulator
+from mcufit.window import paths
+from mcufit.window.schedule import choose
+from mcufit.window.schedule.builder import Builder, UnfitError
+from mcufit.window.schedule.cost import price
+from mcufit.window.schedule.registers import with_grouped_loads
+from tests.support import STRICT, shared
+from tests.window.specs import TABLE, random_spec, spec
+
+CORES = ["cortex-m0plus", "cortex-m3", "cortex-m4"]
+
+
+def fit_calls(kernel, most=6):
+    """A few calls of each scenario, each at every natural alignment."""
+    chosen = []
+    for scenario in kernel.oracle.scenarios(1):
+        calls = [call for call in scenario.calls if call.function == "fit"]
+        chosen += random.Random(0).sample(calls, min(most, len(calls)))
+    return [call._replace(skew=skew) for call in chosen for skew in range(4)]
+
+
+def assert_same_bits(kernel, simulator, calls=None):
+    calls = calls or fit_calls(kernel)
+    assert list(simulator.run(calls)) == list(kernel.oracle.run(calls))
+    assert not [name for name in simulator.program.image.symbols if name.startswith(("__aeabi", "mem"))]
+
+
+def every_schedule(tables, core, monkeypatch):
+    """A kernel for each candidate that the chooser prices, with its price."""
+    isa, seen = core_named(core).isa, []
+    monkeypatch.setattr(paths, "choose", lambda *given: seen.append(given) or choose.choose(*given))
+    mcufit.load(tables, core=core)
+    plan, _, optimize = seen[0]
+    chosen, portable = choose.choose(plan, isa, optimize), choose.choose(plan, None, optimize)
+    for program in choose.candidates(plan, isa, optimize):
+        program = with_grouped_loads(program, isa, plan.signal.c_type, 3)
+        spare = portable.sums if isa is Isa.BASELINE and choose.needs_alignment(program) else None
+        forced = {isa: chosen._replace(sums=program, unaligned=spare), None: portable}
+        monkeypatch.setattr(paths, "choose", lambda _plan, which, _optimize, forced=forced: forced[which])
+        yield mcufit.load(tables, core=core), price(program, isa, plan.signal)
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("seed", range(8))
+def test_every_candidate_gives_the_plans_bits(seed, core, monkeypatch):
+    kernels = [kernel for kernel, _ in every_schedule(random_spec(seed, longest=90), core, monkeypatch)]
+    calls = fit_calls(kernels[0], most=3)
+    for kernel in kernels:
+        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+
+
+@pytest.mark.parametrize("seed", range(100, 116))
+def test_random_specs_give_the_same_bits_on_every_core(seed):
+    kernel = mcufit.load(random_spec(seed))
+    for turn, core in enumerate([*CORES, "cortex-m55"], seed):
+        compiler, level = [("gcc", "2"), ("clang", "2"), ("gcc", "s"), ("gcc", "2"), ("gcc", "0")][turn % 5]
+        assert_same_bits(kernel, Simulator(kernel, core, compiler, level, STRICT))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("name", TABLE)
+def test_reference_specs_take_one_time_and_give_the_hosts_bits(name, compiler):
+    kernel = mcufit.load(shared(f"specs/{name}.toml"))
+    calls = fit_calls(kernel)
+    for core in CORES:
+        simulator = Simulator(kernel, core, compiler, flags=STRICT)
+        assert_same_bits(kernel, simulator, calls)
+        measured = zip(calls, simulator.measure(calls), strict=True)
+        counts = {(call.skew, cost.instructions) for call, (reply, cost) in measured if reply.status == 0}
+        assert len(counts) == 4
+
+
+@pytest.mark.parametrize("name", ["trend24", "harmonics24", "loadcell100"])
+def test_helium_runs_and_gives_the_hosts_bits(name):
+    kernel = mcufit.load(shared(f"specs/{name}.toml"))
+    simulator = Simulator(kernel, "cortex-m55", "gcc", flags=STRICT)
+    assert_same_bits(kernel, simulator)
+    assert "#include <arm_mve.h>" in kernel.files[f"{name}.c"]
+    scalar = Simulator(kernel, "cortex-m4", "gcc")
+    call = fit_calls(kernel)[:1]
+    assert next(simulator.measure(call))[1].instructions < next(scalar.measure(call))[1].instructions
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize(
+    "model", [{"degree": 2}, {"harmonics": {"frequency": "1 / 40", "orders": [1, 3]}}], ids=["curve", "waves"]
+)
+def test_the_cost_model_ranks_as_the_simulator_does(model, core, monkeypatch):
+    results = []
+    for kernel, cost in every_schedule(spec(40, model, checked=False), core, monkeypatch):
+        measured = next(Simulator(kernel, core, "gcc").measure(fit_calls(kernel, 1)[:1]))[1]
+        results.append((cost.cycles, measured.cycles))
+    assert len(results) >= 3
+    assert min(results)[1] <= 1.05 * min(measured for _, measured in results)
+    for (priced, measured), (other_priced, other_measured) in combinations(sorted(results), 2):
+        assert measured <= 1.15 * other_measured, (priced, other_priced)
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_one_core_keeps_only_its_path_and_the_portable_one(core):
+    source = mcufit.load(spec(24, {"degree": 1}), core=core).files["kernel.c"]
+    headings = [line for line in source.splitlines() if line.startswith("/* ---- ")]
+    assert headings == [f"/* ---- {core_named(core).isa.value} ---- */", "/* ---- Portable ---- */"]
+
+
+def test_small_code_is_smaller_and_gives_the_same_bits():
+    fast, small = (mcufit.load(spec(48, {"degree": 2}) | {"optimize": goal}) for goal in ("speed", "size"))
+    on_fast, on_small = (Simulator(kernel, "cortex-m3", "gcc") for kernel in (fast, small))
+    assert_same_bits(fast, on_small)
+    assert on_small.flash("fit") < on_fast.flash("fit")
+
+
+def test_the_interval_checker_refuses_what_would_wrap():
+    code = Builder(Isa.MAINLINE)
+    code.define("word", (0, 1 << 30))
+    code.bits(code.add("triple", "word", 2, "word"), 4)
+    code.add("five", "word", 4, "word")
+    code.define("pair", None, lanes=(0, 40000))
+    for operation in (
+        lambda: code.bits("five", 4),
+        lambda: code.add("wide", 0, 1, "five", wide=True),
+        lambda: code.packed("twice", "pair", "pair"),
+    ):
+        with pytest.raises(UnfitError):
+            operation()
