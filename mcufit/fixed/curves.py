@@ -55,7 +55,8 @@ class Curve:
         return start + ((slope - (bend * along >> 16)) * along >> 6)
 
 
-ROOT = Curve(lambda x: (1 + x / 16).sqrt() * 2**31, 48)
+# The small droop keeps the last segment below 2³².
+ROOT = Curve(lambda x: (1 + x / 16).sqrt() * 2**31 - x * 24, 48)
 RECIPROCAL = Curve(lambda x: (1 - 1 / (1 + x / 32)) * 2**31, 32)
 ARCTANGENT = Curve(lambda x: (x / 32).atan() * 2**30, 33)
 

@@ -83,7 +83,7 @@ class Levels:
             if leaving:
                 weight = _constant(comb(self._plan.length + k - 1, k))
                 change += f" - {product(self._prefix, weight, Value(leaving, self._sample), wide)}"
-            yield f"levels->level{k} = levels->level{k} + {change};"
+            yield f"levels->level{k} += {change};"
 
     def sums(self) -> Iterator[str]:
         """Statements that fill `sums` from `levels`."""

@@ -19,7 +19,7 @@ from mcufit.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, NONE, 
 from mcufit.window.plan import Linear
 from mcufit.window.solve import Row
 
-_MOST_RAISED_FLOOR = 1 << 12
+_MOST_RAISED_FLOOR = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class _Draft:
         if exact < HOPELESS:
             cause += f"; the best is {float(round_up(exact * self._gain + self._scaling.error)):.4g}"
         request = self._call.request
-        cure = " or use a finer resolution" if request.resolution else " or a wider type" if request.type else ""
+        cure = " or use a finer resolution" if request.resolution else " or use a wider type" if request.type else ""
         raise McufitError(cause, f"Raise max_error{cure}.")
 
     def _uniform_error(self) -> Fraction:
