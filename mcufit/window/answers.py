@@ -56,7 +56,6 @@ class Answers:
             >> linear.shift
             for linear in plan.linears
         }
-        squares = (windows.astype(np.uint64) ** 2).sum(axis=1).tolist() if nonlinear.variance else []
         for k, (valid, *values) in enumerate(
             zip(self._valid(windows, parameters), *linears.values(), strict=True)
         ):
@@ -67,7 +66,7 @@ class Answers:
                 known = dict(zip(linears, values, strict=True))
                 given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
                 variance = nonlinear.variance
-                spread = variance.value(known[variance.total.name], squares[k]) if variance else 0
+                spread = variance.value(known[variance.total.name], windows[k].tolist()) if variance else 0
                 known |= {field.output.name: field.value(known, spread, given) for field in nonlinear.fields}
                 values = [known[output.name] for output in self._fitted.outputs]
             yield self._narrowed(values)

@@ -34,7 +34,7 @@ def test_the_reciprocal_leaves_room_for_the_rest_of_a_fraction():
 def test_the_arctangent_is_within_its_bound_at_every_position():
     worst = max(np.abs(v / 2**30 - np.arctan(x / 32)).max() for v, x in everywhere(curves.ARCTANGENT))
     assert worst + 1e-12 < curves.ARCTANGENT_ERROR
-    assert curves.PI == math.floor(math.pi * curves.RADIAN)
+    assert math.floor(math.pi * curves.RADIAN) == curves.PI
 
 
 def sized(bits):

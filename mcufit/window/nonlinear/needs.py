@@ -95,29 +95,33 @@ class Quantities:
         """Mean squares count in the square of this."""
         signal, length = self._signal, self._design.window.length
         step = self._hidden.grid(max(map(self._largest, self._squares.values())), 31)
-        dropped = step * length / abs(signal.scale)
-        if dropped > 1 << _MOST_DROPPED_BITS:
+        if step * length / abs(signal.scale) > 1 << _MOST_DROPPED_BITS:
             raise McufitError("the terms are too nearly dependent for this output", "Remove a term.")
-        if dropped > 1 and length * max(signal.low**2, signal.high**2) >= 1 << 64:
-            cause = "the sum of the squared counts is past the limit of 64 bits"
-            raise McufitError(cause, "Use fewer samples, or a narrower range.")
         return step
+
+    @cached_property
+    def dropped(self) -> int:
+        """How many low bits each squared count loses. Their sum may wrap only if the variance keeps all its bits."""
+        signal, length = self._signal, self._design.window.length
+        excess = (length * max(signal.low**2, signal.high**2)).bit_length() - 64
+        return max(0, excess) if self.step * length > abs(signal.scale) else 0
 
     def _energy(self, call: Call) -> Quantity:
         square, step = self._squares[call.function], self.step
         label = "wave" if call.function == "rms" else "part"
         needs = tuple(Need(f"{label}{k}", row, step / (1 << 32)) for k, row in enumerate(square.rows))
-        counts = len(square.mean), len(square.mean) + len(square.plus)
+        lost = ((1 << self.dropped) - 1) * self._signal.scale**2
+        shape = step, lost, len(square.mean), len(square.mean) + len(square.plus)
         if call.function != "r_squared":
             largest = self._largest(square)
             size = norm([largest, *map(self._reach, square.mean)])
-            return quantities.RootMeanSquare(needs, step, Fraction(0), largest, step, *counts, size)
+            return quantities.RootMeanSquare(needs, step, Fraction(0), largest, *shape, size)
         gains = (row.norm2 / self._signal.scale * Fraction(1025, 1024) for row in square.plus)
         spread = ceil_log2(1 + self._design.window.length * sum((gain**2 for gain in gains), Fraction(0)))
         if spread > 16:
             raise McufitError("with these weights R² can be below the limit of -65535", "Use residual_rms().")
         unit, low = Fraction(1 << spread, curves.ONE), Fraction(1 - (1 << spread))
-        return quantities.Determination(needs, unit, low, Fraction(1), step, *counts, spread)
+        return quantities.Determination(needs, unit, low, Fraction(1), *shape, spread)
 
     def _arrival(self, name: str, call: Call) -> Quantity:
         gap, travel, horizon = self._rows[f"{name} (gap)"], self._rows[f"{name} (travel)"], call.request.horizon

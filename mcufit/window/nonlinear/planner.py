@@ -13,7 +13,7 @@ from mcufit.spec.channel import Channel
 from mcufit.window.design import Design
 from mcufit.window.nonlinear.calls import Call
 from mcufit.window.nonlinear.field import Scaling, described, scaling_of
-from mcufit.window.nonlinear.hidden import Hidden, Need
+from mcufit.window.nonlinear.hidden import Hidden, Need, root_above
 from mcufit.window.nonlinear.needs import Quantities, gain_of
 from mcufit.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, NONE, Energy, Given, Quantity, Setting
 from mcufit.window.plan import Linear
@@ -46,11 +46,13 @@ class Variance:
 
     total: Linear
     bits: int
+    dropped: int  # from each y²
 
-    def value(self, total: int, squares: int) -> int:
-        above, below = len(self.total.row) * squares, total * total
+    def value(self, total: int, counts: Sequence[int]) -> int:
+        above = len(counts) * sum(count * count >> self.dropped for count in counts) << self.dropped
+        below = total * total
         if self.bits >= 0:
-            return (above - below) % (1 << 64) << 2 * self.bits
+            return above - below << 2 * self.bits
         return (above >> -2 * self.bits) - (below >> -2 * self.bits)
 
 
@@ -94,7 +96,7 @@ def plan_nonlinear(
     if any(isinstance(draft.quantity, Energy) for draft in drafts):
         count = abs(signal.scale)
         total = Need("total", Row((count.numerator,) * length, count.denominator, Fraction(0)), count)
-        variance = Variance(hidden.exact(total), floor_log2(count / length / quantities.step))
+        variance = Variance(hidden.exact(total), floor_log2(count / length / quantities.step), quantities.dropped)
     return NonLinear(tuple(draft.field() for draft in drafts), variance)
 
 
@@ -109,7 +111,7 @@ def _default_error(call: Call, quantity: Quantity, design: Design, count: Fracti
         spacing = (times[-1] - times[0]) / max(1, len(times) - 1)
         return max(min(spacing / 2, quantity.high / 1024), quantity.high / (1 << 16))
     # Only the widest samples leave 32-bit words too few bits for one count.
-    return max(count, quantity.unit * 32)
+    return max(count, quantity.unit * 32, 2 * root_above(quantity.lost) if isinstance(quantity, Energy) else count)
 
 
 class _Draft:
@@ -151,7 +153,9 @@ class _Draft:
         if exact < HOPELESS:
             cause += f"; the best is {float(round_up(exact * self._gain + self._scaling.error)):.4g}"
         request = self._call.request
-        cure = " or use a finer resolution" if request.resolution else " or use a wider type" if request.type else ""
+        cure = (
+            " or use a finer resolution" if request.resolution else " or use a wider type" if request.type else ""
+        )
         raise McufitError(cause, f"Raise max_error{cure}.")
 
     def _uniform_error(self) -> Fraction:

@@ -142,6 +142,7 @@ class Energy(Quantity):
     """Made of a `MeanSquare`. Its needs are the mean, if any; the rest of `added`; and those taken away."""
 
     step: Fraction  # the mean square counts in step², and the needs in step / 2³²
+    lost: Fraction  # the most that the variance lacks, where squared counts drop low bits
     means: int
     added: int
 
@@ -153,7 +154,7 @@ class Energy(Quantity):
     def square_error(self, errors: Errors, size: Fraction) -> Fraction:
         """Of a mean square whose needs have a 2-norm of at most `size`."""
         moved = norm(errors)
-        return 2 * size * moved + moved * moved + (3 * len(errors) + 2) * self.step**2
+        return 2 * size * moved + moved * moved + (3 * len(errors) + 2) * self.step**2 + self.lost
 
 
 @dataclass(frozen=True)
