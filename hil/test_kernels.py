@@ -11,16 +11,16 @@ def test_the_board_gives_the_hosts_bits(mcufit_hil, spec):
 
 def test_a_window_follows_a_ramp_wherever_it_lies_in_memory(device):
     ramp = device("ramp")
-    samples = [100 + 2 * step for step in range(16)]
+    samples = [100 + 2 * step for step in range(8)]
 
     reading = ramp.call("fit", samples)
-    assert reading.values == approx({"level": 130, "rate": 8}, abs=0.01)
+    assert reading.values == approx({"level": 114, "rate": 8}, abs=0.01)
     for reply in ramp.runner.run([Call("fit", (samples,), skew=skew) for skew in (1, 2, 3)]):
         assert reply.values == tuple(reading.fields.values())
 
 
 def test_a_bad_sample_is_refused_and_leaves_the_result_alone(device):
-    reading = device("ramp").call("fit", [100] * 15 + [4096])
+    reading = device("ramp").call("fit", [100] * 7 + [4096])
     assert (reading.status, reading.fields) == (Status.BAD_SAMPLE, {})
 
 

@@ -148,7 +148,7 @@ def hil(
         notes.append(f"{runner.link.retries} requests had to be sent again")
     if not verdict.cycles and verdict.passed and not (qemu or board.is_simulated):
         notes.append("no cycles were counted: the board has no counter, or one that does not follow the core")
-    saved = _save(kernel, verdict, save, notes)
+    saved = _save(kernel, verdict, save if replay is None else None, notes)
     verdict = replace(verdict, failures=stale + verdict.failures, notes=tuple(notes))
     return BoardVerdict(**vars(verdict), board=board.name, retries=runner.link.retries, saved=saved)
 

@@ -40,7 +40,9 @@ def find_drive(drive: Drive, chosen: Path | None) -> Path:
     found = [chosen] if chosen else [folder for folder in mount_points() if is_drive(folder, drive)]
     if not found:
         plug = "Plug the board in with BOOTSEL held down" if drive.format == "uf2" else "Plug the board in"
-        raise McufitError(f"no drive with a {drive.marker} was found", f"{plug}, or name its drive with --drive.")
+        raise McufitError(
+            f"no drive that holds {drive.marker} was found", f"{plug}, or name its drive with --drive."
+        )
     if len(found) > 1:
         listed = "".join(f"\n  {folder}" for folder in found)
         raise McufitError(f"several drives could be the board's:{listed}", "Choose with --drive.")

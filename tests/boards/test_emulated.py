@@ -170,7 +170,7 @@ def test_the_command_replays_a_recording(tmp_path):
     plain = mcufit.hil(RAMP, save=None).calls
     done = cli("hil", RAMP, "--board", "sim-m3", "--data", "log.csv", "--column", "level", "--json", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert f'"calls": {plain + 85},' in done.stdout
+    assert f'"calls": {plain + 93},' in done.stdout
 
 
 def test_edited_files_are_what_the_board_runs(tmp_path):

@@ -19,7 +19,7 @@ def test_fails(mcufit_hil, tmp_path):
 
 def test_wrong_calls_are_explained(mcufit_device):
     device = mcufit_device(SPEC)
-    wrong = {"Did you mean": ("fitt",), "Pass: samples": ("fit",), "uint16_t": ("fit", [-1] * 16)}
+    wrong = {"Did you mean": ("fitt",), "Pass: samples": ("fit",), "uint16_t": ("fit", [-1] * 8)}
     for message, call in wrong.items():
         with pytest.raises(mcufit.McufitError, match=message):
             device.call(*call)
