@@ -48,6 +48,8 @@ def read_recording(
         with ctx.workprec(CONSTANT_BITS):
             values = exact_counts(table, key, channel, raw=counts)[::every]
         recorded[key] = [None if value is None else _nearest(value) for value in values]
+        if isinstance(channel, Input) and channel.clock:
+            recorded[key] = [tick and channel.c_type.wrap(tick) for tick in recorded[key]]
         name = "the signal" if key == SIGNAL else f"the input {key}"
         _require_usable(path, name, channel, recorded[key], raw=counts)
         notes += _notes(name, channel, recorded[key], lines)

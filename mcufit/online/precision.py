@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil, isqrt
+from operator import mul
 
 from mcufit.fixed.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.online.basis import Basis
@@ -128,11 +129,9 @@ def _with_forgetting(exact: Precision, requests: Sequence[Request]) -> Precision
     largest = [each.bound * each.step for each in exact.coefficients]
     if basis.intercept:
         largest[0] += exact.error([Fraction(1)] + [Fraction(0)] * (count - 1))
-    residuals = [errors[i][count] + sum(errors[i][j] * largest[j] for j in range(count)) for i in range(count)]
-    scaled = sum(residual / size for residual, size in zip(residuals, basis.sizes, strict=True))
-    drifts: list[Fraction] = [
-        scaled / (quiet * size) for size in basis.sizes
-    ]  # of each coefficient, times 2 ** frac_bits
+    residuals = [sum(map(mul, row, largest), Fraction(row[count])) for row in errors[:count]]
+    scaled = sum((residual / size for residual, size in zip(residuals, basis.sizes, strict=True)), Fraction(0))
+    drifts = [scaled / (quiet * size) for size in basis.sizes]  # of each coefficient, times 2 ** frac_bits
     floors = [quiet * size**2 for size in basis.sizes]
     spreads = [sum(row[:count]) for row in errors[:count]]
 

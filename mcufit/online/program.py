@@ -1,52 +1,13 @@
 """Straight-line C for exact sums of products. Each integer gets the narrowest storage that its bound allows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import replace
 
 from mcufit.emit.text import LINE_WIDTH, comment, literal
 from mcufit.fixed.types import INT32, INT64, IntType
 from mcufit.online.forms import Form
 from mcufit.online.sums import SHORT_WORDS, words_for
-
-
-@dataclass(frozen=True)
-class Value:
-    """An integer in C. Its size is at most `size`."""
-
-    text: str
-    size: int
-    words: int
-    is_array: bool = False  # uint32_t[words], lowest first; otherwise int32_t or int64_t
-    is_literal: bool = False
-
-    @property
-    def operand(self) -> str:
-        """An array as two arguments."""
-        return f"{self.text}, {self.words}u"
-
-    def declaration(self) -> str:
-        return f"uint32_t {self.text}[{self.words}]" if self.is_array else f"int{32 * self.words}_t {self.text}"
-
-
-def stored(text: str, size: int, words: int = 0) -> Value:
-    """A value in its usual storage: an array only past 64 bits."""
-    words = words or words_for(size)
-    return Value(text, size, words, words > 2)
-
-
-@dataclass(frozen=True)
-class _Product:
-    negative: bool
-    factors: tuple[Value, ...]  # one or two
-
-    @property
-    def size(self) -> int:
-        return prod(factor.size for factor in self.factors)
-
-    @property
-    def is_native(self) -> bool:
-        return self.size <= INT64.high and not any(factor.is_array for factor in self.factors)
+from mcufit.online.values import BREAK, Product, Value, are_native, constant, expression, stored
 
 
 class Program:
@@ -103,9 +64,9 @@ class Program:
             self._accumulate(target, products, add)
             return
         if add:
-            products.insert(0, _Product(False, (target,)))
-        if _is_native(products) and not target.is_array:
-            text = self._expression(products, shift, target.words)
+            products.insert(0, Product(False, (target,)))
+        if are_native(products) and not target.is_array:
+            text = expression(self.prefix, products, shift, target.words)
             own = f"{target.text} + "
             if text.startswith(own):
                 self._statement(f"{target.text} += {text.removeprefix(own)}")
@@ -126,10 +87,12 @@ class Program:
         products = self._reduce(_scaled(numerator, max(frac_bits, 0) - kept))
         size = sum(product.size for product in products)
         quotient = stored(name, (1 << 32 * words - 1) - 1, words)
-        if words == 1 and not below.is_array and _is_native(products):
+        if words == 1 and not below.is_array and are_native(products):
             simple = len(products) == 1 and len(products[0].factors) == 1
             above = (
-                self._expression(products, 0, 0) if simple else self._total(self._fresh(), products, 0, size).text
+                expression(self.prefix, products, 0, 0)
+                if simple
+                else self._total(self._fresh(), products, 0, size).text
             )
             self.write(f"{quotient.declaration()};")
             self.leave_if(f"!{self._helper('quotient', '&' + name, above, f'{kept}u', below.text)}", failure)
@@ -143,18 +106,16 @@ class Program:
         if quotient.words == 2 and not below.is_array and rest.words <= SHORT_WORDS:
             halves = [self._helper("wide_half", rest.operand, at) for at in ("0u", "2u")]
             self.write(f"{quotient.declaration()};")
-            call = self._helper(
-                "long_quotient", f"&{quotient.text}", halves[0], f"\n        {halves[1]}", below.text
-            )
-            self.leave_if(f"!{call}", failure)
+            call = self._helper("long_quotient", f"&{quotient.text}", halves[0], halves[1], below.text)
+            self.leave_if(f"!{call}".replace("), ", "),\n        ", 1), failure)
             return
         if not below.is_array:
-            below = self._array(self._fresh(), [_Product(False, (below,))], below.words)
+            below = self._array(self._fresh(), [Product(False, (below,))], below.words)
         array = quotient if quotient.is_array else Value(self._fresh(), quotient.size, quotient.words, True)
         self.write(f"{array.declaration()};")
         self.leave_if(f"!{self._helper('wide_divide', array.operand, rest.operand, below.operand)}", failure)
         if not quotient.is_array:
-            self.write(f"const {quotient.declaration()} = {self.native(array)};")
+            self.write(f"const {quotient.declaration()} = {self._native(array)};")
 
     def confine(self, name: str, low: int, high: int, failure: str) -> None:
         """Return `failure` unless the value lies from `low` to `high`. From here on it is known to."""
@@ -172,11 +133,11 @@ class Program:
             self.leave_if(" || ".join(f"({test})" if tests[1:] else test for test in tests), failure)
         size = max(abs(low), abs(high))
         if words_for(size) < value.words and words_for(size) <= 2:
-            self.values[name] = self._total(self._fresh(), [_Product(False, (value,))], 0, size)
+            self.values[name] = self._total(self._fresh(), [Product(False, (value,))], 0, size)
         else:
             self.values[name] = replace(value, size=size)
 
-    def native(self, array: Value) -> str:
+    def _native(self, array: Value) -> str:
         """An array of one or two words as an integer."""
         return f"(int32_t){array.text}[0]" if array.words == 1 else self._helper("wide_int64", array.text)
 
@@ -192,12 +153,12 @@ class Program:
     def _helper(self, name: str, *arguments: str) -> str:
         return f"{self.prefix}_{name}({', '.join(arguments)})"
 
-    def is_short(self, array: Value) -> bool:
+    def _is_short(self, array: Value) -> bool:
         return self._unroll and array.words <= SHORT_WORDS
 
     def _on(self, array: Value, operation: str, *arguments: str) -> str:
         return self._helper(
-            f"{'short' if self.is_short(array) else 'wide'}_{operation}", array.operand, *arguments
+            f"{'short' if self._is_short(array) else 'wide'}_{operation}", array.operand, *arguments
         )
 
     def _fresh(self) -> str:
@@ -205,20 +166,14 @@ class Program:
         return f"t{self._temporaries}"
 
     def _statement(self, text: str) -> None:
-        """Long statements break at the places that `_expression` marks, or else after a comma."""
-        pieces = text.split("\0") if "\0" in text else text.replace(", ", ",\0").split("\0")
+        """Long statements break at the places that `expression` marks, or else after a comma."""
+        pieces = (text if BREAK in text else text.replace(", ", f",{BREAK}")).split(BREAK)
         lines = [pieces[0]]
         for piece in pieces[1:]:
             if len(lines[-1]) + len(piece) + 6 > LINE_WIDTH:
                 lines.append("   ")
             lines[-1] += f" {piece}"
         self.write("\n".join(lines) + ";")
-
-    def _constant(self, number: int) -> Value:
-        """A number that is not negative."""
-        if number <= INT64.high:
-            return replace(stored(literal(number, INT64), number), is_literal=True)
-        return replace(stored("", number), is_literal=True)
 
     def _declared(self, value: Value) -> Value:
         """The value itself; or for a wide constant, a table that holds it."""
@@ -230,29 +185,31 @@ class Program:
             self._statement(f"static const {table.declaration()} = {{{words}}}")
         return self._products[value.size, ()]
 
-    def _reduce(self, form: Form) -> list[_Product]:
+    def _reduce(self, form: Form) -> list[Product]:
         """Products of at most two factors: the first name, and all the rest, which other products may share."""
-        products = [_Product(c < 0, self._factors(abs(c), names)) for c, names in form if c]
+        products = [Product(c < 0, self._factors(abs(c), names)) for c, names in form if c]
         return sorted(products, key=lambda product: product.negative)
 
     def _factors(self, number: int, names: tuple[str, ...]) -> tuple[Value, ...]:
         if not names:
-            return (self._constant(number),)
+            return (constant(number),)
         first, rest = self[names[0]], names[1:]
         if number == 1 and not rest:
             return (first,)
         if len(factors := self._factors(number, rest)) == 1:
             return first, factors[0]
         if (number, rest) not in self._products:
-            product = _Product(False, factors)
+            product = Product(False, factors)
             self._products[number, rest] = self._total(self._fresh(), [product], 0, product.size)
         return first, self._products[number, rest]
 
-    def _total(self, name: str, products: Sequence[_Product], shift: int, size: int) -> Value:
+    def _total(self, name: str, products: Sequence[Product], shift: int, size: int) -> Value:
         value = stored(name, size)
         if not value.is_array:
-            native = _is_native(products)
-            text = (self._expression if native else self._low_words)(products, shift, value.words)
+            if are_native(products):
+                text = expression(self.prefix, products, shift, value.words)
+            else:
+                text = self._low_words(products, shift, value.words)
             self._statement(f"const {value.declaration()} = {text}")
         elif shift:
             whole = self._array(self._fresh(), products, value.words + (shift + 31) // 32)
@@ -262,84 +219,42 @@ class Program:
             self._array(name, products, value.words)
         return value
 
-    def _low_words(self, products: Sequence[_Product], shift: int, words: int) -> str:
+    def _low_words(self, products: Sequence[Product], shift: int, words: int) -> str:
         """A small result of large products. Words above those that reach it are never computed."""
-        first = products[0]
-        if (
-            len(products) == len(first.factors) == 1
-            and first.factors[0].is_array
-            and not (shift or first.negative)
-        ):
-            return self.native(replace(first.factors[0], words=words))
+        if len(products) == 1 and not shift and (array := products[0].bare_array):
+            return self._native(replace(array, words=words))
         whole = self._array(self._fresh(), products, words + (shift + 31) // 32)
         low = replace(whole, words=words)
         if shift:
             self._statement(self._on(low, "shift", whole.operand, f"{shift}u"))
-        return self.native(low)
+        return self._native(low)
 
-    def _expression(self, products: Sequence[_Product], shift: int, words: int) -> str:
-        """A sum whose every partial sum fits 64 bits, as an integer of `words` words; with 0, of its own width."""
-        operands = [factor.words for product in products for factor in product.factors]
-        own = max([words_for(sum(product.size for product in products)), *operands])
-        text = ""
-        for product in products:
-            term = self._product(product, own)
-            term = (
-                f"({term})"
-                if " * " in term and not term.endswith(")") and (products[1:] or product.negative)
-                else term
-            )
-            text += f"\0{'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
-        text = text.replace("\0+ ", " + ", len(text.partition("\0")[0]) < LINE_WIDTH // 4) or "0"
-        if shift:
-            text = f"({text}) >> {min(shift, 32 * own - 1)}"
-        return f"(int32_t)({text})" if words == 1 < own else text
-
-    def _product(self, product: _Product, words: int) -> str:
-        first, *others = product.factors
-        widened = "(int64_t)" * (words > first.words) + first.text
-        if not others:
-            return widened
-        (second,) = others
-        if words == 1 or (second.is_literal and second.size.bit_count() == 1):
-            return f"{widened} * {second.text}"
-        if first.words == second.words == 1:
-            if product.size <= INT32.high:
-                return f"(int64_t)({first.text} * {second.text})"
-            return self._helper("multiply_s32", first.text, second.text)
-        return self._helper("multiply_s64", first.text, second.text)
-
-    def _array(self, name: str, products: Sequence[_Product], words: int) -> Value:
+    def _array(self, name: str, products: Sequence[Product], words: int) -> Value:
         """The sum modulo 2 ** (32 · words)."""
         array = Value(name, sum(product.size for product in products), words, True)
         self.write(f"{array.declaration()};")
         self._accumulate(array, products, add=False)
         return array
 
-    def _accumulate(self, array: Value, products: Sequence[_Product], add: bool) -> None:
+    def _accumulate(self, array: Value, products: Sequence[Product], add: bool) -> None:
         rest = list(products)
         if not add:
             small = [product for product in rest if product.is_native]
-            start = small if _is_native(small) else small[:1]
-            if (
-                rest
-                and not start
-                and not rest[0].negative
-                and len(rest[0].factors) == 1
-                and rest[0].factors[0].is_array
-            ):
-                self._statement(self._on(array, "shift", self._declared(rest.pop(0).factors[0]).operand, "0u"))
+            start = small if are_native(small) else small[:1]
+            if rest and not start and (copied := rest[0].bare_array):
+                self._statement(self._on(array, "shift", self._declared(copied).operand, "0u"))
+                del rest[0]
             else:
-                self._statement(self._on(array, "set", self._expression(start, 0, 0)))
+                self._statement(self._on(array, "set", expression(self.prefix, start, 0, 0)))
                 rest = [product for product in rest if not any(product is each for each in start)]
         for product in rest:
             sign = self.status("MINUS" if product.negative else "PLUS")
-            operation, *arguments = self._addition(product.factors, self.is_short(array))
+            operation, *arguments = self._addition(product.factors, self._is_short(array))
             self._statement(self._on(array, operation, sign, *arguments))
 
     def _addition(self, factors: Sequence[Value], is_short: bool) -> list[str]:
         """The helper that adds this product to an array, and its last arguments."""
-        first, second = *factors, *[self._constant(1)] * (2 - len(factors))
+        first, second = *factors, *[constant(1)] * (2 - len(factors))
         if is_short and second.is_literal and second.size.bit_count() == 1 and second.size < 1 << 32 * SHORT_WORDS:
             if not first.is_array:
                 return ["add_shifted", first.text, f"{second.size.bit_length() - 1}u"]
@@ -348,10 +263,6 @@ class Program:
         both = sorted(map(self._declared, (first, second)), key=lambda factor: not factor.is_array)
         operation = ("add_pair", "add_scaled", "add_product")[sum(factor.is_array for factor in both)]
         return [operation, *(factor.operand if factor.is_array else factor.text for factor in both)]
-
-
-def _is_native(products: Sequence[_Product]) -> bool:
-    return all(product.is_native for product in products) and sum(each.size for each in products) <= INT64.high
 
 
 def _scaled(form: Form, bits: int) -> Form:

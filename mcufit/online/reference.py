@@ -1,11 +1,11 @@
 """What numpy says of each call. It refits from the rows, and shares no arithmetic with the C."""
 
+from array import array
 from collections import deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import takewhile
 from math import ceil, inf, log
 from typing import Any
 
@@ -16,85 +16,25 @@ from mcufit.algebra.floats import FLOATS
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
 from mcufit.online.plan import Plan
 from mcufit.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
+from mcufit.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Fit, least_squares
 from mcufit.online.requests import asked, with_quantities_named
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
-Array = Any
 Counts = Sequence[int]
-_LONG = np.longdouble
-_EPSILON, _LONG_EPSILON = float(np.finfo(float).eps), float(np.finfo(_LONG).eps)
-_NEGLIGIBLE_WEIGHT = 1e-45
 _WRAP = 1 << 32
 
 
 def _long(value: Fraction) -> Any:
     head = float(value)
-    return _LONG(head) + _LONG(float(value - Fraction(head)))
+    return LONG(head) + LONG(float(value - Fraction(head)))
 
 
-_LONGS = Arithmetic(_long, FLOATS.functions, {"pi": lambda: 4 * np.arctan(_LONG(1))})
+_LONGS = Arithmetic(_long, FLOATS.functions, {"pi": lambda: 4 * np.arctan(LONG(1))})
 
 
 def _only(*statuses: Status) -> Expectation:
     return Expectation(frozenset(statuses))
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """Least squares on centred columns of unit length, through their singular values."""
-
-    means: Array
-    mean: Any
-    lengths: Array
-    theta: Array  # of the scaled columns
-    whiten: Array  # |whiten · x|² is the leverage of a scaled point x
-    disturbance: float  # how far rounding may have moved the fit, for each unit of √leverage
-    noise: float  # the same for the fitted values, all told
-    residual: float
-    weight: float
-    rows: int
-    origin: int
-
-    def along(self, direction: Array) -> tuple[Any, float]:
-        """The change of the fit for a change of its terms, and a bound on numpy's error in that."""
-        scaled = direction / self.lengths
-        error = inf if self.disturbance == inf else self.disturbance * float(np.linalg.norm(self.whiten @ scaled))
-        return scaled @ self.theta, error + 8 * _EPSILON * float(np.abs(scaled) @ np.abs(self.theta))
-
-    def at(self, terms: Array) -> tuple[Any, float]:
-        change, error = self.along(terms - self.means)
-        stated = abs(self.mean) + (np.abs(terms) + np.abs(self.means)) / self.lengths @ np.abs(self.theta)
-        return self.mean + change, error + 64 * _LONG_EPSILON * float(stated)
-
-
-def _least_squares(x: Array, y: Array, weights: Array, intercept: bool, ridge: float, origin: int) -> _Fit | None:
-    """None if a column is empty once centred, or there are too few rows: then no answer exists."""
-    total, roots = weights.sum(), np.sqrt(weights)
-    # Measured from the newest row first, so that a column which never moves is exactly zero.
-    means = x[-1] + weights @ (x - x[-1]) / total if intercept else 0 * x[-1]
-    mean = y[-1] + weights @ (y - y[-1]) / total if intercept else _LONG(0)
-    a, b = (x - means) * roots[:, None], (y - mean) * roots
-    if ridge:
-        a, b = np.vstack([a, np.sqrt(_LONG(ridge)) * np.eye(len(means))]), np.append(b, np.zeros(len(means)))
-    lengths = np.sqrt((a * a).sum(axis=0))
-    if not lengths.all() or len(a) < len(means) + intercept:
-        return None
-    a = a / lengths
-    u, values, vt = np.linalg.svd(a.astype(float), full_matrices=False)
-    whiten = vt / np.maximum(values, 1e-100)[:, None]
-    theta = (whiten.T @ (u.T @ b.astype(float))).astype(_LONG)
-    misses = b - a @ theta
-    # The columns carry the rounding of their values before centring, and then that of doubles.
-    stated = float((np.sqrt(weights @ (x * x)) / lengths).sum())
-    blur = 8 * (_EPSILON * (len(means) + 1) + 4 * _LONG_EPSILON * stated)
-    noise = blur * float(np.linalg.norm(theta) + np.linalg.norm(b)) + 16 * _LONG_EPSILON * float(
-        np.sqrt(weights @ y**2)
-    )
-    spread = float(np.linalg.norm(whiten))
-    disturbance = 2 * (noise + blur * spread * float(np.linalg.norm(misses))) if blur * spread < 0.25 else inf
-    residual = float(np.sqrt((misses[: len(y)] ** 2).sum() / total))
-    return _Fit(means, mean, lengths, theta, whiten, disturbance, noise, residual, float(total), len(y), origin)
 
 
 class Reference:
@@ -106,8 +46,10 @@ class Reference:
         self._terms = plan.basis.terms[plan.spec.model.intercept :]
         self._clock = next((i for i, each in enumerate(plan.spec.inputs.values()) if each.clock), None)
         self._span = max((each.span or 0 for each in plan.spec.inputs.values()), default=0)
-        self._saved: dict[bytes, _Fit | None] = {}
-        self._model: _Fit | None = None
+        self._width = 2 + len(plan.spec.inputs)
+        self._weights = np.ones(0, dtype=LONG)  # by age
+        self._saved: dict[bytes, Fit | None] = {}
+        self._model: Fit | None = None
         self._init()
 
     def expect(self, call: Call, outcome: Status, saved: Sequence[int]) -> Expectation:
@@ -138,63 +80,72 @@ class Reference:
         return _only(Status.OK)
 
     def _init(self) -> None:
-        window = self._window
-        memory = window.capacity or ceil(log(_NEGLIGIBLE_WEIGHT) / log(window.forgetting or 0)) + 1
-        self._rows: deque[tuple[int, ...]] = deque(maxlen=memory)  # good?, sample, inputs; a clock never wraps
-        self._pushed: deque[Counts] = deque(maxlen=window.lead + 1)
+        self._rows = array(
+            "q"
+        )  # for each: whether it is good, its sample and its inputs; a clock never wraps here
+        self._pushed: deque[Counts] = deque(maxlen=self._window.lead + 1)
         self._now = self._good = 0
         self._full = False
+
+    @cached_property
+    def _memory(self) -> int:
+        """How many rows count. With forgetting, older ones could not move even the steepest, quietest fit."""
+        basis, factor = self._plan.basis, self._window.forgetting
+        if factor is None:
+            return self._window.capacity or 0
+        negligible = log(quiet_of(basis) * (1 - factor) / swing_of(basis)) + log(EPSILON) / 2
+        return ceil(negligible * (2 if basis.clock else 1) / log(factor)) + 1
 
     def _is_good(self, inputs: Counts, sample: int) -> bool:
         return self._signal.accepts(sample) and _accepted(self._spec.inputs, inputs)
 
     def _push(self, inputs: Counts, sample: int) -> Status:
         window, rows = self._window, self._rows
-        if self._full or len(rows) == window.total:
+        if self._full or len(rows) // self._width == window.total:
             return Status.FULL
         self._pushed.append(inputs)
         if len(self._pushed) > window.lead:
             row, good = list(self._pushed[0]), self._is_good(self._pushed[0], sample)
             if self._clock is not None:
                 now = row[self._clock] = self._now + (row[self._clock] - self._now) % _WRAP
-                if window.total and rows and now - rows[0][2 + self._clock] > self._span:
+                if window.total and rows and now - rows[2 + self._clock] > self._span:
                     self._full = True
                     return Status.FULL
                 if window.forgetting and now - self._now > self._span:
-                    rows.clear()
+                    del rows[:]
                     self._good = 0
                 self._now = now
-            rows.append((good, sample, *row))
+            rows.extend((good, sample, *row))
             self._good += good
         return Status.OK if self._is_good(inputs, sample) else Status.BAD_SAMPLE
 
     def _solve(self, outcome: Status) -> Expectation:
         window, model, clock = self._window, self._spec.model, self._clock
-        rows = list(self._rows)
-        if clock is not None and window.samples:
-            rows = list(takewhile(lambda row: self._now - row[2 + clock] <= self._span, reversed(rows)))[::-1]
-        table = np.array(rows, dtype=np.int64).reshape(len(rows), 2 + len(self._spec.inputs))
+        table = np.array(self._rows[-self._memory * self._width :], dtype=np.int64).reshape(-1, self._width)
         good = table[:, 0] == 1
+        if clock is not None and window.samples:
+            good &= self._now - table[:, 2 + clock] <= self._span
         count = self._good if window.forgetting else int(good.sum())
         if count < self._plan.min_rows:
             return _only(Status.NOT_READY)
-        weights = _long(window.forgetting or Fraction(1)) ** np.arange(len(rows))[::-1]
-        table, weights = table[good], weights[good]
+        if len(self._weights) < len(table):
+            self._weights = _long(window.forgetting or Fraction(1)) ** np.arange(2 * len(table))
+        table, weights = table[good], self._weights[: len(table)][::-1][good]
         if clock is not None:
             table[:, 2 + clock] -= self._now
         if not len(table):
             return _only(Status.SINGULAR)
         x, y = self._columns(table[:, 2:]), _physical(self._signal, table[:, 1])
-        fit = _least_squares(x, y, weights, model.intercept, float(model.ridge), self._now)
+        fit = least_squares(x, y, weights, model.intercept, float(model.ridge), self._now)
         if fit is None:
             return _only(Status.SINGULAR)
         if outcome == Status.OK:
-            self._model = _Fit(**vars(fit) | {"rows": count})
+            self._model = replace(fit, rows=count)
         return _only(Status.OK, Status.SINGULAR) if self._may_refuse(fit) else _only(Status.OK)
 
     def _columns(self, counts: Array) -> Array:
         values = {name: _physical(each, counts[:, i]) for i, (name, each) in enumerate(self._spec.inputs.items())}
-        columns = np.zeros((len(counts), len(self._terms)), dtype=_LONG)
+        columns = np.zeros((len(counts), len(self._terms)), dtype=LONG)
         for j, term in enumerate(self._terms):
             columns[:, j] = term.expression.evaluate(_LONGS, values)
         return columns
@@ -207,7 +158,7 @@ class Reference:
         places = np.clip(0.5 + 0.6 * np.cos(np.random.default_rng(0).uniform(0, np.pi, (96, len(ends)))), 0, 1)
         return self._columns(low + places * (high - low))
 
-    def _may_refuse(self, fit: _Fit) -> bool:
+    def _may_refuse(self, fit: Fit) -> bool:
         """Whether the fit is near the limits that the docs give: too steep or, with forgetting, too quiet."""
         basis = self._plan.basis
         leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
@@ -248,7 +199,7 @@ class Reference:
                 statuses.add(Status.OVERFLOW)
         return Expectation(frozenset(statuses), values)
 
-    def _quantities(self, fit: _Fit, point: Counts) -> dict[str, tuple[Any, float]]:
+    def _quantities(self, fit: Fit, point: Counts) -> dict[str, tuple[Any, float]]:
         """Each thing that an output may name, with a bound on its error."""
         here = np.array([point], dtype=np.int64)
         known = {
@@ -268,7 +219,7 @@ class Reference:
             nudge = _long(abs(channel.scale)) * 1e-30
             moved = {name: _physical(channel, point[0]) + 1j * nudge}
             rates = [np.imag(term.expression.evaluate(_LONGS, moved)) / nudge for term in self._terms]
-            known["slope()"] = fit.along(np.array(rates, dtype=_LONG))
+            known["slope()"] = fit.along(np.array(rates, dtype=LONG))
         return known
 
     def _time_to(
@@ -277,7 +228,7 @@ class Reference:
         sign, horizon = -1 if request.direction == "falling" else 1, float(output.high)
         (prediction, gap_error), (slope, rate_error) = known["prediction"], known["slope()"]
         gap, rate = float(sign * (level - prediction)), float(sign * slope)
-        gap_error += 8 * _LONG_EPSILON * abs(float(level))
+        gap_error += 8 * LONG_EPSILON * abs(float(level))
         flat = 2 * float(FLAT * abs(self._signal.scale))
         if self._window.forgetting and abs(gap) <= 2 * flat + gap_error and (rate - rate_error) * horizon <= flat:
             statuses.add(Status.SINGULAR)
@@ -288,7 +239,7 @@ class Reference:
                 return Expected(None)
             return Expected(0.0, horizon if rate > -rate_error else 0.0, may_be_none=True)
         time = max(gap, 0) / rate
-        error = 2 * (gap_error + time * rate_error) / rate + 4 * _EPSILON * time
+        error = 2 * (gap_error + time * rate_error) / rate + 4 * EPSILON * time
         blur = error + float(output.max_error)
         return (
             Expected(None) if time > horizon + blur else Expected(time, error, may_be_none=time > horizon - blur)
@@ -300,7 +251,7 @@ def _accepted(channels: Mapping[str, Channel], counts: Counts) -> bool:
 
 
 def _physical(channel: Channel, counts: Any) -> Any:
-    return _long(channel.offset) + _long(channel.scale) * np.asarray(counts, dtype=_LONG)
+    return _long(channel.offset) + _long(channel.scale) * np.asarray(counts, dtype=LONG)
 
 
 def _combined(root: Any, names: frozenset[str], known: Mapping[str, tuple[Any, float]]) -> tuple[float, float]:
@@ -311,5 +262,5 @@ def _combined(root: Any, names: frozenset[str], known: Mapping[str, tuple[Any, f
     for name in values:
         step = 1 + abs(values[name])
         if weight := abs(float((evaluate(root, _LONGS, values | {name: values[name] + step}) - value) / step)):
-            error += weight * (known[name][1] + 4 * _LONG_EPSILON * abs(float(values[name])))
-    return float(value), error + 2 * _EPSILON * abs(float(value))
+            error += weight * (known[name][1] + 4 * LONG_EPSILON * abs(float(values[name])))
+    return float(value), error + 2 * EPSILON * abs(float(value))

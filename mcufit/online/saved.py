@@ -36,7 +36,7 @@ class Layout:
         facts = [
             (plan.spec.name, window.samples, window.total, window.forgetting, window.lead, plan.spec.model.ridge),
             *channels,
-            *(sorted(monomials(value).items()) for value in basis.term_values),
+            *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, basis.target)),
             (plan.sums.frac_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),
             *((*field.numerator, *field.denominator) for field in plan.fields if isinstance(field, RmsField)),

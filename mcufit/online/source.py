@@ -15,9 +15,9 @@ from mcufit.online.saved import Layout
 from mcufit.online.steps import Steps
 
 _SHARED = ("multiply_u32", "multiply_s32", "multiply_s64", "leading_zeros", "divide", "square_root")
-_OWN = """quotient long_quotient multiply_u64 wide_fill wide_word wide_half wide_window wide_int64 wide_set wide_sign
-    wide_shift wide_add_product wide_add_scaled wide_add_pair wide_take wide_divide short_store short_set
-    short_sign short_shift short_add_halves short_add short_add_shifted short_add_pair
+_OWN = """quotient long_quotient multiply_u64 wide_fill wide_word wide_half wide_window wide_int64 wide_set
+    wide_sign wide_shift wide_add_product wide_add_scaled wide_add_pair wide_take wide_divide short_store
+    short_set short_sign short_shift short_add_halves short_add short_add_shifted short_add_pair
     short_add_scaled short_add_product short_scale"""
 _HELPERS = {name: f"arithmetic/{name}.j2" for name in _SHARED} | {
     name: f"online/helpers/{name}.j2" for name in _OWN.split()
@@ -38,7 +38,7 @@ def template_context(plan: Plan) -> dict[str, Any]:
         "times": [(number, field) for number, field in enumerate(plan.fields) if isinstance(field, TimeField)],
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
-        "helpers": partial(_helpers, plan.spec.name),
+        "helpers": partial(helpers_of, plan.spec.name),
         "accepts": _accepts,
         "all_of": _all_of,
         "unused": _unused,
@@ -63,7 +63,7 @@ def _meaning(variable: Variable) -> str:
     return f"{variable.symbol} = {variable.field}{' - origin' if variable.span else centre}"
 
 
-def _helpers(prefix: str, text: str) -> list[str]:
+def helpers_of(prefix: str, text: str) -> list[str]:
     """The templates of the helpers that the text calls, and that those call."""
     used: list[str] = []
     for name, template in reversed(_HELPERS.items()):

@@ -1,27 +1,24 @@
 """The arithmetic of each generated function, as statements for the templates to frame."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
-from math import prod
 
 from mcufit.emit.text import literal
 from mcufit.errors import McufitError
 from mcufit.fixed.types import INT32, INT64
 from mcufit.online.basis import Variable
+from mcufit.online.cramer import solve_by_cramer
 from mcufit.online.fields import LinearField, RmsField, TimeField
-from mcufit.online.forms import Form, Monomial
+from mcufit.online.forms import Form
 from mcufit.online.plan import Plan
-from mcufit.online.program import Program, Value, stored
+from mcufit.online.program import Program
 from mcufit.online.sums import SHORT_WORDS, WEIGHT, sum_name, words_for
+from mcufit.online.values import Value, stored
 
 MAX_CLOSED_FORM = 3
 """Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
 MAX_WORK_BYTES = 32768
-
-Entries = dict[tuple[int, int], str]
-"""The names of a symmetric matrix's entries, on and above the diagonal."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Steps:
         return program
 
     def advance(self) -> Program:
-        """Measure the clock from `step` ticks later. Higher powers go first: they need the lower ones unchanged."""
+        """Measure the clock from `step` ticks later. Higher powers go first, as they need the old lower ones."""
         assert self._basis.clock
         program = self._program("state", self.sums)
         program.values["step"] = stored("step", self._basis.clock.limit)
@@ -152,7 +149,7 @@ class Steps:
         if self.elimination:
             self._eliminate(program, self.elimination)
         else:
-            self._cramer(program)
+            solve_by_cramer(program, plan)
         program.explain("Each coefficient is rounded once, towards zero. One that is too large is refused.")
         for j in self._basis.slopes:
             each = plan.precision.coefficients[j]
@@ -169,33 +166,6 @@ class Steps:
                 target = stored(f"model->{name}", member.size, member.words)
                 program.assign(target, plan.line.get(name, ((1, (name,)),)))
         return program
-
-    def _cramer(self, program: Program) -> None:
-        plan, equations, singular = self._plan, self._sums.equations, program.status("SINGULAR")
-        last = len(equations)
-        for i, row in enumerate(equations):
-            for j in range(i, last + 1):
-                program.sources[f"g{i}{j}"] = partial(program.define, f"g{i}{j}", row[j])
-        if plan.margins:
-            program.explain("The equations must stay positive definite with a margin for the sums' rounding.")
-            program.define("spare_g00", ((1, ("g00",)), (-plan.margins[0], ())))
-            for i in range(1, last):
-                program.define(f"spare_g{i}{i}", ((1, (f"g{i}{i}",)), (-plan.margins[i], ())))
-            entries = {(i, j): f"{'spare_' * (i == j)}g{i}{j}" for i in range(last) for j in range(i, last)}
-            for step in range(last):
-                program.leave_if(program.sign_test(entries[step, step], "<="), singular)
-                entries = _reduced(program, entries, step, f"spare{step + 1}_")
-        if not self._basis.slopes:
-            return
-        entries = {(i, j): f"g{i}{j}" for i in range(last) for j in range(i, last + 1)}
-        # Only exact sums are positive semidefinite, so that their diagonal bounds every minor.
-        radii = [0] * (last + 1) if plan.margins else plan.radii
-        if self._basis.intercept:
-            program.explain("Centre the equations on the rows' means, with no division. The last column is y's.")
-            radii = [radii[0] * radius for radius in radii]
-            entries = _reduced(program, entries, 0, "c", radii)
-        _by_cofactors(program, entries, self._basis.slopes, radii)
-        program.leave_if(program.sign_test("determinant", "<="), singular)
 
     def _eliminate(self, program: Program, work: Elimination) -> None:
         plan, count, prefix = self._plan, len(work.widths), program.prefix
@@ -283,38 +253,3 @@ class Steps:
         for field, text in zip(self._plan.fields, results, strict=True):
             program.write(f"result->{field.output.name} = {text};")
         return program
-
-
-def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Sequence[int]) -> None:
-    """Cramer's rule for up to three unknowns: the `determinant`, and a `numerator` for each."""
-    last, volume = unknowns.stop, prod(radii[i] ** 2 for i in unknowns)
-    if len(unknowns) > 1:
-        program.explain("Cramer's rule.")
-
-    def entry(i: int, j: int) -> str:
-        return entries[min(i, j), max(i, j)]
-
-    def cofactor(i: int, j: int) -> tuple[int, Monomial]:
-        rows, columns = ([k for k in unknowns if k != left_out] for left_out in sorted((i, j)))
-        if len(rows) < 2:
-            return (-1) ** (i + j), tuple(map(entry, rows, columns))
-        if (name := f"minor{min(i, j)}{max(i, j)}") not in program.values:
-            form = ((1, tuple(map(entry, rows, columns))), (-1, tuple(map(entry, rows, columns[::-1]))))
-            program.define(name, form, size=prod(radii[k] for k in rows + columns))
-        return (-1) ** (i + j), (name,)
-
-    def expansion(i: int, column: int) -> Form:
-        return tuple((sign, (*names, entry(j, column))) for j in unknowns for sign, names in [cofactor(i, j)])
-
-    program.define("determinant", expansion(unknowns[0], unknowns[0]), size=volume)
-    for i in unknowns:
-        program.define(f"numerator{i}", expansion(i, last), size=volume and volume // radii[i] * radii[last])
-
-
-def _reduced(program: Program, entries: Entries, pivot: int, stem: str, radii: Sequence[int] = ()) -> Entries:
-    """One step of elimination in a symmetric matrix. What is left comes out multiplied by the pivot."""
-    left = {(i, j): f"{stem}{i}{j}" for i, j in entries if i > pivot}
-    for (i, j), name in left.items():
-        form = ((1, (entries[pivot, pivot], entries[i, j])), (-1, (entries[pivot, i], entries[pivot, j])))
-        program.define(name, form, size=radii[i] * radii[j] if radii else None)
-    return left

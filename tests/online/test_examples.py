@@ -1,0 +1,96 @@
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import mcufit
+from mcufit.kernel import Status
+from mcufit.recording import read_recording
+from mcufit.target.host import host_runner
+from tests.support import ROOT, STRICT, shared, tool
+
+EXAMPLES = ROOT / "examples"
+YEAR = "data/smart_meter/uci_household_2008_hourly.csv"
+
+
+def run_example(job, name, folder, text=""):
+    mcufit.generate(EXAMPLES / job / f"{name}.toml", folder)
+    build = [tool("cc"), "-std=c99", *STRICT, "-I.", EXAMPLES / job / "main.c", f"{name}.c", "-lm", "-o", name]
+    subprocess.run(build, cwd=folder, check=True)
+    return subprocess.run([folder / name], input=text, capture_output=True, text=True, check=True).stdout
+
+
+def numpy_forecasts(current, voltage, peak):
+    """In counts, for each hour that has a full window before it."""
+    x = np.column_stack([np.ones(len(peak)), current, voltage - 2400])
+    for hour in range(24, len(peak)):
+        good = peak[hour - 23 : hour + 1] <= 4095
+        yield x[hour] @ np.linalg.lstsq(x[hour - 24 : hour][good], peak[hour - 23 : hour + 1][good])[0]
+
+
+def test_the_forecast_example_scores_as_numpy_does(tmp_path):
+    week = EXAMPLES / "forecast" / "week.csv"
+    volts, amperes, peak = np.loadtxt(week, delimiter=",", skiprows=1, usecols=(1, 2, 4)).T
+    forecasts = np.array([*numpy_forecasts(np.round(amperes * 100), np.round(volts * 10), np.round(peak * 400))])
+    printed = run_example("forecast", "peak", tmp_path, week.read_text())
+    count, fit, repeat = map(float, re.findall(r"\d[\d.]*", printed))
+    assert count == len(peak) - 25
+    assert fit == pytest.approx(np.abs(forecasts[:-1] / 400 - peak[25:]).mean(), abs=0.002)
+    assert repeat == pytest.approx(np.abs(np.diff(peak[24:])).mean(), abs=0.001)
+
+
+def test_a_year_of_a_meter_is_within_the_bound_of_numpy_and_nearly_all_ok():
+    kernel = mcufit.load(shared("specs/peak24.toml"))
+    counts = read_recording(shared(YEAR), kernel.channels).counts
+    (scenario,) = kernel.oracle.replay(counts)
+    with host_runner(kernel) as runner:
+        replies = list(zip(scenario.calls, runner.run(scenario.calls), strict=True))
+    solves, predictions = (
+        [r for call, r in replies if call.function == name][24:] for name in ("solve", "predict")
+    )
+    wanted = numpy_forecasts(*(np.array(counts[key]) for key in ("current", "voltage", "[signal]")))
+    (output,) = kernel.outputs
+    errors = [
+        abs(reply.values[0] * float(output.scale) - value * 0.0025)
+        for solve, reply, value in zip(solves, predictions, wanted, strict=True)
+        if solve.status == reply.status == Status.OK
+    ]
+    assert len(solves) == 8784 - 24
+    assert len(errors) >= 0.999 * len(solves)
+    assert max(errors) <= output.max_error <= 0.0025 / 2
+
+
+def test_a_week_runs_on_an_emulated_board():
+    tool("arm-none-eabi-gcc")
+    folder = EXAMPLES / "forecast"
+    verdict = mcufit.hil(folder / "peak.toml", board="sim-m0plus", data=folder / "week.csv", save=None)
+    assert verdict.passed, verdict.failures
+    assert verdict.statuses["recording"] == {"OK": 2 + 3 * 168 - 6, "NOT_READY": 6}
+
+
+def test_the_calibration_is_saved_and_loaded(tmp_path):
+    erased, loaded, damaged = run_example("calibration", "gauge", tmp_path).splitlines()
+    readings, pascals = [412, 1268, 2093, 2884, 3645], np.arange(5) * 250_000
+    curve = np.polynomial.Polynomial.fit(readings, pascals, 2)
+    misfit = np.sqrt(np.mean((curve(np.array(readings)) - pascals) ** 2))
+    assert erased == damaged == "not calibrated"
+    assert [*map(int, re.findall(r"\d+", loaded))] == pytest.approx([curve(2500), misfit], abs=1)
+
+
+def test_the_time_to_a_weight_counts_down_across_the_wrap(tmp_path):
+    lines = run_example("filling", "filler", tmp_path).splitlines()
+    ticks, _, flow, left = np.array([[*map(int, re.findall(r"\d+", line))] for line in lines]).T
+    elapsed = (ticks + 3001) % 2**32
+    assert ticks[0] > 2**32 - 3001 and ticks[-1] < 4000 and len(lines) > 55
+    assert np.abs(left - np.maximum(6250 - elapsed, 0))[10:].max() < 30
+    assert np.abs(flow - 40_000)[10:].max() < 200
+    assert left[-1] == 0
+
+
+def test_a_recording_with_unix_times_and_gaps_is_replayed(tmp_path):
+    rows = [f"{1_800_000_000 + i * 0.107:.3f},{'' if i == 30 else 4 * i}" for i in range(60)]
+    (tmp_path / "bag.csv").write_text("\n".join(["now,grams", *rows]))
+    verdict = mcufit.check(EXAMPLES / "filling" / "filler.toml", data=tmp_path / "bag.csv", column="grams")
+    assert verdict.passed, verdict.failures
+    assert verdict.statuses["recording"] == {"OK": 2 + 3 * 60 - 15, "NOT_READY": 14, "BAD_SAMPLE": 1}
