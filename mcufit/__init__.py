@@ -10,11 +10,15 @@ if TYPE_CHECKING:
     from mcufit.api.fitting import fit_file as fit_file
     from mcufit.api.generating import generate as generate
     from mcufit.api.generating import load as load
+    from mcufit.api.generating import stale_files as stale_files
     from mcufit.api.hardware import boards as boards
     from mcufit.api.hardware import build as build
     from mcufit.api.hardware import flash as flash
     from mcufit.api.hardware import hil as hil
+    from mcufit.api.locating import locate as locate
     from mcufit.api.measuring import bench as bench
+    from mcufit.api.starting import new as new
+    from mcufit.api.starting import schema as schema
     from mcufit.errors import McufitError as McufitError
     from mcufit.kernel import Call as Call
     from mcufit.kernel import Kernel as Kernel
@@ -43,6 +47,10 @@ _HOMES = {
     "generate": "api.generating",
     "hil": "api.hardware",
     "load": "api.generating",
+    "locate": "api.locating",
+    "new": "api.starting",
+    "schema": "api.starting",
+    "stale_files": "api.generating",
 }
 __all__ = list(_HOMES)
 

@@ -28,6 +28,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise McufitError("not valid TOML: nested too deeply", file=path) from None
 
 
+def read_c(path: Path) -> str:
+    """A file that was generated earlier, whichever line endings a checkout gave it."""
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise McufitError(f"cannot be read: {error.strerror}", "Run mcufit generate.", file=path) from None
+
+
 def write_files(files: Mapping[Path, str | bytes]) -> list[Path]:
     """Write all of the files or none. Unchanged ones keep their time stamps. Returns those written."""
     staged: dict[Path, Path] = {}
@@ -47,3 +55,20 @@ def write_files(files: Mapping[Path, str | bytes]) -> list[Path]:
             temporary.unlink(missing_ok=True)
         raise McufitError(f"cannot be written: {error.strerror}", "Choose another path.", file=path) from None
     return list(staged)
+
+
+def create_files(files: Mapping[Path, str]) -> None:
+    """Write all of the files or none, and never over one that exists."""
+    made: list[Path] = []
+    path = Path()
+    try:
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                made.append(path)
+                file.write(text.encode())
+    except OSError as error:
+        for each in made:
+            each.unlink()
+        cause = "exists already" if os.path.lexists(path) else f"cannot be written: {error.strerror}"
+        raise McufitError(cause, "Choose another path.", file=path) from None

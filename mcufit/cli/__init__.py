@@ -2,7 +2,7 @@
 
 import typer
 
-from mcufit.cli import bench, check, fit, generate, hardware
+from mcufit.cli import bench, check, fit, generate, hardware, locate, new
 from mcufit.cli.console import command
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for function in (
+    new.new,
     generate.generate,
     check.check,
     bench.bench,
@@ -21,5 +22,7 @@ for function in (
     hardware.flash,
     hardware.hil,
     hardware.boards,
+    locate.locate,
+    new.schema,
 ):
     app.command()(command(function))

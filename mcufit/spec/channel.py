@@ -14,14 +14,24 @@ MAX_MISSING = 16
 class Channel(Table):
     """A quantity as the chip sees it: value = offset + scale · count."""
 
-    range: tuple[Count, Count]
-    scale: Number = Fraction(1)
-    offset: Number = Fraction(0)
-    unit: str = ""
-    type: TypeName | None = None
-    missing: Annotated[tuple[Count, ...], Field(max_length=MAX_MISSING)] = ()
-    checked: StrictBool = True
-    column: str | StrictInt | None = None
+    range: tuple[Count, Count] = Field(description="[low, high]: the least and the greatest reading, in counts.")
+    scale: Number = Field(
+        default=Fraction(1), description="The value of one count: value = offset + scale · count."
+    )
+    offset: Number = Field(default=Fraction(0), description="The value at a count of zero.")
+    unit: str = Field(default="", description="A label for the value's unit.")
+    type: TypeName | None = Field(
+        default=None, description="The C type of a count. By default the narrower of 16 and 32 bits that fits."
+    )
+    missing: Annotated[tuple[Count, ...], Field(max_length=MAX_MISSING)] = Field(
+        default=(), description="Counts inside the range that mean no reading."
+    )
+    checked: StrictBool = Field(
+        default=True, description="With false, the range is the caller's promise, and is not tested."
+    )
+    column: str | StrictInt | None = Field(
+        default=None, description="Its column in a data file: a name, or a number from 1."
+    )
 
     @property
     def low(self) -> int:
@@ -60,9 +70,15 @@ class Channel(Table):
 class Input(Channel):
     """A measured regressor."""
 
-    counts: Formula | None = None
-    clock: StrictBool = False
-    span: Annotated[int, whole(1, INT32.high)] | None = None
+    counts: Formula | None = Field(
+        default=None, description="An expression that turns a data file's columns into counts."
+    )
+    clock: StrictBool = Field(
+        default=False, description="A free-running 32-bit tick counter, measured from the newest row. Needs span."
+    )
+    span: Annotated[int, whole(1, INT32.high)] | None = Field(
+        default=None, description="A clock's most ticks from the oldest row to the newest."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -26,16 +26,28 @@ _SERIES = {"times": "t", "weights": "weights"}  # keys of [window], and the colu
 class Spec(Table):
     """A description of one least-squares fit."""
 
-    name: str = ""
-    optimize: Literal["speed", "size"] = "speed"
-    window: Window | None = None
-    online: Online | None = None
-    trained: Trained | None = None
-    signal: Channel | None = None
-    inputs: dict[str, Input] = {}
-    model: Model = Field(default_factory=Model)
-    outputs: Annotated[dict[str, OutputRequest], Field(max_length=MAX_OUTPUTS)] = {}
-    parameters: dict[str, Channel] = {}
+    name: str = Field(
+        default="", description="The prefix of every C name and file. By default the spec's file name."
+    )
+    optimize: Literal["speed", "size"] = Field(
+        default="speed", description="Fast code or small code. The results are the same bits."
+    )
+    window: Window | None = Field(
+        default=None, description="A fit over samples whose times are known at build time."
+    )
+    online: Online | None = Field(default=None, description="A fit on the chip, to regressors that it measures.")
+    trained: Trained | None = Field(default=None, description="A fit on the host, which the chip only evaluates.")
+    signal: Channel | None = Field(default=None, description="The samples that are fitted, as the chip sees them.")
+    inputs: dict[str, Input] = Field(
+        default={}, description="The measured regressors of [online] and [trained], by name."
+    )
+    model: Model = Field(default_factory=Model, description="The terms of the fit.")
+    outputs: Annotated[dict[str, OutputRequest], Field(max_length=MAX_OUTPUTS)] = Field(
+        default={}, description="The fields of the result, by name: an expression, or a table."
+    )
+    parameters: dict[str, Channel] = Field(
+        default={}, description="Values given at run time, such as the target of time_to(), by name."
+    )
 
     @property
     def kind(self) -> str:
@@ -89,9 +101,14 @@ def read_spec(source: Path | Mapping[str, Any]) -> SpecFile:
     with located(file=path):
         if isinstance(window := data.get("window"), dict):
             data = {**data, "window": _with_series(window, files)}
-        spec = validated(Spec, {"name": path.stem.replace("-", "_"), **data})
+        spec = validated(Spec, {"name": default_name(path), **data})
     notes = tuple(f"{file.name}: {note}" for file, table in files.tables.items() for note in table.notes)
     return SpecFile(spec, path, tuple(files.tables), notes)
+
+
+def default_name(path: Path) -> str:
+    """The name of a kernel whose spec gives none."""
+    return path.stem.replace("-", "_")
 
 
 def _with_series(window: Mapping[str, Any], files: SeriesFiles) -> dict[str, Any]:

@@ -14,10 +14,10 @@ MAX_OUTPUTS = 64
 class Harmonics(Table):
     """Cosines and sines at whole multiples of a frequency."""
 
-    frequency: Positive
+    frequency: Positive = Field(description="The fundamental, in cycles for each unit of t.")
     orders: Annotated[
         tuple[Annotated[int, whole(1, 1 << 16)], ...], Field(min_length=1, max_length=MAX_TERMS // 2)
-    ] = (1,)
+    ] = Field(default=(1,), description="The multiples to fit. Order h gives the coefficients cos<h> and sin<h>.")
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -29,11 +29,19 @@ class Harmonics(Table):
 class Model(Table):
     """The terms of the fit."""
 
-    intercept: StrictBool = True
-    degree: Annotated[int, whole(0, MAX_TERMS)] | None = None
-    harmonics: Harmonics | None = None
-    terms: Annotated[dict[str, Formula], Field(max_length=MAX_TERMS)] = {}
-    ridge: Number = Fraction(0)
+    intercept: StrictBool = Field(default=True, description="Fit a constant, the coefficient named intercept.")
+    degree: Annotated[int, whole(0, MAX_TERMS)] | None = Field(
+        default=None, description="Fit powers of t, or of the only input: c1, c2 and so on."
+    )
+    harmonics: Harmonics | None = Field(
+        default=None, description="Fit cosines and sines at multiples of a frequency."
+    )
+    terms: Annotated[dict[str, Formula], Field(max_length=MAX_TERMS)] = Field(
+        default={}, description="More terms: each coefficient's name, and the expression that it multiplies."
+    )
+    ridge: Number = Field(
+        default=Fraction(0), description="A penalty on the squares of all coefficients but the intercept."
+    )
 
     @model_validator(mode="after")
     def _ridge_shrinks(self) -> Self:
@@ -45,13 +53,21 @@ class Model(Table):
 class OutputRequest(Table):
     """One field of the result, as the spec asks for it."""
 
-    value: Formula
-    resolution: Positive | None = None
-    max_error: Positive | None = None
-    unit: str | None = None
-    type: TypeName | None = None
-    direction: Literal["rising", "falling"] | None = None
-    horizon: Positive | None = None
+    value: Formula = Field(description="The expression to compute, such as fit(last), rms(1) or prediction.")
+    resolution: Positive | None = Field(
+        default=None, description="The value of one step of the field. It pins the field's unit."
+    )
+    max_error: Positive | None = Field(
+        default=None, description="The most that the field may be from the exact answer."
+    )
+    unit: str | None = Field(default=None, description="A label for the value's unit.")
+    type: TypeName | None = Field(
+        default=None, description="The field's C type. By default int32, or int64 where that cannot serve."
+    )
+    direction: Literal["rising", "falling"] | None = Field(
+        default=None, description="For time_to(): the way in which the value is approached."
+    )
+    horizon: Positive | None = Field(default=None, description="For time_to(): the longest time that is reported.")
 
     @model_validator(mode="before")
     @classmethod

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from mcufit.fixed.types import INT32
 from mcufit.spec.values import InvalidError, Number, Table, whole
@@ -16,11 +16,21 @@ MAX_FORGETTING = Fraction("0.999999999")
 class Online(Table):
     """Which rows the chip fits."""
 
-    samples: Annotated[int, whole(1, MAX_SAMPLES)] | None = None
-    forgetting: Number | None = None
-    total: Annotated[int, whole(1, INT32.high)] | None = None
-    lead: Annotated[int, whole(0, MAX_LEAD)] = 0
-    min_samples: Annotated[int, whole(1, INT32.high)] | None = None
+    samples: Annotated[int, whole(1, MAX_SAMPLES)] | None = Field(
+        default=None, description="Fit the last this many rows."
+    )
+    forgetting: Number | None = Field(
+        default=None, description="Fit all rows, each weighted by this factor to the power of its age."
+    )
+    total: Annotated[int, whole(1, INT32.high)] | None = Field(
+        default=None, description="Fit up to this many rows, and keep no history."
+    )
+    lead: Annotated[int, whole(0, MAX_LEAD)] = Field(
+        default=0, description="Pair each sample with the inputs of this many pushes earlier, to forecast."
+    )
+    min_samples: Annotated[int, whole(1, INT32.high)] | None = Field(
+        default=None, description="The good rows needed before a solve. By default the number of terms."
+    )
 
     @property
     def capacity(self) -> int | None:

@@ -4,7 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import StrictInt
+from pydantic import Field, StrictInt
 
 from mcufit.errors import McufitError
 from mcufit.spec.values import Table
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 class FileColumn(Table):
     """`{ data = "file.csv", column = "t" }`. The column's name defaults to the variable's."""
 
-    data: str
-    column: str | StrictInt | None = None
+    data: str = Field(description="The table's path, from the spec's folder.")
+    column: str | StrictInt | None = Field(
+        default=None, description="A name, or a number from 1. By default t, weights or the variable's name."
+    )
 
 
 class SeriesFiles:

@@ -11,11 +11,19 @@ from mcufit.spec.values import InvalidError, Number, Table
 class Trained(Table):
     """Where the table is and what to fit in it, or else the coefficients of a fit made elsewhere."""
 
-    data: str | None = None
-    target: str | StrictInt | None = None
-    missing: Annotated[tuple[Number, ...], Field(max_length=MAX_MISSING)] = ()
-    extrapolate: StrictBool = False
-    coefficients: dict[str, Number] | None = None
+    data: str | None = Field(default=None, description="The table's path, from the spec's folder.")
+    target: str | StrictInt | None = Field(
+        default=None, description="What to predict: a column's name or number, or an expression in columns."
+    )
+    missing: Annotated[tuple[Number, ...], Field(max_length=MAX_MISSING)] = Field(
+        default=(), description="Values in the table that mark no reading."
+    )
+    extrapolate: StrictBool = Field(
+        default=False, description="Allow an input's range to reach well beyond the data."
+    )
+    coefficients: dict[str, Number] | None = Field(
+        default=None, description="In place of a table: each term's coefficient, from a fit made elsewhere."
+    )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -5,7 +5,7 @@ from fractions import Fraction
 from numbers import Integral, Rational, Real
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 
 from mcufit.algebra.expression import Expression, exact_decimal, parse
 from mcufit.algebra.real import constant
@@ -97,11 +97,15 @@ def whole(low: int, high: int) -> PlainValidator:
             raise InvalidError(f"{number} is past the limit", f"Use a value from {low} to {high}.")
         return number
 
-    return PlainValidator(validate, json_schema_input_type=int | str)
+    return PlainValidator(validate, json_schema_input_type=Annotated[int, Field(ge=low, le=high)] | str)
 
 
 Number = Annotated[Fraction, PlainValidator(to_number, json_schema_input_type=float | str)]
-Positive = Annotated[Fraction, PlainValidator(_to_positive, json_schema_input_type=float | str)]
+Positive = Annotated[
+    Fraction, PlainValidator(_to_positive, json_schema_input_type=Annotated[float, Field(gt=0)] | str)
+]
 Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1)]
-Formula = Annotated[Expression, PlainValidator(to_expression, json_schema_input_type=str)]
-TypeName = Annotated[IntType, PlainValidator(_to_type), WithJsonSchema({"enum": list(INT_TYPES)})]
+Formula = Annotated[Expression, PlainValidator(to_expression, json_schema_input_type=str | float)]
+TypeName = Annotated[
+    IntType, PlainValidator(_to_type), WithJsonSchema({"enum": [*INT_TYPES, *(f"{name}_t" for name in INT_TYPES)]})
+]

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Self
 
-from pydantic import PlainValidator, StrictBool, model_validator
+from pydantic import Field, PlainValidator, StrictBool, model_validator
 
 from mcufit.algebra.expression import Expression
 from mcufit.spec.values import InvalidError, Positive, Table, to_expression, to_number, whole
@@ -37,15 +37,27 @@ Weights = Annotated[
 class Window(Table):
     """A fixed sampling window."""
 
-    samples: Annotated[int, whole(1, MAX_SAMPLES)] | None = None
-    period: Positive | None = None
-    rate: Positive | None = None
-    times: Series | None = None
-    time_unit: str = ""
-    variables: dict[str, Series] = {}
-    weights: Weights | None = None
-    stride: Annotated[int, whole(1, MAX_STRIDE)] = 1
-    stream: StrictBool = False
+    samples: Annotated[int, whole(1, MAX_SAMPLES)] | None = Field(
+        default=None, description="How many samples the window holds."
+    )
+    period: Positive | None = Field(
+        default=None, description="The time between samples; 1 by default. The oldest is at t = 0."
+    )
+    rate: Positive | None = Field(default=None, description="Samples for each unit of time, in place of period.")
+    times: Series | None = Field(
+        default=None, description="Each sample's t, oldest first, in place of period or rate."
+    )
+    time_unit: str = Field(default="", description="A label for the unit of t.")
+    variables: dict[str, Series] = Field(
+        default={}, description="Other values known for each sample, by name, for use in terms."
+    )
+    weights: Weights | None = Field(
+        default=None, description="On the squared residuals: one for each sample, or an expression in t."
+    )
+    stride: Annotated[int, whole(1, MAX_STRIDE)] = Field(
+        default=1, description="Elements from one sample to the next in an interleaved buffer."
+    )
+    stream: StrictBool = Field(default=False, description="Also generate the sample-by-sample interface.")
 
     @property
     def length(self) -> int:
