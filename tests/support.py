@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
+SCRIPTS = Path(sysconfig.get_path("scripts"))
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wpedantic", "-Werror"]
 
 
@@ -27,6 +29,13 @@ def shared(relative):
 
 def tool(name):
     return shutil.which(name) or absent(name)
+
+
+def user_environment():
+    """That of a shell in which mcufit is installed, with nothing of the make or pytest that runs the tests."""
+    ours = ("MAKE", "MFLAGS", "PYTEST_")
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return kept | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
 
 
 def cli(*arguments, **options):

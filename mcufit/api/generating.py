@@ -1,4 +1,4 @@
-"""`load` and `generate`: from a spec to a kernel, and to files."""
+"""`load`, `generate` and `stale_files`: from a spec to a kernel, and to files."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from mcufit.cores import core_named
-from mcufit.errors import located
-from mcufit.files import write_files
+from mcufit.emit.depfile import depfile_text
+from mcufit.errors import McufitError, located
+from mcufit.files import read_c, write_files
 from mcufit.kernel import Kernel, Options
 from mcufit.spec.document import read_spec
 
@@ -34,8 +35,30 @@ def generate(
     *,
     core: str | None = None,
     header_only: bool = False,
+    depfile: str | PathLike[str] | None = None,
 ) -> Kernel:
-    """Write the spec's C into the directory. Files that would not change are left untouched."""
+    """Write the spec's C into the directory. Files that would not change are left untouched.
+
+    `depfile` names a file for Make or Ninja, which says that the C depends on the spec and its data.
+    """
     kernel = load(spec, core=core, header_only=header_only)
-    write_files({Path(directory, name): text for name, text in kernel.files.items()})
+    files = _placed(kernel, directory)
+    if depfile is not None:
+        if Path(depfile).resolve() in {path.resolve() for path in (*files, *kernel.sources)}:
+            raise McufitError("the depfile would replace one of the kernel's files", "Rename it.", file=depfile)
+        # A spec that was given as Python data has no file.
+        files[Path(depfile)] = depfile_text(list(files), [path for path in kernel.sources if path.exists()])
+    write_files(files)
     return kernel
+
+
+def stale_files(
+    spec: SpecLike, directory: str | PathLike[str] = ".", *, core: str | None = None, header_only: bool = False
+) -> list[Path]:
+    """The files that are missing from the directory, or are not as `generate` would write them."""
+    kernel = load(spec, core=core, header_only=header_only)
+    return [path for path, text in _placed(kernel, directory).items() if not path.exists() or read_c(path) != text]
+
+
+def _placed(kernel: Kernel, directory: str | PathLike[str]) -> dict[Path, str]:
+    return {Path(directory, name): text for name, text in kernel.files.items()}

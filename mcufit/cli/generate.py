@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 import mcufit
-from mcufit.cli.console import AsJson, HeaderOnly, OnlyCore, SpecPath, print_json, print_table, printable
+from mcufit.cli.console import (
+    CHECK_FAILED,
+    AsJson,
+    HeaderOnly,
+    OnlyCore,
+    SpecPath,
+    print_json,
+    print_table,
+    printable,
+)
+from mcufit.errors import McufitError
 
 
 def generate(
@@ -14,10 +24,22 @@ def generate(
     directory: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path(),
     core: OnlyCore = None,
     header_only: HeaderOnly = False,
+    depfile: Annotated[
+        Path | None, typer.Option("--depfile", help="Also write what the C depends on, for Make or Ninja.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Write nothing, and fail if the files are stale.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the C, and print each output's range, resolution, bound and noise gain."""
-    kernel = mcufit.generate(spec, directory, core=core, header_only=header_only)
+    if check:
+        if depfile is not None:
+            raise McufitError("--check writes nothing, so it cannot write a depfile", "Drop one of the two.")
+        stale = mcufit.stale_files(spec, directory, core=core, header_only=header_only)
+        _print_stale(spec, stale, as_json)
+        raise typer.Exit(CHECK_FAILED if stale else 0)
+    kernel = mcufit.generate(spec, directory, core=core, header_only=header_only, depfile=depfile)
     paths = [str(directory / name) for name in kernel.files]
     outputs = {
         output.name: {
@@ -31,7 +53,8 @@ def generate(
         for output in kernel.outputs
     }
     if as_json:
-        print_json({"kernel": kernel.name, "files": paths, "outputs": outputs, **kernel.facts})
+        sources = list(map(str, kernel.sources))
+        print_json({"kernel": kernel.name, "files": paths, "sources": sources, "outputs": outputs, **kernel.facts})
         return
     typer.echo(printable("\n".join(kernel.summary)) + "\n")
     print_table(
@@ -50,3 +73,13 @@ def generate(
         ],
     )
     typer.echo(f"\nGenerated {' and '.join(paths)}")
+
+
+def _print_stale(spec: Path, stale: list[Path], as_json: bool) -> None:
+    if as_json:
+        print_json({"passed": not stale, "stale": list(map(str, stale))})
+        return
+    for path in stale:
+        typer.echo(printable(f"{path} is {'stale or was edited' if path.exists() else 'missing'}."))
+    verdict = "FAIL: run this again without --check" if stale else f"PASS: the files are as {spec} makes them"
+    typer.echo(printable(verdict))

@@ -7,7 +7,8 @@ from os import PathLike
 from pathlib import Path
 
 from mcufit.errors import McufitError, located
-from mcufit.kernel import Kernel, Scenario
+from mcufit.files import read_c
+from mcufit.kernel import Counts, Kernel, Scenario
 from mcufit.verify.verdict import Failure
 
 
@@ -17,6 +18,7 @@ class Workload:
 
     scenarios: Iterator[Scenario]
     notes: tuple[str, ...] = ()
+    counts: Counts | None = None  # the recording, if there is one
 
 
 def workload(
@@ -40,7 +42,7 @@ def workload(
     recording = read_recording(Path(data), kernel.channels, column=column, every=every, counts=counts)
     with located(file=data):
         replayed = kernel.oracle.replay(recording.counts)
-    return Workload(chain(kernel.oracle.scenarios(seed), replayed), recording.notes)
+    return Workload(chain(kernel.oracle.scenarios(seed), replayed), recording.notes, recording.counts)
 
 
 def with_files_from(kernel: Kernel, directory: Path) -> tuple[Kernel, tuple[Failure, ...]]:
@@ -48,10 +50,7 @@ def with_files_from(kernel: Kernel, directory: Path) -> tuple[Kernel, tuple[Fail
     files, failures = {}, []
     for name, text in kernel.files.items():
         path = directory / name
-        try:
-            files[name] = path.read_text(encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise McufitError(f"cannot be read: {error.strerror}", "Run mcufit generate.", file=path) from None
+        files[name] = read_c(path)
         if files[name] != text:
             failures.append(Failure("files", f"{path} was edited or is stale. Run mcufit generate again."))
     return replace(kernel, files=files), tuple(failures)

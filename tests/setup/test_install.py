@@ -40,7 +40,7 @@ def copy_of_the_source(folder):
     """A build in the checkout itself would leave files there, and ship stale ones."""
     for name in SETUPTOOLS["package-dir"].values():
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     return folder
 

@@ -1,0 +1,3 @@
+name: mcufit
+build:
+  cmake: zephyr
