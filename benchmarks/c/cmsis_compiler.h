@@ -27,6 +27,9 @@ __STATIC_FORCEINLINE int32_t clamped(int32_t value, int32_t low, int32_t high)
 
 #if defined(__ARM_FEATURE_DSP)
 #define __SMLALD(a, b, sum) __smlald(a, b, sum)
+#define __SMLALDX(a, b, sum) __smlaldx(a, b, sum)
+#define __PKHBT(a, b, bits) (((uint32_t)(a) & 0xFFFFu) | (((uint32_t)(b) << (bits)) & 0xFFFF0000u))
+#define __QSUB16(a, b)      __qsub16(a, b)
 #define __QADD(a, b)        __qadd(a, b)
 #define __QSUB(a, b)        __qsub(a, b)
 #endif

@@ -47,7 +47,8 @@ class Curve:
         first, second, third = (self.function(index + step * k) for k in range(3))
         bend = (2 * second - first - third) / (2 * step * step)
         slope = (second - first) / step + bend * step
-        return Segment(round(float(first)), round(float(slope / 1024)), round(float(bend / 1024)))
+        # Rounding the bend's product down adds half a unit to the slope, on average.
+        return Segment(round(float(first)), round(float(slope / 1024) - 0.5), round(float(bend / 1024)))
 
     def __call__(self, position: int) -> int:
         start, slope, bend = self.segments[position >> 26]
@@ -56,7 +57,7 @@ class Curve:
 
 
 # The small droop keeps the last segment below 2³².
-ROOT = Curve(lambda x: (1 + x / 16).sqrt() * 2**31 - x * 24, 48)
+ROOT = Curve(lambda x: (1 + x / 16).sqrt() * 2**31 - x * 16, 48)
 RECIPROCAL = Curve(lambda x: (1 - 1 / (1 + x / 32)) * 2**31, 32)
 ARCTANGENT = Curve(lambda x: (x / 32).atan() * 2**30, 33)
 

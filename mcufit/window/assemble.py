@@ -7,7 +7,7 @@ from mcufit.algebra.normal import Condition
 from mcufit.emit.render import render_kernel
 from mcufit.emit.text import figure
 from mcufit.fixed import curves
-from mcufit.kernel import SIGNAL, Interface, Kernel, Options, Oracle
+from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
 from mcufit.spec.document import SpecFile
 from mcufit.window import sliding
 from mcufit.window.design import Design
@@ -31,6 +31,9 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         make_oracle=lambda: _oracle(fitted),
         facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
         sources=source.files,
+        times=design.window.instants,
+        time_unit=design.window.time_unit,
+        views=lambda counts: _views(fitted, counts),
     )
 
 
@@ -81,6 +84,12 @@ def _summary(design: Design, condition: Condition) -> Iterator[str]:
 def _bracketed(expression: Expression) -> str:
     is_sum = getattr(expression.root, "function", "") in ("+", "-", "negate")
     return f"({expression.text})" if is_sum else expression.text
+
+
+def _views(fitted: Fitted, counts: Counts | None) -> list[View]:
+    from mcufit.window.views import views_of
+
+    return views_of(fitted.design, fitted.plan.signal, counts)
 
 
 def _oracle(fitted: Fitted) -> Oracle:

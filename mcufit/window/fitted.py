@@ -11,9 +11,8 @@ from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 from mcufit.window.design import Design, design_of
 from mcufit.window.fields import linear_field, requests_of
-from mcufit.window.nonlinear.calls import call_of
-from mcufit.window.nonlinear.needs import hidden_expressions
-from mcufit.window.nonlinear.planner import NonLinear, plan_nonlinear
+from mcufit.window.nonlinear.calls import call_of, hidden_expressions
+from mcufit.window.nonlinear.plan import NonLinear
 from mcufit.window.plan import Plan
 from mcufit.window.solve import solve
 
@@ -54,8 +53,12 @@ def fitted_of(spec: Spec) -> Fitted:
         with located(f"outputs.{name}"):
             linear, outputs[name] = linear_field(name, requests[name], solution.rows[name], design, signal)
         linears.append(linear)
-    rows = {key: solution.rows[key] for key in hidden}
-    nonlinear = plan_nonlinear(calls, rows, design, signal, parameters, list(requests))
+    nonlinear = NonLinear()
+    if calls:
+        from mcufit.window.nonlinear.planner import plan_nonlinear
+
+        rows = {key: solution.rows[key] for key in hidden}
+        nonlinear = plan_nonlinear(calls, rows, design, signal, parameters, list(requests))
     outputs |= {field.output.name: field.output for field in nonlinear.fields}
     plan = Plan(signal, window.length, window.stride, (*linears, *nonlinear.hidden))
     ordered = tuple(outputs[name] for name in requests)

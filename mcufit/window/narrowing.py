@@ -7,7 +7,7 @@ from mcufit.emit.text import literal
 from mcufit.fixed.types import INT32, INT64, IntType
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
-from mcufit.window.nonlinear.planner import NonLinear
+from mcufit.window.nonlinear.plan import NonLinear
 from mcufit.window.plan import Plan, Span
 
 

@@ -12,10 +12,9 @@ from mcufit.window.answers import Answers, Parameters
 from mcufit.window.fitted import Fitted
 from mcufit.window.following import Asked, Follower
 from mcufit.window.nonlinear.reference import shaped_windows
-from mcufit.window.sequences import Calls
+from mcufit.window.sequences import BATCH_SAMPLES, Calls
 from mcufit.window.vectors import Windows, labelled_windows, made_valid, strays_of
 
-_BATCH_SAMPLES = 1 << 20  # keeps a replay's memory the same for any length of recording
 TYPICAL_BLOCK = 64
 T = TypeVar("T")
 
@@ -64,7 +63,7 @@ class WindowOracle:
         for number, call in enumerate(calls, 1):
             batch.append(follower.follow(call))
             asked += [entry for entry in batch[-1] if isinstance(entry, Asked)]
-            if number == len(calls) or len(asked) * self._plan.length >= _BATCH_SAMPLES:
+            if number == len(calls) or len(asked) * self._plan.length >= BATCH_SAMPLES:
                 answers: Iterator[T] = iter(())
                 if asked:
                     answers = answer(
@@ -109,14 +108,14 @@ class WindowOracle:
 
     def _replayed(self, series: Windows, starts: Windows) -> Iterator[Scenario]:
         length, calls = self._plan.length, Calls(self._fitted, 0)
-        windows, size = sliding_window_view(series, length), max(1, _BATCH_SAMPLES // length // self._plan.stride)
+        windows, size = sliding_window_view(series, length), max(1, BATCH_SAMPLES // length // self._plan.stride)
         for k in range(0, len(starts), size):
             yield Scenario("recording", calls.fits(windows[starts[k : k + size]]))
         if self._fitted.design.window.stream:
             # Where the kernel cannot be told of a gap, the stream starts again after it.
             for run in np.split(starts, np.flatnonzero(np.diff(starts) > 1) + 1):
-                for first in range(run[0], run[-1] + 1, _BATCH_SAMPLES):
-                    part = series[first : min(first + _BATCH_SAMPLES, run[-1] + 1) + length - 1]
+                for first in range(run[0], run[-1] + 1, BATCH_SAMPLES):
+                    part = series[first : min(first + BATCH_SAMPLES, run[-1] + 1) + length - 1]
                     filling, rest = calls.in_blocks(part[: length - 1]), calls.in_blocks(part[length - 1 :])
                     yield Scenario("recording, streamed", [Call("init"), *filling, *rest])
 

@@ -11,6 +11,7 @@ from mcufit.window.nonlinear.calls import Call as Request
 from mcufit.window.reference import Floats
 from mcufit.window.vectors import Windows, made_valid, strays_of, valid_ends
 
+BATCH_SAMPLES = 1 << 20  # in the windows answered at once; keeps memory the same for any length of recording
 _BLOCK_BYTES = 512  # of a block's results; calls must fit a small board's RAM
 _SINGLE_PUSHES = 96
 
@@ -22,7 +23,8 @@ class Calls:
         self._fitted, self._plan, self._random = fitted, fitted.plan, np.random.default_rng(seed or 0)
         self._is_seeded = seed is not None
         result_bytes = 8 * len(fitted.outputs)
-        self.block = max(2, max(_BLOCK_BYTES, self._plan.length) // result_bytes)
+        fitting = max(_BLOCK_BYTES, self._plan.length) // result_bytes
+        self.block = max(2, min(fitting, BATCH_SAMPLES // self._plan.length))
 
     def fits(self, windows: Windows) -> list[Call]:
         return [Call("fit", (self._spread(w), *self._parameters(w)), skew=k % 4) for k, w in enumerate(windows)]

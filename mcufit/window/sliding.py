@@ -6,9 +6,10 @@ from math import comb
 from typing import NamedTuple
 
 from mcufit.emit.text import literal
-from mcufit.fixed.types import INT8, INT16, INT32, INT64, UINT32, UINT64, IntType, narrowest
+from mcufit.fixed.types import INT16, INT32, INT64, UINT32, UINT64, IntType, narrowest
 from mcufit.window.plan import Plan, Span, Sum
-from mcufit.window.structure import level_factors
+from mcufit.window.schedule.reader import has_pairs, lanes_word
+from mcufit.window.structure import level_factors, level_weights
 
 _WORDS_IN_A_PASS = 4  # of accumulators: more would not stay in registers on Armv6-M
 _MOST_MIRRORED = 1024  # samples; a longer window is not worth twice the RAM
@@ -48,10 +49,17 @@ def product(prefix: str, left: Value, right: Value, wide: bool) -> str:
     if left.span[0] == left.span[1] and left.span[0].bit_count() == 1 and 1 < left.span[0] < 1 << 32:
         return f"({_as(_word(wide), right)} << {left.span[0].bit_length() - 1})"
     if not wide:
-        return f"({_as(UINT32, left)} * {_as(UINT32, right)})"
+        factor = _as(UINT32, left)
+        if left.span[0] == left.span[1] and left.span[0].bit_count() > 2:
+            factor = f"{prefix}_as_written({factor})"  # or it becomes a longer chain of shifts
+        return f"({factor} * {_as(UINT32, right)})"
     corners = [a * b for a in left.span for b in right.span]
     c_type = INT32 if INT32.holds(*left.span) and INT32.holds(*right.span) else INT64
-    helper = "multiply_small" if INT32.holds(min(corners), max(corners)) else f"multiply_s{c_type.bits}"
+    helper = f"multiply_s{c_type.bits}"
+    if c_type is INT32 and INT32.holds(min(corners), max(corners)):
+        helper = "multiply_small"
+    elif c_type is INT32 and INT16.holds(*right.span):
+        helper = "multiply_short"
     return f"(uint64_t){prefix}_{helper}({_as(c_type, left)}, {_as(c_type, right)})"
 
 
@@ -60,6 +68,19 @@ def entering(plan: Plan) -> Span:
     signal = plan.signal
     low, high = signal.range if signal.checked else (signal.c_type.low, signal.c_type.high)
     return min(low, 0), max(high, 0)
+
+
+def _has_signed_pairs(plan: Plan) -> bool:
+    """Whether the DSP extension's dual multiplies read two samples rightly."""
+    return has_pairs(plan) and INT16.holds(*plan.signal.range)
+
+
+class Lanes(NamedTuple):
+    """A level after four more samples: what the levels carry into it, and its weights on their two pairs."""
+
+    carried: str
+    older: int
+    newer: int
 
 
 class Levels:
@@ -83,7 +104,22 @@ class Levels:
             if leaving:
                 weight = _constant(comb(self._plan.length + k - 1, k))
                 change += f" - {product(self._prefix, weight, Value(leaving, self._sample), wide)}"
-            yield f"levels->level{k} += {change};"
+            if leaving or wide:
+                yield f"levels->level{k} += {change};"
+            else:
+                yield f"levels->level{k} = {self._prefix}_as_written(levels->level{k} + {change});"
+
+    @property
+    def lanes(self) -> list[Lanes]:
+        """Empty unless dual multiplies can take the levels on, with their weights kept in registers."""
+        if not _has_signed_pairs(self._plan) or UINT64 in self.types or len(self.types) > 3:
+            return []
+        found = []
+        for k in range(len(self.types)):
+            parts = (self._multiple(comb(3 + k - j, k - j), j, wide=False) for j in range(k, -1, -1))
+            weights = level_weights(4, k)
+            found.append(Lanes(" + ".join(parts), lanes_word(*weights[:2]), lanes_word(*weights[2:])))
+        return found
 
     def sums(self) -> Iterator[str]:
         """Statements that fill `sums` from `levels`."""
@@ -116,13 +152,13 @@ class Levels:
 
 @dataclass(frozen=True)
 class Pass:
-    """One walk along the ring, for a few of the sums. Its table has a row of weights for each sample."""
+    """One walk along the ring, for a few of the sums. Its table has each one's weights in turn."""
 
     sums: Sequence[Sum]
     table_type: IntType
     table: list[str]
-    starts: list[str]
-    terms: list[str]  # each sum's gain from `sample`, with `weight` at that sample's row
+    paired: bool  # dual multiplies can take it
+    terms: list[str]  # each sum's gain from `sample`, with `weight` at that sample's place in the first sum
 
 
 def passes_for(plan: Plan, prefix: str) -> list[Pass]:
@@ -137,18 +173,15 @@ def passes_for(plan: Plan, prefix: str) -> list[Pass]:
 
 def _pass(sums: Sequence[Sum], plan: Plan, prefix: str) -> Pass:
     spans = [(min(total.weights), max(total.weights)) for total in sums]
-    table_type = (
-        narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT8, INT16, INT32) or INT64
-    )
-    rows = zip(*(total.weights for total in sums), strict=True)
+    table_type = narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT16, INT32) or INT64
     sample = Value("sample", plan.signal.range)
     return Pass(
         sums,
         table_type,
-        [literal(weight, table_type) for row in rows for weight in row],
-        [literal(_word(total.wide).wrap(total.start), _word(total.wide)) for total in sums],
+        [literal(weight, table_type) for total in sums for weight in total.weights],
+        table_type is INT16 and _has_signed_pairs(plan),
         [
-            product(prefix, Value(f"weight[{k}]", (low - (low == high), high)), sample, total.wide)
+            product(prefix, Value(f"weight[{k * plan.length}]", (low - (low == high), high)), sample, total.wide)
             for k, (total, (low, high)) in enumerate(zip(sums, spans, strict=True))
         ],
     )

@@ -108,7 +108,10 @@ def test_no_bits_are_undefined_behaviour(name, tmp_path):
     main = f"""#include <stdio.h>
     #include "k.h"
     static uint32_t noise = 1;
-    static int32_t any(void) {{ noise = noise * 1664525u + 1013904223u; return (int32_t)noise >> (noise >> 9) % 32; }}
+    static int32_t any(void) {{
+        noise = noise * 1664525u + 1013904223u;
+        return (int32_t)noise >> (noise >> 9) % 32;
+    }}
     int main(void) {{
         int calls = 0;
         for (; calls < 20000; calls++) {{

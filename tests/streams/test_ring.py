@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+import mcufit
 from mcufit.kernel import Status
-from tests.streams.kernels import SANITIZED, calling, run_c, spec
+from tests.streams.kernels import SANITIZED, assert_runs_on, calling, run_c, spec
 
 WAVE = {"harmonics": {"frequency": 0.09, "orders": [1, 2]}}
 
@@ -27,6 +28,13 @@ def test_every_rotation_gives_the_bits_of_fit_and_finds_every_bad_sample(model, 
             for oldest in range(length):
                 status, _ = call("fit_ring", frames.ravel(), length, oldest)
                 assert status == (Status.BAD_SAMPLE if (4 - oldest) % length < 13 else Status.OK)
+
+
+@pytest.mark.parametrize("model", [{"degree": 1}, {"harmonics": {"frequency": "1/12"}}])
+@pytest.mark.parametrize(("made_for", "core"), [("cortex-m4", "cortex-m0plus"), (None, "cortex-m55")])
+def test_a_header_alone_serves_other_cores(model, made_for, core):
+    kernel = mcufit.load(spec(12, [-2048, 2047], model, stream=True), core=made_for, header_only=True)
+    assert_runs_on(kernel, core, ("rings", "filter"))
 
 
 def test_a_ring_that_cannot_hold_the_window_is_refused_and_the_result_left_alone():

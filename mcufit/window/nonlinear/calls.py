@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from mcufit.algebra.expression import Apply, Expression, Node, walk
+from mcufit.algebra.expression import Apply, Expression, Node, parse, walk
 from mcufit.algebra.real import constant
 from mcufit.errors import McufitError, suggest
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 from mcufit.window.design import Design
 
+WAVES = ("cos", "sin")
 _SIGNATURES = {
     "amplitude": ("amplitude(h)", (1,)),
     "rms": ("rms(h) or rms()", (0, 1)),
@@ -54,6 +55,22 @@ def call_of(request: OutputRequest, design: Design, parameters: Mapping[str, Cha
     if request.direction or request.horizon:
         raise McufitError("direction and horizon belong to time_to()", "Remove them.")
     return Call(request, factor, node.function, _orders(node, design))
+
+
+def hidden_expressions(calls: Mapping[str, Call], parameters: Mapping[str, Channel]) -> dict[str, Expression]:
+    """The linear expressions to solve for. A key is no identifier, so it cannot be an output's name."""
+    found = {}
+    for name, call in calls.items():
+        for term in (f"{wave}{order}" for order in call.orders for wave in WAVES):
+            found[f"{term} (rms)"] = parse(f"{term} / sqrt(2)")
+        if call.function == "time_to":
+            assert call.request.horizon
+            level = parameters[call.level].offset if isinstance(call.level, str) else call.level
+            gap: Node = Apply("-", (level, Apply("fit", ("last",))))
+            travel: Node = Apply("*", (call.request.horizon, Apply("slope", ("last",))))
+            for part, node in (("gap", gap), ("travel", travel)):
+                found[f"{name} ({part})"] = Expression(part, Apply("*", (Fraction(call.direction), node)))
+    return found
 
 
 def _is_nonlinear(node: Node) -> bool:

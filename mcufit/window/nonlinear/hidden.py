@@ -1,6 +1,7 @@
 """The linear outputs that no field shows. One that several fields need is summed once."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from math import isqrt
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from mcufit.window.rounding import prove
 from mcufit.window.solve import Row
 
 Identity = tuple[int, ...]
+_ALIKE = Fraction(1, 1 << 100)  # counts; the most by which the outputs of rows with one identity differ
 
 
 class Need(NamedTuple):
@@ -52,7 +54,7 @@ class Hidden:
 
     def __init__(self, signal: Channel, length: int, taken: Iterable[str]) -> None:
         self._signal, self._length, self._taken = signal, length, set(taken)
-        self._planned: dict[Identity, tuple[Demand, Linear]] = {}
+        self._planned: dict[Identity, tuple[Demand, Linear, dict[Fraction, Linear]]] = {}
         self._names: dict[tuple[Identity, Fraction], str] = {}
         self._identities: dict[int, tuple[Row, Identity]] = {}
 
@@ -67,8 +69,9 @@ class Hidden:
     def require(self, need: Need, max_error: Fraction) -> Fraction:
         """See that the row is planned this well, and return the error that it has now."""
         key, grid = self._identity(need.row), need.grid
+        max_error -= abs(self._signal.scale) * _ALIKE
         if key in self._planned:
-            demand, linear = self._planned[key]
+            demand, linear, _ = self._planned[key]
             assert demand.resolution
             max_error -= grid * (grid > demand.resolution)
             if linear.error <= max_error and demand.resolution <= grid:
@@ -77,7 +80,7 @@ class Hidden:
                 max_error = min(max_error, demand.max_error / 2)
             max_error, grid = min(max_error, demand.max_error), min(grid, demand.resolution)
         demand = Demand(self._name(key, grid, need.label), need.row, max_error, grid)
-        self._planned[key] = demand, plan_linear(demand, self._signal)
+        self._planned[key] = demand, plan_linear(demand, self._signal), {}
         return self.linear(need).error
 
     def exact(self, need: Need) -> Linear:
@@ -87,12 +90,14 @@ class Hidden:
 
     def linear(self, need: Need) -> Linear:
         key = self._identity(need.row)
-        _, finest = self._planned[key]
-        if finest.row is need.row and finest.scale == need.grid:
-            return finest
-        shift = finest.shift + floor_log2(need.grid / finest.scale)
-        name = self._name(key, need.grid, need.label)
-        return prove(name, need.row, self._signal, finest.products, need.grid, shift)
+        _, finest, views = self._planned[key]
+        if need.grid not in views:
+            view = finest
+            if coarser := floor_log2(need.grid / finest.scale):
+                name = self._name(key, need.grid, need.label)
+                view = prove(name, finest.row, self._signal, finest.products, need.grid, finest.shift + coarser)
+            views[need.grid] = replace(view, error=view.error + abs(self._signal.scale) * _ALIKE)
+        return views[need.grid]
 
     def _identity(self, row: Row) -> Identity:
         if id(row) not in self._identities:

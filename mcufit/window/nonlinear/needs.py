@@ -4,37 +4,19 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
 
-from mcufit.algebra.expression import Apply, Expression, Node, parse
 from mcufit.errors import McufitError
 from mcufit.fixed import curves
 from mcufit.fixed.scale import ceil_log2
 from mcufit.spec.channel import Channel
 from mcufit.window.design import Design
 from mcufit.window.nonlinear import quantities
-from mcufit.window.nonlinear.calls import Call
+from mcufit.window.nonlinear.calls import WAVES, Call
 from mcufit.window.nonlinear.hidden import Hidden, Need, norm, reach, root_above
 from mcufit.window.nonlinear.quantities import Quantity
 from mcufit.window.nonlinear.squares import MeanSquare, alternating_square, residual_square
 from mcufit.window.solve import Row
 
-_WAVES = ("cos", "sin")
 _MOST_DROPPED_BITS = 24  # of the variance's root
-
-
-def hidden_expressions(calls: Mapping[str, Call], parameters: Mapping[str, Channel]) -> dict[str, Expression]:
-    """The linear expressions to solve for. A key is no identifier, so it cannot be an output's name."""
-    found = {}
-    for name, call in calls.items():
-        for term in (f"{wave}{order}" for order in call.orders for wave in _WAVES):
-            found[f"{term} (rms)"] = parse(f"{term} / sqrt(2)")
-        if call.function == "time_to":
-            assert call.request.horizon
-            level = parameters[call.level].offset if isinstance(call.level, str) else call.level
-            gap: Node = Apply("-", (level, Apply("fit", ("last",))))
-            travel: Node = Apply("*", (call.request.horizon, Apply("slope", ("last",))))
-            for part, node in (("gap", gap), ("travel", travel)):
-                found[f"{name} ({part})"] = Expression(part, Apply("*", (Fraction(call.direction), node)))
-    return found
 
 
 class Quantities:
@@ -61,7 +43,7 @@ class Quantities:
             return self._energy(call)
         needs = tuple(
             Need(f"{term}_rms", self._rows[f"{term} (rms)"], self._phasor_grid)
-            for term in (f"{wave}{order}" for order in call.orders for wave in _WAVES)
+            for term in (f"{wave}{order}" for order in call.orders for wave in WAVES)
         )
         if call.function == "phase":
             half_turn = Fraction(curves.PI, curves.RADIAN)
@@ -101,7 +83,7 @@ class Quantities:
 
     @cached_property
     def dropped(self) -> int:
-        """How many low bits each squared count loses. Their sum may wrap only if the variance keeps all its bits."""
+        """The low bits that each squared count loses. Their sum may wrap only if the variance is exact."""
         signal, length = self._signal, self._design.window.length
         excess = (length * max(signal.low**2, signal.high**2)).bit_length() - 64
         return max(0, excess) if self.step * length > abs(signal.scale) else 0

@@ -2,72 +2,23 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
 from mcufit.errors import McufitError, located
 from mcufit.fixed.scale import floor_log2, power_of_two, round_up
-from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 from mcufit.window.design import Design
 from mcufit.window.nonlinear.calls import Call
-from mcufit.window.nonlinear.field import Scaling, described, scaling_of
+from mcufit.window.nonlinear.field import described, scaling_of
 from mcufit.window.nonlinear.hidden import Hidden, Need, root_above
 from mcufit.window.nonlinear.needs import Quantities, gain_of
-from mcufit.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, NONE, Energy, Given, Quantity, Setting
+from mcufit.window.nonlinear.plan import Field, NonLinear, Variance
+from mcufit.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, Energy, Quantity, Setting
 from mcufit.window.plan import Linear
 from mcufit.window.solve import Row
 
 _MOST_RAISED_FLOOR = 1 << 18
-
-
-@dataclass(frozen=True)
-class Field:
-    """A planned non-linear output."""
-
-    call: Call
-    quantity: Quantity
-    inputs: tuple[Linear, ...]
-    setting: Setting
-    scaling: Scaling
-    output: Output
-
-    def value(self, linears: Mapping[str, int], variance: int, parameters: Mapping[str, int]) -> int | None:
-        """The bit-exact field, before it is narrowed to its type; None for its NONE."""
-        given = Given([linears[linear.name] for linear in self.inputs], variance, parameters)
-        raw = self.quantity.raw(given, self.setting)
-        return None if raw == NONE else self.scaling(raw)
-
-
-@dataclass(frozen=True)
-class Variance:
-    """The samples' variance as (n·Σy² − (Σy)²) · 4**bits."""
-
-    total: Linear
-    bits: int
-    dropped: int  # from each y²
-
-    def value(self, total: int, counts: Sequence[int]) -> int:
-        above = len(counts) * sum(count * count >> self.dropped for count in counts) << self.dropped
-        below = total * total
-        if self.bits >= 0:
-            return above - below << 2 * self.bits
-        return (above >> -2 * self.bits) - (below >> -2 * self.bits)
-
-
-@dataclass(frozen=True)
-class NonLinear:
-    """All that a window computes after its mix."""
-
-    fields: tuple[Field, ...] = ()
-    variance: Variance | None = None
-
-    @property
-    def hidden(self) -> tuple[Linear, ...]:
-        linears = [linear for field in self.fields for linear in field.inputs]
-        linears += [self.variance.total] if self.variance else []
-        return tuple({linear.name: linear for linear in linears}.values())
 
 
 def plan_nonlinear(

@@ -4,7 +4,7 @@ docs/nonlinear-outputs.md has the argument for each bound. A quantity's raw valu
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil, isqrt
@@ -12,10 +12,9 @@ from typing import ClassVar, NamedTuple
 
 from mcufit.fixed import curves
 from mcufit.fixed.curves import ONE
-from mcufit.fixed.types import INT32
 from mcufit.window.nonlinear.hidden import Need, norm, root_above
+from mcufit.window.nonlinear.plan import NONE, Given
 
-NONE = INT32.high
 THD_CEILING = 16
 MOST_ROOT_ERROR = 1 << 24  # in raw steps, whatever max_error says: the grids leave this much of a word spare
 HOPELESS = Fraction(1 << 4000)  # the error where a bound's conditions do not hold
@@ -46,14 +45,6 @@ class Setting(NamedTuple):
     @property
     def fraction_error(self) -> Fraction:
         return Fraction(1, ONE) if self.exact else curves.FRACTION_ERROR
-
-
-class Given(NamedTuple):
-    """The integers that a twin works on."""
-
-    inputs: Sequence[int]
-    variance: int
-    parameters: Mapping[str, int]
 
 
 @dataclass(frozen=True)

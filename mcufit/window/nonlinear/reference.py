@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mcufit.algebra.expression import parse
 from mcufit.spec.channel import Channel
-from mcufit.window.nonlinear.planner import Field
+from mcufit.window.nonlinear.plan import Field
 from mcufit.window.nonlinear.quantities import THD_CEILING, Arrival
 from mcufit.window.reference import Floats, Reference
 

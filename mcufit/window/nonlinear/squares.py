@@ -97,7 +97,7 @@ def _orthonormal(columns: Sequence[Sequence[Any]]) -> Any:
 
 def _coefficients(design: Design, columns: Sequence[Sequence[Any]]) -> Any:
     """Each coefficient's weight on each sample."""
-    weights = design.weights() or [1] * design.window.length
+    weights = design.weights() or [fmpq(1)] * design.window.length
     weighted = arb_mat([[x * w for x, w in zip(column, weights, strict=True)] for column in columns])
     penalties = normal.diagonal([rational(0 if term.power == 0 else design.ridge) for term in design.terms])
     gram = weighted * arb_mat(columns).transpose() + penalties

@@ -1,0 +1,73 @@
+"""The plan of the non-linear outputs: all that a window computes after its mix, in integers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from mcufit.fixed.types import INT32
+from mcufit.kernel import Output
+from mcufit.window.nonlinear.calls import Call
+from mcufit.window.plan import Linear
+
+if TYPE_CHECKING:  # a window with only linear outputs does not wait for these to load
+    from mcufit.window.nonlinear.field import Scaling
+    from mcufit.window.nonlinear.quantities import Quantity, Setting
+
+NONE = INT32.high
+"""A raw value that is no answer."""
+
+
+class Given(NamedTuple):
+    """The integers that a twin works on."""
+
+    inputs: Sequence[int]
+    variance: int
+    parameters: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A planned non-linear output."""
+
+    call: Call
+    quantity: "Quantity"
+    inputs: tuple[Linear, ...]
+    setting: "Setting"
+    scaling: "Scaling"
+    output: Output
+
+    def value(self, linears: Mapping[str, int], variance: int, parameters: Mapping[str, int]) -> int | None:
+        """The bit-exact field, before it is narrowed to its type; None for its NONE."""
+        given = Given([linears[linear.name] for linear in self.inputs], variance, parameters)
+        raw = self.quantity.raw(given, self.setting)
+        return None if raw == NONE else self.scaling(raw)
+
+
+@dataclass(frozen=True)
+class Variance:
+    """The samples' variance as (n·Σy² − (Σy)²) · 4**bits."""
+
+    total: Linear
+    bits: int
+    dropped: int  # from each y²
+
+    def value(self, total: int, counts: Sequence[int]) -> int:
+        above = len(counts) * sum(count * count >> self.dropped for count in counts) << self.dropped
+        below = total * total
+        if self.bits >= 0:
+            return above - below << 2 * self.bits
+        return (above >> -2 * self.bits) - (below >> -2 * self.bits)
+
+
+@dataclass(frozen=True)
+class NonLinear:
+    """Empty for a window whose outputs are all linear."""
+
+    fields: tuple[Field, ...] = ()
+    variance: Variance | None = None
+
+    @property
+    def hidden(self) -> tuple[Linear, ...]:
+        linears = [linear for field in self.fields for linear in field.inputs]
+        linears += [self.variance.total] if self.variance else []
+        return tuple({linear.name: linear for linear in linears}.values())
