@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictUndefined
 
 from mcufit.emit import text
 from mcufit.errors import McufitError
@@ -25,6 +25,8 @@ def environment() -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
         optimized=False,
+        # Compiling the templates takes as long as all the rest of `generate`. Entries carry their source's hash.
+        bytecode_cache=FileSystemBytecodeCache(pattern="mcufit-%s.cache"),
     )
     filters = "plain wrapped comment literal double figure frac_bits error_in_steps describe prototype"
     jinja.filters.update({name: getattr(text, name) for name in filters.split()})

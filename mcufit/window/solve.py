@@ -150,5 +150,9 @@ def _from_balls(balls: Sequence[arb]) -> tuple[list[int], int, Fraction]:
     radius = midpoint(max(ball.rad() for ball in balls)) + power_of_two(1 - bits)
     if radius > largest * power_of_two(-WEIGHT_BITS):
         raise normal.ImpreciseError
-    scale = arb(2) ** bits
-    return [int((ball.mid() * scale).floor().mid().unique_fmpz()) for ball in balls], 1 << bits, radius
+    parts = (ball.mid().man_exp() for ball in balls)
+    return [_shifted(int(mantissa), int(exponent) + bits) for mantissa, exponent in parts], 1 << bits, radius
+
+
+def _shifted(value: int, bits: int) -> int:
+    return value << bits if bits >= 0 else value >> -bits

@@ -8,7 +8,7 @@ from mcufit.fixed.types import INT32, INT64, UINT32, UINT64, IntType
 from mcufit.window.schedule import ops
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import Add, Form, Op, Operand, Program
-from mcufit.window.schedule.registers import is_crowded
+from mcufit.window.schedule.registers import Pressure
 
 _INDENT = "    "
 
@@ -35,7 +35,7 @@ def _bare(expression: str) -> str:
 
 class _Writer:
     def __init__(self, program: Program, isa: Isa | None, prefix: str, table: str, into: str) -> None:
-        self.crowded = isa is Isa.BASELINE and is_crowded(program)
+        self.crowded = isa is Isa.BASELINE and Pressure(program, isa).lacking(program) > 0
         self.program, self.isa, self.p, self.table, self.into = program, isa, prefix, table, into
 
     def block(self, body: Iterable[Op], declared: dict[str, str]) -> Iterator[str]:
@@ -174,6 +174,8 @@ class _Writer:
         if op.base == 0 and not subtract:
             # A bare shift is left free, to merge into the instruction that uses it.
             return term if isinstance(op.factor, int) and is_power_of_two(op.factor) else self._kept(term, op.wide)
+        if self.isa is Isa.BASELINE and op.wide:
+            return f"{self.p}_{'minus' if subtract else 'plus'}64({base}, {_bare(term)})"
         if isinstance(op.base, int) and op.base < 0 and not subtract:
             return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
         if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):

@@ -12,7 +12,7 @@ from mcufit.window import paths
 from mcufit.window.schedule import choose
 from mcufit.window.schedule.builder import Builder, UnfitError
 from mcufit.window.schedule.cost import price
-from mcufit.window.schedule.registers import with_grouped_loads
+from mcufit.window.schedule.grouping import with_grouped_loads
 from tests.support import STRICT, shared
 from tests.window.specs import TABLE, random_spec, spec
 

@@ -10,14 +10,14 @@ from mcufit.fixed.types import INT16, INT32, INT64, UINT32
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.cost import Price, price
-from mcufit.window.schedule.digits import Digits, split, word_digit_bits
+from mcufit.window.schedule.digits import Digits, split
 from mcufit.window.schedule.dots import Dots, dot_products
 from mcufit.window.schedule.folds import foldings
+from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
 from mcufit.window.schedule.ops import Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.paired import lane_capacity
 from mcufit.window.schedule.reader import has_pairs
-from mcufit.window.schedule.registers import with_grouped_loads
 from mcufit.window.schedule.running import Packing, Running, running_sums
 
 # Straight-line code is considered up to this many multiplies or adds.
@@ -34,10 +34,10 @@ class Schedule(NamedTuple):
 
 
 def score(cost: Price, optimize: str) -> float:
-    """Lower is better. Fast code may double in size for about 7 % fewer cycles; small code, for half."""
+    """Lower is better. Fast code pays about a kilobyte for a tenth fewer cycles; small code, a tenth more bytes."""
     if optimize == "size":
         return float((cost.size + 60) * (cost.cycles + 30))
-    return float((cost.cycles + 30) * (cost.size + 400) ** 0.1)
+    return float((cost.cycles + 30) * (cost.size + 4500) ** 0.5)
 
 
 def choose(plan: Plan, isa: Isa | None, optimize: str) -> Schedule:
@@ -122,12 +122,10 @@ def _running_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Running]:
         unit = chunk or (1 if packing is Packing.SINGLE else 2)
         if not (wide and packing is Packing.PAIRED):
             yield from (Running(packing, step, chunk) for step in sorted(steps(unit)))
-        if wide and (most := min(_word_capacity(plan), 128 // levels)) >= max(unit, 2 * levels):
+        if wide and (most := min(_word_capacity(plan), 192 // levels, length // levels)) >= max(unit, 2 * levels):
             for block in {_steps(length, most, unit), max(unit, (1 << most.bit_length() - 1) // unit * unit)}:
                 for step in sorted(steps(block)):
                     yield Running(packing, step, chunk, block)
-                    if isa is not Isa.DSP:
-                        yield Running(packing, step, chunk, block, halves=True)
     if isa is Isa.BASELINE:
         yield Running(Packing.SINGLE, _steps(length, 4))
 
@@ -149,14 +147,9 @@ def _largest(digits: Digits) -> int:
 def _dots_choices(plan: Plan, isa: Isa) -> Iterator[Dots]:
     dual = isa is Isa.DSP and has_pairs(plan)
     rows, degree = len(plan.sums), plan.degree
-    # Running sums take one add for each level, and a dot product at least three operations for each row.
-    if degree is None or 3 * rows < degree + 1 or (dual and rows <= degree + 1):
-        splits = [split(plan, 32)]
-        bits = word_digit_bits(plan.length, *plan.signal.range)
-        if isa is not Isa.DSP and bits >= 8 and any(total.wide for total in plan.sums):
-            splits.append(split(plan, bits, only_wide=True))
-        for digits in splits:
-            yield from _walks(plan, isa, digits, dual=False)
+    # Running sums take an add for each level, and a dot product two or three operations for each row.
+    if degree is None or rows <= degree + dual or plan.length < 16:
+        yield from _walks(plan, isa, split(plan, 32), dual=False)
         if dual:
             yield from _walks(plan, isa, split(plan, 16), dual=True)
 
@@ -165,7 +158,7 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
     tracks = digits.tracks
     plain, *folded = foldings([track.weights for track in tracks])
     room = 6 if isa is Isa.BASELINE else 9
-    words = sum(1 + track.wide for track in tracks)
+    words = sum((4 if isa is Isa.BASELINE else 2) if track.wide else 1 for track in tracks)
     passes = -(-words // room)
     pass_sizes = {
         -(-len(tracks) // count) for count in (passes, max(1, passes - 1), passes + (isa is Isa.BASELINE))
@@ -185,7 +178,15 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
                         yield Dots(digits, segments, rows, table=INT32, unpacked=True)
             if length >= 16 * width and worthwhile:
                 yield Dots(
-                    digits, segments, rows, _steps(length, 8 * width if rows < 4 else 4 * width, width), table
+                    digits,
+                    segments,
+                    rows,
+                    _steps(
+                        length,
+                        max(4, (16 if isa is Isa.BASELINE else 32) // rows // len(segments[0].legs)) * width,
+                        width,
+                    ),
+                    table,
                 )
             yield Dots(digits, segments, rows, width, UINT32 if dual else narrow)
     if plan.length < 4:

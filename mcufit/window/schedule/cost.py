@@ -23,7 +23,7 @@ from mcufit.window.schedule.ops import (
     Set,
     Store,
 )
-from mcufit.window.schedule.registers import REGISTERS, Uses, around_loop, pressures
+from mcufit.window.schedule.registers import REGISTERS, Pressure
 
 
 class Price(NamedTuple):
@@ -46,12 +46,15 @@ PRICES = {
     Isa.DSP: Prices(multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
 }
 _FREE_REGISTERS = 3
+_HIGH_REGISTERS = 5
+# GCC's moves to and from Armv6-M's high registers, for each operation and each low register that is lacking.
+_MOVES, _MOST_MOVES = 0.3, 1.2
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
     pricer = _Pricer(isa, signal, program)
-    cycles, instructions = pricer.run(program.ops, {})
-    saved = max(0, min(pricer.most_registers, REGISTERS[isa]) - _FREE_REGISTERS)
+    cycles, instructions = pricer.run(program.ops, pricer.pressure.top)
+    saved = max(0, min(max(pricer.pressure.top), REGISTERS[isa]) - _FREE_REGISTERS)
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
 
@@ -68,28 +71,33 @@ class _Pricer:
         self.isa, self.prices, self.signal = isa, PRICES[isa], signal
         self.thumb1 = isa is Isa.BASELINE
         self.short_weights = program.table_type is INT16
-        self.most_registers = 0
+        self.pressure = Pressure(program, isa)
+        self.lacking = self.pressure.lacking(program) if self.thumb1 else 0
 
-    def run(self, ops: Sequence[Op], after: Uses) -> tuple[float, float]:
+    def run(self, ops: Sequence[Op], counts: Sequence[int], *, looping: bool = False) -> tuple[float, float]:
         """Cycles, and instructions of code."""
         cycles = size = 0.0
         after_load = False
-        for place, (op, pressure) in enumerate(zip(ops, pressures(ops, self.isa, after)[0], strict=True)):
-            self.most_registers = max(self.most_registers, pressure)
-            if isinstance(op, Loop):
+        registers = REGISTERS[self.isa] + _HIGH_REGISTERS * self.thumb1
+        # In a loop each sum stays in one register. In straight code they wander.
+        moves = min(_MOVES if looping else _MOST_MOVES, _MOVES * self.lacking)
+        for place, (op, count) in enumerate(zip(ops, counts, strict=True)):
+            if type(op) is Loop:
                 body_cycles, body_size = self.run(
-                    op.body, around_loop(op, self.isa, pressures(ops[place + 1 :], self.isa, after)[1])
+                    op.body, self.pressure.inside(op, ops[place + 1 :]), looping=True
                 )
-                moves = sum(step != 0 for _, step in op.steps)
-                cycles += op.times * (body_cycles + moves + 1 + self.prices.branch)
-                size += body_size + moves + 3
+                steps = sum(step != 0 for _, step in op.steps)
+                cycles += op.times * (body_cycles + steps + 1 + self.prices.branch)
+                size += body_size + steps + 3
                 continue
             op_cycles, op_size = self._price(op, after_load)
             after_load = type(op) is Load
-            # A value that does not fit the registers is reloaded or stored about as often as it is used.
-            spill = max(0, pressure - REGISTERS[self.isa]) / pressure if pressure else 0
-            cycles += op_cycles + (3 * spill if op_cycles else 0)
-            size += op_size + (1.5 * spill if op_cycles else 0)
+            # A value that does not fit the registers is reloaded and stored about as often as it is used.
+            spills = (count - registers) / count if count > registers else 0
+            if self.pressure.parking and type(op) is Add and op.wide and op.base:
+                spills += 1
+            cycles += op_cycles + moves + 3 * spills
+            size += op_size + moves + 1.5 * spills
         return cycles, size
 
     def _price(self, op: Op, after_load: bool) -> tuple[float, float]:

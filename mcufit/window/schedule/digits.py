@@ -30,16 +30,9 @@ class Digits(NamedTuple):
         return list({track.name: track for _, parts in self.sums for _, track in parts}.values())
 
 
-def word_digit_bits(length: int, low: int, high: int) -> int:
-    """The widest signed weights whose sum over any window fits a word."""
-    return 32 - (length * max(abs(low), abs(high))).bit_length()
-
-
-def split(plan: Plan, bits: int, *, only_wide: bool = False) -> Digits:
-    """Weights as signed digits of that many bits; with `only_wide`, just those of sums that need 64."""
-    return Digits(
-        tuple((total, _parts(plan, total, 65 if only_wide and not total.wide else bits)) for total in plan.sums)
-    )
+def split(plan: Plan, bits: int) -> Digits:
+    """Weights as signed digits of that many bits."""
+    return Digits(tuple((total, _parts(plan, total, bits)) for total in plan.sums))
 
 
 def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:

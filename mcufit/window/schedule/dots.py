@@ -11,6 +11,7 @@ from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.digits import Digits, Track, gathered
 from mcufit.window.schedule.folds import Leg, Segment
 from mcufit.window.schedule.ops import Program
+from mcufit.window.schedule.partials import Partials
 from mcufit.window.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
 
 Pattern = tuple[int, ...]
@@ -50,6 +51,7 @@ class _Pass:
         self.dual = choice.table is UINT32
         self.width = 2 if self.dual or choice.unpacked else 1
         self.folds = 0
+        self.partials = Partials(code) if code.isa in (Isa.BASELINE, Isa.MAINLINE) else None
 
     def run(self) -> None:
         code, choice = self.code, self.choice
@@ -70,9 +72,15 @@ class _Pass:
                 self._loop(indices[: rounds * choice.step], segment.legs, rounds)
                 indices = indices[rounds * choice.step :]
             self._straight(indices, segment.legs, in_words=segment is main and (not rounds or self.width == 2))
+        self._settle()
+
+    def _settle(self) -> None:
+        """Make each track hold all that has been added to it."""
+        if self.partials:
+            self.partials.flush()
         for track in self.tracks:
-            if track.name not in code.spans:
-                code.set(track.name, 0, wide=track.wide)
+            if track.name not in self.code.spans:
+                self.code.set(track.name, 0, wide=track.wide)
 
     def _bias_correction(self, track: Track, main: Segment) -> int:
         """What the samples that are read as signed pairs have lost."""
@@ -84,9 +92,7 @@ class _Pass:
 
     def _loop(self, indices: range, legs: Sequence[Leg], rounds: int) -> None:
         code, step = self.code, self.choice.step
-        for track in self.tracks:
-            if track.name not in code.spans:
-                code.set(track.name, 0, wide=track.wide)
+        self._settle()
         runs = [track.weights[indices.start : indices.stop] for track in self.tracks]
         varying = [run for run in runs if min(run) != max(run)]
         entry = 2 if self.dual else 1
@@ -100,6 +106,7 @@ class _Pass:
         with code.repeating(rounds, steps, {track.name: None for track in self.tracks}):
             for index in indices[: step : self.width]:
                 self._unit(index, legs, self.width, [(min(run), max(run)) for run in runs])
+            self._settle()
         for k in range(step, len(indices), entry):
             code.table += [lanes_word(*run[k : k + 2]) if self.dual else run[k] for run in varying]
 
@@ -200,6 +207,8 @@ class _Pass:
             code.table.append(lanes_word(*weights) if dual else weights[0])
         if dual:
             code.dual(track.name, track.name if started else None, value, str(factor), wide=track.wide)
+        elif factor and track.wide and self.partials:
+            self.partials.add(track.name, factor, value)
         elif factor:
             code.add(track.name, code.so_far(track.name), factor, value, wide=track.wide)
 

@@ -24,7 +24,8 @@ class Segment(NamedTuple):
 
 def foldings(rows: Rows) -> Iterator[tuple[Segment, ...]]:
     """Ways to cover the window, each folded once more than the one before."""
-    length, legs = len(rows[0]), (Leg(0, 1, (1,) * len(rows)),)
+    length = len(rows[0])
+    legs: tuple[Leg, ...] = (Leg(0, 1, (1,) * len(rows)),)
     yield (Segment(range(length), legs),)
     while repeat := _repeat(rows, length, MAX_LEGS // len(legs)):
         length, copies = repeat

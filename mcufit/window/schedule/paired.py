@@ -60,8 +60,8 @@ class Paired:
                 self._run(indices[:step])
         self._run(indices[rounds * step :])
         if not self.dual:
-            for both, odd in zip(self.both, self.odd, strict=True):
-                code.add(both, code.add(both, both, 1, odd), -(1 << 16), odd)
+            for words_sum, high_sum in zip(self.both, self.odd, strict=True):
+                code.add(words_sum, code.add(words_sum, words_sum, 1, high_sum), -(1 << 16), high_sum)
         offsets = self._offsets(words)
         levels = []
         for k, name in enumerate(names):

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Plan, Span
-from mcufit.window.schedule.builder import Value
+from mcufit.window.schedule.builder import UnfitError, Value
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.paired import Paired, climb
 from mcufit.window.schedule.reader import FORWARD, Reader
-from mcufit.window.structure import level_factors
+from mcufit.window.structure import level_factors, level_weights
 
-_HALF = 16
+Terms = list[tuple[int, Value]]
 
 
 class Packing(Enum):
@@ -28,19 +28,24 @@ class Packing(Enum):
 class Running(NamedTuple):
     """`step` samples make one round of the loop; there is none unless the window holds two.
 
-    Where levels outgrow a word, each `block` of samples is summed apart in words and then merged in: into
-    64-bit levels, or with `halves`, into one set of levels for the blocks' high halves and one for their low.
+    Where levels would outgrow a word, each `block` of samples is summed apart in words. Each of a block's
+    levels then enters running sums of its own, over the blocks, so that wide adds are few.
     """
 
     packing: Packing
     step: int
     chunk: int = 0  # see `Paired`
     block: int = 0
-    halves: bool = False
 
 
 def running_sums(plan: Plan, isa: Isa | None, choice: Running) -> Program:
     return _Running(plan, isa, choice).build()
+
+
+def _climbed(span: Span, steps: int, level: int) -> Span:
+    """A level's span after that many steps, or fewer, of a value in `span`."""
+    count = comb(steps + level, level + 1)
+    return min(0, span[0] * count), max(0, span[1] * count)
 
 
 class _Running:
@@ -49,14 +54,13 @@ class _Running:
         self.code = Reader(plan, isa)
         self.plan, self.choice, self.degree = plan, choice, plan.degree
         self.paired = choice.packing is Packing.PAIRED
-        self.sets = [self._names(stem) for stem in (("upper", "lower") if choice.halves else ("level",))]
-        self.levels = self.sets[0]
-        self.spans = self._half_spans() if choice.halves else self._level_spans(plan.length, self.levels)
+        self.even = plan.length - plan.length % 2 * self.paired
+        self.levels = self._names("level")
+        self.spans: dict[str, Span] = {}
         # A narrow sum needs its levels only modulo 2**32. A wide one needs them whole.
-        needed = max((total.degree or 0 for total in plan.sums if total.wide), default=-1)
-        for name in self.levels[: needed + 1]:
-            if not (choice.halves or INT32.holds(*self.spans[name]) or UINT32.holds(*self.spans[name])):
-                self.code.wide.add(name)
+        self.whole_degree = max((total.degree or 0 for total in plan.sums if total.wide), default=-1)
+        for k, name in enumerate(self.levels):
+            self._declare(name, _climbed(plan.signal.range, plan.length, k), k)
 
     def build(self) -> Program:
         code, plan, choice = self.code, self.plan, self.choice
@@ -65,86 +69,109 @@ class _Running:
             code.constant_lanes("ones", 1)
             if code.lane_bias and not choice.chunk:
                 code.constant_lanes("bias", code.lane_bias)
-        if self.paired and not choice.block:
-            even = plan.length - plan.length % 2
-            self._merge(self._block(range(even), choice.step), even)
-            self._singly(range(even, plan.length), self.levels)
+        through_levels = not choice.block or self.degree <= 1 or self.even < plan.length
+        if choice.block:
+            self._in_blocks()
+            for k, name in enumerate(self.levels if through_levels else ()):
+                wide = name in code.wide
+                value = code.combine(name, self._over_blocks(level_weights(self.even, k), k), wide=wide)
+                code.named(name, value, wide=wide, known=self.spans[name])
+        elif self.paired:
+            self._block(range(self.even), choice.step, self.levels)
         else:
-            self._in_rounds()
-        code.spans |= self.spans
+            self._in_rounds(range(plan.length), self.levels)
+        self._singly(range(self.even, plan.length), self.levels)
         for total in plan.sums:
-            factors, name = level_factors(total.weights, total.degree or 0), f"sum_{total.name}"
-            terms: list[tuple[int, Value]] = list(zip(factors, self.levels, strict=False))
-            if choice.halves:
-                terms = [
-                    (
-                        1 << place,
-                        code.combine(f"{names[0][:-1]}_{total.name}", list(zip(factors, names, strict=False))),
-                    )
-                    for place, names in zip((_HALF, 0), self.sets, strict=True)
-                ]
-            code.store(total, code.combine(name, terms, total.start, wide=total.wide))
+            degree = total.degree or 0
+            terms: Terms = list(zip(level_factors(total.weights, degree), self.levels, strict=False))
+            terms = terms if through_levels else self._over_blocks(total.weights, degree)
+            code.store(total, code.combine(f"sum_{total.name}", terms, total.start, wide=total.wide))
         packed = ", the first level packed in one word" * bool(choice.chunk)
         blocks = f", in blocks of {choice.block}" * bool(choice.block)
         return code.program(f"Running sums {choice.packing.value}{packed}{blocks}.")
 
-    def _names(self, stem: str) -> list[str]:
-        return [f"{stem}{k}" for k in range(self.degree + 1)]
+    def _names(self, stem: str, lowest: int = 0) -> list[str]:
+        return [f"{stem}{k}" for k in range(self.degree + 1 - lowest)]
 
-    def _level_spans(self, length: int, names: Sequence[str]) -> dict[str, Span]:
-        """Each level's span after this many samples, or fewer."""
-        low, high = self.plan.signal.range
-        counts = (comb(length + k, k + 1) for k in range(len(names)))
-        return {name: (min(0, low * n), max(0, high * n)) for name, n in zip(names, counts, strict=True)}
+    def _totals(self, level: int) -> list[str]:
+        """The running sums, over blocks, of this level of each block."""
+        return self._names(f"blocks{level}_", level)
 
-    def _half_spans(self) -> dict[str, Span]:
-        """Spans that cover the merge of every block."""
-        ends = [[0] * (self.degree + 1) for _ in range(3)]
-        for block in self._blocks(range(self.plan.length)):
-            spans = self._level_spans(len(block), self.levels).values()
-            parts = [low >> _HALF for low, _ in spans], [high >> _HALF for _, high in spans], [0xFFFF] * len(spans)
-            ends = [
-                [
-                    part[k] + sum(_carried(len(block), k - j) * end[j] for j in range(k + 1))
-                    for k in range(len(end))
-                ]
-                for end, part in zip(ends, parts, strict=True)
-            ]
-        upper = zip(self.sets[0], zip(ends[0], ends[1], strict=True), strict=True)
-        return dict(upper) | {name: (0, end) for name, end in zip(self.sets[1], ends[2], strict=True)}
+    def _declare(self, name: str, span: Span, degree: int) -> None:
+        self.spans[name] = span
+        if degree <= self.whole_degree and not (INT32.holds(*span) or UINT32.holds(*span)):
+            self.code.wide.add(name)
 
-    def _in_rounds(self) -> None:
-        code, plan, step = self.code, self.plan, self.choice.step
+    def _in_blocks(self) -> None:
+        """A short block goes first, where it is the same as a full one that starts with zeros."""
+        block = self.choice.block
+        count, short = divmod(self.even, block)
+        if count <= self.degree:
+            raise UnfitError
+        for level in range(self.degree + 1):
+            span = _climbed(self.plan.signal.range, block, level)
+            for k, name in enumerate(self._totals(level)):
+                self._declare(name, _climbed(span, count + bool(short), k), level + k)
+        self._run(range(short))
+        self._in_rounds(range(short, self.even), [name for name in self.spans if name not in self.levels])
+
+    def _over_blocks(self, weights: Sequence[int], degree: int) -> Terms:
+        """The polynomial with these weights, from the running sums over blocks."""
+        block = self.choice.block
+        ends = range(self.even - degree * block, self.even + 1, block)
+        factors = [level_factors(weights[end - block : end], degree) for end in ends]
+        return [
+            term
+            for level, over_blocks in enumerate(zip(*factors, strict=True))
+            for term in zip(level_factors(over_blocks, degree - level), self._totals(level), strict=False)
+        ]
+
+    def _in_rounds(self, indices: range, carried: Sequence[str]) -> None:
+        code, step = self.code, self.choice.step
         # With a stride, a last round would move the cursor beyond the buffer.
-        rounds = (plan.length - (plan.stride > 1)) // step
+        rounds = (len(indices) - (self.plan.stride > 1)) // step
         rounds *= rounds > 1
         if rounds:
-            for name in self.spans:
-                code.set(name, 0, wide=name in code.wide)
-            with code.repeating(rounds, {FORWARD: step}, self.spans):
-                self._run(range(step))
-        self._run(range(rounds * step, plan.length))
-
-    def _blocks(self, indices: range) -> list[range]:
-        even = indices[: len(indices) - len(indices) % 2] if self.paired else indices
-        blocks = [even[k : k + self.choice.block] for k in range(0, len(even), self.choice.block)]
-        return [*blocks, indices[-1:]] if len(even) < len(indices) else blocks
+            for name in carried:
+                if name not in code.spans:
+                    code.set(name, 0, wide=name in code.wide)
+            with code.repeating(rounds, {FORWARD: step}, {name: self.spans[name] for name in carried}):
+                self._run(indices[:step])
+        self._run(indices[rounds * step :])
 
     def _run(self, indices: range) -> None:
         if not self.choice.block:
             self._singly(indices, self.levels)
             return
-        for block in self._blocks(indices):
-            self._merge(self._block(block, len(block)), len(block))
+        names = self._names("block")
+        for first in range(0, len(indices), self.choice.block):
+            self._block(indices[first : first + self.choice.block], self.choice.block, names)
+            for level, name in enumerate(names):
+                self._climb(self._totals(level), name)
+
+    def _block(self, indices: range, step: int, names: list[str]) -> None:
+        """The levels of these samples alone, in words."""
+        code = self.code
+        if code.wide.intersection(names):
+            raise UnfitError
+        code.forget(*names)
+        if not self.paired or len(indices) <= 2 * self.degree + 1:
+            self._singly(indices, names)
+            return
+        for k, level in enumerate(Paired(code, self.degree, self.choice.chunk).levels(indices, step, names)):
+            code.named(names[k], level, known=_climbed(self.plan.signal.range, len(indices), k))
 
     def _singly(self, indices: range, names: list[str]) -> None:
         code = self.code
-        pairs = len(indices) // 2 if self.choice.packing is Packing.UNPACKED else 0
-        for index in indices[: 2 * pairs : 2]:
-            pair = code.pair(index)
-            self._climb(names, code.lane(pair, high=False))
-            self._climb(names, code.lane(pair, high=True))
-        for index in indices[2 * pairs :]:
+        if self.choice.packing is Packing.UNPACKED:
+            if indices.start % 2 and indices:
+                raise UnfitError
+            for index in indices[: len(indices) - len(indices) % 2 : 2]:
+                pair = code.pair(index)
+                self._climb(names, code.lane(pair, high=False))
+                self._climb(names, code.lane(pair, high=True))
+            indices = indices[len(indices) - len(indices) % 2 :]
+        for index in indices:
             self._climb(names, code.sample(index))
 
     def _climb(self, names: list[str], value: Value) -> None:
@@ -153,34 +180,3 @@ class _Running:
             if name in self.spans:
                 self.code.spans[name] = self.spans[name]
             value = name
-
-    def _block(self, indices: range, step: int) -> list[str]:
-        """The levels of these samples alone."""
-        code, names = self.code, self._names("block")
-        code.forget(*names)
-        if not self.paired or len(indices) <= 2 * self.degree + 1:
-            self._singly(indices, names)
-            return names
-        levels = Paired(code, self.degree, self.choice.chunk).levels(indices, step, names)
-        spans = self._level_spans(len(indices), names)
-        return [code.named(name, level, known=spans[name]) for name, level in zip(names, levels, strict=True)]
-
-    def _merge(self, block: Sequence[str], length: int) -> None:
-        """Move the levels on by `length` samples of zero, and add the block's own."""
-        code = self.code
-        started = self.levels[0] in code.spans
-        for k in reversed(range(len(block))):
-            parts: list[Value] = [block[k]]
-            if self.choice.halves:
-                parts = [code.bits(block[k], _HALF), code.bits(block[k], 0, _HALF)]
-            for names, part in zip(self.sets, parts, strict=True):
-                name, wide = names[k], names[k] in code.wide
-                earlier = [(_carried(length, k - j), names[j]) for j in range(k, -1, -1) if started]
-                code.named(
-                    name, code.combine(name, [*earlier, (1, part)], wide=wide), wide=wide, known=self.spans[name]
-                )
-
-
-def _carried(length: int, levels_up: int) -> int:
-    """What 1 in a level adds to the level that many higher, over this many samples."""
-    return comb(length + levels_up - 1, levels_up)

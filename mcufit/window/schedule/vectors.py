@@ -2,33 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.digits import Digits, Track, as_levels, gathered, split
-from mcufit.window.schedule.ops import Program
+from mcufit.window.schedule.ops import Add, Program
 from mcufit.window.schedule.reader import Reader
 
 _VECTOR_BITS = 128
 _STRAIGHT_PRODUCTS = 96
 
 
-@dataclass(frozen=True)
-class Step:
-    """One vector of samples. For each track: its weights' place in the table, True for ones, False for zeros."""
+class Use(Enum):
+    """What a track does with a vector, and the instructions that takes."""
 
-    first: int
-    weights: tuple[int | bool, ...]
+    TOTAL = 1
+    DOT = 2  # with the table's next weights
+
+
+class Step(NamedTuple):
+    """One vector of samples, the first `overlap` of which an earlier one has counted."""
+
+    uses: tuple[tuple[Track, Use, bool], ...]  # True where this starts the track
+    overlap: int = 0
 
 
 @dataclass(frozen=True)
 class Vectors:
-    """`looped` steps are taken `rounds` times, and then the `straight` ones, whose places count from there."""
+    """The `looped` steps are taken `rounds` times, and then the `straight` ones."""
 
     lane: IntType
     bias: int  # taken from each sample so that a lane can be read as signed
-    tracks: Sequence[Track]
+    preset: Sequence[Track]  # that need their start before the first step
     looped: Sequence[Step]
     rounds: int
     straight: Sequence[Step]
@@ -40,15 +48,12 @@ class Vectors:
         return _VECTOR_BITS // self.lane.bits
 
     @property
-    def entries_a_round(self) -> int:
-        return self.lanes * sum(type(place) is int for step in self.looped for place in step.weights)
-
-    @property
     def instructions(self) -> int:
         def count(steps: Sequence[Step]) -> int:
-            return sum(1 + sum(2 if type(place) is int else place for place in step.weights) for step in steps)
+            return sum(1 + sum(use.value for _, use, _ in step.uses) for step in steps)
 
-        return self.rounds * (count(self.looped) + 3) + count(self.straight) + 2 * len(self.finish.ops)
+        finish = sum(5 if op.wide else 2 for op in self.finish.ops if isinstance(op, Add))
+        return self.rounds * (count(self.looped) + 2) + count(self.straight) + finish
 
 
 def vector_schedule(plan: Plan, optimize: str) -> Vectors | None:
@@ -73,25 +78,24 @@ def _vectors(plan: Plan, lane: IntType, digits: Digits, optimize: str) -> Vector
     rounds *= rounds > 1
     covered = rounds * a_round * lanes
     table: list[int] = []
+    preset = [track for track in tracks if rounds or track.start or not any(track.weights)]
+    started = {track.name for track in preset}
+    # Every round runs the same code, so a row is free of the table only if it is so throughout.
+    throughout = [{min(t.weights[:covered], default=0), max(t.weights[:covered], default=0)} for t in tracks]
 
-    def step(first: int, origin: int, table_origin: int, alike: Sequence[set[int]], done: int = 0) -> Step:
-        """The first `done` lanes hold samples that an earlier vector has counted."""
-        places: list[int | bool] = []
-        for track, others in zip(tracks, alike, strict=True):
-            weights = [0] * done + list(track.weights[first + done : first + lanes])
-            values = {*weights, *others}
-            places.append(values == {1} if values in ({0}, {1}) else len(table) - table_origin)
-            table.extend(weights if type(places[-1]) is int else ())
-        return Step(first - origin, tuple(places))
+    def step(first: int, overlap: int = 0) -> Step:
+        uses = []
+        for track, others in zip(tracks, throughout, strict=True):
+            weights = [0] * overlap + list(track.weights[first : first + lanes - overlap])
+            values = {*weights, *others} if first < covered else set(weights)
+            if values != {0}:
+                uses.append((track, Use.TOTAL if values == {1} else Use.DOT, track.name not in started))
+                started.add(track.name)
+                table.extend(() if values == {1} else weights)
+        return Step(tuple(uses), overlap)
 
-    # Every round runs the same code, so a row is free of its table only if it is so throughout.
-    alike = [{min(t.weights[:covered], default=0), max(t.weights[:covered], default=0)} for t in tracks]
-    alone: list[set[int]] = [set() for _ in tracks]
-    looped = [step(first, 0, 0, alike) for first in range(0, covered, lanes)][: a_round * bool(rounds)]
-    origin = len(table)
-    straight = [step(first, covered, origin, alone) for first in range(covered, whole * lanes, lanes)]
-    if plan.length % lanes:  # the last vector overlaps the one before, so that no load passes the buffer's end
-        straight.append(step(plan.length - lanes, covered, origin, alone, -plan.length % lanes))
+    looped = list(map(step, range(0, covered, lanes)))[:a_round]
+    straight = [step(first, max(0, first + lanes - plan.length)) for first in range(covered, plan.length, lanes)]
     code = Reader(plan, Isa.HELIUM)
     gathered(code, digits)
-    return Vectors(lane, bias, tracks, looped, rounds, straight, table, code.program(""))
+    return Vectors(lane, bias, preset, looped, rounds, straight, table, code.program(""))
