@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mcufit.api.hardware import hil as hil
     from mcufit.api.locating import locate as locate
     from mcufit.api.measuring import bench as bench
+    from mcufit.api.reporting import report as report
     from mcufit.api.starting import new as new
     from mcufit.api.starting import schema as schema
     from mcufit.errors import McufitError as McufitError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from mcufit.kernel import Kernel as Kernel
     from mcufit.kernel import Status as Status
     from mcufit.measure.figures import Benchmark as Benchmark
+    from mcufit.page.evidence import Report as Report
     from mcufit.regression.result import Fit as Fit
     from mcufit.verify.verdict import Verdict as Verdict
 
@@ -34,6 +36,7 @@ _HOMES = {
     "Fit": "regression.result",
     "Kernel": "kernel",
     "McufitError": "errors",
+    "Report": "page.evidence",
     "Status": "kernel",
     "Verdict": "verify.verdict",
     "bench": "api.measuring",
@@ -49,6 +52,7 @@ _HOMES = {
     "load": "api.generating",
     "locate": "api.locating",
     "new": "api.starting",
+    "report": "api.reporting",
     "schema": "api.starting",
     "stale_files": "api.generating",
 }

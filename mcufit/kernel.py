@@ -166,6 +166,28 @@ class Oracle(Runner, Protocol):
         """Ordinary use. A benchmark measures the last call of each function."""
 
 
+Counts = Mapping[str, Sequence[int | None]]
+"""A recording: counts for each channel, with None for no reading."""
+
+
+class Axis(NamedTuple):
+    """A quantity to draw, in physical units."""
+
+    name: str
+    unit: str
+    values: Sequence[float] = ()
+
+
+class View(NamedTuple):
+    """Measured points and the fit at each of them, for a report to draw. `curve` is the fit in between."""
+
+    title: str
+    across: Axis
+    measured: Axis
+    fitted: Sequence[float] = ()
+    curve: Sequence[tuple[float, float]] = ()
+
+
 @dataclass(frozen=True)
 class Interface:
     """What the header promises."""
@@ -185,6 +207,10 @@ class Kernel(Interface):
     make_oracle: Callable[[], Oracle] = field(repr=False, compare=False)  # late, as it imports numpy
     facts: Mapping[str, Any] = field(default_factory=dict)  # more figures for reports, as JSON data
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
+    times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on
+    time_unit: str = ""
+    # The fit on a recording, if one is given, or on the kernel's own data.
+    views: Callable[[Counts | None], Sequence[View]] = field(default=lambda counts: (), repr=False, compare=False)
 
     @cached_property
     def oracle(self) -> Oracle:

@@ -2,7 +2,7 @@
 
 import typer
 
-from mcufit.cli import bench, check, fit, generate, hardware, locate, new
+from mcufit.cli import bench, check, fit, generate, hardware, locate, new, report
 from mcufit.cli.console import command
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ for function in (
     generate.generate,
     check.check,
     bench.bench,
+    report.report,
     fit.fit,
     hardware.build,
     hardware.flash,

@@ -8,6 +8,7 @@ from mcufit.errors import McufitError
 from mcufit.fixed.types import UINT8, UINT32
 from mcufit.kernel import (
     SIGNAL,
+    Counts,
     Function,
     Interface,
     Kernel,
@@ -15,6 +16,7 @@ from mcufit.kernel import (
     Oracle,
     Parameter,
     Role,
+    View,
     record_parameter,
     result_parameter,
 )
@@ -37,6 +39,11 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
         return OnlineOracle(plan)
 
+    def views(counts: Counts | None) -> list[View]:
+        from mcufit.online.views import views_of
+
+        return views_of(spec, counts)
+
     return Kernel(
         **vars(interface),
         files=render_kernel(source, interface, options, **template_context(plan)),
@@ -48,6 +55,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
             "model_bytes": Layout(plan).size,
         },
         sources=source.files,
+        views=views,
     )
 
 

@@ -41,7 +41,7 @@ class Spec(Table):
     inputs: dict[str, Input] = Field(
         default={}, description="The measured regressors of [online] and [trained], by name."
     )
-    model: Model = Field(default_factory=Model, description="The terms of the fit.")
+    model: Model = Field(default_factory=Model, description="The terms whose coefficients are fitted.")
     outputs: Annotated[dict[str, OutputRequest], Field(max_length=MAX_OUTPUTS)] = Field(
         default={}, description="The fields of the result, by name: an expression, or a table."
     )

@@ -12,7 +12,17 @@ from mcufit.algebra.real import REALS, Real, midpoint, rational
 from mcufit.cores import Isa
 from mcufit.emit.render import render_kernel
 from mcufit.errors import McufitError, located, suggest
-from mcufit.kernel import Function, Interface, Kernel, Options, Oracle, Output, record_parameter, result_parameter
+from mcufit.kernel import (
+    Function,
+    Interface,
+    Kernel,
+    Options,
+    Oracle,
+    Output,
+    View,
+    record_parameter,
+    result_parameter,
+)
 from mcufit.spec.document import Spec, SpecFile
 from mcufit.spec.model import OutputRequest
 from mcufit.spec.terms import INTERCEPT, Term, terms_of
@@ -79,6 +89,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         files=files,
         make_oracle=lambda: _oracle(spec, terms, solved),
         facts=_facts(solved),
+        views=lambda counts: _views(spec, solved),
         sources=(source.path, table.path) if table else (source.path,),
     )
 
@@ -223,6 +234,13 @@ def _facts(solved: _Solved) -> dict[str, Any]:
             },
         }
     return facts
+
+
+def _views(spec: Spec, solved: _Solved) -> list[View]:
+    from mcufit.trained.views import views_of
+
+    fields = [(field.output, field.plan) for field in solved.fields.values()]
+    return views_of(spec.inputs, fields, solved.fit)
 
 
 def _oracle(spec: Spec, terms: Sequence[Term], solved: _Solved) -> Oracle:

@@ -41,15 +41,20 @@ class Fit:
     def values(self) -> dict[str, Floats]:
         return {name: as_floats(cells) for name, cells in self.rows.values.items()}
 
-    def residual_of(self, output: Expression, coefficients: Mapping[str, Real]) -> tuple[float, float]:
-        """The RMS and the largest difference between the output at the fitted curve and at the data."""
+    def output_in_rows(self, output: Expression, coefficients: Mapping[str, Real]) -> tuple[Floats, Floats]:
+        """The output at the data, and at the fitted curve."""
         known = {name: np.float64(float(arb(value))) for name, value in coefficients.items()}
         with np.errstate(all="ignore"):
             measured, fitted = (
                 output.evaluate(FLOATS, {**known, PREDICTION: values})
                 for values in (self.target, self.target - self.residuals)
             )
-            sizes = np.abs(np.atleast_1d(measured - fitted))
+        return np.atleast_1d(measured), np.atleast_1d(fitted)
+
+    def residual_of(self, output: Expression, coefficients: Mapping[str, Real]) -> tuple[float, float]:
+        """The RMS and the largest difference between the output at the fitted curve and at the data."""
+        with np.errstate(all="ignore"):
+            sizes = np.abs(np.subtract(*self.output_in_rows(output, coefficients)))
         sizes = sizes[np.isfinite(sizes)]
         return _rms(sizes), float(sizes.max(initial=0))
 

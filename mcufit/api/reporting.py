@@ -1,0 +1,46 @@
+"""`report`: one HTML page about a kernel, for a design review."""
+
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+
+from mcufit.api.generating import SpecLike, load
+from mcufit.cores import CORES, core_named
+from mcufit.errors import McufitError, suggest
+from mcufit.files import write_files
+from mcufit.page.document import page_of
+from mcufit.page.evidence import Report, gather
+from mcufit.target.toolchain import COMPILERS
+from mcufit.verify.workload import workload
+
+
+def report(
+    spec: SpecLike,
+    path: str | PathLike[str] | None = None,
+    *,
+    data: str | PathLike[str] | None = None,
+    column: str | None = None,
+    every: int = 1,
+    counts: bool = False,
+    cores: str | Sequence[str] = tuple(CORES),
+    compiler: str | None = None,
+    seed: int = 0,
+    on_call: Callable[[], object] = lambda: None,
+) -> Report:
+    """Check and measure the kernel, and write the page: by default `NAME.html`.
+
+    What needs a tool that is missing is left out, and named on the page and in the result's `omissions`.
+    """
+    targets = list(dict.fromkeys(map(core_named, [cores] if isinstance(cores, str) else cores)))
+    if compiler is not None and compiler not in COMPILERS:
+        raise McufitError(f"unknown compiler '{compiler}'", suggest(compiler, COMPILERS))
+    kernel = load(spec)
+    page = Path(f"{kernel.name}.html" if path is None else path)
+    # This also keeps a slip of the hand from replacing the spec, the data or the C.
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise McufitError("a report is an HTML file", "End its name in .html.", file=page)
+    work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
+    evidence = gather(kernel, work, page, targets, compiler, on_call)
+    result, html = page_of(kernel, evidence, None if data is None else Path(data).name)
+    write_files({page: html.encode(errors="replace")})
+    return result

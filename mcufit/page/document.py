@@ -1,0 +1,64 @@
+"""From a kernel and the evidence about it to the page's HTML."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from importlib.metadata import version
+from importlib.resources import files
+from importlib.util import find_spec
+from typing import Any
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from mcufit.emit.text import describe, prototype
+from mcufit.kernel import SIGNAL, Kernel
+from mcufit.page.evidence import Report
+
+_NO_PLOTS = "There are no plots: they need matplotlib. Run pip install 'mcufit[plot]'."
+
+
+def page_of(kernel: Kernel, report: Report, recording: str | None) -> tuple[Report, str]:
+    """The page, and the report with anything that the page had to leave out."""
+    pictures = None
+    if find_spec("matplotlib"):
+        from mcufit.page.plots import draw
+
+        pictures = draw(kernel, report)
+    else:
+        report = replace(report, omissions=(*report.omissions, _NO_PLOTS))
+    root = files("mcufit.templates").joinpath("page")
+    jinja = Environment(
+        loader=FunctionLoader(lambda name: root.joinpath(name).read_text(encoding="utf-8")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    jinja.filters |= {"describe": describe, "prototype": prototype, "figure": _figure}
+    return report, jinja.get_template("report.html.j2").render(
+        kernel=kernel,
+        report=report,
+        verdict=report.verdict,
+        pictures=pictures,
+        recording=recording,
+        facts=list(_flattened(kernel.facts)),
+        signal=SIGNAL,
+        version=version("mcufit"),
+    )
+
+
+def _figure(value: Any, digits: int = 4) -> str:
+    if value is None:
+        return "–"
+    return f"{value:,}" if isinstance(value, int) else f"{float(value):.{digits}g}"
+
+
+def _flattened(facts: Mapping[str, Any], within: str = "") -> Iterator[tuple[str, str]]:
+    """Each fact under the path that it has in `mcufit generate --json`."""
+    for key, value in facts.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{within}{key}.")
+        elif isinstance(value, list | tuple):
+            yield within + key, ", ".join(map(str, value))
+        else:
+            yield within + key, value if isinstance(value, str) else _figure(value, 10)

@@ -1,0 +1,111 @@
+"""Runs what a report rests on: the check, and the simulator on each core. A missing tool leaves a note."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from mcufit.cores import Core
+from mcufit.errors import McufitError
+from mcufit.kernel import Call, Kernel, Reply, Role, Runner, Scenario, Status, View
+from mcufit.measure.figures import Benchmark, measure
+from mcufit.target.host import host_runner
+from mcufit.target.program import SimulationError
+from mcufit.target.toolchain import host_compiler
+from mcufit.verify.compare import verify
+from mcufit.verify.verdict import Failure, Verdict
+from mcufit.verify.workload import Workload
+
+Result = tuple[int, ...] | None
+"""The fields that one call gave, or None if it failed."""
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a page shows. `omissions` says what could not be run or drawn here, and how to get it."""
+
+    path: Path
+    verdict: Verdict
+    ran_c: bool  # whether the verdict is on the compiled C, and not only on its bit-exact model
+    benchmarks: tuple[Benchmark, ...]
+    views: Sequence[View]
+    results: Sequence[Result]  # over the recording
+    omissions: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict.passed
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "file": str(self.path),
+            **self.verdict.as_json(),
+            "ran_c": self.ran_c,
+            "cores": {benchmark.core: benchmark.as_json() for benchmark in self.benchmarks},
+            "omissions": self.omissions,
+        }
+
+
+def gather(
+    kernel: Kernel,
+    work: Workload,
+    path: Path,
+    cores: Sequence[Core],
+    compiler: str | None,
+    on_call: Callable[[], object],
+) -> Report:
+    omissions = []
+    runner: AbstractContextManager[Runner]
+    try:
+        host_compiler()
+        runner, ran_c = host_runner(kernel), True
+    except McufitError as error:
+        runner, ran_c = nullcontext(kernel.make_oracle()), False
+        omissions.append(f"The C was not run, only its bit-exact model: {error}")
+    with runner as opened:
+        listener = _Listener(kernel, opened)
+        verdict = verify(kernel, listener, listener.following(work.scenarios), on_call=on_call)
+
+    benchmarks, failures = [], list(verdict.failures)
+    unmeasured: dict[str, list[str]] = {}
+    for core in cores:
+        try:
+            benchmarks.append(measure(kernel, core, compiler))
+        except SimulationError as error:
+            failures.append(Failure(core.name, str(error)))
+        except McufitError as error:
+            unmeasured.setdefault(str(error), []).append(core.name)
+    omissions += [f"Not measured on {', '.join(names)}: {reason}" for reason, names in unmeasured.items()]
+    verdict = replace(verdict, failures=tuple(failures), notes=work.notes + verdict.notes)
+    views = kernel.views(work.counts)
+    return Report(path, verdict, ran_c, tuple(benchmarks), views, listener.results, tuple(omissions))
+
+
+class _Listener:
+    """A `Runner` that keeps the results that another gives for the recording."""
+
+    def __init__(self, kernel: Kernel, runner: Runner) -> None:
+        self._runner = runner
+        self._giving = {
+            function.name
+            for function in kernel.functions
+            for parameter in function.parameters
+            if parameter.role is Role.OUT and parameter.c_type == f"{kernel.name}_result_t"
+        }
+        self._label = self._wanted = ""
+        self.results: list[Result] = []
+
+    def following(self, scenarios: Iterator[Scenario]) -> Iterator[Scenario]:
+        """A kernel may replay a recording in several ways, which give the same bits. The first is kept."""
+        for scenario in scenarios:
+            self._label = scenario.label
+            if scenario.label.startswith("recording"):
+                self._wanted = self._wanted or scenario.label
+            yield scenario
+
+    def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        for call, reply in zip(calls, self._runner.run(calls), strict=True):
+            if self._label == self._wanted and call.function in self._giving:
+                self.results.append(reply.values if reply.status == Status.OK else None)
+            yield reply

@@ -1,0 +1,176 @@
+"""The page's pictures, each an SVG in a data URL."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mcufit.kernel import SIGNAL, Kernel, Output, View
+from mcufit.page.evidence import Report, Result
+from mcufit.page.response import Floats, frequency_response
+
+_DATA, _FIT, _RULE = "#1f5fa8", "#d9650d", "#8a94a0"
+_STYLE = {
+    "svg.fonttype": "none",  # the browser's fonts have every script
+    "svg.hashsalt": "mcufit",  # the same bytes each time
+    "text.parse_math": False,  # a $ in a unit is a $
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": _RULE,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.xmargin": 0.02,
+    "axes.formatter.limits": (-4, 6),
+    "grid.color": "#e6e9ed",
+    "lines.linewidth": 1.3,
+    "legend.frameon": False,
+    "savefig.dpi": 160,
+}
+_WIDTH = 10
+_LEFT, _RIGHT = 0.085, 0.985
+_FEW, _MANY = 64, 1500  # points: up to the first each is marked, and past the second they are drawn as pixels
+_DEPTH_DB = 80
+_LONGEST_LABEL = 40
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    url: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Pictures:
+    fits: list[Picture] = field(default_factory=list)
+    results: list[Picture] = field(default_factory=list)
+    weights: list[Picture] = field(default_factory=list)
+
+
+def draw(kernel: Kernel, report: Report) -> Pictures:
+    # A letter that matplotlib's own font lacks is no reason to complain.
+    with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
+        results = [
+            _results(output, i, report.results) for i, output in enumerate(kernel.outputs) if any(report.results)
+        ]
+        return Pictures(list(map(_fit, report.views)), results, list(_weights(kernel)))
+
+
+def _fit(view: View) -> Picture:
+    across, measured, fitted = (
+        np.array(v, float) for v in (view.across.values, view.measured.values, view.fitted)
+    )
+    shown = np.isfinite(measured) & np.isfinite(fitted)
+    order = np.argsort(across[shown], kind="stable")
+    across, measured, fitted = (values[shown][order] for values in (across, measured, fitted))
+    figure, caption = _figure(3.9 if len(across) else 2.8), ""
+    if len(across):
+        upper, lower = figure.subplots(2, sharex=True, height_ratios=(5, 2), gridspec_kw={"hspace": 0.14})
+        residuals = measured - fitted
+        _points(upper, across, measured, "data")
+        _points(lower, across, residuals)
+        lower.axhline(0, color=_FIT, linewidth=1)
+        lower.set_ylabel("residual")
+        sizes = np.hypot.reduce(residuals) / np.sqrt(len(residuals)), np.abs(residuals).max()
+        rms, largest = (f"{abs(size):.4g} {view.measured.unit}".strip() for size in sizes)
+        caption = f"Residual: {rms} RMS, {largest} at most."
+    else:
+        upper = lower = figure.subplots()
+    upper.plot(*(np.array(view.curve).T if view.curve else (across, fitted)), color=_FIT, label="fit")
+    upper.set_ylabel(_label(view.measured.name, view.measured.unit))
+    upper.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderaxespad=0)
+    lower.set_xlabel(_label(view.across.name, view.across.unit))
+    figure.align_ylabels()
+    return Picture(view.title, _url(figure), caption)
+
+
+def _results(output: Output, index: int, results: Sequence[Result]) -> Picture:
+    fields = np.array([np.nan if r is None or r[index] == output.none else r[index] for r in results], float)
+    values, numbers = fields * float(output.scale), np.arange(1, len(results) + 1)
+    figure = _figure(1.9)
+    axes = figure.subplots()
+    # A result between two gaps has no line to either side.
+    present = np.pad(np.isfinite(values), 1)
+    marked = present[1:-1] & (len(values) <= _FEW or ~(present[:-2] | present[2:]))
+    axes.plot(numbers, values, color=_DATA, linewidth=1, rasterized=len(values) > 10 * _MANY)
+    _points(axes, numbers[marked], values[marked])
+    axes.set(xlabel="result number", ylabel=_label("", output.unit))
+    absent = len(values) - int(present.sum())
+    return Picture(output.name, _url(figure), f"{absent:,} of {len(values):,} have no value." if absent else "")
+
+
+def _weights(kernel: Kernel) -> Iterator[Picture]:
+    if not (outputs := [output for output in kernel.outputs if output.weights]):
+        return
+    times, unit = np.array(kernel.times, float), kernel.time_unit
+    scale = kernel.channels[SIGNAL].scale
+    rows = np.array([np.array(list(output.weights), float) for output in outputs]) / float(scale)
+    response = frequency_response(kernel.times, rows) if kernel.times[-1] > kernel.times[0] else None
+    for index, (output, weights) in enumerate(zip(outputs, rows, strict=True)):
+        figure = _figure(2.5)
+        left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.2})
+        left.axhline(0, color=_RULE, linewidth=0.8)
+        if len(times) <= _FEW:
+            left.vlines(times, 0, weights, color=_DATA, linewidth=1)
+            _points(left, times, weights)
+        else:
+            left.plot(times, weights, color=_DATA)
+        left.set(xlabel=_label("t", unit), ylabel="weight")
+        if response:
+            _gain(right, response[0], response[1][index], span=float(kernel.times[-1] - kernel.times[0]))
+            right.set_xlabel(_label("frequency", "Hz" if unit == "s" else f"cycles per {unit or 'unit of t'}"))
+        else:
+            right.remove()
+        yield Picture(f"{output.name} = {output.expression}", _url(figure))
+
+
+def _gain(axes: Axes, frequencies: Floats, gains: Floats, span: float) -> None:
+    decibels = 20 * np.log10(np.maximum(gains, gains.max() / 10 ** (_DEPTH_DB / 10)))
+    if frequencies[-1] * span > _FEW / 2:  # so many lobes that the first would be lost
+        axes.semilogx(frequencies[1:], decibels[1:], color=_DATA, linewidth=0.9)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+    else:
+        axes.plot(frequencies, decibels, color=_DATA)
+    axes.set(ylabel="gain (dB)", ylim=(max(decibels.min() - 5, decibels.max() - _DEPTH_DB), decibels.max() + 5))
+
+
+def _points(axes: Axes, across: Any, up: Any, label: str = "") -> None:
+    size = 3.5 if len(across) <= _FEW else 2.2 if len(across) <= _MANY else 1.2
+    axes.plot(
+        across,
+        up,
+        "o",
+        markersize=size,
+        markeredgewidth=0,
+        color=_DATA,
+        label=label,
+        rasterized=len(across) > _MANY,
+    )
+
+
+def _label(name: str, unit: str) -> str:
+    """XML has no way to write a control character."""
+    text = "".join(c if c.isprintable() else " " for c in (f"{name} ({unit})" if name and unit else name or unit))
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+
+
+def _figure(height: float) -> Figure:
+    figure = Figure(figsize=(_WIDTH, height))
+    figure.subplots_adjust(left=_LEFT, right=_RIGHT, bottom=0.45 / height, top=1 - 0.25 / height)
+    return figure
+
+
+def _url(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+    return f"data:image/svg+xml;base64,{b64encode(picture.getvalue()).decode()}"
