@@ -209,6 +209,8 @@ class Kernel(Interface):
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
     times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on
     time_unit: str = ""
+    # The weights of the linear quantities that other outputs are made from, such as a phasor's cosine and sine.
+    inner_weights: Callable[[], Mapping[str, Sequence[Fraction]]] = field(default=dict, repr=False, compare=False)
     # The fit on a recording, if one is given, or on the kernel's own data.
     views: Callable[[Counts | None], Sequence[View]] = field(default=lambda counts: (), repr=False, compare=False)
 

@@ -3,13 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from importlib.metadata import version
-from importlib.resources import files
 from importlib.util import find_spec
 from typing import Any
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
-
-from mcufit.emit.text import describe, prototype
+from mcufit.emit.render import environment
 from mcufit.kernel import SIGNAL, Kernel
 from mcufit.page.evidence import Report
 
@@ -25,17 +22,9 @@ def page_of(kernel: Kernel, report: Report, recording: str | None) -> tuple[Repo
         pictures = draw(kernel, report)
     else:
         report = replace(report, omissions=(*report.omissions, _NO_PLOTS))
-    root = files("mcufit.templates").joinpath("page")
-    jinja = Environment(
-        loader=FunctionLoader(lambda name: root.joinpath(name).read_text(encoding="utf-8")),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    jinja.filters |= {"describe": describe, "prototype": prototype, "figure": _figure}
-    return report, jinja.get_template("report.html.j2").render(
+    jinja = environment().overlay(autoescape=True, bytecode_cache=None)
+    jinja.filters = {**jinja.filters, "figure": _figure}  # a copy, as an overlay shares the filters of the C
+    return report, jinja.get_template("page/report.html.j2").render(
         kernel=kernel,
         report=report,
         verdict=report.verdict,

@@ -12,7 +12,8 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mcufit.kernel import SIGNAL, Kernel, Output, View
+from mcufit.algebra.expression import parse
+from mcufit.kernel import SIGNAL, Kernel, Output, Record, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import Floats, frequency_response
 
@@ -36,7 +37,7 @@ _STYLE = {
     "savefig.dpi": 160,
 }
 _WIDTH = 10
-_LEFT, _RIGHT = 0.085, 0.985
+_LEFT, _RIGHT = 0.095, 0.975
 _FEW, _MANY = 64, 1500  # points: up to the first each is marked, and past the second they are drawn as pixels
 _DEPTH_DB = 80
 _LONGEST_LABEL = 40
@@ -59,9 +60,7 @@ class Pictures:
 def draw(kernel: Kernel, report: Report) -> Pictures:
     # A letter that matplotlib's own font lacks is no reason to complain.
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
-        results = [
-            _results(output, i, report.results) for i, output in enumerate(kernel.outputs) if any(report.results)
-        ]
+        results = list(_results(kernel, report.results))
         return Pictures(list(map(_fit, report.views)), results, list(_weights(kernel)))
 
 
@@ -85,15 +84,31 @@ def _fit(view: View) -> Picture:
         caption = f"Residual: {rms} RMS, {largest} at most."
     else:
         upper = lower = figure.subplots()
-    upper.plot(*(np.array(view.curve).T if view.curve else (across, fitted)), color=_FIT, label="fit")
+    upper.plot(
+        *(np.array(view.curve).T if view.curve else (across, fitted)),
+        color=_FIT,
+        label="fit",
+        linewidth=1.3 if view.curve or len(across) <= _MANY else 0.6,
+    )
     upper.set_ylabel(_label(view.measured.name, view.measured.unit))
-    upper.legend(loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderaxespad=0)
+    upper.legend(
+        loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderaxespad=0, markerscale=1 + (len(across) > _FEW)
+    )
     lower.set_xlabel(_label(view.across.name, view.across.unit))
     figure.align_ylabels()
     return Picture(view.title, _url(figure), caption)
 
 
-def _results(output: Output, index: int, results: Sequence[Result]) -> Picture:
+def _results(kernel: Kernel, results: Sequence[Result]) -> Iterator[Picture]:
+    """A recording gives no parameters, so an output that needs one would show only the check's made-up values."""
+    records = (p.element for function in kernel.functions for p in function.parameters if p.name == "params")
+    parameters = {name for record in records if isinstance(record, Record) for name, _ in record.fields}
+    for index, output in enumerate(kernel.outputs):
+        if any(results) and not parameters & parse(output.expression).names:
+            yield _result(output, index, results)
+
+
+def _result(output: Output, index: int, results: Sequence[Result]) -> Picture:
     fields = np.array([np.nan if r is None or r[index] == output.none else r[index] for r in results], float)
     values, numbers = fields * float(output.scale), np.arange(1, len(results) + 1)
     figure = _figure(1.9)
@@ -109,13 +124,19 @@ def _results(output: Output, index: int, results: Sequence[Result]) -> Picture:
 
 
 def _weights(kernel: Kernel) -> Iterator[Picture]:
-    if not (outputs := [output for output in kernel.outputs if output.weights]):
+    titled = {
+        output.name if output.name == output.expression else f"{output.name} = {output.expression}": output.weights
+        for output in kernel.outputs
+        if output.weights
+    }
+    titled |= {f"{name}, inside the non-linear outputs": row for name, row in kernel.inner_weights().items()}
+    if not titled:
         return
     times, unit = np.array(kernel.times, float), kernel.time_unit
     scale = kernel.channels[SIGNAL].scale
-    rows = np.array([np.array(list(output.weights), float) for output in outputs]) / float(scale)
+    rows = np.array([np.array(list(row), float) for row in titled.values()]) / float(scale)
     response = frequency_response(kernel.times, rows) if kernel.times[-1] > kernel.times[0] else None
-    for index, (output, weights) in enumerate(zip(outputs, rows, strict=True)):
+    for index, (title, weights) in enumerate(zip(titled, rows, strict=True)):
         figure = _figure(2.5)
         left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.2})
         left.axhline(0, color=_RULE, linewidth=0.8)
@@ -124,13 +145,14 @@ def _weights(kernel: Kernel) -> Iterator[Picture]:
             _points(left, times, weights)
         else:
             left.plot(times, weights, color=_DATA)
+        left.locator_params("x", nbins=6)
         left.set(xlabel=_label("t", unit), ylabel="weight")
         if response:
             _gain(right, response[0], response[1][index], span=float(kernel.times[-1] - kernel.times[0]))
             right.set_xlabel(_label("frequency", "Hz" if unit == "s" else f"cycles per {unit or 'unit of t'}"))
         else:
             right.remove()
-        yield Picture(f"{output.name} = {output.expression}", _url(figure))
+        yield Picture(title, _url(figure))
 
 
 def _gain(axes: Axes, frequencies: Floats, gains: Floats, span: float) -> None:

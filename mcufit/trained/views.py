@@ -6,7 +6,7 @@ import numpy as np
 
 from mcufit.kernel import Axis, Output, View
 from mcufit.spec.channel import Input
-from mcufit.trained.curve import centre
+from mcufit.trained.curve import PREDICTION, centre
 from mcufit.trained.fitting import Fit
 from mcufit.trained.plan import Plan
 
@@ -33,14 +33,15 @@ def views_of(inputs: Mapping[str, Input], fields: Sequence[tuple[Output, Plan]],
             continue
         in_rows = fit.output_in_rows(plan.curve.output, plan.curve.coefficients)
         measured, fitted = (values.tolist() for values in in_rows)
-        title = f"{output.name} in the {len(measured):,} rows fitted from {fit.rows.path.name}"
-        up = Axis(output.name, output.unit, measured)
+        label = fit.rows.target_name if output.name == output.expression == PREDICTION else output.name
+        title = f"{label} in the {len(measured):,} rows fitted from {fit.rows.path.name}"
+        up = Axis(label, output.unit, measured)
         if len(inputs) == 1:
             ((name, values),) = fit.values.items()
             across = Axis(name, inputs[name].unit, values.tolist())
             views.append(View(title, across, up, fitted, _sweep(inputs, name, plan)))
         else:
-            views.append(View(title, Axis(f"fitted {output.name}", output.unit, fitted), up, fitted))
+            views.append(View(title, Axis(f"fitted {label}", output.unit, fitted), up, fitted))
     return views
 
 

@@ -1,5 +1,6 @@
 """What the report draws, against numpy and scipy."""
 
+import re
 from fractions import Fraction
 
 import numpy as np
@@ -36,6 +37,27 @@ def test_uneven_times_are_an_even_grid_with_holes():
     frequencies, (gains,) = frequency_response(times, np.array([[1.0, -2, 3, 0.5]]))
     assert frequencies[-1] == pytest.approx(3 / 0.7 / 2)
     assert gains == pytest.approx(np.abs(freqz([1, -2, 0, 3, 0, 0, 0, 0.5], worN=frequencies, fs=10)[1]))
+
+
+def test_a_phasor_shows_the_cosine_and_sine_that_it_is_made_from(tmp_path):
+    weights = mcufit.load(mcufit.new("phasor", tmp_path)[0]).inner_weights()
+    assert list(weights) == ["cos1", "sin1", "cos3", "sin3", "cos5", "sin5"]
+    assert np.array(list(weights["sin3"]), float) == pytest.approx(
+        0.2 / 16 * np.sin(3 * np.pi * np.arange(32) / 16)
+    )
+
+
+def test_an_output_that_needs_a_parameter_is_not_drawn_from_made_up_values(tmp_path):
+    arrival = {"value": "time_to(target)", "direction": "rising", "horizon": 9}
+    spec = SMOOTHER | {
+        "model": {"degree": 1},
+        "parameters": {"target": SIGNAL_TABLE},
+        "outputs": {"level": "fit(last)", "left": arrival},
+    }
+    (tmp_path / "y.csv").write_text("y\n" + "".join(f"{y}\n" for y in range(20)))
+    page = mcufit.report(spec, tmp_path / "page.html", data=tmp_path / "y.csv", cores=()).path.read_text()
+    titles = re.findall("<figcaption><b>(.*?)</b>", page)
+    assert titles[2:] == ["level", "level = fit(last)", "slope(last), inside the non-linear outputs"]
 
 
 def test_a_window_shows_its_worst_whole_window():
