@@ -9,7 +9,7 @@ from mcufit.emit.text import literal
 from mcufit.fixed.types import UINT32
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.choose import Schedule, best_mixes, choose
-from mcufit.window.schedule.ops import Guard, Program, flags_of, flattened
+from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.vectors import Vectors, vector_schedule
 from mcufit.window.statements import statements
 
@@ -21,7 +21,6 @@ class Routine:
     name: str
     method: str
     lines: list[str]
-    flags: list[str]  # the variables in which it notes bad samples
     table_name: str
     table_type: str
     table: list[str]
@@ -34,6 +33,7 @@ class Path:
     isa: Isa | None
     routines: list[Routine]  # the last is `sum`; one before it serves unaligned buffers
     mixes: list[tuple[str, list[str]]]
+    fences_stores: bool  # or compilers merge them into STRD or a vector store, which take longer
     helpers: frozenset[str]
     vectors: Vectors | None  # with these, the one routine only finishes what they leave
 
@@ -61,7 +61,9 @@ def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str, vectors: Vec
         for linear, ops in zip(plan.linears, schedule.mixes, strict=True)
     ]
     lines = [line for routine in routines for line in routine.lines] + [line for _, mix in mixes for line in mix]
-    return Path(isa, routines, mixes, _helpers(lines, prefix), vectors if isa is Isa.HELIUM else None)
+    fences = isa not in (None, Isa.BASELINE) and into == "result" and len(mixes) > 1
+    helpers = _helpers(lines, prefix) | ({"fence"} if fences else set())
+    return Path(isa, routines, mixes, fences, helpers, vectors if isa is Isa.HELIUM else None)
 
 
 def _helpers(lines: Iterable[str], prefix: str) -> frozenset[str]:
@@ -77,7 +79,6 @@ def _routine(name: str, table: str, program: Program, isa: Isa | None, prefix: s
         name,
         program.method,
         statements(program, isa, prefix, f"{prefix}_{table}"),
-        sorted({flags_of(op) for op in flattened(program.ops) if isinstance(op, Guard)}),
         table,
         table_type.c_name,
         entries,

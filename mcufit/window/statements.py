@@ -42,6 +42,9 @@ class _Writer:
         def assign(name: str, value: str, c_type: str = "uint32_t ") -> str:
             declaration = "" if name in declared else c_type
             declared[name] = c_type
+            for operator in "+-|":
+                if not declaration and value.startswith(f"{name} {operator} "):
+                    return f"{name} {operator}= {_bare(value[len(name) + 3 :])};"
             return f"{declaration}{name} = {_bare(value)};"
 
         p = self.p
@@ -85,6 +88,10 @@ class _Writer:
                         yield assign(flags, f"{p}_or({flags}, {stray})")
                     else:
                         yield assign(flags, self._kept(f"{flags} | {stray}", False))
+                case ops.Refuse():
+                    found = " | ".join(f"{p}_any_{flags}({flags})" for flags in op.flags)
+                    yield f"if ({f'({found})' if op.flags[1:] else found} != 0u) {{"
+                    yield from (f"{_INDENT}return 1u;", "}")
                 case ops.Fetch():
                     yield assign(op.target, f"({c_type.strip()})sums->{op.field}", f"const {c_type}")
                 case ops.Store():
@@ -98,7 +105,9 @@ class _Writer:
         c_type = f"const {element or f'{self.p}_sample_t'} *"
         array = self.table if element else "samples"
         value = f"&{array}[{op.position}]" if op.position else array
-        if element and self.isa:
+        if op.cursor == ops.WORDS:
+            value = "&samples[((uintptr_t)samples >> 1) & 1u]"
+        elif element and self.isa:
             value = f"({c_type}){self.p}_opaque({value})"
         declaration = "" if op.cursor in declared else c_type
         declared[op.cursor] = c_type
@@ -140,7 +149,7 @@ class _Writer:
         if operand.shift:
             sign_shows = operand.signed and (wide or not operand.wide or operand.shift > 32)
             text = (
-                f"{self.p}_floor{suffix}({text}, {operand.shift})"
+                f"{self.p}_floor{suffix}({text}, {operand.shift}u)"
                 if sign_shows
                 else f"({text} >> {operand.shift})"
             )

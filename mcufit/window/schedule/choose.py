@@ -15,9 +15,9 @@ from mcufit.window.schedule.dots import Dots, dot_products
 from mcufit.window.schedule.folds import foldings
 from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
-from mcufit.window.schedule.ops import Burst, Form, Load, Op, Program, flattened
+from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.paired import lane_capacity
-from mcufit.window.schedule.reader import has_pairs
+from mcufit.window.schedule.reader import has_pairs, is_guarded
 from mcufit.window.schedule.running import Packing, Running, running_sums
 
 # Straight-line code is considered up to this many multiplies or adds.
@@ -34,10 +34,10 @@ class Schedule(NamedTuple):
 
 
 def score(cost: Price, optimize: str) -> float:
-    """Lower is better. Fast code pays about a kilobyte for a tenth fewer cycles; small code, a tenth more bytes."""
+    """Lower is better. A tenth fewer cycles is worth two kilobytes in fast code, and a tenth more in small."""
     if optimize == "size":
         return float((cost.size + 60) * (cost.cycles + 30))
-    return float((cost.cycles + 30) * (cost.size + 4500) ** 0.5)
+    return float((cost.cycles + 30) * (cost.size + 9000) ** 0.5)
 
 
 def choose(plan: Plan, isa: Isa | None, optimize: str) -> Schedule:
@@ -68,7 +68,8 @@ def _priced(plan: Plan, program: Program, isa: Isa, spare_registers: int) -> tup
 
 
 def needs_alignment(program: Program) -> bool:
-    return any(isinstance(op, Load | Burst) and op.form is Form.PAIR for op in flattened(program.ops))
+    loads = (op for op in flattened(program.ops) if isinstance(op, Load | Burst))
+    return any(load.form is Form.PAIR and load.cursor != WORDS for load in loads)
 
 
 def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
@@ -76,9 +77,11 @@ def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     for choice in dict.fromkeys(_running_choices(plan, isa, optimize)):
         with suppress(UnfitError):
             yield running_sums(plan, isa, choice)
+    scannable = isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
+    scannable &= optimize == "speed"
     for dots in _dots_choices(plan, isa):
         with suppress(UnfitError):
-            yield dot_products(plan, isa, dots)
+            yield dot_products(plan, isa, dots._replace(scanned=scannable and dots.rows_a_pass > 2))
 
 
 def _portable(plan: Plan) -> Program:

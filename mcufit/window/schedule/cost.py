@@ -47,8 +47,8 @@ PRICES = {
 }
 _FREE_REGISTERS = 3
 _HIGH_REGISTERS = 5
-# GCC's moves to and from Armv6-M's high registers, for each operation and each low register that is lacking.
-_MOVES, _MOST_MOVES = 0.3, 1.2
+# GCC's moves to and from Armv6-M's high registers, for each add and each low register that is lacking.
+_MOVES, _MOST_MOVES = 0.4, 1.7
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
@@ -57,13 +57,6 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
     saved = max(0, min(max(pricer.pressure.top), REGISTERS[isa]) - _FREE_REGISTERS)
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
-
-
-def guard_operations(signal: Channel, *, pair: bool) -> int:
-    width = signal.high - signal.low
-    if pair and (signal.missing or width > INT16.high):
-        return 2 * guard_operations(signal, pair=False) + 3
-    return (1 if is_power_of_two(width + 1) else 3) + 2 * (signal.low != 0) + 3 * len(signal.missing)
 
 
 class _Pricer:
@@ -96,8 +89,9 @@ class _Pricer:
             spills = (count - registers) / count if count > registers else 0
             if self.pressure.parking and type(op) is Add and op.wide and op.base:
                 spills += 1
-            cycles += op_cycles + moves + 3 * spills
-            size += op_size + moves + 1.5 * spills
+            extra = moves * (type(op) is Add)
+            cycles += op_cycles + extra + 3 * spills
+            size += op_size + extra + 1.5 * spills
         return cycles, size
 
     def _price(self, op: Op, after_load: bool) -> tuple[float, float]:
@@ -109,8 +103,7 @@ class _Pricer:
             case Burst():
                 return 1 + len(op.targets), 1
             case Guard():
-                count = guard_operations(self.signal, pair=op.pair)
-                return count, count
+                return op.steps, op.steps
             case Set():
                 return self._constant(op.value)
             case Store():

@@ -25,17 +25,20 @@ class Dots(NamedTuple):
     rows_a_pass: int
     step: int = 0  # indices in one round of a loop; 0 for straight-line code
     table: IntType | None = None  # of weights; None puts them in the instructions. uint32 holds two.
+    scanned: bool = False  # check the range in a pass of its own, which frees a register
     unpacked: bool = False  # load two samples at a time, and take them apart
 
 
 def dot_products(plan: Plan, isa: Isa | None, choice: Dots) -> Program:
     code = Reader(plan, isa)
     tracks = choice.digits.tracks
+    if choice.scanned:
+        code.scan()
     if choice.table is UINT32 and code.lane_bias:
         code.constant_lanes("bias", code.lane_bias)
     for first in range(0, len(tracks), choice.rows_a_pass):
         _Pass(code, choice, range(first, min(first + choice.rows_a_pass, len(tracks)))).run()
-        code.guarding = False
+        code.refuse_strays()
     gathered(code, choice.digits)
     legs = max(len(segment.legs) for segment in choice.segments)
     method = "Dot products" + (f" of samples folded {legs} to 1" if legs > 1 else "")

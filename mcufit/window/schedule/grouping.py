@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import IntType
-from mcufit.window.schedule.ops import Add, Burst, Form, Load, Loop, Op, Point, Program, Store
+from mcufit.window.schedule.ops import WORDS, Add, Burst, Form, Load, Loop, Op, Point, Program, Refuse, Store
 from mcufit.window.schedule.registers import REGISTERS, Pressure
 
-LONGEST_BURST = 4
+LONGEST_BURST = 3
 _LOOK_AHEAD = 64
 
 
@@ -49,14 +49,17 @@ class _Grouper:
 
     def _loads(self, first: Load, ops: Sequence[Op], place: int, counts: list[int], hoisted: set[int]) -> list[Op]:
         """The load at this place, with as many later ones as there are registers for."""
-        bursts = self.bursting and first.form is self.burst_form and first.offset == self.moved[first.cursor]
+        streaming = first.form is self.burst_form or first.cursor == WORDS
+        bursts = self.bursting and streaming and first.offset == self.moved[first.cursor]
         weights_burst = bursts and first.form is Form.WEIGHT
         stride = 2 if first.form is Form.PAIR else 1
         loads = [first]
         for later in range(place + 1, min(len(ops), place + _LOOK_AHEAD) if bursts or not self.bursting else 0):
             op = ops[later]
             # One sample's weights come together; the next one's would wait in registers that it needs.
-            if type(op) in (Loop, Point, Store) or (weights_burst and type(op) is Add and type(op.factor) is int):
+            if type(op) in (Loop, Point, Refuse, Store) or (
+                weights_burst and type(op) is Add and type(op.factor) is int
+            ):
                 break
             if type(op) is not Load or later in hoisted:
                 continue

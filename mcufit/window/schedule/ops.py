@@ -7,6 +7,8 @@ from mcufit.fixed.types import IntType
 
 SAMPLES = "samples"
 TABLE = "table"
+WORDS = "words"
+"""The cursor that starts at whichever of the first two samples lies at a multiple of four."""
 
 
 class Operand(NamedTuple):
@@ -101,6 +103,13 @@ class Guard(NamedTuple):
 
     source: str
     pair: bool
+    steps: int  # the instructions that this takes
+
+
+class Refuse(NamedTuple):
+    """Give up if these variables have noted a sample that is no reading."""
+
+    flags: tuple[str, ...]
 
 
 class Store(NamedTuple):
@@ -127,7 +136,7 @@ class Loop(NamedTuple):
     steps: tuple[tuple[str, int], ...]
 
 
-Op = Point | Load | Burst | Set | Add | Lanes | Swap | Dual | Guard | Store | Fetch | Loop
+Op = Point | Load | Burst | Set | Add | Lanes | Swap | Dual | Guard | Refuse | Store | Fetch | Loop
 
 
 class Program(NamedTuple):
@@ -163,6 +172,8 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
             return (flags,), (flags, op.source)
         case Burst():
             return op.targets, (op.cursor,)
+        case Refuse():
+            return (), op.flags
         case Swap():
             return (op.target,), (op.source,)
         case Store():

@@ -7,10 +7,24 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16, IntType
 from mcufit.spec.channel import Channel
 from mcufit.window.plan import Plan, Span, Sum
-from mcufit.window.schedule.builder import Builder, UnfitError, Value
-from mcufit.window.schedule.ops import SAMPLES, TABLE, Form, Guard, Load, Point, Program, Set, Store, flags_of
+from mcufit.window.schedule.builder import Builder, UnfitError, Value, is_power_of_two
+from mcufit.window.schedule.ops import (
+    SAMPLES,
+    TABLE,
+    WORDS,
+    Form,
+    Guard,
+    Load,
+    Point,
+    Program,
+    Refuse,
+    Set,
+    Store,
+    flags_of,
+)
 
 FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
+_WORDS_A_ROUND = 16
 
 
 def is_guarded(signal: Channel) -> bool:
@@ -18,6 +32,13 @@ def is_guarded(signal: Channel) -> bool:
     c_type = signal.c_type
     refusable = signal.range != (c_type.low, c_type.high) or any(c_type.holds(m, m) for m in signal.missing)
     return signal.checked and refusable
+
+
+def _guard_steps(signal: Channel, *, pair: bool) -> int:
+    width = signal.high - signal.low
+    if pair and (signal.missing or width > INT16.high):
+        return 2 * _guard_steps(signal, pair=False) + 3
+    return (1 if is_power_of_two(width + 1) else 3) + 2 * (signal.low != 0) + 3 * len(signal.missing)
 
 
 def has_pairs(plan: Plan) -> bool:
@@ -86,6 +107,29 @@ class Reader(Builder):
         for cursor, step in elements.items():
             self._positions[cursor] += times * step
 
+    def scan(self) -> None:
+        """Guard every sample now, two at a time, wherever the buffer lies."""
+        length = self.plan.length
+        words = (length - 1) // 2
+        self.point(FORWARD, 0)
+        for index in (0, *range(2 * words, length)):
+            self.sample(index)
+        self.point(WORDS, 0)
+        rounds = words // _WORDS_A_ROUND if words >= 2 * _WORDS_A_ROUND else 0
+        if rounds:
+            with self.repeating(rounds, {WORDS: 2 * _WORDS_A_ROUND}, {}):
+                for word in range(_WORDS_A_ROUND):
+                    self.pair(2 * word, WORDS)
+        for word in range(rounds * _WORDS_A_ROUND, words):
+            self.pair(2 * word, WORDS)
+        self.refuse_strays()
+
+    def refuse_strays(self) -> None:
+        """Every sample has been loaded once: give up if any was no reading."""
+        if self._flags and self.guarding:
+            self.ops.append(Refuse(tuple(sorted(self._flags))))
+        self.guarding = False
+
     def store(self, total: Sum, value: Value) -> None:
         self.ops.append(Store(total.name, self.operand(value, total.wide), total.type))
 
@@ -96,7 +140,7 @@ class Reader(Builder):
     def _load(self, name: str, cursor: str, index: int, form: Form) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
         if self.guarding:
-            guard = Guard(name, form is Form.PAIR)
+            guard = Guard(name, form is Form.PAIR, _guard_steps(self.plan.signal, pair=form is Form.PAIR))
             self._flags.add(flags_of(guard))
             self.ops.append(guard)
         return name

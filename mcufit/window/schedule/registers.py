@@ -1,17 +1,47 @@
 """How many registers a program needs at each operation."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from mcufit.cores import Isa
-from mcufit.window.schedule.ops import Add, Burst, Dual, Load, Loop, Op, Program, Set, effects, flattened
+from mcufit.window.schedule.ops import (
+    WORDS,
+    Add,
+    Burst,
+    Dual,
+    Form,
+    Guard,
+    Load,
+    Loop,
+    Op,
+    Program,
+    Set,
+    effects,
+    flattened,
+)
 
-REGISTERS = {Isa.BASELINE: 7, Isa.MAINLINE: 13, Isa.DSP: 13}
-"""That can hold values while the result's address waits in another."""
+REGISTERS = {Isa.BASELINE: 8, Isa.MAINLINE: 13, Isa.DSP: 13}
+"""That can hold values. On Armv6-M these are the low ones, which most instructions need."""
 
 _PARKING_DISTANCE = 14
+_EASY_FOR_GCC = 6  # values in Armv6-M's low registers, past which it starts to shuffle them
 
 Uses = Mapping[str, int]
 """Live variables, each with the number of operations until it is next read."""
+
+
+def _busy(program: Program) -> set[str]:
+    """The variables that are written at least once for every few loads of samples, and so are never parked."""
+    writes: Counter[str] = Counter()
+    loads = 0
+    for outer in program.ops:
+        body, times = (outer.body, outer.times) if type(outer) is Loop else ((outer,), 1)
+        for op in body:
+            if type(op) is Add:
+                writes[op.target] += times
+            elif (type(op) is Load or type(op) is Burst) and op.form is not Form.WEIGHT and op.cursor != WORDS:
+                loads += times * len(effects(op)[0])
+    return {name for name, count in writes.items() if 6 * count >= loads}
 
 
 class Pressure:
@@ -23,6 +53,7 @@ class Pressure:
 
     def __init__(self, program: Program, isa: Isa) -> None:
         self._wide = {op.target for op in flattened(program.ops) if isinstance(op, Add | Set | Dual) and op.wide}
+        self._busy = _busy(program)
         self.parking = isa is Isa.BASELINE
         self.top = self.counts(program.ops, {})[0]
         if not self.parking and self._wide and max(self.top) > REGISTERS[isa]:
@@ -32,12 +63,12 @@ class Pressure:
     def counts(self, ops: Sequence[Op], after: Uses) -> tuple[list[int], Uses]:
         """The count at each operation (for a loop, at its busiest), and what is live before the first."""
         next_read = {name: len(ops) + distance for name, distance in after.items()}
-        wide = self._wide
+        wide, busy_names = self._wide, self._busy
 
         def in_use(place: int) -> int:
             if self.parking:
                 soon = place + _PARKING_DISTANCE
-                return sum([1 + (name in wide) for name, read in next_read.items() if read <= soon])
+                return sum([1 + (n in wide) for n, read in next_read.items() if read <= soon or n in busy_names])
             return len(next_read) + (len(wide.intersection(next_read)) if wide else 0)
 
         counts = [0] * len(ops)
@@ -55,17 +86,22 @@ class Pressure:
                 next_read.pop(name, None)
             for name in read:
                 next_read[name] = place
-            needs_constant = type(op) is Add and type(op.factor) is int and abs(op.factor).bit_count() > 1
+            scratch = type(op) is Add and type(op.factor) is int and abs(op.factor).bit_count() > 1
+            scratch |= type(op) is Guard and op.steps > 1
             busy_after, busy = busy, in_use(place)
-            counts[place] = max(busy_after, busy + needs_constant)
+            counts[place] = max(busy_after, busy + scratch)
         return counts, next_read
 
     def lacking(self, program: Program) -> int:
-        """How many more low registers Armv6-M would need to hold the sums that are in use."""
-        counts = (
-            count for op, count in zip(program.ops, self.top, strict=True) if type(op) in (Load, Burst, Loop)
-        )
-        return max(0, max(counts, default=0) - REGISTERS[Isa.BASELINE])
+        """How many more low registers Armv6-M would need for what is in use at a typical add."""
+        counts = []
+        for place, (op, count) in enumerate(zip(program.ops, self.top, strict=True)):
+            if type(op) is Loop:
+                inner = zip(op.body, self.inside(op, program.ops[place + 1 :]), strict=True)
+                counts += [count for each, count in inner if type(each) is Add] * op.times
+            elif type(op) is Add:
+                counts.append(count)
+        return max(0, sorted(counts)[len(counts) * 2 // 3] - _EASY_FOR_GCC) if counts else 0
 
     def inside(self, loop: Loop, following: Sequence[Op]) -> list[int]:
         """The counts in the body of a loop that these operations follow."""

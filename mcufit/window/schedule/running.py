@@ -81,6 +81,7 @@ class _Running:
         else:
             self._in_rounds(range(plan.length), self.levels)
         self._singly(range(self.even, plan.length), self.levels)
+        code.refuse_strays()
         for total in plan.sums:
             degree = total.degree or 0
             terms: Terms = list(zip(level_factors(total.weights, degree), self.levels, strict=False))
