@@ -7,6 +7,7 @@ from mcufit.algebra.normal import Condition
 from mcufit.emit.render import render_kernel
 from mcufit.emit.text import figure
 from mcufit.fixed import curves
+from mcufit.fixed.types import UINT32
 from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
 from mcufit.spec.document import SpecFile
 from mcufit.window import sliding
@@ -33,6 +34,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         sources=source.files,
         times=design.window.instants,
         time_unit=design.window.time_unit,
+        inner_weights=fitted.inner_rows,
         views=lambda counts: _views(fitted, counts),
     )
 
@@ -60,7 +62,9 @@ def _emit(source: SpecFile, interface: Interface, options: Options, fitted: Fitt
         levels=None if plan.degree is None else sliding.Levels(plan, prefix),
         passes=sliding.passes_for(plan, prefix) if plan.degree is None else [],
         mirrored=sliding.is_mirrored(plan),
-        unrolled=1 if optimize == "size" or plan.length < 8 else 4,
+        unrolled=optimize != "size" and plan.length >= 8,
+        signed_pairs=sliding.has_signed_pairs(plan),
+        squares_in_a_word=UINT32.high // max(end * end for end in plan.signal.range),
     )
 
 

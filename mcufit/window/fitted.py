@@ -1,9 +1,9 @@
 """A `[window]` spec through solve and plan: everything that fixes the bits of its results."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from mcufit.algebra.expression import Expression
+from mcufit.algebra.expression import Expression, parse
 from mcufit.algebra.normal import Condition
 from mcufit.errors import McufitError, located
 from mcufit.kernel import Output
@@ -13,8 +13,8 @@ from mcufit.window.design import Design, design_of
 from mcufit.window.fields import linear_field, requests_of
 from mcufit.window.nonlinear.calls import call_of, hidden_expressions
 from mcufit.window.nonlinear.plan import NonLinear
-from mcufit.window.plan import Plan
-from mcufit.window.solve import solve
+from mcufit.window.plan import Linear, Plan
+from mcufit.window.solve import Row, solve
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,19 @@ class Fitted:
     outputs: tuple[Output, ...]
     expressions: Mapping[str, Expression]  # of the linear outputs
     parameters: Mapping[str, Channel]
+
+    def inner_rows(self) -> Mapping[str, Row]:
+        """The harmonics, or the line, that the non-linear outputs are made from, unless they are outputs too."""
+        calls = [field.call for field in self.nonlinear.fields]
+        texts = [
+            f"{wave}{h}" for h in sorted({h for call in calls for h in call.orders}) for wave in ("cos", "sin")
+        ]
+        if any(call.function == "time_to" for call in calls):
+            texts += ["fit(last)", "slope(last)"]
+        given = {expression.text for expression in self.expressions.values()}
+        return solve(
+            self.design, self.plan.signal, {text: parse(text) for text in texts if text not in given}
+        ).rows
 
 
 def fitted_of(spec: Spec) -> Fitted:
@@ -47,7 +60,13 @@ def fitted_of(spec: Spec) -> Fitted:
             )
 
     hidden = hidden_expressions(calls, parameters)
-    solution = solve(design, signal, expressions | hidden)
+    try:
+        solution = solve(design, signal, expressions | hidden)
+    except McufitError as error:
+        if (key := error.where.removeprefix("outputs.")) not in hidden:
+            raise
+        cause = f"{hidden[key].text} does not depend on the samples"
+        raise McufitError(cause, "Use other terms or times.", where="model") from None
     linears, outputs = [], {}
     for name in expressions:
         with located(f"outputs.{name}"):
@@ -60,6 +79,19 @@ def fitted_of(spec: Spec) -> Fitted:
         rows = {key: solution.rows[key] for key in hidden}
         nonlinear = plan_nonlinear(calls, rows, design, signal, parameters, list(requests))
     outputs |= {field.output.name: field.output for field in nonlinear.fields}
-    plan = Plan(signal, window.length, window.stride, (*linears, *nonlinear.hidden))
+    plan = Plan(signal, window.length, window.stride, (*linears, *_sharing_sums(nonlinear.hidden, linears)))
     ordered = tuple(outputs[name] for name in requests)
     return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, parameters)
+
+
+def _sharing_sums(hidden: Sequence[Linear], shown: Sequence[Linear]) -> Iterator[Linear]:
+    """The same integers, from a sum that is there already wherever one has equal or opposite weights."""
+    known = {total.weights: total for linear in shown for _, total in linear.products}
+    for linear in hidden:
+        products, constant = [], linear.constant
+        for multiplier, total in linear.products:
+            opposite = known.get(tuple(-weight for weight in total.weights))
+            shared = opposite or known.setdefault(total.weights, total)
+            products.append((-multiplier if opposite else multiplier, shared))
+            constant += multiplier * total.start - products[-1][0] * shared.start
+        yield replace(linear, products=tuple(products), constant=constant)

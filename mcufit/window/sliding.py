@@ -70,7 +70,7 @@ def entering(plan: Plan) -> Span:
     return min(low, 0), max(high, 0)
 
 
-def _has_signed_pairs(plan: Plan) -> bool:
+def has_signed_pairs(plan: Plan) -> bool:
     """Whether the DSP extension's dual multiplies read two samples rightly."""
     return has_pairs(plan) and INT16.holds(*plan.signal.range)
 
@@ -112,7 +112,7 @@ class Levels:
     @property
     def lanes(self) -> list[Lanes]:
         """Empty unless dual multiplies can take the levels on, with their weights kept in registers."""
-        if not _has_signed_pairs(self._plan) or UINT64 in self.types or len(self.types) > 3:
+        if not has_signed_pairs(self._plan) or UINT64 in self.types or len(self.types) > 3:
             return []
         found = []
         for k in range(len(self.types)):
@@ -179,7 +179,7 @@ def _pass(sums: Sequence[Sum], plan: Plan, prefix: str) -> Pass:
         sums,
         table_type,
         [literal(weight, table_type) for total in sums for weight in total.weights],
-        table_type is INT16 and _has_signed_pairs(plan),
+        table_type is INT16 and has_signed_pairs(plan),
         [
             product(prefix, Value(f"weight[{k * plan.length}]", (low - (low == high), high)), sample, total.wide)
             for k, (total, (low, high)) in enumerate(zip(sums, spans, strict=True))

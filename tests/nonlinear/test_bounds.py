@@ -33,6 +33,7 @@ def within(error, outputs):
 SPECS = {
     "waves": spec(12, [0, 4095], WAVES, PHASOR | QUALITY, signal={"scale": -0.01, "offset": 3}),
     "exact roots": spec(12, [-2048, 2047], WAVES, within(5e-5, PHASOR)),
+    "odd length": spec(37, [-2048, 2047], WAVES, QUALITY),
     "24 bits": spec(200, [0, 2**24 - 1], {"degree": 2}, QUALITY),
     "32 bits": spec(10, [-(2**31), 2**31 - 1], WAVES, PHASOR | QUALITY),
     "weighted": spec(16, [0, 1023], {"degree": 1}, QUALITY, weights="exp(t / 4)"),
@@ -71,6 +72,7 @@ def test_the_bounds_hold(name, tmp_path):
     [
         ("waves", "cortex-m0plus", "gcc"),
         ("waves", "cortex-m4", "clang"),
+        ("odd length", "cortex-m4", "gcc"),
         ("exact roots", "cortex-m3", "gcc"),
         ("24 bits", "cortex-m0plus", "gcc"),
         ("exact time", "cortex-m0plus", "gcc"),

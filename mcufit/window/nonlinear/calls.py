@@ -62,14 +62,16 @@ def hidden_expressions(calls: Mapping[str, Call], parameters: Mapping[str, Chann
     found = {}
     for name, call in calls.items():
         for term in (f"{wave}{order}" for order in call.orders for wave in WAVES):
-            found[f"{term} (rms)"] = parse(f"{term} / sqrt(2)")
+            found[f"{term} (rms)"] = Expression(term, parse(f"{term} / sqrt(2)").root)
         if call.function == "time_to":
             assert call.request.horizon
             level = parameters[call.level].offset if isinstance(call.level, str) else call.level
             gap: Node = Apply("-", (level, Apply("fit", ("last",))))
             travel: Node = Apply("*", (call.request.horizon, Apply("slope", ("last",))))
             for part, node in (("gap", gap), ("travel", travel)):
-                found[f"{name} ({part})"] = Expression(part, Apply("*", (Fraction(call.direction), node)))
+                found[f"{name} ({part})"] = Expression(
+                    f"the line's {part}", Apply("*", (Fraction(call.direction), node))
+                )
     return found
 
 

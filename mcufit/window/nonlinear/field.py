@@ -105,19 +105,19 @@ def described(
 
 
 def _none_note(call: Call, quantity: Quantity, setting: Setting, design: Design, signal: Channel) -> str:
-    floor = f"the floor of {figure(setting.floor, signal.unit)}"
+    def floored(what: str) -> str:
+        floor = figure(setting.floor, signal.unit)
+        return f"May be NONE where {what} is under the floor of {floor}, and always is under half of that."
+
     if isinstance(quantity, Arrival):
         near = figure(round_up(2 * max(1, quantity.tolerance(setting)) * quantity.needs[0].grid, 2), signal.unit)
         return (
-            f"0 once the line is past the value, or within {near} of it. NONE unless it gets there, "
-            f"{call.request.direction}, within the range, and moves by more than {floor} in that time."
+            f"0 once the line is past the value, and perhaps within {near} of it. Otherwise NONE unless it gets "
+            f"there, {call.request.direction}, within the range. {floored('its travel in that time')}"
         )
     if call.function == "r_squared":
-        centred = design.terms[0].power == 0
-        return f"NONE where the samples' {'standard deviation' if centred else 'RMS'} is under {floor}."
-    note = f"NONE where rms({call.orders[0]}) is under {floor}"
-    return (
-        f"{note}, or thd() is over {THD_CEILING}."
-        if call.function == "thd"
-        else f"{note}. Errors are modulo a turn."
+        return floored(f"the samples' {'standard deviation' if design.terms[0].power == 0 else 'RMS'}")
+    more = (
+        f"NONE too where thd() is over {THD_CEILING}." if call.function == "thd" else "Errors are modulo a turn."
     )
+    return f"{floored(f'rms({call.orders[0]})')} {more}"

@@ -30,7 +30,8 @@ class Setting(NamedTuple):
 
     def threshold(self, grid: Fraction, share: Fraction = Fraction(3, 4)) -> int:
         """What the computed denominator is held against."""
-        return ceil(self.floor * share / grid)
+        over, under = self.floor.numerator * share.numerator, self.floor.denominator * share.denominator
+        return -(-over * grid.denominator // (under * grid.numerator))  # Fractions would slow a replay
 
     def root(self, value: int) -> int:
         return isqrt(value) if self.exact else curves.quick_root(value)
