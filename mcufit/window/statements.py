@@ -72,6 +72,8 @@ class _Writer:
                     is_lanes = op.value > 0xFFFF and not op.wide
                     value = f"0x{op.value & 0xFFFFFFFF:08X}u" if is_lanes else self._constant(op.value, op.wide)
                     yield assign(op.target, self._kept(value, op.wide) if op.value else value, c_type)
+                case ops.Triple():
+                    yield assign(op.target, f"{p}_add_three({op.target}, {op.spent}, {op.other}, one)")
                 case ops.Lanes():
                     yield assign(
                         op.target, f"{p}_{'subtract' if op.subtract else 'add'}_lanes({op.left}, {op.right})"
@@ -182,7 +184,10 @@ class _Writer:
             term = f"({factor} * {self._read(op.source, False)})"
         if op.base == 0 and not subtract:
             # A bare shift is left free, to merge into the instruction that uses it.
-            return term if isinstance(op.factor, int) and is_power_of_two(op.factor) else self._kept(term, op.wide)
+            bare = (
+                isinstance(op.factor, int) and is_power_of_two(op.factor) and not (op.source.wide and not op.wide)
+            )
+            return term if bare else self._kept(term, op.wide)
         if self.isa is Isa.BASELINE and op.wide:
             return f"{self.p}_{'minus' if subtract else 'plus'}64({base}, {_bare(term)})"
         if isinstance(op.base, int) and op.base < 0 and not subtract:

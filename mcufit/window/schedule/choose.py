@@ -19,6 +19,7 @@ from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, fl
 from mcufit.window.schedule.paired import lane_capacity
 from mcufit.window.schedule.reader import has_pairs, is_guarded
 from mcufit.window.schedule.running import Packing, Running, running_sums
+from mcufit.window.schedule.triples import with_triples
 
 # Straight-line code is considered up to this many multiplies or adds.
 _STRAIGHT_OPERATIONS = 520
@@ -76,7 +77,8 @@ def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
     for choice in dict.fromkeys(_running_choices(plan, isa, optimize)):
         with suppress(UnfitError):
-            yield running_sums(plan, isa, choice)
+            program = running_sums(plan, isa, choice)
+            yield with_triples(program) if isa is Isa.DSP else program
     scannable = isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
     scannable &= optimize == "speed"
     for dots in _dots_choices(plan, isa):
@@ -173,7 +175,7 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
         length = max(len(segment.indices) for segment in segments)
         for rows in sorted(pass_sizes):
             worthwhile = segments is not plain or not folded or dual
-            if length * len(tracks) <= _STRAIGHT_OPERATIONS * width and worthwhile:
+            if length * words <= _STRAIGHT_OPERATIONS * width and worthwhile:
                 yield Dots(digits, segments, rows, table=UINT32 if dual else None)
                 if isa is Isa.BASELINE and segments is plain:
                     yield Dots(digits, segments, rows, table=INT32)

@@ -86,7 +86,9 @@ def _widest_digits(
 ) -> tuple[int, Terms, int]:
     for width in range(min(most, 32), 3 if most > 3 else 0, -1):
         digit_type = IntType(width, signed=True)
-        digits = [(digit_type.wrap(factor), value) for factor, value in terms]
-        if _fits(code, carry + digits, digit_type.wrap(constant), choice.accumulator):
-            return width, digits, digit_type.wrap(constant)
+        # A multiplier that needs just one more bit goes in whole if it can, and leaves nothing for later.
+        for whole_below in (1 << width, 0):
+            digits = [(f if abs(f) < whole_below else digit_type.wrap(f), value) for f, value in terms]
+            if _fits(code, carry + digits, digit_type.wrap(constant), choice.accumulator):
+                return width, digits, digit_type.wrap(constant)
     raise UnfitError

@@ -72,6 +72,14 @@ class Add(NamedTuple):
     wide: bool = False
 
 
+class Triple(NamedTuple):
+    """target += spent + other. It needs the variable `one`, and overwrites `spent`."""
+
+    target: str
+    spent: str
+    other: str
+
+
 class Lanes(NamedTuple):
     """target = left ± right in each 16-bit lane, with no carry between them."""
 
@@ -136,7 +144,7 @@ class Loop(NamedTuple):
     steps: tuple[tuple[str, int], ...]
 
 
-Op = Point | Load | Burst | Set | Add | Lanes | Swap | Dual | Guard | Refuse | Store | Fetch | Loop
+Op = Point | Load | Burst | Set | Add | Triple | Lanes | Swap | Dual | Guard | Refuse | Store | Fetch | Loop
 
 
 class Program(NamedTuple):
@@ -165,6 +173,8 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
             return (op.target,), (op.cursor,)
         case Dual():
             return (op.target,), (op.pair, op.weights, op.base) if op.base else (op.pair, op.weights)
+        case Triple():
+            return (op.target,), (op.target, op.spent, op.other, "one")
         case Lanes():
             return (op.target,), (op.left, op.right)
         case Guard():

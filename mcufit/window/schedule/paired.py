@@ -62,6 +62,8 @@ class Paired:
         if not self.dual:
             for words_sum, high_sum in zip(self.both, self.odd, strict=True):
                 code.add(words_sum, code.add(words_sum, words_sum, 1, high_sum), -(1 << 16), high_sum)
+        if self.chunk and self.degree == 1:
+            code.add(self.both[1], self.both[1], 1, self.both[0])
         offsets = self._offsets(words)
         levels = []
         for k, name in enumerate(names):
@@ -93,8 +95,9 @@ class Paired:
 
     def _packed(self, starts: range) -> None:
         code = self.code
-        # A line's top level only totals the lanes, so they too can be added up packed, while they fit.
-        gathering = self.degree == 1 and not self.dual
+        # A line's top level only totals the lanes. So they too can be added up packed while they fit, and
+        # those after a chunk's last word can be left out: over all chunks they add up to level 0.
+        line = self.degree == 1
         code.forget("lanes", "gathered")
         for index in starts:
             word = code.pair(index)
@@ -102,7 +105,9 @@ class Paired:
                 code.packed("lanes", "lanes" if "lanes" in code.spans else "floor", word)
             else:
                 code.copied("lanes", word)
-            if not gathering:
+            if line and index == starts[-1]:
+                break
+            if self.dual or not line:
                 self._enter("lanes", 1, self.degree + 1)
             elif fits(plus(code.lane_spans.get("gathered"), code.lane_spans["lanes"]), UINT16):
                 code.packed("gathered", "gathered", "lanes")
@@ -110,7 +115,7 @@ class Paired:
                 if "gathered" in code.spans:
                     self._enter("gathered", 1, 2)
                 code.copied("gathered", "lanes")
-        if gathering:
+        if "gathered" in code.spans:
             self._enter("gathered", 1, 2)
         # Earlier chunks' total belonged under each of this chunk's words.
         for names in (self.both, self.odd):
