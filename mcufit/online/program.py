@@ -95,7 +95,7 @@ class Program:
                 else self._total(self._fresh(), products, 0, size).text
             )
             self.write(f"{quotient.declaration()};")
-            self.leave_if(f"!{self._helper('quotient', '&' + name, above, f'{kept}u', below.text)}", failure)
+            self.leave_if(f"{self._helper('quotient', '&' + name, above, f'{kept}u', below.text)} == 0", failure)
         else:
             products = self._reduce(_scaled(numerator, max(frac_bits, 0))) if kept else products
             rest = self._array(self._fresh(), products, words_for(size << kept))
@@ -107,13 +107,13 @@ class Program:
             halves = [self._helper("wide_half", rest.operand, at) for at in ("0u", "2u")]
             self.write(f"{quotient.declaration()};")
             call = self._helper("long_quotient", f"&{quotient.text}", halves[0], halves[1], below.text)
-            self.leave_if(f"!{call}".replace("), ", "),\n        ", 1), failure)
+            self.leave_if(f"{call} == 0".replace("), ", "),\n        ", 1), failure)
             return
         if not below.is_array:
             below = self._array(self._fresh(), [Product(False, (below,))], below.words)
         array = quotient if quotient.is_array else Value(self._fresh(), quotient.size, quotient.words, True)
         self.write(f"{array.declaration()};")
-        self.leave_if(f"!{self._helper('wide_divide', array.operand, rest.operand, below.operand)}", failure)
+        self.leave_if(f"{self._helper('wide_divide', array.operand, rest.operand, below.operand)} == 0", failure)
         if not quotient.is_array:
             self.write(f"const {quotient.declaration()} = {self._native(array)};")
 

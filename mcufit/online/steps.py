@@ -107,7 +107,7 @@ class Steps:
         short = [name for name, value in self.sums.items() if value.is_array and value.words <= SHORT_WORDS]
         if short:
             high, low = divmod(self._sums.decay(short[0])[0], 1 << 64)
-            program.write(f"static const uint64_t factor[2] = {{UINT64_C({low:#x}), UINT64_C({high:#x})}};")
+            program.write(f"static const uint64_t factor[2] = {{{low:#x}u, {high:#x}u}};")
         for name in self.sums:
             if name in short:
                 program.call("short_scale", program[name].operand, "factor")
@@ -177,10 +177,10 @@ class Steps:
                 program.assign(
                     Value(work.entry(i, i), 0, work.widths[0], is_array=True), ((-margin, ()),), add=True
                 )
-            program.leave_if(f"!{prefix}_eliminate(work)", program.status("SINGULAR"))
+            program.leave_if(f"{prefix}_eliminate(work) == 0", program.status("SINGULAR"))
             program.write("")
         program.call("equations", "state", "work")
-        program.leave_if(f"!{prefix}_eliminate(work)", program.status("SINGULAR"))
+        program.leave_if(f"{prefix}_eliminate(work) == 0", program.status("SINGULAR"))
         program.write(f"uint32_t numerators[{count}][{work.numerator}];")
         program.call("substitute", "work", "numerators")
         determinant = work.entry(count - 1, count - 1)

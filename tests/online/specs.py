@@ -26,6 +26,30 @@ def line(online, outputs=("intercept", "x"), x=TWELVE_BITS, signal=TWELVE_BITS, 
     return {"name": "line", "online": online, "inputs": {"x": x}, "signal": signal, "outputs": outputs, **tables}
 
 
+EVERYTHING = {
+    "y": "prediction",
+    "rate": "slope()",
+    "rms": "residual_rms()",
+    "wait": "time_to(level)",
+    "n": "rows()",
+}
+TIMED = {"x": {"clock": True, "span": 60000}, "signal": {"range": [-(2**23), 2**23 - 1]}}
+LEVEL = {"level": TWELVE_BITS}
+SHAPES = {
+    "meter": METER,
+    "mean": {"online": {"total": 9}, "signal": {"range": [-128, 127], "type": "int8"}},
+    "timed": line({"samples": 6, "lead": 2}, EVERYTHING, **TIMED, parameters=LEVEL),
+    "fading": line({"forgetting": "0.8"}, EVERYTHING, **TIMED, parameters=LEVEL),
+    "fading_plane": METER | {"online": {"forgetting": "0.8"}},
+    "cubic": line({"total": 9}, ["prediction", "c3"], model={"degree": 3}),
+    "quartic": line({"samples": 6}, ["prediction"], model={"degree": 4, "ridge": 2}),
+    "small": line({"samples": 6}, EVERYTHING, **TIMED, parameters=LEVEL, optimize="size"),
+    "only_rows": line(
+        {"samples": 6}, {"n": "rows()"}, x={"range": [0, 65535]}, parameters=LEVEL, model={"degree": 0}
+    ),
+}
+
+
 def pushes(*rows):
     return [Call("push", (tuple(row[:-1]), row[-1])) for row in rows]
 

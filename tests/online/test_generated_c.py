@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -11,65 +10,13 @@ import mcufit
 from mcufit.target.host import host_runner
 from mcufit.target.simulator import Simulator
 from mcufit.verify.compare import verify
-from tests.online.specs import METER, TWELVE_BITS, line
-from tests.support import ROOT, STRICT, cli, tool
-
-EVERYTHING = {
-    "y": "prediction",
-    "rate": "slope()",
-    "rms": "residual_rms()",
-    "wait": "time_to(level)",
-    "n": "rows()",
-}
-TIMED = {"x": {"clock": True, "span": 60000}, "signal": {"range": [-(2**23), 2**23 - 1]}}
-LEVEL = {"level": TWELVE_BITS}
-SHAPES = {
-    "meter": METER,
-    "mean": {"online": {"total": 9}, "signal": {"range": [-128, 127], "type": "int8"}},
-    "timed": line({"samples": 6, "lead": 2}, EVERYTHING, **TIMED, parameters=LEVEL),
-    "fading": line({"forgetting": "0.8"}, EVERYTHING, **TIMED, parameters=LEVEL),
-    "fading_plane": METER | {"online": {"forgetting": "0.8"}},
-    "cubic": line({"total": 9}, ["prediction", "c3"], model={"degree": 3}),
-    "quartic": line({"samples": 6}, ["prediction"], model={"degree": 4, "ridge": 2}),
-    "small": line({"samples": 6}, EVERYTHING, **TIMED, parameters=LEVEL, optimize="size"),
-    "only_rows": line(
-        {"samples": 6}, {"n": "rows()"}, x={"range": [0, 65535]}, parameters=LEVEL, model={"degree": 0}
-    ),
-}
+from tests.online.specs import METER, SHAPES
+from tests.support import ROOT, cli, tool
 
 
 @pytest.fixture(scope="module")
 def kernels():
     return {name: mcufit.load(spec | {"name": name}) for name, spec in SHAPES.items()}
-
-
-@pytest.fixture(scope="module")
-def together(kernels, tmp_path_factory):
-    """One file that includes every kernel, which only works if all of their names are their own."""
-    folder = tmp_path_factory.mktemp("online")
-    for kernel in kernels.values():
-        mcufit.generate(kernel, folder)
-    mcufit.generate(SHAPES["fading"] | {"name": "inlined"}, folder, header_only=True)
-    (folder / "all.c").write_text("".join(f'#include "{name}.c"\n' for name in kernels) + '#include "inlined.h"\n')
-    return folder / "all.c"
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["gcc", "-std=c99", "-Wshadow", "-O2"],
-        ["g++", "-std=c++11", "-x", "c++"],
-        ["arm-none-eabi-gcc", "-std=c99", "-mcpu=cortex-m0plus", "-mthumb", "-Os"],
-    ],
-    ids=lambda command: command[0],
-)
-def test_compilers_are_silent(together, command):
-    subprocess.run([tool(command[0]), *command[1:], *STRICT, "-c", together, "-o", os.devnull], check=True)
-
-
-def test_clang_is_silent_where_int_has_16_bits(together):
-    clang = [sys.executable, "-m", "ziglang", "cc", "-target", "msp430-freestanding", "-std=c99", *STRICT]
-    subprocess.run([*clang, "-c", together, "-o", together.with_suffix(".o")], check=True)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -79,3 +79,11 @@ def test_an_installed_copy_does_the_main_job(package, tmp_path):
     assert "PASS" in run(mcufit, "check", "meter.toml", "--dir", "out", *week, **options)
     assert "PASS" in run(mcufit, "hil", "meter.toml", "--board", "sim-m4", *week, **options)
     assert json.loads(run(mcufit, "bench", "meter.toml", "--json", **options))["functions"]["fit"]["cycles"] > 0
+
+    assert next(site.glob("mcufit-*.dist-info/licenses/LICENSE")).exists()
+    (work / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.19)\nproject(meter C)\n"
+        "find_package(Mcufit REQUIRED)\nmcufit_add_library(meter meter.toml)\n"
+    )
+    run(tool("cmake"), "-B", "build", f"-DMcufit_DIR={run(mcufit, 'locate', 'cmake').strip()}", **options)
+    assert f"MCUFIT_EXECUTABLE:FILEPATH={mcufit}\n" in (work / "build" / "CMakeCache.txt").read_text()

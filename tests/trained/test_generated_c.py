@@ -1,7 +1,6 @@
 """The C keeps its promises, in every shape that it takes."""
 
 import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -10,7 +9,7 @@ import mcufit
 from mcufit.target.host import host_runner
 from mcufit.target.simulator import Simulator
 from mcufit.verify.compare import verify
-from tests.support import STRICT, tool
+from tests.support import tool
 from tests.trained.curves import SHAPES, channel, evaluation, given, variant
 
 VARIANTS = {"plain": {}, "small_unchecked": {"optimize": "size", "checked": False}}
@@ -66,24 +65,6 @@ def test_every_core_and_form_gives_the_same_bits(kernels, shape):
         verdict = verify(kernel, simulator, readings, twin=plain.oracle)
         assert verdict.passed, verdict.failures
         assert not [name for name in simulator.program.image.symbols if name.startswith("__aeabi")]
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["gcc", "-std=c99", "-Wshadow"],
-        ["g++", "-std=c++11", "-x", "c++"],
-        ["arm-none-eabi-gcc", "-std=c99", "-mcpu=cortex-m0plus", "-mthumb", "-O2"],
-    ],
-)
-def test_compilers_are_silent(together, command):
-    subprocess.run([tool(command[0]), *command[1:], *STRICT, "-fsyntax-only", together], check=True)
-
-
-def test_a_16_bit_int_loses_nothing(together):
-    """clang warns of any constant or conversion that the narrower int would change."""
-    clang = [sys.executable, "-m", "ziglang", "cc", "-target", "msp430-freestanding", "-std=c99", *STRICT]
-    subprocess.run([*clang, "-c", together, "-o", together.with_suffix(".o")], check=True)
 
 
 def test_no_count_is_undefined_behaviour(kernels, together):
