@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import isqrt, prod
+from math import ceil, isqrt, prod
 
 from mcufit.errors import McufitError
 from mcufit.online.basis import Basis, choose_basis
@@ -42,6 +42,11 @@ class Plan:
     @property
     def window(self) -> Online:
         return self.sums.window
+
+    @property
+    def memory(self) -> int:
+        """How many rows a fit holds. With forgetting, the total of their weights."""
+        return self.window.capacity or ceil(1 / (1 - (self.window.forgetting or 0)))
 
     @property
     def least_weight(self) -> int:

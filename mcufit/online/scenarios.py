@@ -1,11 +1,11 @@
 """Calls that try an `[online]` kernel: ordinary rows, extremes, degenerate data, gaps and recordings."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 from random import Random
 
 from mcufit.fixed.types import UINT32
-from mcufit.kernel import SIGNAL, Call, Scenario
+from mcufit.kernel import SIGNAL, Call, Counts, Scenario, Status
 from mcufit.online.plan import Plan
 from mcufit.online.saved import Layout
 from mcufit.online.twin import Twin
@@ -44,7 +44,7 @@ class Scenarios:
         self._plan, self._random = plan, Random(seed)
         self._inputs, self._signal = plan.basis.inputs, plan.basis.signal.channel
         window = plan.window
-        self._memory = window.capacity or ceil(1 / (1 - (window.forgetting or 0)))
+        self._memory = plan.memory
         self._enough = max(plan.min_rows, len(plan.basis.terms)) + window.lead
         self._length = min(max(min(2 * self._memory + 3, _MOST_ROWS), self._enough + 8), 2 * _MOST_FILLED)
         self._now = 0
@@ -80,26 +80,39 @@ class Scenarios:
         *_, saved = Twin(self._plan).run(calls)
         return Scenario("typical", [*calls, _load(saved.values)] if saved.values else calls)
 
-    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
+    def replay(self, counts: Counts) -> Iterator[Scenario]:
         """Each row is pushed, and then a prediction made from its inputs. A fit that is full starts again."""
         window, channels = self._plan.window, [*(each.channel for each in self._inputs), self._signal]
         stand_ins = [next(iter(_bad_counts(channel)), None) for channel in channels]
         stride = ceil(min(self._memory, len(counts[SIGNAL])) / _SOLVES_IN_A_MEMORY)
-        calls, pushes = list(_START), 0
+        calls, pushes, skipped, twin = list(_START), 0, 0, Twin(self._plan)
+
+        def start_again() -> None:
+            calls.append(Call("init"))
+            twin.init()
+
         for readings in zip(*(counts[each.field] for each in self._inputs), counts[SIGNAL], strict=True):
             row = [
                 count if count is not None and channel.c_type.holds(count, count) else stand_in
                 for count, channel, stand_in in zip(readings, channels, stand_ins, strict=True)
             ]
             if len(whole := [count for count in row if count is not None]) < len(row):
-                continue  # every value of its type is a reading, so a gap cannot be pushed
-            if window.total and pushes % (window.total + window.lead) == 0:
-                calls.append(Call("init"))
-            calls.append(self._push(whole))
+                # Every value of its type is a reading, so the gap cannot be pushed.
+                skipped += 1
+                if window.lead:  # later samples would be paired with the wrong inputs
+                    start_again()
+                continue
+            push = self._push(whole)
+            if window.total and twin.call(push).status == Status.FULL:
+                start_again()
+                twin.call(push)
+            calls.append(push)
             pushes += 1
             if pushes % stride == 0:
                 calls += [_SOLVE, self._predict(whole[:-1], 0.5)]
-        yield Scenario("recording" if stride <= 1 else f"recording, solved every {stride} rows", calls)
+        remarks = [f"solved every {stride} rows"] * (stride > 1)
+        remarks += [f"less {skipped:,} of its rows that C cannot be given"] * bool(skipped)
+        yield Scenario(", ".join(["recording", *remarks]), calls)
 
     def _rows(self, count: int, place: Place, noise: float) -> list[list[int]]:
         """Each input's count, then the signal's: a tilted plane with noise. A clock wraps on the way."""

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from math import ceil
 
-from mcufit.kernel import Axis, Call, Counts, Status, View
-from mcufit.online.plan import make_plan
-from mcufit.online.scenarios import Scenarios
+from mcufit.kernel import SIGNAL, Axis, Call, Counts, Status, View
+from mcufit.online.plan import Plan, make_plan
 from mcufit.online.twin import Twin
 from mcufit.spec.document import Spec
 
@@ -30,14 +29,35 @@ def views_of(spec: Spec, counts: Counts | None) -> list[View]:
     return views
 
 
+def _pushes(plan: Plan, counts: Counts) -> list[Call]:
+    """One for each row. Unlike the C, the model can always be told of a gap, by a count past the range."""
+    gap, columns = plan.basis.signal.channel.high + 1, []
+    samples = [gap if count is None else count for count in counts[SIGNAL]]
+    for each in plan.basis.inputs:
+        readings = counts[each.field]
+        if not each.span:
+            columns.append([each.channel.high + 1 if count is None else count for count in readings])
+            continue
+        # A row with no stamp must not move the clock. It keeps the last one, and loses its sample.
+        stamp, stamps = next(count for count in readings if count is not None), []
+        for row, count in enumerate(readings, plan.window.lead):
+            if count is not None:
+                stamp = count
+            elif row < len(samples):
+                samples[row] = gap
+            stamps.append(stamp)
+        columns.append(stamps)
+    rows = zip(*columns, samples, strict=True)
+    return [Call("push", (row[:-1], row[-1]) if columns else row) for row in rows]
+
+
 class _Run:
     def __init__(self, spec: Spec, counts: Counts) -> None:
         # The spec's own outputs need not include the prediction, which is the default.
         plan = make_plan(spec.model_copy(update={"outputs": {}, "parameters": {}}))
         self._inputs, self._window, self._signal = spec.inputs, plan.window, plan.basis.signal.channel
         self._twin, self._scale = Twin(plan), plan.fields[0].output.scale
-        calls = (call for scenario in Scenarios(plan, 0).replay(counts) for call in scenario.calls)
-        self._pushes = [call for call in calls if call.function == "push"]
+        self._pushes, self._memory = _pushes(plan, counts), plan.memory
         self._taken = 0
 
     def solve(self) -> bool:
@@ -60,8 +80,7 @@ class _Run:
         )
 
     def last_fit(self) -> list[Point]:
-        memory = self._window.capacity or ceil(1 / (1 - (self._window.forgetting or 0)))
-        rows = range(max(self._window.lead, self._taken - memory), self._taken)
+        rows = range(max(self._window.lead, self._taken - self._memory), self._taken)
         return self._points(rows[:: max(1, ceil(len(rows) / _MOST_PREDICTIONS))])
 
     def by_row(self, title: str, points: Sequence[Point]) -> View:

@@ -9,6 +9,7 @@ from mcufit.kernel import Call, Expectation, Kernel, Reply, Runner, Scenario, St
 from mcufit.verify.verdict import ErrorSeen, Failure, Verdict
 
 MAX_FAILURES = 5
+RECORDING = "recording"  # how the label of each replayed scenario starts
 _STATUS_NAMES = {status.value: status.name for status in Status}
 
 
@@ -34,7 +35,7 @@ def verify(
         )
         for index, (call, reply, twin_reply, expectation) in enumerate(replies):
             on_call()
-            tally.count(scenario.label, call, reply)
+            tally.count(scenario.label, call, reply, expectation)
             problem = reply.fault or tally.judge(reply, expectation)
             if not problem and reply != twin_reply:
                 problem = (
@@ -68,8 +69,11 @@ class _Tally:
         self._tolerance: dict[str, float] = defaultdict(float)
         self._statuses: dict[str, Counter[str]] = defaultdict(Counter)
         self._cycles: dict[str, tuple[int, int]] = {}
+        self._recorded: Counter[bool] = Counter()  # a recording's calls, by whether they gave a result
 
-    def count(self, label: str, call: Call, reply: Reply) -> None:
+    def count(self, label: str, call: Call, reply: Reply, expectation: Expectation) -> None:
+        if label.startswith(RECORDING):
+            self._recorded[reply.status == Status.OK and bool(expectation.values)] += 1
         self._statuses[label]["FAULT" if reply.fault else _status_name(reply.status)] += 1
         if reply.cycles is not None and reply.status == Status.OK:
             least, most = self._cycles.get(call.function, (reply.cycles, reply.cycles))
@@ -116,5 +120,10 @@ class _Tally:
             for error in seen
             if 0 < error.bound < error.tolerance
         )
+        if self._recorded and not self._recorded[True] and not failures:
+            notes += (
+                "The recording gave no result, so only its statuses were checked. "
+                "Check its length, its columns and their units.",
+            )
         statuses = {label: dict(counts) for label, counts in self._statuses.items()}
         return Verdict(self._kernel.name, seen, statuses, tuple(failures), self._cycles, notes)
