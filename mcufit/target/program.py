@@ -28,7 +28,8 @@ SECTIONS {{
     mcufit_flash_start = .;
     .text : {{ *(.text .text.*) *(.rodata .rodata.*) }}
     mcufit_flash_end = .;
-    .data {static:#x} : {{ mcufit_data_start = .; *(.data .data.*) mcufit_data_end = .; }}
+    . = {static:#x};
+    .data : {{ mcufit_data_start = .; *(.data .data.*) mcufit_data_end = .; }}
     .bss : {{ *(.bss .bss.* COMMON) mcufit_static_end = .; }}
     /DISCARD/ : {{ *(.ARM.exidx* .ARM.extab*) }}
 }}

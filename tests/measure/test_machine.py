@@ -147,3 +147,10 @@ def test_clang_is_given_the_level_that_was_asked_for():
     source = "int f(const int *a, int n) { int s = 0; while (n--) { s += *a * *a; a++; } return s; }"
     sizes = [simulate_c({"f.c": source}, ["f"], M4, "clang", [level])[0].flash for level in ("-O1", "-O2")]
     assert sizes[0] < sizes[1]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_zeroed_statics_lie_in_ram_when_there_are_no_others(compiler):
+    source = "static int calls; int f(void) { return ++calls; }"
+    _, machine = simulate_c({"f.c": source}, ["f"], M4, compiler, ["-O2"])
+    assert [outcome.value for outcome in machine.run([Request("f")] * 3)] == [1, 2, 3]
