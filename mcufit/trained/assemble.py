@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import hypot
 from typing import TYPE_CHECKING, Any
 
-from mcufit.algebra.expression import Expression, parse
+from mcufit.algebra.expression import Apply, Expression, parse, walk
 from mcufit.algebra.normal import rigorously
 from mcufit.algebra.real import REALS, Real, midpoint, rational
 from mcufit.cores import Isa
@@ -138,6 +138,10 @@ def _requests(spec: Spec, terms: Sequence[Term]) -> Mapping[str, OutputRequest]:
 def _require_known(expression: Expression, names: Sequence[str]) -> None:
     if unknown := sorted(expression.names - {*names, *REALS.constants}):
         raise McufitError(f"unknown name '{unknown[0]}'", suggest(unknown[0], names))
+    for node in walk(expression.root):
+        if isinstance(node, Apply) and node.function not in REALS.functions:
+            known = sorted(filter(str.isidentifier, REALS.functions))
+            raise McufitError(f"unknown function '{node.function}'", suggest(node.function, known))
 
 
 def _solve(

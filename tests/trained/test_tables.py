@@ -205,3 +205,14 @@ def test_terms_that_cancel_in_floats_still_get_their_true_residual(tmp_path):
 @pytest.mark.parametrize(("offset", "term"), [(-0.3, "sqrt(x)"), (0.4, "sqrt(x - 0.1 - 0.6)")])
 def test_check_copes_with_a_root_of_exactly_zero(offset, term):
     assert mcufit.check(given({"x": channel(3, 900, scale=0.1, offset=offset)}, {"flow": term}, [0, 1])).passed
+
+
+def test_an_unknown_function_is_refused_at_its_term_even_if_no_output_needs_it():
+    spec = {
+        "trained": {"coefficients": {"intercept": 1, "a": 2}},
+        "inputs": {"x": {"range": [0, 99]}},
+        "model": {"terms": {"a": "log10(x)"}},
+        "outputs": {"gain": "a"},
+    }
+    with pytest.raises(mcufit.McufitError, match=r"model\.terms\.a: unknown function 'log10'"):
+        mcufit.load(spec)
