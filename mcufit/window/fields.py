@@ -32,7 +32,7 @@ def linear_field(
     if request.direction or request.horizon:
         raise McufitError("direction and horizon belong to time_to()", "Remove them.")
     resolution = request.resolution
-    if request.type and not resolution and request.type is not INT64:
+    if request.type and not resolution and request.type.bits < 64:
         coarsest = finest_scale(row, signal, request.type)
         resolution = coarsest if request.type.bits < 32 or not request.type.signed else None
     window = design.window

@@ -7,13 +7,14 @@ from itertools import chain
 
 from mcufit.errors import McufitError
 from mcufit.fixed.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
-from mcufit.fixed.types import INT16, INT32, INT64, IntType
+from mcufit.fixed.types import INT16, INT32, INT64, UINT16, IntType
 from mcufit.spec.channel import Channel
 from mcufit.window.plan import Linear, Sum, span_of
 from mcufit.window.rounding import prove, rounded_weights
 from mcufit.window.solve import Row
 from mcufit.window.structure import dot, noise_floor, orthogonal_polynomial, polynomial_degree, whole_multiples
 
+_TWO_PRODUCT_BITS = 22  # weights whose halves, times folded 16-bit samples, still add up in words
 _ROOT_12_ABOVE = Fraction(34642, 10000)
 
 Factors = Sequence[tuple[Fraction, Sum]]
@@ -155,6 +156,8 @@ def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> I
     double_word = finest(reach / (1 << 62))
     half_weights, full_weights = finest(largest / INT16.high), finest(largest / INT32.high)
     tiers = [max(half_weights, word), max(full_weights, word), half_weights, max(full_weights, double_word)]
+    if signal.high - signal.low <= UINT16.high:
+        tiers.insert(0, finest(largest / (1 << _TWO_PRODUCT_BITS - 1)))
     for step in sorted(set(tiers), reverse=True):
         yield _from_weights(demand, signal, scale, step, step)
     # Past 32-bit weights, a second and a third table refine the first.

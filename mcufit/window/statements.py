@@ -35,7 +35,7 @@ def _bare(expression: str) -> str:
 
 class _Writer:
     def __init__(self, program: Program, isa: Isa | None, prefix: str, table: str, into: str) -> None:
-        self.crowded = isa is Isa.BASELINE and Pressure(program, isa).lacking(program) > 0
+        self.crowded = isa is Isa.BASELINE and Pressure(program, isa).lacking > 0
         self.program, self.isa, self.p, self.table, self.into = program, isa, prefix, table, into
 
     def block(self, body: Iterable[Op], declared: dict[str, str]) -> Iterator[str]:

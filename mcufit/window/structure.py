@@ -67,7 +67,7 @@ def level_weights(length: int, level: int) -> list[int]:
 
 
 def level_factors(weights: Sequence[int], degree: int) -> list[int]:
-    """The integers f with weights = Σ f[k] · level_weights(k), for weights that are a polynomial of that degree."""
+    """The integers f with weights = Σ f[k] · level_weights(k), for a polynomial of that degree."""
     rest = list(weights[-degree - 1 :])
     factors = [0] * (degree + 1)
     for level in reversed(range(len(rest))):

@@ -1,5 +1,6 @@
 """numpy's value of each non-linear output, from its definition. Of the plan it knows only the stated limits."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Solved:
         """A linear output's values and their tolerances."""
         vector, constant = form
         values = self.coefficients @ vector + constant
-        return values, self.uncertainty * np.linalg.norm(vector) + 4 * np.spacing(np.abs(values) + abs(constant))
+        return values, self.uncertainty * math.hypot(*vector) + 4 * np.spacing(np.abs(values) + abs(constant))
 
     def named(self, text: str) -> tuple[Floats, Floats]:
         return self.linear(self._forms(text))

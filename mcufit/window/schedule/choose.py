@@ -109,7 +109,7 @@ def _running_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Running]:
 
     def steps(unit: int) -> set[int]:
         """Samples in a round: few, many, or all of them."""
-        most = (2, 4, 8) if optimize == "size" else (max(8, 128 // levels),)
+        most = (2, 4, 8) if optimize == "size" else (max(8, 128 // levels), *(32,) * (isa is Isa.BASELINE))
         options = {_steps(length, max(size, unit), unit) for size in most} | (
             {unit} if optimize == "size" else set()
         )
@@ -182,17 +182,8 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
                     if has_pairs(plan):
                         yield Dots(digits, segments, rows, table=INT32, unpacked=True)
             if length >= 16 * width and worthwhile:
-                yield Dots(
-                    digits,
-                    segments,
-                    rows,
-                    _steps(
-                        length,
-                        max(4, (16 if isa is Isa.BASELINE else 32) // rows // len(segments[0].legs)) * width,
-                        width,
-                    ),
-                    table,
-                )
+                products = (16 if isa is Isa.BASELINE else 32) // rows // len(segments[0].legs)
+                yield Dots(digits, segments, rows, _steps(length, max(4, products) * width, width), table)
             yield Dots(digits, segments, rows, width, UINT32 if dual else narrow)
     if plan.length < 4:
         yield Dots(digits, plain, len(tracks))

@@ -65,7 +65,7 @@ class _Pricer:
         self.thumb1 = isa is Isa.BASELINE
         self.short_weights = program.table_type is INT16
         self.pressure = Pressure(program, isa)
-        self.lacking = self.pressure.lacking(program) if self.thumb1 else 0
+        self.lacking = self.pressure.lacking if self.thumb1 else 0
 
     def run(self, ops: Sequence[Op], counts: Sequence[int], *, looping: bool = False) -> tuple[float, float]:
         """Cycles, and instructions of code."""
@@ -76,9 +76,7 @@ class _Pricer:
         moves = min(_MOVES if looping else _MOST_MOVES, _MOVES * self.lacking)
         for place, (op, count) in enumerate(zip(ops, counts, strict=True)):
             if type(op) is Loop:
-                body_cycles, body_size = self.run(
-                    op.body, self.pressure.inside(op, ops[place + 1 :]), looping=True
-                )
+                body_cycles, body_size = self.run(op.body, self.pressure.bodies[place], looping=True)
                 steps = sum(step != 0 for _, step in op.steps)
                 cycles += op.times * (body_cycles + steps + 1 + self.prices.branch)
                 size += body_size + steps + 3
@@ -87,7 +85,7 @@ class _Pricer:
             after_load = type(op) is Load
             # A value that does not fit the registers is reloaded and stored about as often as it is used.
             spills = (count - registers) / count if count > registers else 0
-            if self.pressure.parking and type(op) is Add and op.wide and op.base:
+            if self.pressure.parking and type(op) is Add and op.wide and op.target not in self.pressure.busy:
                 spills += 1
             extra = moves * (type(op) is Add)
             cycles += op_cycles + extra + 3 * spills
@@ -121,8 +119,8 @@ class _Pricer:
             return (1 if after_load else 2) + (op.form is Form.PAIR and op.offset % 2), 0.8
         c_type = self.signal.c_type
         short_signed = self.short_weights if op.form is Form.WEIGHT else c_type.signed and c_type.bits < 32
-        needs_index = (short_signed and op.form is not Form.PAIR) or not 0 <= op.offset < 32
-        return 2 + needs_index, 1 + needs_index
+        index = 3 if not 0 <= op.offset < 32 else short_signed and op.form is not Form.PAIR
+        return 2 + index, 1 + index
 
     def _constant(self, value: int) -> tuple[float, float]:
         if 0 <= value < (256 if self.thumb1 else 1 << 16):

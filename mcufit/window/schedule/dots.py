@@ -211,7 +211,7 @@ class _Pass:
         if dual:
             code.dual(track.name, track.name if started else None, value, str(factor), wide=track.wide)
         elif factor and track.wide and self.partials:
-            self.partials.add(track.name, factor, value)
+            self.partials.add(track, factor, value)
         elif factor:
             code.add(track.name, code.so_far(track.name), factor, value, wide=track.wide)
 

@@ -35,7 +35,7 @@ class _Grouper:
         for place, op in enumerate(ops):
             if type(op) is Loop:
                 before = dict(self.moved)
-                body = self.group(op.body, self.pressure.inside(op, ops[place + 1 :]))
+                body = self.group(op.body, self.pressure.bodies[place])
                 steps = tuple((cursor, step - self.moved[cursor] + before[cursor]) for cursor, step in op.steps)
                 self.moved = before
                 grouped.append(Loop(op.times, body, steps))

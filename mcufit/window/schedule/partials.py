@@ -7,6 +7,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span
 from mcufit.window.schedule.builder import Builder, fits, plus, times
+from mcufit.window.schedule.digits import Track
 
 _PRODUCT_BITS = 29  # so that a word gathers at least a few
 _WEIGHT_CUT = 16
@@ -26,21 +27,26 @@ class Partials:
     def __init__(self, code: Builder) -> None:
         self._code = code
         self._words: dict[str, tuple[str, int]] = {}  # each one's sum, and its place in it
+        self._weight_bits: dict[str, int] = {}
         self._value_parts: dict[str, list[Part]] = {}
 
-    def add(self, total: str, weight: int | str, value: str) -> None:
-        code = self._code
-        weight_bits, value_bits = _bits(code.span(weight)), _bits(code.span(value))
-        whole = weight_bits + value_bits <= _PRODUCT_BITS + 1
-        if not whole and code.isa is not Isa.BASELINE:
-            code.add(total, code.so_far(total), weight, value, wide=True)
-            return
+    def add(self, track: Track, weight: int | str, value: str) -> None:
+        code, total = self._code, track.name
+        if total not in self._weight_bits:
+            self._weight_bits[total] = max(map(abs, track.weights)).bit_length() + 1
+        weight_bits, value_bits = self._weight_bits[total], _bits(code.span(value))
         weights: list[Part] = [(0, weight)]
         values: list[Part] = [(0, value)]
-        if not whole and weight_bits > _WEIGHT_CUT + 1:
-            weights, weight_bits = self._split_weight(weight), _WEIGHT_CUT
-        if not whole and weight_bits + value_bits > _PRODUCT_BITS + 1:
-            values = self._split_value(value, value_bits)
+        if weight_bits + value_bits > _PRODUCT_BITS + 1:
+            if code.isa is not Isa.BASELINE:
+                code.add(total, code.so_far(total), weight, value, wide=True)
+                return
+            half = -(-weight_bits // 2)
+            if half + value_bits <= _PRODUCT_BITS:
+                weights = self._split_weight(weight, half)
+            else:
+                weights = self._split_weight(weight, _WEIGHT_CUT) if weight_bits > _WEIGHT_CUT + 1 else weights
+                values = self._split_value(value, value_bits)
         for weight_place, weight_part in weights:
             for value_place, value_part in values:
                 if weight_part:
@@ -51,17 +57,19 @@ class Partials:
             self._flush(word)
         self._value_parts.clear()
 
-    def _split_weight(self, weight: int | str) -> list[Part]:
+    def _split_weight(self, weight: int | str, cut: int) -> list[Part]:
         if isinstance(weight, int):
-            high, low = divmod(weight, 1 << _WEIGHT_CUT)
-            return [(0, low), (_WEIGHT_CUT, high)]
+            high, low = divmod(weight, 1 << cut)
+            return [(0, low), (cut, high)]
         code = self._code
-        low_part, high_part = code.bits(weight, 0, _WEIGHT_CUT), code.bits(weight, _WEIGHT_CUT)
-        return [(0, code.named(f"{weight}_low", low_part)), (_WEIGHT_CUT, code.named(f"{weight}_high", high_part))]
+        low_part = code.named(f"{weight}_low", code.bits(weight, 0, cut))
+        return [(0, low_part), (cut, code.named(f"{weight}_high", code.bits(weight, cut)))]
 
     def _split_value(self, value: str, bits: int) -> list[Part]:
         if value not in self._value_parts:
             count = -(-bits // (_PRODUCT_BITS - _WEIGHT_CUT))
+            if count == 1:
+                return [(0, value)]
             cut = -(-bits // count)
             parts = (self._code.bits(value, k * cut, cut if k < count - 1 else None) for k in range(count))
             self._value_parts[value] = [

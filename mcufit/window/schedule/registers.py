@@ -45,41 +45,63 @@ def _busy(program: Program) -> set[str]:
 
 
 class Pressure:
-    """Counts the registers in use.
+    """The registers in use at each of a program's operations: `top`, and for the loop at a place, `bodies[place]`.
 
     Where there are too few for everything, a value that will not be read for a while is `parking`: it waits
     on the stack or in one of Armv6-M's high registers, and is not counted.
     """
 
     def __init__(self, program: Program, isa: Isa) -> None:
+        self._ops = program.ops
         self._wide = {op.target for op in flattened(program.ops) if isinstance(op, Add | Set | Dual) and op.wide}
-        self._busy = _busy(program)
+        self.busy = _busy(program)
+        self.bodies: dict[int, list[int]] = {}
         self.parking = isa is Isa.BASELINE
-        self.top = self.counts(program.ops, {})[0]
+        self.top = self._counts(program.ops, {})[0]
         if not self.parking and self._wide and max(self.top) > REGISTERS[isa]:
             self.parking = True
-            self.top = self.counts(program.ops, {})[0]
+            self.top = self._counts(program.ops, {})[0]
 
-    def counts(self, ops: Sequence[Op], after: Uses) -> tuple[list[int], Uses]:
+    @property
+    def lacking(self) -> int:
+        """How many more low registers Armv6-M would need for what is in use at a typical add."""
+        seen: Counter[int] = Counter()
+        for place, op in enumerate(self._ops):
+            if type(op) is Loop:
+                for inner, count in zip(op.body, self.bodies[place], strict=True):
+                    seen[count] += op.times * (type(inner) is Add)
+            elif type(op) is Add:
+                seen[self.top[place]] += 1
+        rest = seen.total() // 3
+        for count in sorted(seen, reverse=True):
+            rest -= seen[count]
+            if rest <= 0 < seen[count]:
+                return max(0, count - _EASY_FOR_GCC)
+        return 0
+
+    def _counts(self, ops: Sequence[Op], after: Uses) -> tuple[list[int], Uses]:
         """The count at each operation (for a loop, at its busiest), and what is live before the first."""
         next_read = {name: len(ops) + distance for name, distance in after.items()}
-        wide, busy_names = self._wide, self._busy
+        wide, busy = self._wide, self.busy
 
         def in_use(place: int) -> int:
             if self.parking:
                 soon = place + _PARKING_DISTANCE
-                return sum([1 + (n in wide) for n, read in next_read.items() if read <= soon or n in busy_names])
+                return sum(
+                    [1 + (name in wide) for name, read in next_read.items() if read <= soon or name in busy]
+                )
             return len(next_read) + (len(wide.intersection(next_read)) if wide else 0)
 
         counts = [0] * len(ops)
-        busy = in_use(len(ops))
+        before = in_use(len(ops))
         for place in reversed(range(len(ops))):
             op = ops[place]
             if type(op) is Loop:
-                around = self._around(op, next_read)
-                counts[place] = max(self.counts(op.body, around)[0])
-                next_read = {name: place + distance for name, distance in around.items() if name != "rounds"}
-                busy = in_use(place)
+                around = self._counts(op.body, dict.fromkeys(next_read, 2 * _PARKING_DISTANCE))[1]
+                self.bodies[place] = self._counts(op.body, {**around, "rounds": 0})[0]
+                counts[place] = max(self.bodies[place])
+                next_read = {name: place + distance for name, distance in around.items()}
+                before = in_use(place)
                 continue
             written, read = effects(op)
             for name in written:
@@ -88,26 +110,6 @@ class Pressure:
                 next_read[name] = place
             scratch = type(op) is Add and type(op.factor) is int and abs(op.factor).bit_count() > 1
             scratch |= type(op) is Guard and op.steps > 1
-            busy_after, busy = busy, in_use(place)
-            counts[place] = max(busy_after, busy + scratch)
+            behind, before = before, in_use(place)
+            counts[place] = max(behind, before + scratch)
         return counts, next_read
-
-    def lacking(self, program: Program) -> int:
-        """How many more low registers Armv6-M would need for what is in use at a typical add."""
-        counts = []
-        for place, (op, count) in enumerate(zip(program.ops, self.top, strict=True)):
-            if type(op) is Loop:
-                inner = zip(op.body, self.inside(op, program.ops[place + 1 :]), strict=True)
-                counts += [count for each, count in inner if type(each) is Add] * op.times
-            elif type(op) is Add:
-                counts.append(count)
-        return max(0, sorted(counts)[len(counts) * 2 // 3] - _EASY_FOR_GCC) if counts else 0
-
-    def inside(self, loop: Loop, following: Sequence[Op]) -> list[int]:
-        """The counts in the body of a loop that these operations follow."""
-        return self.counts(loop.body, self._around(loop, self.counts(following, {})[1]))[0]
-
-    def _around(self, loop: Loop, after: Uses) -> Uses:
-        """What is live at the end of a round."""
-        later = dict.fromkeys(after, 2 * _PARKING_DISTANCE)
-        return {**self.counts(loop.body, later)[1], "rounds": 0}

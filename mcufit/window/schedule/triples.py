@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mcufit.window.schedule.ops import Add, Loop, Op, Operand, Program, Set, Triple, effects
 
-_WORTH_A_REGISTER = 6
+_WORTH_A_REGISTER = 8
 _LOOK_AHEAD = 12
 
 
