@@ -51,7 +51,7 @@ def product(prefix: str, left: Value, right: Value, wide: bool) -> str:
     if not wide:
         factor = _as(UINT32, left)
         if left.span[0] == left.span[1] and left.span[0].bit_count() > 2:
-            factor = f"{prefix}_as_written({factor})"  # or it becomes a longer chain of shifts
+            factor = f"{prefix}_keep({factor})"  # or it becomes a longer chain of shifts
         return f"({factor} * {_as(UINT32, right)})"
     corners = [a * b for a in left.span for b in right.span]
     c_type = INT32 if INT32.holds(*left.span) and INT32.holds(*right.span) else INT64
@@ -107,7 +107,7 @@ class Levels:
             if leaving or wide:
                 yield f"levels->level{k} += {change};"
             else:
-                yield f"levels->level{k} = {self._prefix}_as_written(levels->level{k} + {change});"
+                yield f"levels->level{k} = {self._prefix}_keep(levels->level{k} + {change});"
 
     @property
     def lanes(self) -> list[Lanes]:

@@ -57,7 +57,8 @@ def random_spec(seed, longest=300):
     }
     outputs = {name: outputs[name] for name in rng.sample(sorted(outputs), rng.randint(1, 3))}
     if kind == "polynomial":
-        model = {"degree": rng.choice([1, 1, 1, 2, 2, 3, 5])}
+        model = {"degree": rng.choice([0, 1, 1, 1, 2, 2, 3, 5])}
+        outputs = outputs if model["degree"] else {"level": "fit(last)"}
         window["period"] = rng.choice([1, 0.01, "pi"])
     elif kind == "harmonics":
         cycles = rng.choice([1, 1, 2, 3, 1.3]) if length > 24 else 1

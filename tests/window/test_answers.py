@@ -54,6 +54,17 @@ def test_a_plane_over_an_array():
     assert mcufit.check(tables).passed
 
 
+@pytest.mark.parametrize("name", ["int16", "uint16", "uint32", "int64", "uint64"])
+def test_a_field_has_the_type_asked_for(name):
+    kernel = mcufit.load(spec(8, {}, {"mean": {"value": "intercept", "type": name}}))
+    assert kernel.outputs[0].type.name == name
+    assert mcufit.check(kernel).passed
+
+
+def test_terms_of_extreme_sizes_are_checked():
+    assert mcufit.check(spec(24, {"terms": {"a": "1e-200 * t", "b": "1e200 * exp(-t)"}})).passed
+
+
 def test_no_intercept_and_a_stride():
     tables = spec({"times": [1, 2, 3], "stride": 2}, {"degree": 1, "intercept": False})
     assert_fit(tables, [2, 9999, 4, 9999, 7], c1="31/14")

@@ -112,6 +112,12 @@ def test_one_core_keeps_only_its_path_and_the_portable_one(core):
     assert headings == [f"/* ---- {core_named(core).isa.value} ---- */", "/* ---- Portable ---- */"]
 
 
+@pytest.mark.parametrize("core", ["cortex-m3", "cortex-m4"])
+def test_firmware_that_forbids_unaligned_access_gets_the_same_bits(core):
+    kernel = mcufit.load(spec(24, {"degree": 2}))
+    assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=[*STRICT, "-mno-unaligned-access"]))
+
+
 def test_small_code_is_smaller_and_gives_the_same_bits():
     fast, small = (mcufit.load(spec(48, {"degree": 2}) | {"optimize": goal}) for goal in ("speed", "size"))
     on_fast, on_small = (Simulator(kernel, "cortex-m3", "gcc") for kernel in (fast, small))

@@ -135,7 +135,8 @@ class Reader(Builder):
 
     def program(self, method: str, table_type: IntType | None = None) -> Program:
         cleared: Sequence[Set] = [Set(flags, 0) for flags in sorted(self._flags)]
-        return Program(method, (*cleared, *self.ops), tuple(self.table), table_type)
+        ops = (op for op in self.ops if self.table or not (type(op) is Point and op.array == TABLE))
+        return Program(method, (*cleared, *ops), tuple(self.table), table_type if self.table else None)
 
     def _load(self, name: str, cursor: str, index: int, form: Form) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
