@@ -3,26 +3,14 @@
 import re
 import struct
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
-from mcufit.emit.render import render
 from mcufit.emit.text import literal
 from mcufit.online.basis import Variable
 from mcufit.online.fields import TimeField
 from mcufit.online.plan import Plan
 from mcufit.online.saved import Layout
 from mcufit.online.steps import Steps
-
-_SHARED = ("multiply_u32", "multiply_s32", "multiply_s64", "leading_zeros", "divide", "square_root")
-_OWN = """quotient long_quotient multiply_u64 wide_fill wide_word wide_half wide_window wide_int64 wide_set
-    wide_sign wide_shift wide_add_product wide_add_scaled wide_add_pair wide_take wide_divide short_store
-    short_set short_sign short_shift short_add_halves short_add short_add_shifted short_add_pair
-    short_add_scaled short_add_product short_scale"""
-_HELPERS = {name: f"arithmetic/{name}.j2" for name in _SHARED} | {
-    name: f"online/helpers/{name}.j2" for name in _OWN.split()
-}
-"""Each helper's template, after those that it calls."""
 
 
 def template_context(plan: Plan) -> dict[str, Any]:
@@ -38,7 +26,6 @@ def template_context(plan: Plan) -> dict[str, Any]:
         "times": [(number, field) for number, field in enumerate(plan.fields) if isinstance(field, TimeField)],
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
-        "helpers": partial(helpers_of, plan.spec.name),
         "accepts": _accepts,
         "all_of": _all_of,
         "unused": _unused,
@@ -61,16 +48,6 @@ def _counters(plan: Plan) -> dict[str, str]:
 def _meaning(variable: Variable) -> str:
     centre = f" {'-' if variable.centre > 0 else '+'} {abs(variable.centre)}" if variable.centre else ""
     return f"{variable.symbol} = {variable.field}{' - origin' if variable.span else centre}"
-
-
-def helpers_of(prefix: str, text: str) -> list[str]:
-    """The templates of the helpers that the text calls, and that those call."""
-    used: list[str] = []
-    for name, template in reversed(_HELPERS.items()):
-        if re.search(rf"\b{prefix}_{name}\(", text):
-            used.insert(0, template)
-            text += render(template, p=prefix, P=prefix.upper())
-    return ["online/helpers/wide.j2", *used] if f"{prefix.upper()}_INLINE " in text else used
 
 
 def _accepts(variables: Sequence[Variable], owner: str) -> list[str]:

@@ -79,7 +79,6 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         interface,
         options,
         listings=listings,
-        helpers={helper for listing in listings for helper in listing.helpers},
         refusals=refusals(spec.inputs),
         has_dsp_path=options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM),
         residuals={name: float(f"{f.residual[0]:.4g}") for name, f in solved.fields.items() if f.residual},

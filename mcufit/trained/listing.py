@@ -132,10 +132,6 @@ class Listing:
             return f"add_product{form.word.bits}"
         return f"add_{form.products.name.lower()}_product"
 
-    @property
-    def helpers(self) -> set[str]:
-        return set(map(self.helper, self.plan.program.steps))
-
 
 def _shift(step: Step, form: Form) -> str:
     """The helper's last argument."""

@@ -6,8 +6,7 @@ from random import Random
 import pytest
 from cffi import FFI
 
-from mcufit.emit.render import render
-from mcufit.online.source import helpers_of
+from mcufit.emit.render import helpers_for, render
 from mcufit.target.toolchain import host_compiler
 
 ARRAY = "uint32_t *{0}, size_t {0}_n"
@@ -54,7 +53,9 @@ def c(request, tmp_path_factory):
     for name, (result, parameters) in SIGNATURES.items():
         names = ", ".join(each.split()[-1].lstrip("*") for each in parameters.split(","))
         wrappers += f"{result} {name}({parameters}) {{ {'return' * (result != 'void')} k_{name}({names}); }}\n"
-    helpers = "".join(render(template, p="k", P="K") for template in helpers_of("k", wrappers))
+    helpers = render("online/helpers/wide.j2", P="K") + helpers_for(
+        {"p": "k", "P": "K"}, wrappers, "online/helpers"
+    )
     files = {"k.c": f"#include <stddef.h>\n#include <stdint.h>\n{helpers}{wrappers}"}
     flags = ["-O1", "-shared", "-fPIC", *request.param]
     return ffi.dlopen(str(host_compiler().build(files, flags, tmp_path_factory.mktemp("helpers") / "k.so")))
