@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from os import PathLike
 
+_ALIKE = 0.65  # difflib's own cut-off takes "order" for "ridge", and "min" for "missing"
+
 
 class McufitError(Exception):
     """The input or the set-up is wrong. The message names the file, the key or line, the cause and the cure."""
@@ -36,6 +38,6 @@ def located(where: str = "", *, file: str | PathLike[str] = "") -> Iterator[None
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The cure for an unknown word: the nearest known one, or else the list."""
     known = {choice.lower(): choice for choice in choices}
-    if nearest := get_close_matches(word.lower(), known, n=1):
+    if nearest := get_close_matches(word.lower(), known, n=1, cutoff=_ALIKE):
         return f"Did you mean '{known[nearest[0]]}'?"
     return f"Use one of: {', '.join(known.values())}." if known else ""

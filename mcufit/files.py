@@ -1,6 +1,7 @@
 """Reading users' TOML, and writing output so that a failure leaves earlier files as they were."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from decimal import Decimal
@@ -10,6 +11,7 @@ from typing import Any
 from mcufit.errors import McufitError
 
 MAX_TOML_BYTES = 4 << 20
+_TOML_CURE = 'Write values as in 0.5, true, [0, 9] and "data/a.csv": text and expressions take straight quotes.'
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -17,15 +19,22 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_TOML_BYTES:
             raise McufitError(f"larger than the limit of {MAX_TOML_BYTES >> 20} MiB", file=path)
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=Decimal)
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text, parse_float=Decimal)
     except OSError as error:
         raise McufitError(f"cannot be read: {error.strerror}", "Check the path.", file=path) from None
     except UnicodeDecodeError:
         raise McufitError("not UTF-8 text", "Save it as UTF-8, as TOML requires.", file=path) from None
     except (ValueError, ArithmeticError) as error:
-        raise McufitError(f"not valid TOML: {error}", "Correct it there.", file=path) from None
+        raise McufitError(f"not valid TOML: {error}{_line_at(error, text)}", _TOML_CURE, file=path) from None
     except RecursionError:
         raise McufitError("not valid TOML: nested too deeply", file=path) from None
+
+
+def _line_at(error: Exception, text: str) -> str:
+    """The line that tomllib names, with any invisible character spelt out."""
+    place = re.search(r"\(at line (\d+),", str(error))
+    return ", in " + repr(text.split("\n")[int(place[1]) - 1][:80]) if place else ""
 
 
 def read_c(path: Path) -> str:

@@ -61,4 +61,7 @@ def stale_files(
 
 
 def _placed(kernel: Kernel, directory: str | PathLike[str]) -> dict[Path, str]:
+    if Path(directory).suffix in (".c", ".h") and not Path(directory).is_dir():
+        cure = "Name the folder alone. The spec's name, or its key 'name', names the files."
+        raise McufitError("the output is a folder, not a file", cure, file=directory)
     return {Path(directory, name): text for name, text in kernel.files.items()}

@@ -27,7 +27,8 @@ def new(job: str = "trend", path: str | PathLike[str] = ".") -> list[Path]:
     `path` is the spec's, or a folder in which to write `JOB.toml`. Returns the files, the spec first.
     """
     if job not in _JOBS:
-        raise McufitError(f"there is no starting spec for '{job}'", suggest(job, _JOBS))
+        cure = f"To name the file, run mcufit new trend -o {job}" if job.endswith(".toml") else suggest(job, _JOBS)
+        raise McufitError(f"there is no starting spec for '{job}'", cure)
     spec = Path(path)
     if not spec.suffix or spec.is_dir():
         spec /= f"{job}.toml"

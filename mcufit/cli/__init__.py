@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that all of them start quickly."""
 
+from typing import Annotated
+
 import typer
 
 from mcufit.cli import bench, check, fit, generate, hardware, locate, new, report
@@ -11,7 +13,27 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"mcufit {version('mcufit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for function in (
     new.new,
     generate.generate,

@@ -49,6 +49,7 @@ def generate(
             "scale": float(output.scale),
             "max_error": float(output.max_error),
             "noise_gain": output.noise_gain,
+            "note": output.note,
         }
         for output in kernel.outputs
     }
@@ -72,7 +73,9 @@ def generate(
             for output in kernel.outputs
         ],
     )
-    typer.echo(f"\nGenerated {' and '.join(paths)}")
+    if notes := [f"{output.name}: {output.note}" for output in kernel.outputs if output.note]:
+        typer.echo("\n" + printable("\n".join(notes)))
+    typer.echo(printable(f"\nGenerated {' and '.join(paths)}"))
 
 
 def _print_stale(spec: Path, stale: list[Path], as_json: bool) -> None:

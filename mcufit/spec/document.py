@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +21,13 @@ from mcufit.spec.values import InvalidError, Table
 from mcufit.spec.window import Window
 
 KINDS = ("window", "online", "trained")
+_HEADINGS: dict[str, type[Table]] = {
+    "window": Window,
+    "online": Online,
+    "trained": Trained,
+    "signal": Channel,
+    "model": Model,
+}
 _SERIES = {"times": "t", "weights": "weights"}  # keys of [window], and the column that each has by default
 
 
@@ -52,6 +60,42 @@ class Spec(Table):
     @property
     def kind(self) -> str:
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_under_their_headings(cls, data: Any) -> Any:
+        """A line added at the end of a file, or of a table, often lands under the wrong heading."""
+        tables = {name: table for name, table in _HEADINGS.items() if name in data or name not in KINDS}
+        for heading, table in (("", cls), *tables.items()):
+            given = data.get(heading) if heading else data
+            for key in given if isinstance(given, dict) else ():
+                if key in table.model_fields:
+                    continue
+                homes = [f"under [{name}]" for name, other in tables.items() if key in other.model_fields]
+                if key in ("name", "optimize"):
+                    homes = ["above the first [heading]"]
+                if homes:
+                    raise InvalidError(f"'{key}' does not belong here", f"Move it {' or '.join(homes)}.", heading)
+        return data
+
+    @model_validator(mode="after")
+    def _window_is_meant(self) -> Self:
+        """Two slips that would otherwise give a wrong answer in silence."""
+        window, harmonics = self.window, self.model.harmonics
+        if window is None or self.signal is None:
+            return self
+        is_timed = window.period or window.rate or window.times
+        if harmonics and not is_timed and harmonics.frequency > Fraction(1, 2):
+            cause = f"a frequency of {float(harmonics.frequency):g} needs the rate of the samples"
+            raise InvalidError(cause, "Give rate, period or times.", "window")
+        for name, parameter in self.parameters.items():
+            if parameter.unit and self.signal.unit and parameter.unit != self.signal.unit:
+                cause = (
+                    f"it is in {parameter.unit} and the signal in {self.signal.unit}, but units convert nothing"
+                )
+                cure = f"Give it the scale and offset that make {self.signal.unit}, and that unit."
+                raise InvalidError(cause, cure, f"parameters.{name}")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

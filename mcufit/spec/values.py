@@ -1,5 +1,6 @@
 """The kinds of value that a spec holds, and the base of its tables."""
 
+import re
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Rational, Real
@@ -11,6 +12,8 @@ from mcufit.algebra.expression import Expression, exact_decimal, parse
 from mcufit.algebra.real import constant
 from mcufit.errors import McufitError, suggest
 from mcufit.fixed.types import INT_TYPES, IntType
+
+_WITH_UNIT = re.compile(r"[\d.]+ ?[^\W\d_]+")
 
 
 class InvalidError(ValueError):
@@ -43,6 +46,8 @@ def to_number(value: object) -> Fraction:
         match value:
             case bool():
                 pass
+            case str() if _WITH_UNIT.fullmatch(value):
+                raise InvalidError(f"'{value}' has a unit", "Write the number alone: mcufit converts no units.")
             case str():
                 return constant(parse(value))
             case Integral():
@@ -62,9 +67,9 @@ def _to_positive(value: object) -> Fraction:
     return number
 
 
-def _to_whole(value: object) -> int:
+def _to_whole(value: object, cure: str) -> int:
     if (number := to_number(value)).denominator != 1:
-        raise InvalidError(f"{value} is not a whole number", "Write a whole number.")
+        raise InvalidError(f"{value} is not a whole number", cure)
     return number.numerator
 
 
@@ -89,11 +94,11 @@ def _shown(value: object) -> str:
     return "a list" if isinstance(value, list) else "a table" if isinstance(value, dict) else str(value).lower()
 
 
-def whole(low: int, high: int) -> PlainValidator:
+def whole(low: int, high: int, cure: str = "Write a whole number.") -> PlainValidator:
     """Validates a whole number within limits."""
 
     def validate(value: object) -> int:
-        if not low <= (number := _to_whole(value)) <= high:
+        if not low <= (number := _to_whole(value, cure)) <= high:
             raise InvalidError(f"{number} is past the limit", f"Use a value from {low} to {high}.")
         return number
 
@@ -104,7 +109,8 @@ Number = Annotated[Fraction, PlainValidator(to_number, json_schema_input_type=fl
 Positive = Annotated[
     Fraction, PlainValidator(_to_positive, json_schema_input_type=Annotated[float, Field(gt=0)] | str)
 ]
-Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1)]
+_IN_COUNTS = "Write the converter's counts, as in range = [0, 4095]; scale and offset turn them into values."
+Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1, _IN_COUNTS)]
 Formula = Annotated[Expression, PlainValidator(to_expression, json_schema_input_type=str | float)]
 TypeName = Annotated[
     IntType, PlainValidator(_to_type), WithJsonSchema({"enum": [*INT_TYPES, *(f"{name}_t" for name in INT_TYPES)]})

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Self
 
-from pydantic import Field, PlainValidator, StrictBool, model_validator
+from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, field_validator, model_validator
 
 from mcufit.algebra.expression import Expression
 from mcufit.spec.values import InvalidError, Positive, Table, to_expression, to_number, whole
@@ -34,6 +34,25 @@ Weights = Annotated[
 ]
 
 
+class Grid(Table):
+    """An array of sensors, stored row by row."""
+
+    columns: Annotated[int, whole(1, MAX_SAMPLES)] = Field(description="Samples in a row, along x.")
+    rows: Annotated[int, whole(1, MAX_SAMPLES)] = Field(description="Rows, along y.")
+
+    @property
+    def places(self) -> dict[str, tuple[Fraction, ...]]:
+        """Each sample's column and row, measured from the centre."""
+        x, y = ([Fraction(2 * index + 1 - n, 2) for index in range(n)] for n in (self.columns, self.rows))
+        return {"x": tuple(x * self.rows), "y": tuple(row for row in y for _ in x)}
+
+    @model_validator(mode="after")
+    def _fits_a_window(self) -> Self:
+        if (samples := self.columns * self.rows) > MAX_SAMPLES:
+            raise InvalidError(f"{samples} samples are past the limit of {MAX_SAMPLES}", "Use a smaller grid.")
+        return self
+
+
 class Window(Table):
     """A fixed sampling window."""
 
@@ -48,8 +67,13 @@ class Window(Table):
         default=None, description="Each sample's t, oldest first, in place of period or rate."
     )
     time_unit: str = Field(default="", description="A label for the unit of t.")
+    grid: Grid | None = Field(
+        default=None, description="An array stored row by row. It gives the variables x and y, from its centre."
+    )
     variables: dict[str, Series] = Field(
-        default={}, description="Other values known for each sample, by name, for use in terms."
+        default={},
+        validate_default=True,
+        description="Other values known for each sample, by name, for use in terms.",
     )
     weights: Weights | None = Field(
         default=None, description="On the squared residuals: one for each sample, or an expression in t."
@@ -84,12 +108,22 @@ class Window(Table):
         known = {"first": first, "middle": (first + last) / 2, "last": last}
         return known if self.step is None else known | {"period": self.step}
 
+    @field_validator("variables")
+    @classmethod
+    def _with_grid(cls, given: dict[str, Series], info: ValidationInfo) -> dict[str, Series]:
+        places = grid.places if (grid := info.data.get("grid")) else {}
+        if taken := sorted(places.keys() & given.keys()):
+            raise InvalidError(f"grid gives {taken[0]} already", "Rename it, or remove grid.", taken[0])
+        return places | given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if len(given := [key for key in ("period", "rate", "times") if getattr(self, key)]) > 1:
             raise InvalidError(f"both {given[0]} and {given[1]} are given", "Keep one of them.")
         if not self.length:
-            raise InvalidError("the window has no length", "Give samples or times.")
+            raise InvalidError("the window has no length", "Give samples, times or grid.")
+        if self.grid and (cells := self.grid.columns * self.grid.rows) != self.length:
+            raise InvalidError(f"the grid has {cells} samples, not {self.length}", "Make them agree.", "grid")
         lists = {"times": self.times, "weights": self.weights}
         for key, values in (lists | {f"variables.{name}": v for name, v in self.variables.items()}).items():
             if isinstance(values, tuple) and len(values) != self.length:

@@ -94,6 +94,7 @@ def test_it_refuses_what_mcufit_does(text):
     [
         ("Spec", ["Top level"]),
         ("Window", ["`[window]`"]),
+        ("Grid", ["`[window]`"]),
         ("FileColumn", ["`[window]`"]),
         ("Online", ["`[online]`"]),
         ("Trained", ["`[trained]`"]),
@@ -105,7 +106,7 @@ def test_it_refuses_what_mcufit_does(text):
     ],
 )
 def test_each_key_is_described_and_has_its_place_in_the_reference(table, headings):
-    assert len(TABLES) == 10
+    assert len(TABLES) == 11
     sections = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", REFERENCE))
     text = "".join(sections[heading] for heading in headings)
     for key, described in TABLES[table]["properties"].items():
