@@ -88,7 +88,11 @@ def _term(prefix: str, product: Product, words: int) -> str:
     if not others:
         return widened
     (second,) = others
-    if words == 1 or (second.is_literal and second.size.bit_count() == 1):
+    is_shift = second.is_literal and second.size.bit_count() == 1
+    if is_shift and words == 2 and product.negative:
+        # GCC -Os would fold the sign into the constant, and then call a library to multiply by that.
+        return f"(int64_t)((uint64_t){first.text} << {second.size.bit_length() - 1})"
+    if words == 1 or is_shift:
         return f"{widened} * {second.text}"
     if first.words == second.words == 1 and product.size <= INT32.high:
         return f"(int64_t)({first.text} * {second.text})"

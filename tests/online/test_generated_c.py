@@ -31,6 +31,15 @@ def test_every_core_gives_the_same_bits_with_no_library(kernels, shape):
         assert not [name for name in simulator.program.image.symbols if name.startswith(("__aeabi", "mem"))]
 
 
+@pytest.mark.parametrize(
+    "spec", [SHAPES["small"], ROOT / "examples/calibration/gauge.toml"], ids=["small", "gauge"]
+)
+def test_building_for_size_brings_in_no_library_either(spec):
+    tool("arm-none-eabi-gcc")
+    simulator = Simulator(mcufit.load(spec), "cortex-m0plus", "gcc", "s")
+    assert not [name for name in simulator.program.image.symbols if name.startswith("__aeabi")]
+
+
 def test_size_and_speed_give_the_same_bits():
     fast, small = (mcufit.load(SHAPES["fading"] | {"optimize": choice}) for choice in ("speed", "size"))
     assert fast.files != small.files
