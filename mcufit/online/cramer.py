@@ -41,7 +41,7 @@ def solve_by_cramer(program: Program, plan: Plan) -> None:
 
 
 def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Sequence[int]) -> None:
-    """Cramer's rule for up to three unknowns: the `determinant`, and a `numerator` for each."""
+    """Cramer's rule: the `determinant`, and a `numerator` for each."""
     last, volume = unknowns.stop, prod(radii[i] ** 2 for i in unknowns)
     if len(unknowns) > 1:
         program.explain("Cramer's rule.")
@@ -49,14 +49,22 @@ def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Se
     def entry(i: int, j: int) -> str:
         return entries[min(i, j), max(i, j)]
 
-    def cofactor(i: int, j: int) -> tuple[int, Monomial]:
-        rows, columns = ([k for k in unknowns if k != left_out] for left_out in sorted((i, j)))
+    def minor(rows: Sequence[int], columns: Sequence[int]) -> Monomial:
+        """Expanded along its first row. Each is defined once, and serves for its transpose too."""
         if len(rows) < 2:
-            return (-1) ** (i + j), tuple(map(entry, rows, columns))
-        if (name := f"minor{min(i, j)}{max(i, j)}") not in program.values:
-            form = ((1, tuple(map(entry, rows, columns))), (-1, tuple(map(entry, rows, columns[::-1]))))
-            program.define(name, form, size=prod(radii[k] for k in rows + columns))
-        return (-1) ** (i + j), (name,)
+            return tuple(map(entry, rows, columns))
+        rows, columns = sorted((rows, columns), key=list)
+        name = f"minor{''.join(map(str, rows))}_{''.join(map(str, columns))}"
+        if name not in program.values:
+            form = tuple(
+                ((-1) ** place, (*minor(rows[1:], _without(columns, column)), entry(rows[0], column)))
+                for place, column in enumerate(columns)
+            )
+            program.define(name, form, size=prod(radii[k] for k in (*rows, *columns)))
+        return (name,)
+
+    def cofactor(i: int, j: int) -> tuple[int, Monomial]:
+        return (-1) ** (i + j), minor(_without(unknowns, i), _without(unknowns, j))
 
     def expansion(i: int, column: int) -> Form:
         return tuple((sign, (*names, entry(j, column))) for j in unknowns for sign, names in [cofactor(i, j)])
@@ -64,6 +72,10 @@ def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Se
     program.define("determinant", expansion(unknowns[0], unknowns[0]), size=volume)
     for i in unknowns:
         program.define(f"numerator{i}", expansion(i, last), size=volume and volume // radii[i] * radii[last])
+
+
+def _without(numbers: Sequence[int], left_out: int) -> list[int]:
+    return [number for number in numbers if number != left_out]
 
 
 def _reduced(program: Program, entries: Entries, pivot: int, stem: str, radii: Sequence[int] = ()) -> Entries:

@@ -16,8 +16,10 @@ from mcufit.online.program import Program
 from mcufit.online.sums import SHORT_WORDS, WEIGHT, sum_name, words_for
 from mcufit.online.values import Value, stored
 
-MAX_CLOSED_FORM = 3
+MAX_CLOSED_FORM = {"size": 3, "speed": 4}
 """Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
+MAX_CLOSED_MARGINS = 3
+"""The same with forgetting, with the intercept: written out, the margins' test doubles its widths with each."""
 MAX_WORK_BYTES = 32768
 
 
@@ -119,8 +121,8 @@ class Steps:
     @cached_property
     def elimination(self) -> Elimination | None:
         plan, count = self._plan, len(self._basis.columns)
-        # Written out, the test of the margins doubles its widths with each term.
-        if len(self._basis.slopes) <= MAX_CLOSED_FORM and (count <= MAX_CLOSED_FORM or not plan.margins):
+        is_few = len(self._basis.slopes) <= MAX_CLOSED_FORM[plan.spec.optimize]
+        if is_few and (count <= MAX_CLOSED_MARGINS or not plan.margins):
             return None
         widths = accumulate((words_for(plan.minor_bound(order + 1)) for order in range(count)), max)
         work = Elimination(tuple(widths), words_for(plan.numerator_bound))

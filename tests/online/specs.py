@@ -42,7 +42,7 @@ SHAPES = {
     "fading": line({"forgetting": "0.8"}, EVERYTHING, **TIMED, parameters=LEVEL),
     "fading_plane": METER | {"online": {"forgetting": "0.8"}},
     "cubic": line({"total": 9}, ["prediction", "c3"], model={"degree": 3}),
-    "quartic": line({"samples": 6}, ["prediction"], model={"degree": 4, "ridge": 2}),
+    "quintic": line({"samples": 6}, ["prediction"], model={"degree": 5, "ridge": 2}),
     "small": line({"samples": 6}, EVERYTHING, **TIMED, parameters=LEVEL, optimize="size"),
     "only_rows": line(
         {"samples": 6}, {"n": "rows()"}, x={"range": [0, 65535]}, parameters=LEVEL, model={"degree": 0}

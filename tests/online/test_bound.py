@@ -36,6 +36,19 @@ def test_a_random_spec_is_within_its_bounds(seed):
     assert seen[0]["predict", Status.OK]
 
 
+@pytest.mark.parametrize("optimize", ["speed", "size"])
+@pytest.mark.parametrize("model", [{}, {"intercept": False}, {"ridge": "0.5"}], ids=["plain", "origin", "ridge"])
+def test_four_inputs_are_solved_written_out_or_in_loops(optimize, model):
+    inputs = dict.fromkeys("abcd", TWELVE_BITS)
+    spec = {"online": {"samples": 8}, "inputs": inputs, "signal": TWELVE_BITS, "model": model}
+    kernel = mcufit.load(spec | {"name": "four", "optimize": optimize})
+    assert ("four_eliminate" in kernel.files["four.c"]) == (optimize == "size")
+    with host_runner(kernel) as runner:
+        assert verify(kernel, runner, kernel.oracle.scenarios(0)).passed
+        ends = next(each.calls for each in kernel.oracle.scenarios(1) if each.label == "the ends of the ranges")
+        assert judge(spec, kernel, ends, list(runner.run(ends)))["predict", Status.OK]
+
+
 @pytest.fixture(scope="module", params=[BARE, PLANE, FADING], ids=["prediction", "every output", "forgetting"])
 def meter(request):
     kernel = mcufit.load(request.param)
