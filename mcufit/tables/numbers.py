@@ -108,7 +108,8 @@ def _exact(cells: pl.Series, values: Floats, largest: float) -> Column:
     whole_digits = floor(log10(largest) + 1e-9) + 1
     if longest <= _FLOAT_DIGITS and (column := _from_floats(values, _FLOAT_DIGITS - whole_digits)) is not None:
         return column
-    smallest = min(values.min(where=values > 0, initial=largest), -values.max(where=values < 0, initial=-largest))
+    sizes = np.abs(values)
+    smallest = sizes.min() or sizes.min(where=sizes > 0, initial=largest)  # the mask is the slow way
     places = max(0, longest - 1 - floor(log10(smallest) - 1e-9))  # no cell can have more
     if max(whole_digits, 0) + places < _WIDE_DIGITS:
         with suppress(pl.exceptions.InvalidOperationError):  # an exponent of many digits
