@@ -25,18 +25,7 @@ Place = Callable[[int, int], float]
 
 def _count(channel: Channel, place: float) -> int:
     """The reading nearest to a place in the range."""
-    count = channel.low + round(min(max(place, 0), 1) * (channel.high - channel.low))
-    nearby = (count + step * side for step in range(len(channel.missing) + 1) for side in (1, -1))
-    return next((each for each in nearby if channel.accepts(each)), count)
-
-
-def _bad_counts(channel: Channel) -> list[int]:
-    candidates = (channel.high + 1, channel.low - 1, channel.c_type.low, channel.c_type.high, *channel.missing)
-    return [
-        each
-        for each in dict.fromkeys(candidates)
-        if channel.c_type.holds(each, each) and not channel.accepts(each)
-    ]
+    return channel.reading_near(channel.low + round(min(max(place, 0), 1) * (channel.high - channel.low)))
 
 
 class Scenarios:
@@ -83,7 +72,7 @@ class Scenarios:
     def replay(self, counts: Counts) -> Iterator[Scenario]:
         """Each row is pushed, and then a prediction made from its inputs. A fit that is full starts again."""
         window, channels = self._plan.window, [*(each.channel for each in self._inputs), self._signal]
-        stand_ins = [next(iter(_bad_counts(channel)), None) for channel in channels]
+        stand_ins = [next(iter(channel.strays), None) for channel in channels]
         stride = ceil(min(self._memory, len(counts[SIGNAL])) / _SOLVES_IN_A_MEMORY)
         calls, pushes, skipped, twin = list(_START), 0, 0, Twin(self._plan)
 
@@ -134,7 +123,7 @@ class Scenarios:
 
     def _with_gaps(self, rows: list[list[int]]) -> list[list[int]]:
         channels = [*(each.channel for each in self._inputs), self._signal]
-        faults = [(column, count) for column, channel in enumerate(channels) for count in _bad_counts(channel)]
+        faults = [(column, count) for column, channel in enumerate(channels) for count in channel.strays]
         self._random.shuffle(faults)
         for row, (column, count) in zip(rows[1::3], faults * len(rows), strict=False):
             row[column] = count

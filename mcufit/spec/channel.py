@@ -50,6 +50,20 @@ class Channel(Table):
         """Whether the count is a reading: in range and not `missing`."""
         return self.low <= count <= self.high and count not in self.missing
 
+    def reading_near(self, count: int) -> int:
+        """The nearest count that is not `missing`, given one in the range."""
+        around = (count + sign * step for step in range(len(self.missing) + 1) for sign in (1, -1))
+        return next(filter(self.accepts, around), count)
+
+    @property
+    def strays(self) -> list[int]:
+        """The counts at the edges of those that a kernel refuses, if it can be given any."""
+        c_type = self.c_type
+        edges = dict.fromkeys((*self.missing, c_type.high, self.high + 1, self.low - 1, c_type.low))
+        return [
+            count for count in edges if self.checked and c_type.holds(count, count) and not self.accepts(count)
+        ]
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.low >= self.high:

@@ -82,7 +82,7 @@ class TrainedOracle:
     def typical(self, seed: int) -> Scenario:
         random = np.random.default_rng(seed)
         return self._scenario(
-            "typical", [[_reading_near(c, int(random.integers(*c.range, endpoint=True))) for c in self._channels]]
+            "typical", [[c.reading_near(int(random.integers(*c.range, endpoint=True))) for c in self._channels]]
         )
 
     @staticmethod
@@ -97,16 +97,10 @@ class TrainedOracle:
 
     def _varied(self, index: int, count: int) -> list[int]:
         """Readings near the centre of every range, but for one input."""
-        return [count if i == index else _reading_near(c, centre(c)) for i, c in enumerate(self._channels)]
+        return [count if i == index else c.reading_near(centre(c)) for i, c in enumerate(self._channels)]
 
     def _bad_values(self) -> list[Counts]:
-        rows: list[Counts] = []
-        for index, channel in enumerate(self._channels):
-            c_type = channel.c_type
-            suspects = (channel.low - 1, channel.high + 1, c_type.low, c_type.high, *channel.missing)
-            bad = [n for n in dict.fromkeys(suspects) if not channel.accepts(n) and _can_be_passed(channel, n)]
-            rows += [self._varied(index, count) for count in bad]
-        return rows
+        return [self._varied(i, count) for i, channel in enumerate(self._channels) for count in channel.strays]
 
     def _greatest_and_least(self) -> Iterator[Counts]:
         """For each output, the corners towards which it rises and falls from the centre."""
@@ -139,8 +133,3 @@ def _can_be_passed(channel: Input, count: int | None) -> bool:
     if count is None:
         return False
     return channel.c_type.holds(count, count) if channel.checked else channel.accepts(count)
-
-
-def _reading_near(channel: Input, count: int) -> int:
-    around = (count + sign * step for step in range(len(channel.missing) + 1) for sign in (1, -1))
-    return next(filter(channel.accepts, around), count)
