@@ -20,6 +20,13 @@ Parameters = NDArray[np.int64]
 _OK, _BAD_SAMPLE, _OVERFLOW = (frozenset([s]) for s in (Status.OK, Status.BAD_SAMPLE, Status.OVERFLOW))
 
 
+def _sums_of_squares(windows: Windows, dropped: int) -> list[int]:
+    """Exact: a count's square fits 64 bits, and the halves of the squares are summed apart."""
+    squares = np.abs(windows).astype(np.uint64) ** 2 >> dropped
+    highs, lows = (half.sum(axis=1).tolist() for half in (squares >> 32, squares & 0xFFFFFFFF))
+    return [(high << 32) + low for high, low in zip(highs, lows, strict=True)]
+
+
 class Answers:
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
@@ -56,6 +63,8 @@ class Answers:
             >> linear.shift
             for linear in plan.linears
         }
+        variance = nonlinear.variance
+        squares = _sums_of_squares(windows, variance.dropped) if variance else []
         for k, (valid, *values) in enumerate(
             zip(self._valid(windows, parameters), *linears.values(), strict=True)
         ):
@@ -65,8 +74,7 @@ class Answers:
             if nonlinear.fields:
                 known = dict(zip(linears, values, strict=True))
                 given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
-                variance = nonlinear.variance
-                spread = variance.value(known[variance.total.name], windows[k].tolist()) if variance else 0
+                spread = variance.value(known[variance.total.name], squares[k], plan.length) if variance else 0
                 known |= {field.output.name: field.value(known, spread, given) for field in nonlinear.fields}
                 values = [known[output.name] for output in self._fitted.outputs]
             yield self._narrowed(values)

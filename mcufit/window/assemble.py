@@ -11,7 +11,7 @@ from mcufit.fixed.types import UINT32
 from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
 from mcufit.spec.document import SpecFile
 from mcufit.window import sliding
-from mcufit.window.design import Design
+from mcufit.window.design import TIME, Design
 from mcufit.window.fitted import Fitted, fitted_of
 from mcufit.window.functions import functions_of
 from mcufit.window.narrowing import narrowings, refusals
@@ -72,7 +72,10 @@ def _summary(design: Design, condition: Condition) -> Iterator[str]:
     window = design.window
     first, last = (f"{float(window.landmarks[end]):.12g}" for end in ("first", "last"))
     spacing = f"{figure(window.step, window.time_unit)} apart" if window.step else "unevenly spaced"
-    yield f"Least squares over {window.length} samples, {spacing}, from t = {first} to {last}:"
+    if window.grid and not any(TIME in term.expression.names for term in design.terms):
+        yield f"Least squares over {window.grid.rows} rows of {window.grid.columns} samples, row by row:"
+    else:
+        yield f"Least squares over {window.length} samples, {spacing}, from t = {first} to {last}:"
     terms = (
         term.name if term.power == 0 else f"{term.name}*{_bracketed(term.expression)}" for term in design.terms
     )
@@ -80,14 +83,16 @@ def _summary(design: Design, condition: Condition) -> Iterator[str]:
     if window.weights is not None:
         given = window.weights.text if isinstance(window.weights, Expression) else "a list"
         yield f"Residuals are weighted by {given}."
+    if design.aliased:
+        yield f"Aliased, at or above half the sampling rate: {', '.join(design.aliased)}."
     if design.ridge:
         yield f"Ridge: {figure(design.ridge)}."
     yield f"Condition number of X'X: {condition.given:.3g} as given, {condition.scaled:.3g} with scaled columns."
 
 
 def _bracketed(expression: Expression) -> str:
-    is_sum = getattr(expression.root, "function", "") in ("+", "-", "negate")
-    return f"({expression.text})" if is_sum else expression.text
+    is_bare = getattr(expression.root, "function", "") not in ("+", "-", "*", "/", "negate")
+    return expression.text if is_bare else f"({expression.text})"
 
 
 def _views(fitted: Fitted, counts: Counts | None) -> list[View]:

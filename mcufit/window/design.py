@@ -38,6 +38,12 @@ class Design:
             for values in zip(*series.values(), strict=True)
         ]
 
+    @cached_property
+    def aliased(self) -> list[str]:
+        """The harmonics' terms that an even grid cannot tell from lower frequencies."""
+        step = self.window.step
+        return [term.name for term in self.terms if step and term.frequency and 2 * term.frequency * step >= 1]
+
     def columns(self) -> list[list[Real]]:
         """Each term's value at each sample."""
         return [self._column(term.expression, term.key) for term in self.terms]

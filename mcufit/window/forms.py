@@ -7,11 +7,22 @@ from typing import Any
 
 from flint import fmpq
 
-from mcufit.algebra.expression import Apply, Arithmetic, Expression, Node
+from mcufit.algebra.expression import OPERATORS, Apply, Arithmetic, Expression, Node, walk
 from mcufit.algebra.real import REALS, Real, UndefinedError
-from mcufit.errors import McufitError
+from mcufit.errors import McufitError, suggest
 from mcufit.spec.model import MAX_TERMS
 from mcufit.window.design import Design
+
+NONLINEAR_SIGNATURES = {
+    "amplitude": ("amplitude(h)", (1,)),
+    "rms": ("rms(h) or rms()", (0, 1)),
+    "phase": ("phase(h)", (1,)),
+    "thd": ("thd()", (0,)),
+    "residual_rms": ("residual_rms()", (0,)),
+    "r_squared": ("r_squared()", (0,)),
+    "time_to": ("time_to(value)", (1,)),
+}
+"""The functions that are outputs by themselves: how each is written, and its numbers of arguments."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,10 @@ def linear_form(expression: Expression, design: Design) -> Form:
         "slope": _taking("slope(t)", lambda time: derivative(fmpq(1), time)),
         "derivative": _taking("derivative(order, t)", derivative),
     }
+    for node in walk(expression.root):
+        if isinstance(node, Apply) and node.function not in functions:
+            known = [name for name in (*functions, *NONLINEAR_SIGNATURES) if name not in OPERATORS]
+            raise McufitError(f"unknown function '{node.function}'", suggest(node.function, known))
     count = len(design.terms)
     names = {
         term.name: Form(tuple(fmpq(int(k == index)) for k in range(count)), zero)

@@ -77,7 +77,15 @@ class Solution:
 def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> Solution:
     """The rows of these linear outputs."""
     with located("model"):
-        return normal.rigorously(lambda: _solve(design, signal, outputs))
+        try:
+            return normal.rigorously(lambda: _solve(design, signal, outputs))
+        except normal.SingularError as error:
+            # Ridge would hide this, and split one wave between the terms that look alike.
+            if aliased := [name for name in error.terms if name in design.aliased]:
+                error.cure = (
+                    f"{aliased[0]} is at or above half the sampling rate: drop its order, or sample faster."
+                )
+            raise
 
 
 def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> Solution:
@@ -123,7 +131,10 @@ def per_count(product: Any, constant: fmpq | arb, signal: Channel) -> Row:
     else:
         numerators, denominator, radius = _from_balls(product.entries())
     if not any(numerators):
-        raise McufitError("it does not depend on the samples", "Use a term that the model has, or remove it.")
+        raise McufitError(
+            "it does not depend on the samples",
+            "Give the model a term for it (a slope needs degree = 1), or remove it.",
+        )
     offset_gain = Fraction(sum(numerators), denominator) * signal.offset
     constant_radius = midpoint(constant.rad()) if isinstance(constant, arb) else 0
     return Row(

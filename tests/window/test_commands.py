@@ -99,6 +99,8 @@ def test_a_changed_weight_fails_check_and_hil(tmp_path):
         ("degree = 1", 'terms = { a = "t", b = "t**2", c = "2 * t" }', ["terms a, c depend", "ridge"]),
         ("degree = 1", 'terms = { a = "sin(t)**2", b = "cos(t)**2" }', ["intercept, a, b depend", "ridge"]),
         ("degree = 1", "harmonics = { frequency = 0.5 }", ["sin1 is zero at every sample"]),
+        ("degree = 1", "harmonics = { frequency = 0.125, orders = [3, 5] }", ["cos5 is at or above half"]),
+        ("slope(last)", "amplitud(1)", ["Did you mean 'amplitude'"]),
         ("degree = 1", 'degree = 1\nterms = { c1 = "t**2" }', ["'c1' is already in use"]),
         ("samples = 24", "times = [0, 0, 0]", ["singular", "c1"]),
         ("samples = 24", "times = [0, 2, 1]", ["window.times", "oldest first"]),
@@ -135,6 +137,11 @@ def test_a_missing_compiler_is_named(meter, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     done = cli("check", meter)
     assert done.returncode == 2 and "no-such-compiler" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_harmonic_that_is_aliased_but_distinct_is_fitted_and_pointed_out():
+    kernel = mcufit.load(spec({"samples": 18, "rate": 450}, {"harmonics": {"frequency": 50, "orders": [1, 5]}}))
+    assert "Aliased, at or above half the sampling rate: cos5, sin5." in kernel.summary
 
 
 def test_an_unwritable_source_leaves_no_header(meter, tmp_path):

@@ -10,17 +10,9 @@ from mcufit.errors import McufitError, suggest
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 from mcufit.window.design import Design
+from mcufit.window.forms import NONLINEAR_SIGNATURES
 
 WAVES = ("cos", "sin")
-_SIGNATURES = {
-    "amplitude": ("amplitude(h)", (1,)),
-    "rms": ("rms(h) or rms()", (0, 1)),
-    "phase": ("phase(h)", (1,)),
-    "thd": ("thd()", (0,)),
-    "residual_rms": ("residual_rms()", (0,)),
-    "r_squared": ("r_squared()", (0,)),
-    "time_to": ("time_to(value)", (1,)),
-}
 
 
 @dataclass(frozen=True)
@@ -47,7 +39,7 @@ def call_of(request: OutputRequest, design: Design, parameters: Mapping[str, Cha
     factor, node = _factored(request.value.root, design)
     if not factor:
         raise McufitError("it does not depend on the samples", "Remove it.")
-    signature, counts = _SIGNATURES[node.function]
+    signature, counts = NONLINEAR_SIGNATURES[node.function]
     if len(node.arguments) not in counts:
         raise McufitError("wrong number of arguments", f"Write it as {signature}.")
     if node.function == "time_to":
@@ -76,11 +68,11 @@ def hidden_expressions(calls: Mapping[str, Call], parameters: Mapping[str, Chann
 
 
 def _is_nonlinear(node: Node) -> bool:
-    return any(isinstance(part, Apply) and part.function in _SIGNATURES for part in walk(node))
+    return any(isinstance(part, Apply) and part.function in NONLINEAR_SIGNATURES for part in walk(node))
 
 
 def _constant(node: Node, design: Design) -> Fraction:
-    variable = {term.name for term in design.terms} | {"fit", "slope", "derivative", *_SIGNATURES}
+    variable = {term.name for term in design.terms} | {"fit", "slope", "derivative", *NONLINEAR_SIGNATURES}
     if any((part.function if isinstance(part, Apply) else part) in variable for part in walk(node)):
         raise _not_alone()
     return constant(Expression("the constant", node), design.window.landmarks)
@@ -95,7 +87,7 @@ def _not_alone() -> McufitError:
 
 def _factored(node: Node, design: Design) -> tuple[Fraction, Apply]:
     match node:
-        case Apply(function) if function in _SIGNATURES:
+        case Apply(function) if function in NONLINEAR_SIGNATURES:
             return Fraction(1), node
         case Apply("negate", (inner,)):
             scale = Fraction(-1)

@@ -51,8 +51,9 @@ class Variance:
     bits: int
     dropped: int  # from each y²
 
-    def value(self, total: int, counts: Sequence[int]) -> int:
-        above = len(counts) * sum(count * count >> self.dropped for count in counts) << self.dropped
+    def value(self, total: int, squares: int, length: int) -> int:
+        """From Σy, and the sum of each y² without its dropped bits."""
+        above = length * squares << self.dropped
         below = total * total
         if self.bits >= 0:
             return above - below << 2 * self.bits
