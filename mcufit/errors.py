@@ -41,3 +41,8 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if nearest := get_close_matches(word.lower(), known, n=1, cutoff=_ALIKE):
         return f"Did you mean '{known[nearest[0]]}'?"
     return f"Use one of: {', '.join(known.values())}." if known else ""
+
+
+def install_extra(extra: str) -> str:
+    """The cure for a missing optional package."""
+    return f'Install mcufit with its "{extra}" extra: pip install ".[{extra}]" in its folder.'

@@ -7,10 +7,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from mcufit.emit.render import environment
+from mcufit.errors import install_extra
 from mcufit.kernel import SIGNAL, Kernel
 from mcufit.page.evidence import Report
 
-_NO_PLOTS = "There are no plots: they need matplotlib. Run pip install 'mcufit[plot]'."
+_NO_PLOTS = f"There are no plots: they need matplotlib. {install_extra('plot')}"
 
 
 def page_of(kernel: Kernel, report: Report, recording: str | None) -> tuple[Report, str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mcufit.errors import McufitError
+from mcufit.errors import McufitError, install_extra
 from mcufit.regression.file_fit import FileFit
 from mcufit.tables.column import Column, Floats
 
@@ -33,7 +33,7 @@ def plot_bytes(fit: FileFit, path: Path) -> bytes:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
     except ImportError:
-        raise McufitError("plotting needs matplotlib", "Run pip install 'mcufit[plot]'.") from None
+        raise McufitError("plotting needs matplotlib", install_extra("plot")) from None
 
     target = fit.problem.target_name
     measured = fit.problem.target.floats()

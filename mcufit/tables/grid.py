@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mcufit.errors import McufitError
+from mcufit.errors import McufitError, install_extra
 from mcufit.tables.layout import Layout, Row, find_layout
 
 HEAD_LINES = 300
@@ -139,7 +139,7 @@ def _workbook_grid(data: bytes) -> Grid:
     try:
         import fastexcel
     except ImportError:
-        raise McufitError("reading a workbook needs fastexcel", "Run pip install 'mcufit[xlsx]'.") from None
+        raise McufitError("reading a workbook needs fastexcel", install_extra("xlsx")) from None
     try:
         book = fastexcel.read_excel(data)
         for sheet in book.sheet_names:

@@ -11,7 +11,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from mcufit.cores import Core, Isa
-from mcufit.errors import McufitError
+from mcufit.errors import McufitError, install_extra
 
 # Unicorn has no M0+ or M23. The M0 runs the same instructions as the first, and the M33 all of the second's.
 _MODELS = {"cortex-m0": "M0", "cortex-m0plus": "M0", "cortex-m3": "M3", "cortex-m4": "M4", "cortex-m7": "M7"}
@@ -69,8 +69,7 @@ def simulator_module(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
-        cure = 'Install mcufit with its "sim" extra (pip install ".[sim]" in its folder).'
-        raise McufitError(f"the simulator needs the package '{name}'", cure) from None
+        raise McufitError(f"the simulator needs the package '{name}'", install_extra("sim")) from None
 
 
 def new_cpu(core: Core) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.algebra.expression import Apply, Expression, parse
+from mcufit.algebra.expression import Apply, Expression, parse, walk
 from mcufit.algebra.real import REALS, rational
 from mcufit.errors import McufitError, located
 from mcufit.recording import exact_counts
@@ -127,4 +127,6 @@ def _formula(table: DataTable, target: str | int) -> Expression | None:
     except McufitError:
         return None
     names = formula.names - REALS.constants.keys()
-    return formula if isinstance(formula.root, Apply) and any(map(table.named, names)) else None
+    # With no number and no column in it, such as `Temp (C)`, it is more likely a mistyped name.
+    telling = any(map(table.named, names)) or any(isinstance(node, Fraction) for node in walk(formula.root))
+    return formula if isinstance(formula.root, Apply) and names and telling else None

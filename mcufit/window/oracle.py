@@ -13,7 +13,7 @@ from mcufit.window.fitted import Fitted
 from mcufit.window.following import Asked, Follower
 from mcufit.window.nonlinear.reference import shaped_windows
 from mcufit.window.sequences import BATCH_SAMPLES, Calls
-from mcufit.window.vectors import Windows, labelled_windows, made_valid, strays_of
+from mcufit.window.vectors import Windows, labelled_windows, made_valid
 
 TYPICAL_BLOCK = 64
 T = TypeVar("T")
@@ -93,7 +93,7 @@ class WindowOracle:
     def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
         plan, signal = self._plan, self._plan.signal
         # A row with no reading goes in as a count that the kernel refuses, if it has one.
-        strays = strays_of(signal)
+        strays = signal.strays
         gap = strays[0] if strays else signal.c_type.high + 1
         series = np.array([c if c is not None and signal.accepts(c) else gap for c in counts[SIGNAL]], np.int64)
         if len(series) < plan.length:

@@ -9,7 +9,7 @@ from mcufit.spec.channel import Channel
 from mcufit.window.fitted import Fitted
 from mcufit.window.nonlinear.calls import Call as Request
 from mcufit.window.reference import Floats
-from mcufit.window.vectors import Windows, made_valid, strays_of, valid_ends
+from mcufit.window.vectors import Windows, made_valid, valid_ends
 
 BATCH_SAMPLES = 1 << 20  # in the windows answered at once; keeps memory the same for any length of recording
 _BLOCK_BYTES = 512  # of a block's results; calls must fit a small board's RAM
@@ -31,7 +31,7 @@ class Calls:
 
     def wrong_parameters(self, window: Windows) -> Iterator[Call]:
         for place, channel in enumerate(self._fitted.parameters.values()):
-            for count in (*strays_of(channel), *valid_ends(channel)):
+            for count in (*channel.strays, *valid_ends(channel)):
                 (counts,) = self._parameters(window)
                 yield Call("fit", (self._spread(window), (*counts[:place], count, *counts[place + 1 :])))
 
@@ -98,7 +98,7 @@ class Calls:
             [Call("init"), *self.in_blocks(series[: size - 1]), *self.in_blocks(series[size - 1 :], uneven=True)],
         )
         calls = [Call("init"), *self.in_blocks(series[:size])]
-        strays = strays_of(signal)
+        strays = signal.strays
         for stray in dict.fromkeys((*strays[:1], *strays[-1:])):
             after = made_valid(self._random.integers(signal.low, signal.high, size + 8, endpoint=True), signal)
             calls += [*self.singly(np.array([stray])), *self.in_blocks(after[: max(0, size - 3)])]

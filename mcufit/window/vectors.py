@@ -23,15 +23,6 @@ def valid_ends(signal: Channel) -> tuple[int, int]:
     return next(filter(signal.accepts, counts)), next(filter(signal.accepts, reversed(counts)))
 
 
-def strays_of(signal: Channel) -> list[int]:
-    """The counts at the edges of those that the kernel refuses, if it can be given any."""
-    c_type = signal.c_type
-    edges = dict.fromkeys((*signal.missing, c_type.high, signal.high + 1, signal.low - 1, c_type.low))
-    return [
-        count for count in edges if signal.checked and c_type.holds(count, count) and not signal.accepts(count)
-    ]
-
-
 def made_valid(counts: NDArray[np.generic], signal: Channel) -> Windows:
     """The nearest counts in range, with any `missing` one replaced."""
     low, high = valid_ends(signal)
@@ -89,7 +80,7 @@ def labelled_windows(plan: Plan, seed: int) -> Iterator[tuple[str, Windows]]:
     yield "random", made_valid(np.vstack([uniform, corners, noisy]), signal)
 
     c_type = signal.c_type
-    if strays := set(strays_of(signal)):
+    if strays := set(signal.strays):
         others = random.integers(c_type.low, c_type.high, 4, endpoint=True).tolist()
         strays |= {count for count in others if not signal.accepts(count)}
         inner = random.permutation(length)[:28].tolist()

@@ -216,3 +216,9 @@ def test_an_unknown_function_is_refused_at_its_term_even_if_no_output_needs_it()
     }
     with pytest.raises(mcufit.McufitError, match=r"model\.terms\.a: unknown function 'log10'"):
         mcufit.load(spec)
+
+
+def test_a_wrong_column_in_a_target_formula_is_named(tmp_path):
+    tables = fitted(tmp_path, "x,y", LINE, {"x": channel(0, 100)}, {"target": "1 / (temp + 273.15)"})
+    with pytest.raises(mcufit.McufitError, match="no column 'temp'"):
+        mcufit.load(tables)
