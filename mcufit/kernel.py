@@ -203,7 +203,7 @@ class Interface:
 class Kernel(Interface):
     """A generated fit."""
 
-    files: Mapping[str, str]  # file name to C text
+    files: Mapping[str, str] = field(repr=False)  # file name to C text
     make_oracle: Callable[[], Oracle] = field(repr=False, compare=False)  # late, as it imports numpy
     facts: Mapping[str, Any] = field(default_factory=dict)  # more figures for reports, as JSON data
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads

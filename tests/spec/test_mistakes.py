@@ -72,7 +72,8 @@ def test_a_forgotten_rate_is_not_taken_for_one_sample_a_second():
 def test_a_grid_is_its_variables_row_by_row_from_the_centre():
     def plane(**window):
         model = {"terms": {"a": "x", "b": "y"}}
-        return mcufit.load({"window": window, "signal": {"range": [0, 99]}, "model": model}).files
+        kernel = mcufit.load({"window": window, "signal": {"range": [0, 99]}, "model": model})
+        return [text.replace(kernel.summary[0], "") for text in kernel.files.values()]  # it names a grid as one
 
     by_hand = {"x": [-1, 0, 1] * 2, "y": [-0.5] * 3 + [0.5] * 3}
     assert plane(grid={"columns": 3, "rows": 2}) == plane(variables=by_hand)
