@@ -58,6 +58,16 @@ def test_every_candidate_gives_the_plans_bits(seed, core, monkeypatch):
         assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
 
 
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize(("length", "bits"), [(75, 12), (302, 10)])
+def test_every_candidate_for_a_long_line_of_narrow_samples(length, bits, core, monkeypatch):
+    tables = spec(length, {"degree": 1}, range=[0, 2**bits - 1])
+    kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
+    calls = fit_calls(kernels[0], most=3)
+    for kernel in kernels:
+        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+
+
 @pytest.mark.parametrize("seed", range(100, 116))
 def test_random_specs_give_the_same_bits_on_every_core(seed):
     kernel = mcufit.load(random_spec(seed))

@@ -74,6 +74,8 @@ class _Pricer:
         registers = REGISTERS[self.isa] + _HIGH_REGISTERS * self.thumb1
         # In a loop each sum stays in one register. In straight code they wander.
         moves = min(_MOVES if looping else _MOST_MOVES, _MOVES * self.lacking)
+        if self.thumb1 and looping and self.pressure.wide:
+            moves = _MOVES  # 64-bit sums that a loop carries take the registers of its other values
         for place, (op, count) in enumerate(zip(ops, counts, strict=True)):
             if type(op) is Loop:
                 body_cycles, body_size = self.run(op.body, self.pressure.bodies[place], looping=True)
@@ -87,7 +89,7 @@ class _Pricer:
             spills = (count - registers) / count if count > registers else 0
             if self.pressure.parking and type(op) is Add and op.wide and op.target not in self.pressure.busy:
                 spills += 1
-            extra = moves * (type(op) is Add)
+            extra = moves * (8 if op.wide else 1) if type(op) is Add else 0  # a pair of registers is hard to place
             cycles += op_cycles + extra + 3 * spills
             size += op_size + extra + 1.5 * spills
         return cycles, size

@@ -14,6 +14,8 @@ from mcufit.window.schedule.builder import UnfitError, Value, fits, plus
 from mcufit.window.schedule.reader import FORWARD, Reader
 from mcufit.window.structure import level_factors, level_weights
 
+_WORDS_WORTH_TWOS = 24  # fewer do not pay for two more constants in registers
+
 
 def lane_capacity(plan: Plan, isa: Isa | None) -> int:
     """How many samples the two lanes of one word can sum."""
@@ -41,6 +43,7 @@ class Paired:
             raise UnfitError
         code.forget(*self.both, *self.odd)
         self.lane_start = 0
+        self.by_twos = False
 
     def levels(self, indices: range, step: int, names: list[str]) -> list[Value]:
         """Sum these samples, `step` to a round of a loop. Returns the levels that single samples would give."""
@@ -51,6 +54,9 @@ class Paired:
         if self.dual and not INT16.holds(low, high):
             self.lane_start = INT16.low - min(low, 0)  # signed lanes hold twice as much from their bottom
             code.constant_lanes("floor", self.lane_start)
+        elif self.dual and self.chunk and self.degree == 1 and low >= 0 and words >= _WORDS_WORTH_TWOS:
+            self.by_twos = True
+            code.constant_lanes("twos", 2)
         rounds = len(indices) // step
         rounds *= rounds > 1
         if rounds:
@@ -95,10 +101,40 @@ class Paired:
 
     def _packed(self, starts: range) -> None:
         code = self.code
+        code.forget("lanes", "gathered")
+        if self.by_twos and len(starts) % 2 == 0:
+            self._two_words_at_a_time(starts)
+        else:
+            self._word_by_word(starts)
+        # Earlier chunks' total belonged under each of this chunk's words.
+        for names in (self.both, self.odd):
+            for k, name in enumerate(names):
+                if k and names[0] in code.spans:
+                    code.add(name, name, comb(len(starts) + k - 1, k), names[0])
+        self._enter("lanes", 0, 1)
+
+    def _two_words_at_a_time(self, starts: range) -> None:
+        """A line's top level from every second value of the lanes, so that their adds pair up into UMAAL.
+
+        The value between two of them is the earlier one plus a word, and those words are gathered.
+        """
+        code, top = self.code, self.both[1]
+        for index in starts[::2]:
+            older, newer = code.pair(index), code.pair(index + 2)
+            for name, word in (("lanes", newer), ("lanes", older), ("gathered", older)):
+                if name in code.spans:
+                    code.packed(name, name, word)
+                else:
+                    code.copied(name, word)
+            if index != starts[-2]:
+                code.dual(top, top if top in code.spans else None, "lanes", "twos")
+        self._enter("gathered", 1, 2)
+
+    def _word_by_word(self, starts: range) -> None:
+        code = self.code
         # A line's top level only totals the lanes. So they too can be added up packed while they fit, and
         # those after a chunk's last word can be left out: over all chunks they add up to level 0.
         line = self.degree == 1
-        code.forget("lanes", "gathered")
         for index in starts:
             word = code.pair(index)
             if "lanes" in code.spans or self.lane_start:
@@ -117,12 +153,6 @@ class Paired:
                 code.copied("gathered", "lanes")
         if "gathered" in code.spans:
             self._enter("gathered", 1, 2)
-        # Earlier chunks' total belonged under each of this chunk's words.
-        for names in (self.both, self.odd):
-            for k, name in enumerate(names):
-                if k and names[0] in code.spans:
-                    code.add(name, name, comb(len(starts) + k - 1, k), names[0])
-        self._enter("lanes", 0, 1)
 
     def _offsets(self, words: int) -> list[int]:
         """The constant that each level of one lane has gathered from the lanes' start or bias."""

@@ -53,12 +53,12 @@ class Pressure:
 
     def __init__(self, program: Program, isa: Isa) -> None:
         self._ops = program.ops
-        self._wide = {op.target for op in flattened(program.ops) if isinstance(op, Add | Set | Dual) and op.wide}
+        self.wide = {op.target for op in flattened(program.ops) if isinstance(op, Add | Set | Dual) and op.wide}
         self.busy = _busy(program)
         self.bodies: dict[int, list[int]] = {}
         self.parking = isa is Isa.BASELINE
         self.top = self._counts(program.ops, {})[0]
-        if not self.parking and self._wide and max(self.top) > REGISTERS[isa]:
+        if not self.parking and self.wide and max(self.top) > REGISTERS[isa]:
             self.parking = True
             self.top = self._counts(program.ops, {})[0]
 
@@ -82,7 +82,7 @@ class Pressure:
     def _counts(self, ops: Sequence[Op], after: Uses) -> tuple[list[int], Uses]:
         """The count at each operation (for a loop, at its busiest), and what is live before the first."""
         next_read = {name: len(ops) + distance for name, distance in after.items()}
-        wide, busy = self._wide, self.busy
+        wide, busy = self.wide, self.busy
 
         def in_use(place: int) -> int:
             if self.parking:
