@@ -19,8 +19,7 @@ def readings(counts: Windows, signal: Channel) -> NDArray[np.bool_]:
 
 
 def valid_ends(signal: Channel) -> tuple[int, int]:
-    counts = range(signal.low, signal.high + 1)
-    return next(filter(signal.accepts, counts)), next(filter(signal.accepts, reversed(counts)))
+    return signal.reading_near(signal.low), signal.reading_near(signal.high)
 
 
 def made_valid(counts: NDArray[np.generic], signal: Channel) -> Windows:

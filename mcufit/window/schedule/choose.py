@@ -109,10 +109,11 @@ def _running_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Running]:
 
     def steps(unit: int) -> set[int]:
         """Samples in a round: few, many, or all of them."""
-        most = (2, 4, 8) if optimize == "size" else (max(8, 128 // levels), *(32,) * (isa is Isa.BASELINE))
-        options = {_steps(length, max(size, unit), unit) for size in most} | (
-            {unit} if optimize == "size" else set()
-        )
+        if optimize == "size":
+            sizes = [1, 2, 4, 8]
+        else:
+            sizes = [max(8, 128 // levels)] + ([32] if isa is Isa.BASELINE else [])  # as far as its loads reach
+        options = {_steps(length, max(size, unit), unit) for size in sizes}
         if length * levels <= (_STRAIGHT_OPERATIONS if optimize == "speed" else 64):
             options.add(length + -length % unit)
         return options

@@ -50,7 +50,7 @@ class _Pass:
 
     def __init__(self, code: Reader, choice: Dots, rows: range) -> None:
         self.code, self.choice, self.rows = code, choice, rows
-        self.tracks = [choice.digits.tracks[row] for row in rows]
+        self.tracks = choice.digits.tracks[rows.start : rows.stop]
         self.dual = choice.table is UINT32
         self.width = 2 if self.dual or choice.unpacked else 1
         self.folds = 0

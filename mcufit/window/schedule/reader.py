@@ -29,9 +29,7 @@ _WORDS_A_ROUND = 16
 
 def is_guarded(signal: Channel) -> bool:
     """Whether any value of the sample type has to be refused."""
-    c_type = signal.c_type
-    refusable = signal.range != (c_type.low, c_type.high) or any(c_type.holds(m, m) for m in signal.missing)
-    return signal.checked and refusable
+    return bool(signal.strays)
 
 
 def _guard_steps(signal: Channel, *, pair: bool) -> int:
