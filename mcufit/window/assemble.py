@@ -45,6 +45,7 @@ def _emit(source: SpecFile, interface: Interface, options: Options, fitted: Fitt
         output.type is linear.type for output, linear in zip(interface.outputs, plan.linears, strict=True)
     )
     into = "result" if is_direct else "linear"
+    signed_pairs = sliding.has_signed_pairs(plan, options.core)
     return render_kernel(
         source,
         interface,
@@ -59,11 +60,11 @@ def _emit(source: SpecFile, interface: Interface, options: Options, fitted: Fitt
         refusals=list(refusals(fitted.parameters)),
         squared=nonlinear.variance is not None,
         square=sliding.square(plan, prefix),
-        levels=None if plan.degree is None else sliding.Levels(plan, prefix),
-        passes=sliding.passes_for(plan, prefix) if plan.degree is None else [],
+        levels=None if plan.degree is None else sliding.Levels(plan, prefix, signed_pairs),
+        passes=sliding.passes_for(plan, prefix, signed_pairs) if plan.degree is None else [],
         mirrored=sliding.is_mirrored(plan),
         unrolled=optimize != "size" and plan.length >= 8,
-        signed_pairs=sliding.has_signed_pairs(plan),
+        signed_pairs=signed_pairs,
         squares_in_a_word=UINT32.high // max(end * end for end in plan.signal.range),
     )
 

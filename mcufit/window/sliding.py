@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import comb
 from typing import NamedTuple
 
+from mcufit.cores import Core, Isa
 from mcufit.emit.text import literal
 from mcufit.fixed.types import INT16, INT32, INT64, UINT32, UINT64, IntType, narrowest
 from mcufit.window.plan import Plan, Span, Sum
@@ -70,9 +71,10 @@ def entering(plan: Plan) -> Span:
     return min(low, 0), max(high, 0)
 
 
-def has_signed_pairs(plan: Plan) -> bool:
-    """Whether the DSP extension's dual multiplies read two samples rightly."""
-    return has_pairs(plan) and INT16.holds(*plan.signal.range)
+def has_signed_pairs(plan: Plan, core: Core | None) -> bool:
+    """Whether the C may use the DSP extension's dual multiplies, and they read two samples rightly."""
+    has_dsp = core is None or core.isa in (Isa.DSP, Isa.HELIUM)
+    return has_dsp and has_pairs(plan) and INT16.holds(*plan.signal.range)
 
 
 class Lanes(NamedTuple):
@@ -86,8 +88,9 @@ class Lanes(NamedTuple):
 class Levels:
     """Running sums for a polynomial: level k weighs a sample of some age by C(age + k, k)."""
 
-    def __init__(self, plan: Plan, prefix: str) -> None:
+    def __init__(self, plan: Plan, prefix: str, signed_pairs: bool) -> None:
         assert plan.degree is not None
+        self._signed_pairs = signed_pairs
         self._plan, self._prefix, self._sample = plan, prefix, entering(plan)
         counts = [comb(plan.length + k, k + 1) for k in range(plan.degree + 1)]
         self._spans = [(self._sample[0] * count, self._sample[1] * count) for count in counts]
@@ -112,7 +115,7 @@ class Levels:
     @property
     def lanes(self) -> list[Lanes]:
         """Empty unless dual multiplies can take the levels on, with their weights kept in registers."""
-        if not has_signed_pairs(self._plan) or UINT64 in self.types or len(self.types) > 3:
+        if not self._signed_pairs or UINT64 in self.types or len(self.types) > 3:
             return []
         found = []
         for k in range(len(self.types)):
@@ -161,17 +164,17 @@ class Pass:
     terms: list[str]  # each sum's gain from `sample`, with `weight` at that sample's place in the first sum
 
 
-def passes_for(plan: Plan, prefix: str) -> list[Pass]:
+def passes_for(plan: Plan, prefix: str, signed_pairs: bool) -> list[Pass]:
     """The walks that take sums of any weights."""
     groups: list[list[Sum]] = []
     for total in plan.sums:
         if not groups or sum(1 + each.wide for each in (*groups[-1], total)) > _WORDS_IN_A_PASS:
             groups.append([])
         groups[-1].append(total)
-    return [_pass(group, plan, prefix) for group in groups]
+    return [_pass(group, plan, prefix, signed_pairs) for group in groups]
 
 
-def _pass(sums: Sequence[Sum], plan: Plan, prefix: str) -> Pass:
+def _pass(sums: Sequence[Sum], plan: Plan, prefix: str, signed_pairs: bool) -> Pass:
     spans = [(min(total.weights), max(total.weights)) for total in sums]
     table_type = narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT16, INT32) or INT64
     sample = Value("sample", plan.signal.range)
@@ -179,7 +182,7 @@ def _pass(sums: Sequence[Sum], plan: Plan, prefix: str) -> Pass:
         sums,
         table_type,
         [literal(weight, table_type) for total in sums for weight in total.weights],
-        table_type is INT16 and has_signed_pairs(plan),
+        table_type is INT16 and signed_pairs,
         [
             product(prefix, Value(f"weight[{k * plan.length}]", (low - (low == high), high)), sample, total.wide)
             for k, (total, (low, high)) in enumerate(zip(sums, spans, strict=True))

@@ -120,6 +120,7 @@ def test_one_core_keeps_only_its_path_and_the_portable_one(core):
     source = mcufit.load(spec(24, {"degree": 1}), core=core).files["kernel.c"]
     headings = [line for line in source.splitlines() if line.startswith("/* ---- ")]
     assert headings == [f"/* ---- {core_named(core).isa.value} ---- */", "/* ---- Portable ---- */"]
+    assert ("arm_acle.h" in source) == (core == "cortex-m4")
 
 
 @pytest.mark.parametrize("core", ["cortex-m3", "cortex-m4"])
