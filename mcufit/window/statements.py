@@ -73,7 +73,7 @@ class _Writer:
                     value = f"0x{op.value & 0xFFFFFFFF:08X}u" if is_lanes else self._constant(op.value, op.wide)
                     yield assign(op.target, self._kept(value, op.wide) if op.value else value, c_type)
                 case ops.Triple():
-                    yield assign(op.target, f"{p}_add_three({op.target}, {op.spent}, {op.other}, one)")
+                    yield assign(op.target, f"{p}_add_three({op.base}, {op.spent}, {op.factor}, {op.other})")
                 case ops.Lanes():
                     yield assign(
                         op.target, f"{p}_{'subtract' if op.subtract else 'add'}_lanes({op.left}, {op.right})"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from math import comb
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -16,13 +15,9 @@ from mcufit.window.schedule.folds import foldings
 from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
-from mcufit.window.schedule.paired import lane_capacity
-from mcufit.window.schedule.reader import has_pairs, is_guarded
+from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
 from mcufit.window.schedule.running import Packing, Running, running_sums
-from mcufit.window.schedule.triples import with_triples
-
-# Straight-line code is considered up to this many multiplies or adds.
-_STRAIGHT_OPERATIONS = 520
+from mcufit.window.schedule.running_choices import running_programs
 
 
 class Schedule(NamedTuple):
@@ -75,10 +70,7 @@ def needs_alignment(program: Program) -> bool:
 
 def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
-    for choice in dict.fromkeys(_running_choices(plan, isa, optimize)):
-        with suppress(UnfitError):
-            program = running_sums(plan, isa, choice)
-            yield with_triples(program) if isa is Isa.DSP else program
+    yield from running_programs(plan, isa, optimize)
     scannable = isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
     scannable &= optimize == "speed"
     for dots in _dots_choices(plan, isa):
@@ -93,57 +85,6 @@ def _portable(plan: Plan) -> Program:
     table = INT16 if _largest(digits) <= INT16.high else INT32
     segments = next(foldings([track.weights for track in digits.tracks]))
     return dot_products(plan, None, Dots(digits, segments, len(digits.tracks), 1, table))
-
-
-def _steps(length: int, most: int, multiple: int = 1) -> int:
-    """The longest round, between half of `most` and all of it, that leaves the least over."""
-    options = range(most - most % multiple, most // 2, -multiple) or [multiple]
-    return min(options, key=lambda step: (2 * (length // step) + length % step) if step <= length else length)
-
-
-def _running_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Running]:
-    if plan.degree is None:
-        return
-    length, levels = plan.length, plan.degree + 1
-    wide = any(total.wide for total in plan.sums)
-
-    def steps(unit: int) -> set[int]:
-        """Samples in a round: few, many, or all of them."""
-        if optimize == "size":
-            sizes = [1, 2, 4, 8]
-        else:
-            sizes = [max(8, 128 // levels)] + ([32] if isa is Isa.BASELINE else [])  # as far as its loads reach
-        options = {_steps(length, max(size, unit), unit) for size in sizes}
-        if length * levels <= (_STRAIGHT_OPERATIONS if optimize == "speed" else 64):
-            options.add(length + -length % unit)
-        return options
-
-    shapes = [(Packing.SINGLE, 0)]
-    if has_pairs(plan):
-        shapes.append((Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, 0))
-        capacity = min(lane_capacity(plan, isa), 64)
-        chunks = {capacity, capacity // 4 * 2} if length > capacity // 2 else {capacity}
-        shapes += [(Packing.PAIRED, chunk) for chunk in sorted(chunks) if chunk > 2 * levels]
-    for packing, chunk in shapes:
-        unit = chunk or (1 if packing is Packing.SINGLE else 2)
-        if not (wide and packing is Packing.PAIRED):
-            yield from (Running(packing, step, chunk) for step in sorted(steps(unit)))
-        if wide and (most := min(_word_capacity(plan), 192 // levels, length // levels)) >= max(unit, 2 * levels):
-            for block in {_steps(length, most, unit), max(unit, (1 << most.bit_length() - 1) // unit * unit)}:
-                for step in sorted(steps(block)):
-                    yield Running(packing, step, chunk, block)
-    if isa is Isa.BASELINE:
-        yield Running(Packing.SINGLE, _steps(length, 4))
-
-
-def _word_capacity(plan: Plan) -> int:
-    """How many samples the top level can sum in a word."""
-    low, high = plan.signal.range
-    top = (plan.degree or 0) + 1
-    counts = (comb(length + top - 1, top) for length in range(1, 129))
-    return sum(
-        INT32.holds(low * count, high * count) or UINT32.holds(low * count, high * count) for count in counts
-    )
 
 
 def _largest(digits: Digits) -> int:
@@ -176,7 +117,7 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
         length = max(len(segment.indices) for segment in segments)
         for rows in sorted(pass_sizes):
             worthwhile = segments is not plain or not folded or dual
-            if length * words <= _STRAIGHT_OPERATIONS * width and worthwhile:
+            if length * words <= STRAIGHT_OPERATIONS * width and worthwhile:
                 yield Dots(digits, segments, rows, table=UINT32 if dual else None)
                 if isa is Isa.BASELINE and segments is plain:
                     yield Dots(digits, segments, rows, table=INT32)
@@ -184,7 +125,7 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
                         yield Dots(digits, segments, rows, table=INT32, unpacked=True)
             if length >= 16 * width and worthwhile:
                 products = (16 if isa is Isa.BASELINE else 32) // rows // len(segments[0].legs)
-                yield Dots(digits, segments, rows, _steps(length, max(4, products) * width, width), table)
+                yield Dots(digits, segments, rows, round_length(length, max(4, products) * width, width), table)
             yield Dots(digits, segments, rows, width, UINT32 if dual else narrow)
     if plan.length < 4:
         yield Dots(digits, plain, len(tracks))

@@ -73,10 +73,12 @@ class Add(NamedTuple):
 
 
 class Triple(NamedTuple):
-    """target += spent + other. It needs the variable `one`, and overwrites `spent`."""
+    """target = base + spent + factor · other, in one UMAAL. It overwrites `base` and `spent`, or copies."""
 
     target: str
+    base: str
     spent: str
+    factor: str
     other: str
 
 
@@ -174,7 +176,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         case Dual():
             return (op.target,), (op.pair, op.weights, op.base) if op.base else (op.pair, op.weights)
         case Triple():
-            return (op.target,), (op.target, op.spent, op.other, "one")
+            return (op.target,), (op.base, op.spent, op.factor, op.other)
         case Lanes():
             return (op.target,), (op.left, op.right)
         case Guard():

@@ -24,6 +24,8 @@ from mcufit.window.schedule.ops import (
 )
 
 FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
+STRAIGHT_OPERATIONS = 520
+"""Straight-line code is considered up to this many multiplies or adds."""
 _WORDS_A_ROUND = 16
 
 
@@ -42,6 +44,12 @@ def _guard_steps(signal: Channel, *, pair: bool) -> int:
 def has_pairs(plan: Plan) -> bool:
     """Whether one word holds two neighbouring samples."""
     return plan.signal.c_type.bits == 16 and plan.stride == 1
+
+
+def round_length(length: int, most: int, multiple: int = 1) -> int:
+    """The longest round, between half of `most` and all of it, that leaves the least over."""
+    options = range(most - most % multiple, most // 2, -multiple) or [multiple]
+    return min(options, key=lambda step: (2 * (length // step) + length % step) if step <= length else length)
 
 
 def lanes_word(low: int, high: int) -> int:

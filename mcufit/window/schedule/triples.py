@@ -35,7 +35,7 @@ def _joined(ops: Sequence[Op]) -> tuple[Op, ...]:
                 if second.source.name != first.target:
                     held = f"for_{first.target}"
                     joined[place] = Add(held, 0, 1, first.source)
-                    joined[later] = Triple(first.target, held, second.source.name)
+                    joined[later] = Triple(first.target, first.target, held, "one", second.source.name)
                 break
             if type(second) is Loop or first.target in (*written, *read):
                 break
