@@ -13,8 +13,8 @@ from mcufit.spec.document import Spec
 from mcufit.spec.model import OutputRequest
 from mcufit.window.design import Design
 from mcufit.window.forms import unit_of
-from mcufit.window.plan import Linear
-from mcufit.window.planner import Demand, default_max_error, degree_of, extremes, finest_scale, plan_linear
+from mcufit.window.plan import Demand, Linear
+from mcufit.window.planner import default_max_error, degree_of, extremes, finest_scale, plan_linear
 from mcufit.window.solve import Row
 
 

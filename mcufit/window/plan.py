@@ -21,6 +21,16 @@ def span_of(weights: Sequence[int], low: int, high: int, start: int = 0) -> Span
 
 
 @dataclass(frozen=True)
+class Demand:
+    """What an output must achieve. With no resolution, its scale is a power of two."""
+
+    name: str
+    row: Row
+    max_error: Fraction
+    resolution: Fraction | None = None
+
+
+@dataclass(frozen=True)
 class Sum:
     """A row of B: the exact integer start + Σ weights[i] · y[i]. It may wrap on the way, but ends in `span`."""
 

@@ -1,7 +1,7 @@
 """Plan: for each output, the cheapest word sizes that meet its `max_error`, with all their bits used."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
 
@@ -9,26 +9,14 @@ from mcufit.errors import McufitError
 from mcufit.fixed.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
 from mcufit.fixed.types import INT16, INT32, INT64, UINT16, IntType
 from mcufit.spec.channel import Channel
-from mcufit.window.plan import Linear, Sum, span_of
+from mcufit.window.multipliers import Factors, with_rounded_mix
+from mcufit.window.plan import Demand, Linear, Sum, span_of
 from mcufit.window.rounding import prove, rounded_weights
 from mcufit.window.solve import Row
 from mcufit.window.structure import dot, noise_floor, orthogonal_polynomial, polynomial_degree, whole_multiples
 
 _TWO_PRODUCT_BITS = 22  # weights whose halves, times folded 16-bit samples, still add up in words
 _ROOT_12_ABOVE = Fraction(34642, 10000)
-
-Factors = Sequence[tuple[Fraction, Sum]]
-"""A row as Σ factor · sum, with real factors."""
-
-
-@dataclass(frozen=True)
-class Demand:
-    """What an output must achieve. With no resolution, its scale is a power of two."""
-
-    name: str
-    row: Row
-    max_error: Fraction
-    resolution: Fraction | None = None
 
 
 def default_max_error(row: Row, *, even_polynomial: bool) -> Fraction:
@@ -75,7 +63,7 @@ def _candidates(demand: Demand, signal: Channel, c_type: IntType) -> Iterator[Li
     if not c_type.holds(*(int(end / scale) for end in extremes(demand.row, signal))):
         return iter(())
     factors = _exact_factors(demand, signal)
-    exact = _with_rounded_mix(demand, signal, factors, scale) if factors else ()
+    exact = with_rounded_mix(demand, signal, factors, scale) if factors else ()
     return chain(exact, _with_rounded_weights(demand, signal, scale))
 
 
@@ -108,38 +96,6 @@ def _exact_factors(demand: Demand, signal: Channel) -> Factors:
         if all(INT64.holds(*total.span) for _, total in factors):
             usable.append(factors)
     return min(usable, key=lambda factors: any(total.wide for _, total in factors), default=())
-
-
-def _with_rounded_mix(demand: Demand, signal: Channel, factors: Factors, scale: Fraction) -> Iterator[Linear]:
-    def candidate(scale: Fraction, shift: int) -> Linear:
-        step = scale / (1 << shift)
-        products = [(round(factor / step), total) for factor, total in factors]
-        return prove(demand.name, demand.row, signal, products, scale, shift)
-
-    def keeping_flat(linear: Linear) -> Iterator[Linear]:
-        """A flat signal comes out exactly where the scale allows it, if need be with fewer fraction bits."""
-        while not demand.resolution and _bends_flat(linear, signal) and linear.error <= demand.max_error:
-            linear = candidate(linear.scale * 2, linear.shift + 1)
-        yield linear
-
-    reach = sum(max(-total.span[0], total.span[1]) for _, total in factors)
-    largest = max(abs(factor) for factor, _ in factors)
-    # With no shift, one multiply a sum. Then two, while the dropped bits' products fit a word.
-    for shift in dict.fromkeys((0, max(0, 31 - reach.bit_length()))):
-        yield from keeping_flat(candidate(scale, shift))
-    if not demand.resolution and reach <= INT32.high:
-        # The high word of a long multiply is the result.
-        yield from keeping_flat(candidate(power_of_two(floor_log2(largest) + 2), 32))
-    for bits in (31, 47, 62, 93):
-        yield from keeping_flat(candidate(scale, max(0, bits - 1 - floor_log2(largest / scale))))
-
-
-def _bends_flat(linear: Linear, signal: Channel) -> bool:
-    gain, offset = linear.row.total / linear.scale, linear.row.constant / linear.scale
-    if gain.denominator != 1 or offset.denominator != 1:
-        return False
-    total = sum(linear.weights)
-    return any((total * y + linear.start) >> linear.shift != gain * y + offset for y in signal.range)
 
 
 def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> Iterator[Linear]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from mcufit.fixed.scale import ceil_log2, floor_log2, nearest, power_of_two
 from mcufit.spec.channel import Channel
-from mcufit.window.plan import Linear
-from mcufit.window.planner import Demand, extremes, plan_linear
+from mcufit.window.plan import Demand, Linear
+from mcufit.window.planner import extremes, plan_linear
 from mcufit.window.rounding import prove
 from mcufit.window.solve import Row
 
