@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from mcufit.cores import Core, Isa
 from mcufit.emit.text import literal
 from mcufit.fixed.types import UINT32
+from mcufit.window.burst_code import BurstCode
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.choose import Schedule, best_mixes, choose
 from mcufit.window.schedule.ops import Program
@@ -16,9 +17,10 @@ from mcufit.window.statements import statements
 
 @dataclass(frozen=True)
 class Routine:
-    """A function that takes the sums, and its table."""
+    """A function that fills the sums or the result, and its table."""
 
     name: str
+    fills: str
     method: str
     lines: list[str]
     table_name: str
@@ -31,10 +33,11 @@ class Path:
     """Everything between one `#if` and the next."""
 
     isa: Isa | None
-    routines: list[Routine]  # the last is `sum`; one before it serves unaligned buffers
-    mixes: list[tuple[str, list[str]]]
+    routines: list[Routine]  # the first of two serves unaligned buffers
+    mixes: list[list[str]]
     fences_stores: bool  # or compilers merge them into STRD or a vector store, which take longer
     helpers: frozenset[str]
+    bursts: list[BurstCode]
     vectors: Vectors | None  # with these, the one routine only finishes what they leave
 
 
@@ -44,7 +47,7 @@ def paths_for(plan: Plan, core: Core | None, optimize: str, prefix: str, into: s
     scalar = [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
     if core:
         scalar = [] if vectors else [core.isa if core.isa in scalar else Isa.DSP]
-    schedules = [choose(plan, isa, optimize) for isa in (*scalar, None)]
+    schedules = [choose(plan, isa, optimize, into == "result") for isa in (*scalar, None)]
     if vectors:
         schedules.insert(0, Schedule(Isa.HELIUM, vectors.finish, best_mixes(plan, Isa.DSP)))
     return [path_of(schedule, plan, prefix, into, vectors) for schedule in schedules]
@@ -53,33 +56,26 @@ def paths_for(plan: Plan, core: Core | None, optimize: str, prefix: str, into: s
 def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str, vectors: Vectors | None = None) -> Path:
     """`into` names the mix's argument."""
     isa = schedule.isa
-    routines = [_routine("sum", "weights", schedule.sums, isa, prefix)]
+    name, fills = ("fit_array", "result") if schedule.fused else ("sum", "sums")
+    bursts: list[BurstCode] = []
+
+    def routine(name: str, table: str, program: Program) -> Routine:
+        lines = statements(program, isa, prefix, f"{prefix}_{table}", fills, bursts)
+        table_type = program.table_type or UINT32
+        entries = [
+            f"0x{entry:08X}u" if table_type is UINT32 else literal(entry, table_type) for entry in program.table
+        ]
+        return Routine(name, fills, program.method, lines, table, table_type.c_name, entries)
+
+    routines = [routine(name, "weights", schedule.sums)]
     if schedule.unaligned:
-        routines.insert(0, _routine("sum_unaligned", "unaligned_weights", schedule.unaligned, isa, prefix))
-    mixes = [
-        (linear.name, statements(Program("", ops), isa, prefix, into=into))
-        for linear, ops in zip(plan.linears, schedule.mixes, strict=True)
-    ]
-    lines = [line for routine in routines for line in routine.lines] + [line for _, mix in mixes for line in mix]
+        routines.insert(0, routine(f"{name}_unaligned", "unaligned_weights", schedule.unaligned))
+    mixes = [statements(Program("", ops), isa, prefix, "", into, bursts) for ops in schedule.mixes]
+    lines = [line for routine in routines for line in routine.lines] + [line for mix in mixes for line in mix]
     fences = isa not in (None, Isa.BASELINE) and into == "result" and len(mixes) > 1
     helpers = _helpers(lines, prefix) | ({"fence"} if fences else set())
-    return Path(isa, routines, mixes, fences, helpers, vectors if isa is Isa.HELIUM else None)
+    return Path(isa, routines, mixes, fences, helpers, bursts, vectors if isa is Isa.HELIUM else None)
 
 
 def _helpers(lines: Iterable[str], prefix: str) -> frozenset[str]:
     return frozenset(re.findall(rf"\b{prefix}_(\w+)\(", "\n".join(lines)))
-
-
-def _routine(name: str, table: str, program: Program, isa: Isa | None, prefix: str) -> Routine:
-    table_type = program.table_type or UINT32
-    entries = [
-        f"0x{entry:08X}u" if table_type is UINT32 else literal(entry, table_type) for entry in program.table
-    ]
-    return Routine(
-        name,
-        program.method,
-        statements(program, isa, prefix, f"{prefix}_{table}"),
-        table,
-        table_type.c_name,
-        entries,
-    )

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from mcufit.cores import Isa
 from mcufit.emit.text import literal
 from mcufit.fixed.types import INT32, INT64, UINT32, UINT64, IntType
+from mcufit.window.burst_code import BurstCode, burst_code
 from mcufit.window.schedule import ops
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import Add, Form, Op, Operand, Program
@@ -13,9 +14,14 @@ from mcufit.window.schedule.registers import Pressure
 _INDENT = "    "
 
 
-def statements(program: Program, isa: Isa | None, prefix: str, table: str = "", into: str = "sums") -> list[str]:
-    """The body of a function that fills `*into`. `table` is the C name of the program's weights."""
-    return list(_Writer(program, isa, prefix, table, into).block(program.ops, {}))
+def statements(
+    program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[BurstCode]
+) -> list[str]:
+    """The body of a function that fills `*into`. `table` is the C name of the program's weights.
+
+    The helpers for any LDM that it needs join `bursts`.
+    """
+    return list(_Writer(program, isa, prefix, table, into, bursts).block(program.ops, {}))
 
 
 def _unsigned(value: int, wide: bool) -> str:
@@ -33,9 +39,18 @@ def _bare(expression: str) -> str:
     return expression[1:-1] if len(expression) > 1 else expression
 
 
+def _fenced(previous: Op | None, op: Op) -> bool:
+    """Loads stay together. Stores stay apart, or compilers merge them into STRD, which takes longer."""
+    return isinstance(op, ops.Load) != isinstance(previous, ops.Load) or isinstance(previous, ops.Store)
+
+
 class _Writer:
-    def __init__(self, program: Program, isa: Isa | None, prefix: str, table: str, into: str) -> None:
+    def __init__(
+        self, program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[BurstCode]
+    ) -> None:
         self.crowded = isa is Isa.BASELINE and Pressure(program, isa).lacking > 0
+        self.cursor_to_end = ""
+        self.bursts = bursts
         self.program, self.isa, self.p, self.table, self.into = program, isa, prefix, table, into
 
     def block(self, body: Iterable[Op], declared: dict[str, str]) -> Iterator[str]:
@@ -50,7 +65,7 @@ class _Writer:
         p = self.p
         previous = None
         for op in body:
-            if self.isa in (Isa.MAINLINE, Isa.DSP) and isinstance(op, ops.Load) != isinstance(previous, ops.Load):
+            if self.isa in (Isa.MAINLINE, Isa.DSP) and _fenced(previous, op):
                 yield f"{p}_fence();"
             previous = op
             c_type = "uint64_t " if getattr(op, "wide", False) else "uint32_t "
@@ -60,12 +75,7 @@ class _Writer:
                 case ops.Load():
                     yield assign(op.target, self._load(op))
                 case ops.Burst():
-                    if new := [name for name in op.targets if name not in declared]:
-                        declared |= dict.fromkeys(new, c_type)
-                        yield f"uint32_t {', '.join(new)};"
-                    pointer = declared[op.cursor].strip()
-                    targets = ", ".join(f"&{name}" for name in op.targets)
-                    yield f"{op.cursor} = ({pointer}){p}_load{len(op.targets)}({op.cursor}, {targets});"
+                    yield from self._burst(op, declared)
                 case ops.Point():
                     yield self._point(op, declared)
                 case ops.Set():
@@ -93,12 +103,17 @@ class _Writer:
                 case ops.Refuse():
                     found = " | ".join(f"{p}_any_{flags}({flags})" for flags in op.flags)
                     yield f"if ({f'({found})' if op.flags[1:] else found} != 0u) {{"
-                    yield from (f"{_INDENT}return 1u;", "}")
+                    yield from (f"{_INDENT}return {p.upper()}_BAD_SAMPLE;", "}")
                 case ops.Fetch():
                     yield assign(op.target, f"({c_type.strip()})sums->{op.field}", f"const {c_type}")
                 case ops.Store():
                     value = self._read(op.source, op.type is INT64)
                     yield f"{self.into}->{op.field} = ({op.type.c_name}){value};"
+                case ops.Limit():
+                    self.cursor_to_end = op.cursor
+                    yield assign(ops.END, f"&{op.cursor}[{op.distance}]", declared[op.cursor])
+                case ops.Note():
+                    yield f"/* {op.text} */"
                 case ops.Loop():
                     yield from self._loop(op, declared)
 
@@ -115,10 +130,28 @@ class _Writer:
         declared[op.cursor] = c_type
         return f"{declaration}{op.cursor} = {value};"
 
+    def _burst(self, op: ops.Burst, declared: dict[str, str]) -> Iterator[str]:
+        code, names = burst_code(op)
+        if code not in self.bursts:
+            self.bursts.append(code)
+        if new := [name for name in names if name not in declared]:
+            declared |= dict.fromkeys(new, "uint32_t ")
+            yield f"uint32_t {', '.join(new)};"
+        arguments = [
+            "&" * parameter.is_written + name for name, parameter in zip(names, code.parameters, strict=True)
+        ]
+        arguments = [op.cursor, *arguments]
+        call = f"{self.p}_burst{self.bursts.index(code) + 1}({', '.join(arguments)})"
+        yield f"{op.cursor} = ({declared[op.cursor].strip()}){call};"
+
     def _loop(self, loop: ops.Loop, declared: dict[str, str]) -> Iterator[str]:
         inner = list(self.block(loop.body, dict(declared)))
         inner += [f"{cursor} {'+' if step > 0 else '-'}= {abs(step)};" for cursor, step in loop.steps if step]
-        if self.isa:
+        if self.cursor_to_end:
+            yield "do {"
+            yield from (_INDENT + line for line in inner)
+            yield f"}} while ({self.cursor_to_end} != {ops.END});"
+        elif self.isa:
             yield f"{'' if 'rounds' in declared else 'uint32_t '}rounds = {loop.times}u;"
             declared["rounds"] = "uint32_t "
             yield "do {"

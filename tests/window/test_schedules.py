@@ -11,8 +11,6 @@ from mcufit.target.simulator import Simulator
 from mcufit.window import paths
 from mcufit.window.schedule import choose
 from mcufit.window.schedule.builder import Builder, UnfitError
-from mcufit.window.schedule.cost import price
-from mcufit.window.schedule.grouping import with_grouped_loads
 from tests.support import STRICT, shared
 from tests.window.specs import TABLE, random_spec, spec
 
@@ -39,14 +37,16 @@ def every_schedule(tables, core, monkeypatch):
     isa, seen = core_named(core).isa, []
     monkeypatch.setattr(paths, "choose", lambda *given: seen.append(given) or choose.choose(*given))
     mcufit.load(tables, core=core)
-    plan, _, optimize = seen[0]
-    chosen, portable = choose.choose(plan, isa, optimize), choose.choose(plan, None, optimize)
-    for program in choose.candidates(plan, isa, optimize):
-        program = with_grouped_loads(program, isa, plan.signal.c_type, 3)
-        spare = portable.sums if isa is Isa.BASELINE and choose.needs_alignment(program) else None
+    plan, _, optimize, fusing = seen[0]
+    chosen, portable = choose.choose(plan, isa, optimize, fusing), choose.choose(plan, None, optimize, fusing)
+    tuner = choose.Tuner(plan, isa, fusing=fusing)
+    anywhere = tuner.tuned(portable.sums, tuner.loadings[0]).program
+    for turn, candidate in enumerate(choose.candidates(plan, isa, optimize)):
+        cost, program = tuner.tuned(candidate, tuner.loadings[turn % 2])
+        spare = anywhere if isa is Isa.BASELINE and choose.needs_alignment(program) else None
         forced = {isa: chosen._replace(sums=program, unaligned=spare), None: portable}
-        monkeypatch.setattr(paths, "choose", lambda _plan, which, _optimize, forced=forced: forced[which])
-        yield mcufit.load(tables, core=core), price(program, isa, plan.signal)
+        monkeypatch.setattr(paths, "choose", lambda _plan, which, *_, forced=forced: forced[which])
+        yield mcufit.load(tables, core=core), cost
 
 
 @pytest.mark.parametrize("core", CORES)

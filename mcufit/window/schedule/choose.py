@@ -8,16 +8,32 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, INT64, UINT32
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.bursts import with_bursts
 from mcufit.window.schedule.cost import Price, price
 from mcufit.window.schedule.digits import Digits, split
 from mcufit.window.schedule.dots import Dots, dot_products
 from mcufit.window.schedule.folds import foldings
+from mcufit.window.schedule.fusing import fused
 from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
 from mcufit.window.schedule.running import Packing, Running, running_sums
 from mcufit.window.schedule.running_choices import running_programs
+
+_FINALISTS = 2
+
+
+class Loading(NamedTuple):
+    """`reach` is the words to an LDM, or the registers for grouped loads: each takes two cycles to save."""
+
+    reach: int
+    joining: bool = False
+
+
+# The likeliest comes first.
+_BURSTS = (Loading(4, joining=True), Loading(3), Loading(2))
+_GROUPS = tuple(map(Loading, (3, 1, 2, 5, 7)))
 
 
 class Schedule(NamedTuple):
@@ -27,6 +43,12 @@ class Schedule(NamedTuple):
     sums: Program
     mixes: tuple[tuple[Op, ...], ...]
     unaligned: Program | None = None
+    fused: bool = False
+
+
+class Priced(NamedTuple):
+    cost: Price
+    program: Program
 
 
 def score(cost: Price, optimize: str) -> float:
@@ -36,31 +58,48 @@ def score(cost: Price, optimize: str) -> float:
     return float((cost.cycles + 30) * (cost.size + 9000) ** 0.5)
 
 
-def choose(plan: Plan, isa: Isa | None, optimize: str) -> Schedule:
-    mixes = best_mixes(plan, isa)
+class Tuner:
+    """Takes a plan's schedules the rest of the way to one instruction set.
+
+    With `fusing` they fill the result, and otherwise the sums.
+    """
+
+    def __init__(self, plan: Plan, isa: Isa, *, fusing: bool) -> None:
+        self.plan, self.isa, self.fusing = plan, isa, fusing
+        self.mixes = best_mixes(plan, isa)
+        self.loadings = _BURSTS if isa is Isa.BASELINE else _GROUPS
+
+    def tuned(self, program: Program, loading: Loading) -> Priced:
+        if self.fusing:
+            program = fused(program, self.plan.linears, self.mixes)
+        if self.isa is Isa.BASELINE:
+            program = with_bursts(program, self.plan.signal.c_type, loading.reach, joining=loading.joining)
+        else:
+            program = with_grouped_loads(program, self.isa, loading.reach)
+        return Priced(price(program, self.isa, self.plan.signal), program)
+
+
+def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule:
     if isa is None:
-        return Schedule(None, _portable(plan), mixes)
-    programs = [(_priced(plan, program, isa, 3), program) for program in candidates(plan, isa, optimize)]
+        return Schedule(None, _portable(plan), best_mixes(plan, None))
+    tuner = Tuner(plan, isa, fusing=fusing)
+    usual, *others = tuner.loadings
+    programs = [(tuner.tuned(program, usual), program) for program in candidates(plan, isa, optimize)]
     spare = None
     if isa is Isa.BASELINE:
-        anywhere = (priced for priced, _ in programs if not needs_alignment(priced[1]))
-        spare = min(anywhere, key=lambda priced: score(priced[0], "size"))
+        anywhere = (priced for priced, _ in programs if not needs_alignment(priced.program))
+        spare = min(anywhere, key=lambda priced: score(priced.cost, "size"))
 
-    def rank(priced: tuple[Price, Program]) -> float:
-        cost, program = priced
-        if spare and needs_alignment(program):
-            cost = Price(cost.cycles + 3, cost.size + spare[0].size)
+    def rank(priced: Priced) -> float:
+        cost = priced.cost
+        if spare and needs_alignment(priced.program):
+            cost = Price(cost.cycles + 3, cost.size + spare.cost.size)
         return score(cost, optimize)
 
-    first, ungrouped = min(programs, key=lambda item: rank(item[0]))
-    best = min([first, *(_priced(plan, ungrouped, isa, extra) for extra in (1, 2, 5, 7))], key=rank)[1]
-    return Schedule(isa, best, mixes, spare[1] if spare and needs_alignment(best) else None)
-
-
-def _priced(plan: Plan, program: Program, isa: Isa, spare_registers: int) -> tuple[Price, Program]:
-    """With loads grouped in that many more registers. Each costs two cycles to save, and each group one."""
-    grouped = with_grouped_loads(program, isa, plan.signal.c_type, spare_registers)
-    return price(grouped, isa, plan.signal), grouped
+    finalists = sorted(programs, key=lambda item: rank(item[0]))[:_FINALISTS]
+    variants = [tuner.tuned(program, loading) for _, program in finalists for loading in others]
+    best = min([finalists[0][0], *variants], key=rank).program
+    return Schedule(isa, best, tuner.mixes, spare.program if spare and needs_alignment(best) else None, fusing)
 
 
 def needs_alignment(program: Program) -> bool:
@@ -142,6 +181,6 @@ def _best_mix(plan: Plan, linear: Linear, isa: Isa | None) -> tuple[Op, ...]:
             break
         with suppress(UnfitError):
             options.append(mix(linear, isa, choice))
-        if options and len(options[0]) <= 2 + 2 * len(linear.products) and choice.accumulator is INT64:
+        if options and len(options[0]) <= 3 + 2 * len(linear.products) and choice.accumulator is INT64:
             break
     return min(options, key=lambda ops: price(Program("", ops), isa or Isa.MAINLINE, plan.signal).cycles)

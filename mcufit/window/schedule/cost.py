@@ -14,14 +14,17 @@ from mcufit.window.schedule.ops import (
     Fetch,
     Form,
     Guard,
+    Limit,
     Load,
     Loop,
+    Note,
     Op,
     Operand,
     Point,
     Program,
     Set,
     Store,
+    flattened,
 )
 from mcufit.window.schedule.registers import REGISTERS, Pressure
 
@@ -46,6 +49,7 @@ PRICES = {
     Isa.DSP: Prices(multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
 }
 _FREE_REGISTERS = 3
+_FIXED_REGISTERS = 8  # cycles that other values lose by making way for them
 _HIGH_REGISTERS = 5
 # GCC's moves to and from Armv6-M's high registers, for each add and each low register that is lacking.
 _MOVES, _MOST_MOVES = 0.4, 1.7
@@ -54,6 +58,8 @@ _MOVES, _MOST_MOVES = 0.4, 1.7
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
     pricer = _Pricer(isa, signal, program)
     cycles, instructions = pricer.run(program.ops, pricer.pressure.top)
+    if any(type(op) is Burst and op.adds for op in flattened(program.ops)):
+        cycles += _FIXED_REGISTERS
     saved = max(0, min(max(pricer.pressure.top), REGISTERS[isa]) - _FREE_REGISTERS)
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
@@ -101,7 +107,10 @@ class _Pricer:
             case Load():
                 return self._load(op, after_load)
             case Burst():
-                return 1 + len(op.targets), 1
+                steps = sum(
+                    bool(add.base) + (add.factor != 1 or add.source != Operand(add.source.name)) for add in op.adds
+                )
+                return 1 + len(op.targets) + steps, 1 + steps
             case Guard():
                 return op.steps, op.steps
             case Set():
@@ -110,7 +119,9 @@ class _Pricer:
                 return self._field(op.source), self._field(op.source)
             case Point():
                 return (0, 0) if op.array == "samples" and not op.position else (2, 2)
-            case Fetch():
+            case Limit():
+                return 1, 1
+            case Fetch() | Note():
                 return 0, 0
             case Dual() if op.wide and not op.base:
                 return 3, 3

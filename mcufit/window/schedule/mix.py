@@ -10,7 +10,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, INT64, IntType
 from mcufit.window.plan import Linear, Span
 from mcufit.window.schedule.builder import Builder, UnfitError, Value, fits, plus, times
-from mcufit.window.schedule.ops import Fetch, Op, Operand, Store
+from mcufit.window.schedule.ops import Fetch, Note, Op, Operand, Store
 
 Terms = list[tuple[int, Value]]
 
@@ -24,6 +24,8 @@ class Mix(NamedTuple):
 
 def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     code = Builder(isa)
+    if (len(linear.products), linear.products[0][0], linear.constant, linear.shift) != (1, 1, 0, 0):
+        code.ops.append(Note(_formula(linear)))
     terms: Terms = []
     for multiplier, total in linear.products:
         if multiplier:
@@ -34,11 +36,11 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     wide = choice.accumulator is INT64
     carry: Terms = []
     constant, shift = linear.constant, linear.shift
-    name = "wide" if wide else "low"
+    name = "mix64" if wide else "mix"
     if wide and (constant, shift) == (1 << 31, 32) and linear.type is INT32 and _fits(code, terms, 0, INT64):
         # Rounding to the high word is adding the low word's top bit.
         product = code.named(name, code.combine(name, terms, wide=True), wide=True)
-        top_bit = Operand(code.named("low", product), 31, signed=False)
+        top_bit = Operand(code.named("mix", product), 31, signed=False)
         carry, terms, constant, shift = [(1, code.bits(product, 32)), (1, top_bit)], [], 0, 0
     while shift:
         if _fits(code, carry + terms, constant, choice.accumulator):
@@ -51,9 +53,16 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
         terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = constant - digit >> width, shift - width
     wide = linear.type is INT64
-    value = code.combine("wide_field" if wide else "field", carry + terms, constant, wide=wide)
+    value = code.combine("field64" if wide else "field", carry + terms, constant, wide=wide)
     code.ops.append(Store(linear.name, code.operand(value, wide), linear.type))
     return tuple(code.ops)
+
+
+def _formula(linear: Linear) -> str:
+    terms = [f"{multiplier} * {total.name}" for multiplier, total in linear.products if multiplier]
+    return (
+        f"{linear.name} = ({' + '.join(terms + [str(linear.constant)] * bool(linear.constant))}) >> {linear.shift}"
+    )
 
 
 def _limbs(code: Builder, name: str, span: Span, choice: Mix) -> list[tuple[int, Value]]:

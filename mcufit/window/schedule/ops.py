@@ -1,11 +1,13 @@
 """The operations that a schedule is made of. Variables are unsigned words of 32 or 64 bits, and wrap."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from mcufit.fixed.types import IntType
 
 SAMPLES = "samples"
+END = "end"
 TABLE = "table"
 WORDS = "words"
 """The cursor that starts at whichever of the first two samples lies at a multiple of four."""
@@ -46,14 +48,6 @@ class Load(NamedTuple):
     form: Form
 
 
-class Burst(NamedTuple):
-    """Consecutive words from the cursor, which moves past them: one LDM."""
-
-    targets: tuple[str, ...]
-    cursor: str
-    form: Form
-
-
 class Set(NamedTuple):
     """target = value"""
 
@@ -70,6 +64,17 @@ class Add(NamedTuple):
     factor: int | str
     source: Operand
     wide: bool = False
+
+
+class Burst(NamedTuple):
+    """Consecutive words from the cursor, which moves past them, then some adds. Only the `kept` words remain."""
+
+    targets: tuple[str, ...]
+    cursor: str
+    form: Form
+    sums: tuple[str, ...]  # all that the program's bursts add to
+    adds: tuple[Add, ...]
+    kept: tuple[str, ...]
 
 
 class Triple(NamedTuple):
@@ -138,6 +143,19 @@ class Fetch(NamedTuple):
     wide: bool
 
 
+class Limit(NamedTuple):
+    """end = &cursor[distance], which is where the next loop leaves that cursor."""
+
+    cursor: str
+    distance: int
+
+
+class Note(NamedTuple):
+    """A comment."""
+
+    text: str
+
+
 class Loop(NamedTuple):
     """The body, `times` times over, with each cursor moved on after it."""
 
@@ -146,7 +164,8 @@ class Loop(NamedTuple):
     steps: tuple[tuple[str, int], ...]
 
 
-Op = Point | Load | Burst | Set | Add | Triple | Lanes | Swap | Dual | Guard | Refuse | Store | Fetch | Loop
+Arithmetic = Set | Add | Triple | Lanes | Swap | Dual
+Op = Arithmetic | Point | Load | Burst | Guard | Refuse | Store | Fetch | Limit | Note | Loop
 
 
 class Program(NamedTuple):
@@ -161,6 +180,13 @@ class Program(NamedTuple):
 def flattened(ops: tuple[Op, ...]) -> list[Op]:
     """The operations, each loop followed by its body."""
     return [inner for op in ops for inner in ((op, *op.body) if isinstance(op, Loop) else (op,))]
+
+
+def last_reads(ops: Sequence[Op]) -> dict[str, int]:
+    """Where each variable is last read."""
+    return {
+        name: place for place, op in enumerate(ops) for inner in flattened((op,)) for name in effects(inner)[1]
+    }
 
 
 def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -183,7 +209,11 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
             flags = flags_of(op)
             return (flags,), (flags, op.source)
         case Burst():
-            return op.targets, (op.cursor,)
+            made, needed = set(op.targets), [op.cursor]
+            for add in op.adds:
+                needed += [name for name in effects(add)[1] if name not in made]
+                made.add(add.target)
+            return (*op.kept, *(add.target for add in op.adds)), tuple(needed)
         case Refuse():
             return (), op.flags
         case Swap():

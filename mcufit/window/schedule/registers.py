@@ -40,7 +40,7 @@ def _busy(program: Program) -> set[str]:
             if type(op) is Add:
                 writes[op.target] += times
             elif (type(op) is Load or type(op) is Burst) and op.form is not Form.WEIGHT and op.cursor != WORDS:
-                loads += times * len(effects(op)[0])
+                loads += times * (len(op.targets) if type(op) is Burst else 1)
     return {name for name, count in writes.items() if 6 * count >= loads}
 
 
@@ -111,5 +111,5 @@ class Pressure:
             scratch = type(op) is Add and type(op.factor) is int and abs(op.factor).bit_count() > 1
             scratch |= type(op) is Guard and op.steps > 1
             behind, before = before, in_use(place)
-            counts[place] = max(behind, before + scratch)
+            counts[place] = max(behind, before + (len(op.targets) if type(op) is Burst else scratch))
         return counts, next_read

@@ -1,0 +1,125 @@
+"""Armv6-M's way through memory: consecutive words by LDM, together with the adds that use them up."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from mcufit.cores import Isa
+from mcufit.fixed.types import IntType
+from mcufit.window.schedule.grouping import with_grouped_loads
+from mcufit.window.schedule.ops import (
+    WORDS,
+    Add,
+    Burst,
+    Form,
+    Guard,
+    Limit,
+    Load,
+    Loop,
+    Op,
+    Operand,
+    Point,
+    Program,
+    flattened,
+    last_reads,
+)
+
+REGISTERS = 6
+"""For a burst's words, sums and lane: r0 is its cursor, and r7 may be the frame pointer."""
+
+_MOST_SUMS = 3
+
+
+def with_bursts(program: Program, sample: IntType, longest: int, *, joining: bool) -> Program:
+    """The program, loading up to that many words at once. With `joining`, its busiest sums get fixed registers."""
+    form = Form.SAMPLE if sample.bits == 32 else Form.PAIR
+    ops = flattened(program.ops)
+    words = sum(type(op) is Load and op.form is form and op.cursor != WORDS for op in ops)
+    writes = Counter(op.target for op in ops if type(op) is Add and not op.wide)
+    busy = [name for name, count in writes.items() if 2 * count > words > 1]
+    if not (joining and 0 < len(busy) <= _MOST_SUMS):
+        busy = []
+
+        def follows(group: Sequence[Load], load: Load) -> bool:
+            return len(group) < longest and _is_next(group[0], group[0].offset, len(group), load, form)
+
+        program = with_grouped_loads(program, Isa.BASELINE, longest, follows)
+    return program._replace(ops=_Burster(form, longest, busy).block(program.ops))
+
+
+def _is_next(first: Load, offset: int, words: int, load: Load, form: Form) -> bool:
+    """Whether the load takes the word that comes that many after the offset."""
+    expected = first.cursor, offset + words * (2 if first.form is Form.PAIR else 1), first.form
+    return load[1:] == expected and (load.form is form or load.cursor == WORDS)
+
+
+def is_lane(operand: Operand) -> bool:
+    return (operand.shift, operand.width) in ((0, 16), (16, None))
+
+
+class _Burster:
+    def __init__(self, form: Form, longest: int, sums: Sequence[str]) -> None:
+        self.form, self.longest, self.sums = form, longest, sums
+        self.moved: dict[str, int] = {}  # how far bursts have taken each cursor beyond where offsets assume it
+
+    def block(self, ops: Sequence[Op]) -> tuple[Op, ...]:
+        last_read = last_reads(ops)
+        done: list[Op] = []
+        place = 0
+        while place < len(ops):
+            op = ops[place]
+            if type(op) is Load and self._follows(op, op, 0):
+                taken, place = self._burst(op, ops, place, last_read)
+                done += taken
+                continue
+            place += 1
+            if type(op) is Loop:
+                before = dict(self.moved)
+                body = self.block(op.body)
+                steps = tuple((cursor, step - self.moved[cursor] + before[cursor]) for cursor, step in op.steps)
+                self.moved = before
+                cursor, step = op.steps[0]
+                done += [Limit(cursor, op.times * step), Loop(op.times, body, steps)]
+                continue
+            if type(op) is Point:
+                self.moved[op.cursor] = 0
+            done.append(op._replace(offset=op.offset - self.moved[op.cursor]) if type(op) is Load else op)
+        return tuple(done)
+
+    def _follows(self, op: Load, first: Load, words: int) -> bool:
+        return _is_next(first, self.moved[first.cursor], words, op, self.form)
+
+    def _joins(self, op: Add, words: Sequence[str]) -> bool:
+        """Whether it can share the LDM's assembly: a busy sum takes another, a word or a lane."""
+        source = op.source
+        plain = source == Operand(source.name) and source.name in (*words, *self.sums)
+        adds = op.target in self.sums and op.base in (0, Operand(op.target)) and op.factor == 1 and not op.wide
+        return adds and (plain or (is_lane(source) and source.name in words))
+
+    def _burst(
+        self, first: Load, ops: Sequence[Op], start: int, last_read: dict[str, int]
+    ) -> tuple[list[Op], int]:
+        """The LDM that starts here and the guards of its words, and the place to go on from."""
+        words: list[str] = []
+        adds: list[Add] = []
+        guards: list[Guard] = []
+        place = start
+        while place < len(ops):
+            op = ops[place]
+            room = REGISTERS - len(self.sums) - any(is_lane(add.source) for add in adds)
+            if type(op) is Load and self._follows(op, first, len(words)) and len(words) < min(room, self.longest):
+                words.append(op.target)
+            elif type(op) is Guard and op.source in words:
+                guards.append(op)
+            elif (
+                type(op) is Add
+                and self._joins(op, words)
+                and len(words) + is_lane(op.source) <= REGISTERS - len(self.sums)
+            ):
+                adds.append(op)
+            else:
+                break
+            place += 1
+        self.moved[first.cursor] += len(words) * (2 if first.form is Form.PAIR else 1)
+        guarded = {guard.source for guard in guards}
+        kept = tuple(word for word in words if word in guarded or last_read.get(word, 0) >= place)
+        return [Burst(tuple(words), first.cursor, first.form, tuple(self.sums), tuple(adds), kept), *guards], place
