@@ -91,7 +91,8 @@ class _Writer:
                 case ops.Swap():
                     yield assign(op.target, f"({op.source} >> 16) | ({op.source} << 16)")
                 case ops.Dual():
-                    name = f"{p}_dual{'64' * op.wide}" if op.base or op.wide else f"{p}_dual_first"
+                    name = f"{p}_dual{'_difference' * op.difference}{'_exchanged' * op.exchanged}"
+                    name += "64" if op.wide else "_first" * (not op.base)
                     arguments = [op.base or "0u"] * bool(op.base or op.wide) + [op.pair, op.weights]
                     yield assign(op.target, f"{name}({', '.join(arguments)})", c_type)
                 case ops.Guard():
@@ -200,7 +201,7 @@ class _Writer:
 
     def _add(self, op: Add) -> str:
         base = self._read(op.base, op.wide) if isinstance(op.base, Operand) else self._constant(op.base, op.wide)
-        subtract = isinstance(op.factor, int) and op.factor < 0
+        subtract = op.subtract or (isinstance(op.factor, int) and op.factor < 0)
         if isinstance(op.factor, int) and is_power_of_two(op.factor):
             term, shift = self._read(op.source, op.wide), abs(op.factor).bit_length() - 1
             if shift:

@@ -127,6 +127,12 @@ class Builder:
         self.ops.append(Add(target, start, factor, operand, wide))
         return self.define(target, span, wide=wide)
 
+    def multiply_add(self, target: str, factor: str, source: Value, *, subtract: bool) -> str:
+        """target ± factor · source, in a word."""
+        base = self.so_far(target)
+        self.ops.append(Add(target, base and Operand(target), factor, self.operand(source), subtract=subtract))
+        return self.define(target, None)
+
     def combine(
         self, target: str, terms: Sequence[tuple[int, Value]], constant: int = 0, *, wide: bool = False
     ) -> Value:
@@ -180,19 +186,45 @@ class Builder:
             raise UnfitError
         return self.define(target, None, lanes=lanes)
 
+    def lane_differences(self, target: str, left: str, right: str) -> tuple[Value, Value]:
+        """left - right in each lane, by one subtraction of words. The high lane gets back what the low one borrowed."""
+        lanes = plus(self.lane_spans[left], times(self.lane_spans[right], (-1, -1)))
+        if not (
+            fits(lanes, INT16) and fits(self.lane_spans[left], UINT16) and fits(self.lane_spans[right], UINT16)
+        ):
+            raise UnfitError
+        self.add(target, left, -1, right)
+        self.define(target, None, lanes=lanes)
+        low = self.named(f"{target}_low", Operand(target, 0, 16))
+        self.define(self.add(target, target, -1, low), None, lanes=lanes)
+        return low, Operand(target, 16)
+
     def swapped(self, target: str, pair: str) -> str:
         self.ops.append(Swap(target, pair))
         return self.define(target, None, lanes=self.lane_spans[pair])
 
-    def dual(self, target: str, base: str | None, pair: str, weights: str, *, wide: bool = False) -> str:
+    def dual(
+        self,
+        target: str,
+        base: str | None,
+        pair: str,
+        weights: str,
+        *,
+        wide: bool = False,
+        exchanged: bool = False,
+        difference: bool = False,
+    ) -> str:
         """target = base + both lanes of the pair times those of the weights."""
         if not (
             self.isa is Isa.DSP and fits(self.lane_spans[pair], INT16) and fits(self.lane_spans[weights], INT16)
         ):
             raise UnfitError
         product = times(self.lane_spans[pair], self.lane_spans[weights])
-        span = plus(plus(product, product), self.spans[base] if base else (0, 0))
-        self.ops.append(Dual(target, base, pair, weights, wide))
+        span = plus(
+            plus(product, times(product, (-1, -1)) if difference else product),
+            self.spans[base] if base else (0, 0),
+        )
+        self.ops.append(Dual(target, base, pair, weights, wide, exchanged, difference))
         return self.define(target, span, wide=wide)
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import IntType
@@ -29,9 +30,26 @@ REGISTERS = 6
 _MOST_SUMS = 3
 
 
+class Loading(NamedTuple):
+    """`reach` is the words to an LDM, or the registers for grouped loads: each takes two cycles to save."""
+
+    reach: int
+    joining: bool = False
+
+
+def loadings(isa: Isa) -> tuple[Loading, ...]:
+    """Those worth pricing, the likeliest first."""
+    if isa is Isa.BASELINE:
+        return Loading(4, joining=True), Loading(3), Loading(2)
+    return tuple(map(Loading, (3, 1, 2, 5, 7)))
+
+
 def with_bursts(program: Program, sample: IntType, longest: int, *, joining: bool) -> Program:
     """The program, loading up to that many words at once. With `joining`, its busiest sums get fixed registers."""
+    # LDM's registers are fixed, so only one stream of words can have them.
     form = Form.SAMPLE if sample.bits == 32 else Form.PAIR
+    if program.table_type and program.table_type.bits == 32:
+        form, joining, longest = Form.WEIGHT, False, min(longest, 3)
     ops = flattened(program.ops)
     words = sum(type(op) is Load and op.form is form and op.cursor != WORDS for op in ops)
     writes = Counter(op.target for op in ops if type(op) is Add and not op.wide)

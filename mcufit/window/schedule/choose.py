@@ -2,38 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT16, INT32, INT64, UINT32
+from mcufit.fixed.types import INT32, INT64
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.bursts import with_bursts
+from mcufit.window.schedule.bursts import Loading, loadings, with_bursts
 from mcufit.window.schedule.cost import Price, price
-from mcufit.window.schedule.digits import Digits, split
-from mcufit.window.schedule.dots import Dots, dot_products
-from mcufit.window.schedule.folds import foldings
+from mcufit.window.schedule.dots_choices import dots_programs, portable_dots, suits_products
 from mcufit.window.schedule.fusing import fused
 from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
+from mcufit.window.schedule.network import network_of
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
-from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
+from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS
 from mcufit.window.schedule.running import Packing, Running, running_sums
 from mcufit.window.schedule.running_choices import running_programs
+from mcufit.window.schedule.straight import straight_programs
 
 _FINALISTS = 2
-
-
-class Loading(NamedTuple):
-    """`reach` is the words to an LDM, or the registers for grouped loads: each takes two cycles to save."""
-
-    reach: int
-    joining: bool = False
-
-
-# The likeliest comes first.
-_BURSTS = (Loading(4, joining=True), Loading(3), Loading(2))
-_GROUPS = tuple(map(Loading, (3, 1, 2, 5, 7)))
+_SHORT = 128  # samples, for a network
+_network = lru_cache(maxsize=1)(network_of)
 
 
 class Schedule(NamedTuple):
@@ -67,7 +58,7 @@ class Tuner:
     def __init__(self, plan: Plan, isa: Isa, *, fusing: bool) -> None:
         self.plan, self.isa, self.fusing = plan, isa, fusing
         self.mixes = best_mixes(plan, isa)
-        self.loadings = _BURSTS if isa is Isa.BASELINE else _GROUPS
+        self.loadings = loadings(isa)
 
     def tuned(self, program: Program, loading: Loading) -> Priced:
         if self.fusing:
@@ -110,64 +101,16 @@ def needs_alignment(program: Program) -> bool:
 def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
     yield from running_programs(plan, isa, optimize)
-    scannable = isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
-    scannable &= optimize == "speed"
-    for dots in _dots_choices(plan, isa):
-        with suppress(UnfitError):
-            yield dot_products(plan, isa, dots._replace(scanned=scannable and dots.rows_a_pass > 2))
+    is_short = plan.length <= _SHORT and plan.length * len(plan.sums) <= 2 * STRAIGHT_OPERATIONS
+    if is_short and suits_products(plan, dual=False) and not any(total.wide for total in plan.sums):
+        yield from straight_programs(plan, isa, _network(tuple(total.weights for total in plan.sums)))
+    yield from dots_programs(plan, isa, optimize)
 
 
 def _portable(plan: Plan) -> Program:
     if plan.degree is not None:
         return running_sums(plan, None, Running(Packing.SINGLE, 1))
-    digits = split(plan, 32)
-    table = INT16 if _largest(digits) <= INT16.high else INT32
-    segments = next(foldings([track.weights for track in digits.tracks]))
-    return dot_products(plan, None, Dots(digits, segments, len(digits.tracks), 1, table))
-
-
-def _largest(digits: Digits) -> int:
-    return max(max(map(abs, track.weights)) for track in digits.tracks)
-
-
-def _dots_choices(plan: Plan, isa: Isa) -> Iterator[Dots]:
-    dual = isa is Isa.DSP and has_pairs(plan)
-    rows, degree = len(plan.sums), plan.degree
-    # Running sums take an add for each level, and a dot product two or three operations for each row.
-    if degree is None or rows <= degree + dual or plan.length < 16:
-        yield from _walks(plan, isa, split(plan, 32), dual=False)
-        if dual:
-            yield from _walks(plan, isa, split(plan, 16), dual=True)
-
-
-def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots]:
-    tracks = digits.tracks
-    plain, *folded = foldings([track.weights for track in tracks])
-    room = 6 if isa is Isa.BASELINE else 9
-    words = sum((4 if isa is Isa.BASELINE else 2) if track.wide else 1 for track in tracks)
-    passes = -(-words // room)
-    pass_sizes = {
-        -(-len(tracks) // count) for count in (passes, max(1, passes - 1), passes + (isa is Isa.BASELINE))
-    }
-    narrow = INT16 if _largest(digits) <= INT16.high else INT32
-    table = UINT32 if dual else INT32 if isa is Isa.BASELINE else narrow
-    width = 2 if dual else 1
-    for segments in (*folded[-2:], plain) if dual else (*folded[-1:], plain):
-        length = max(len(segment.indices) for segment in segments)
-        for rows in sorted(pass_sizes):
-            worthwhile = segments is not plain or not folded or dual
-            if length * words <= STRAIGHT_OPERATIONS * width and worthwhile:
-                yield Dots(digits, segments, rows, table=UINT32 if dual else None)
-                if isa is Isa.BASELINE and segments is plain:
-                    yield Dots(digits, segments, rows, table=INT32)
-                    if has_pairs(plan):
-                        yield Dots(digits, segments, rows, table=INT32, unpacked=True)
-            if length >= 16 * width and worthwhile:
-                products = (16 if isa is Isa.BASELINE else 32) // rows // len(segments[0].legs)
-                yield Dots(digits, segments, rows, round_length(length, max(4, products) * width, width), table)
-            yield Dots(digits, segments, rows, width, UINT32 if dual else narrow)
-    if plan.length < 4:
-        yield Dots(digits, plain, len(tracks))
+    return portable_dots(plan)
 
 
 def best_mixes(plan: Plan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:

@@ -57,13 +57,14 @@ class Set(NamedTuple):
 
 
 class Add(NamedTuple):
-    """target = base + factor · source. A factor that is a name is a signed word."""
+    """target = base + factor · source. A factor that is a name is a signed word, and may be subtracted."""
 
     target: str
     base: Operand | int
     factor: int | str
     source: Operand
     wide: bool = False
+    subtract: bool = False
 
 
 class Burst(NamedTuple):
@@ -104,13 +105,15 @@ class Swap(NamedTuple):
 
 
 class Dual(NamedTuple):
-    """target = base + the dot product of two pairs of signed lanes."""
+    """target = base + the sum of two products of signed lanes, or the low one less the high one."""
 
     target: str
     base: str | None
     pair: str
     weights: str
     wide: bool = False
+    exchanged: bool = False  # the weights' lanes change places first
+    difference: bool = False
 
 
 class Guard(NamedTuple):
