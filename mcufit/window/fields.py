@@ -14,7 +14,7 @@ from mcufit.spec.model import OutputRequest
 from mcufit.window.design import Design
 from mcufit.window.forms import unit_of
 from mcufit.window.plan import Demand, Linear
-from mcufit.window.planner import default_max_error, degree_of, extremes, finest_scale, plan_linear
+from mcufit.window.planner import default_max_error, degree_of, extremes, finest_scale
 from mcufit.window.solve import Row
 
 
@@ -25,10 +25,8 @@ def requests_of(spec: Spec, design: Design) -> Mapping[str, OutputRequest]:
     }
 
 
-def linear_field(
-    name: str, request: OutputRequest, row: Row, design: Design, signal: Channel
-) -> tuple[Linear, Output]:
-    """Plan one linear output."""
+def demand_of(name: str, request: OutputRequest, row: Row, design: Design, signal: Channel) -> Demand:
+    """What a linear output must achieve."""
     if request.direction or request.horizon:
         raise McufitError("direction and horizon belong to time_to()", "Remove them.")
     resolution = request.resolution
@@ -41,11 +39,18 @@ def linear_field(
     )
     even = polynomial and window.weights is None and window.step is not None
     max_error = request.max_error or default_max_error(row, even_polynomial=even) + (resolution or 0) / Fraction(2)
-    linear = plan_linear(Demand(name, row, max_error, resolution), signal)
+    return Demand(name, row, max_error, resolution)
+
+
+def linear_field(
+    linear: Linear, demand: Demand, request: OutputRequest, design: Design, signal: Channel
+) -> Output:
+    """Describe one planned linear output."""
+    name, row, max_error = demand.name, demand.row, demand.max_error
     c_type = _field_type(request, linear)
     low, high = extremes(row, signal)
     overflows = not c_type.holds(*linear.span)
-    return linear, Output(
+    return Output(
         name,
         request.value.text,
         unit_of(request.value.root, design, signal.unit) if request.unit is None else request.unit,

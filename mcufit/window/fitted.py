@@ -1,7 +1,7 @@
 """A `[window]` spec through solve and plan: everything that fixes the bits of its results."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from mcufit.algebra.expression import Expression, parse
 from mcufit.algebra.normal import Condition
@@ -10,11 +10,15 @@ from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 from mcufit.window.design import Design, design_of
-from mcufit.window.fields import linear_field, requests_of
+from mcufit.window.fields import demand_of, linear_field, requests_of
 from mcufit.window.nonlinear.calls import call_of, hidden_expressions
 from mcufit.window.nonlinear.plan import NonLinear
-from mcufit.window.plan import Linear, Plan
+from mcufit.window.plan import Plan
+from mcufit.window.planner import plan_linear
+from mcufit.window.sharing import Wanted, planned_together
 from mcufit.window.solve import Row, solve
+
+_MOST_LOOSENING = 2  # of a bound, for the sake of a shared basis
 
 
 @dataclass(frozen=True)
@@ -67,31 +71,25 @@ def fitted_of(spec: Spec) -> Fitted:
             raise
         cause = f"{hidden[key].text} does not depend on the samples"
         raise McufitError(cause, "Use other terms or times.", where="model") from None
-    linears, outputs = [], {}
+    demands, wanted = {}, []
     for name in expressions:
         with located(f"outputs.{name}"):
-            linear, outputs[name] = linear_field(name, requests[name], solution.rows[name], design, signal)
-        linears.append(linear)
+            demands[name] = demand = demand_of(name, requests[name], solution.rows[name], design, signal)
+            linear = plan_linear(demand, signal)
+        wanted.append(Wanted(linear, min(demand.max_error, _MOST_LOOSENING * linear.error)))
     nonlinear = NonLinear()
     if calls:
         from mcufit.window.nonlinear.planner import plan_nonlinear
 
         rows = {key: solution.rows[key] for key in hidden}
         nonlinear = plan_nonlinear(calls, rows, design, signal, parameters, list(requests))
-    outputs |= {field.output.name: field.output for field in nonlinear.fields}
-    plan = Plan(signal, window.length, window.stride, (*linears, *_sharing_sums(nonlinear.hidden, linears)))
+    # The non-linear outputs' proofs rest on the errors that their hidden rows have now.
+    wanted += [Wanted(linear, linear.error) for linear in nonlinear.hidden]
+    linears = planned_together(wanted, solution.whole_columns, signal)
+    outputs = {field.output.name: field.output for field in nonlinear.fields}
+    for linear, (name, demand) in zip(linears, demands.items(), strict=False):
+        with located(f"outputs.{name}"):
+            outputs[name] = linear_field(linear, demand, requests[name], design, signal)
+    plan = Plan(signal, window.length, window.stride, tuple(linears))
     ordered = tuple(outputs[name] for name in requests)
     return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, parameters)
-
-
-def _sharing_sums(hidden: Sequence[Linear], shown: Sequence[Linear]) -> Iterator[Linear]:
-    """The same integers, from a sum that is there already wherever one has equal or opposite weights."""
-    known = {total.weights: total for linear in shown for _, total in linear.products}
-    for linear in hidden:
-        products, constant = [], linear.constant
-        for multiplier, total in linear.products:
-            opposite = known.get(tuple(-weight for weight in total.weights))
-            shared = opposite or known.setdefault(total.weights, total)
-            products.append((-multiplier if opposite else multiplier, shared))
-            constant += multiplier * total.start - products[-1][0] * shared.start
-        yield replace(linear, products=tuple(products), constant=constant)

@@ -1,7 +1,7 @@
 """The plan: out = (M·(B·y) + c) >> s, in integers. It fixes every bit of a result, for every core."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -38,6 +38,7 @@ class Sum:
     weights: tuple[int, ...]
     start: int
     span: Span
+    rounded: bool = False  # the weights only approximate a row
 
     @property
     def type(self) -> IntType:
@@ -86,6 +87,24 @@ def combined(products: Sequence[tuple[int, Sum]]) -> list[int]:
     return list(map(sum, zip(*scaled, strict=True)))
 
 
+def distinct_sums(linears: Iterable[Linear]) -> tuple[Sum, ...]:
+    """The sums that these outputs need, each once."""
+    return tuple({total.name: total for linear in linears for _, total in linear.products}.values())
+
+
+def merged(linears: Iterable[Linear]) -> Iterator[Linear]:
+    """The same integers, from a sum that is there already wherever one has equal or opposite weights."""
+    known: dict[tuple[int, ...], Sum] = {}
+    for linear in linears:
+        products, constant = [], linear.constant
+        for multiplier, total in linear.products:
+            opposite = known.get(tuple(-weight for weight in total.weights))
+            shared = opposite or known.setdefault(total.weights, total)
+            products.append((-multiplier if opposite else multiplier, shared))
+            constant += multiplier * total.start - products[-1][0] * shared.start
+        yield replace(linear, products=tuple(products), constant=constant)
+
+
 @dataclass(frozen=True)
 class Plan:
     """All the integer arithmetic of a window's linear outputs."""
@@ -98,7 +117,7 @@ class Plan:
     @cached_property
     def sums(self) -> tuple[Sum, ...]:
         """The rows of B, each once."""
-        return tuple({total.name: total for linear in self.linears for _, total in linear.products}.values())
+        return distinct_sums(self.linears)
 
     @property
     def degree(self) -> int | None:

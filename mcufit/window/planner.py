@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
+from typing import NamedTuple
 
 from mcufit.errors import McufitError
 from mcufit.fixed.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
@@ -15,7 +16,8 @@ from mcufit.window.rounding import prove, rounded_weights
 from mcufit.window.solve import Row
 from mcufit.window.structure import dot, noise_floor, orthogonal_polynomial, polynomial_degree, whole_multiples
 
-_TWO_PRODUCT_BITS = 22  # weights whose halves, times folded 16-bit samples, still add up in words
+_TWO_PRODUCT_WEIGHT = 1 << 21  # weights whose halves, times folded 16-bit samples, still add up in words
+_WEIGHT_LIMITS = (INT16.high, _TWO_PRODUCT_WEIGHT, INT32.high)
 _ROOT_12_ABOVE = Fraction(34642, 10000)
 
 
@@ -67,7 +69,7 @@ def _candidates(demand: Demand, signal: Channel, c_type: IntType) -> Iterator[Li
     return chain(exact, _with_rounded_weights(demand, signal, scale))
 
 
-def _sum(name: str, weights: Sequence[int], signal: Channel) -> Sum:
+def exact_sum(name: str, weights: Sequence[int], signal: Channel) -> Sum:
     """The sum, centred if that is what lets it fit a word."""
     low, high = span_of(weights, signal.low, signal.high)
     start = 0
@@ -81,10 +83,10 @@ def _exact_factors(demand: Demand, signal: Channel) -> Factors:
     row, degree = demand.row, degree_of(demand.row)
     options = []
     if multiples := whole_multiples(row, INT16.high if degree is None else INT64.high):
-        options.append([_sum(demand.name, multiples, signal)])
+        options.append([exact_sum(demand.name, multiples, signal)])
     if degree is not None:
         polynomials = (orthogonal_polynomial(len(row), k) for k in range(degree + 1))
-        options.append([_sum(f"order{k}_", weights, signal) for k, weights in enumerate(polynomials)])
+        options.append([exact_sum(f"order{k}_", weights, signal) for k, weights in enumerate(polynomials)])
     usable = []
     for sums in options:
         overlaps = [(dot(row.numerators, total.weights), total) for total in sums]
@@ -98,22 +100,34 @@ def _exact_factors(demand: Demand, signal: Channel) -> Factors:
     return min(usable, key=lambda factors: any(total.wide for _, total in factors), default=())
 
 
+class Words(NamedTuple):
+    """The word sizes of a sum with rounded weights."""
+
+    wide: bool
+    largest: int  # weight
+
+
+def words_of(total: Sum) -> Words:
+    largest = max(map(abs, total.weights))
+    return Words(total.wide, next(limit for limit in _WEIGHT_LIMITS if largest <= limit))
+
+
+def least_step(row: Row, signal: Channel, words: Words) -> Fraction:
+    """The step at which the row's weights, or else its sum, just fit these words."""
+    of_weights = Fraction(max(map(abs, row.numerators)), row.denominator * words.largest)
+    if words.wide:
+        of_sum = row.norm1 * max(abs(signal.low), abs(signal.high)) / (1 << 62)
+    else:
+        of_sum = row.norm1 * (signal.high - signal.low) / (1 << 32)
+    return max(of_weights, of_sum) * (1 + Fraction(1, 1 << 10))
+
+
 def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> Iterator[Linear]:
-    row = demand.row
-    largest = Fraction(max(map(abs, row.numerators)), row.denominator)
-    spread = row.norm1 * (signal.high - signal.low)
     base = demand.resolution or Fraction(1)
-
-    def finest(*least_steps: Fraction) -> Fraction:
-        return base * power_of_two(ceil_log2(max(least_steps) * (1 + Fraction(1, 1 << 10)) / base))
-
-    word = finest(spread / (1 << 32))
-    reach = row.norm1 * max(abs(signal.low), abs(signal.high))
-    double_word = finest(reach / (1 << 62))
-    half_weights, full_weights = finest(largest / INT16.high), finest(largest / INT32.high)
-    tiers = [max(half_weights, word), max(full_weights, word), half_weights, max(full_weights, double_word)]
+    sizes = [Words(wide, largest) for wide in (False, True) for largest in (INT16.high, INT32.high)]
     if signal.high - signal.low <= UINT16.high:
-        tiers.insert(0, finest(largest / (1 << _TWO_PRODUCT_BITS - 1)))
+        sizes.insert(0, Words(True, _TWO_PRODUCT_WEIGHT))
+    tiers = [base * power_of_two(ceil_log2(least_step(demand.row, signal, words) / base)) for words in sizes]
     for step in sorted(set(tiers), reverse=True):
         yield _from_weights(demand, signal, scale, step, step)
     # Past 32-bit weights, a second and a third table refine the first.
@@ -133,7 +147,9 @@ def _from_weights(demand: Demand, signal: Channel, scale: Fraction, step: Fracti
         weights = [weight - (digit << place) for weight, digit in zip(weights, digits, strict=True)]
         name = f"{demand.name}_{part}_" if part else demand.name
         if any(digits) or not part:
-            products.append((1 << place + max(0, exponent), _sum(name, digits, signal)))
+            products.append(
+                (1 << place + max(0, exponent), replace(exact_sum(name, digits, signal), rounded=True))
+            )
     linear = prove(demand.name, demand.row, signal, products, scale, max(0, -exponent))
     (multiplier, total), *others = products
     moved = (total.span[0] + linear.constant, total.span[1] + linear.constant)

@@ -32,6 +32,10 @@ def rounded_weights(row: Row, step: Fraction) -> list[int]:
         if size and abs(missing - change * net[size]) < abs(missing):
             rounded[size] += change
             missing -= change * net[size]
+    # A middle weight may have to go the long way round, which is better than losing the symmetry.
+    if makeweights := [size for size in rounded if size and missing and abs(net[size]) == abs(missing)]:
+        size = min(makeweights, key=lambda size: abs(size - (rounded[size] + missing // net[size] << _GUARD_BITS)))
+        rounded[size], missing = rounded[size] + missing // net[size], 0
     weights = [sign * rounded[abs(value)] for sign, value in zip(signs, fine, strict=True)]
     change = 1 if missing > 0 else -1
     if missing:
@@ -48,12 +52,19 @@ def residues(row: Row, weights: Sequence[int], step: Fraction) -> tuple[list[int
 
 
 def prove(
-    name: str, row: Row, signal: Channel, products: Sequence[tuple[int, Sum]], scale: Fraction, shift: int
+    name: str,
+    row: Row,
+    signal: Channel,
+    products: Sequence[tuple[int, Sum]],
+    scale: Fraction,
+    shift: int,
+    *,
+    rounding: bool = False,
 ) -> Linear:
     """Choose the constant that centres the error, and bound that error over every valid window.
 
     Before the shift the error is linear in the samples, so its extremes lie at corners of their range.
-    The shift then drops between 0 and 2**shift - 1 steps.
+    The shift then drops between 0 and 2**shift - 1 steps. `rounding` insists on a constant that makes up for that.
     """
     step = scale / (1 << shift)
     weights = combined(products)
@@ -63,7 +74,7 @@ def prove(
     )
     least -= (1 << shift) - 1
     start = round(-(least + most) / 2)
-    if 2 * abs(start) < most - least and most - least > 16 << shift and not row.constant:
+    if 2 * abs(start) < most - least and most - least > 16 << shift and not (row.constant or rounding):
         start = 0  # the cheapest constant is none, and it leaves zero in, zero out
     elif shift and 16 * abs(start - (1 << shift - 1)) < most - least:
         start = 1 << shift - 1  # as good as plain rounding to nearest

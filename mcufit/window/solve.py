@@ -72,6 +72,7 @@ class Solution:
 
     rows: Mapping[str, Row]
     condition: normal.Condition
+    whole_columns: Sequence[Sequence[int]]  # the rational columns of WX, scaled; the rows are in WX's span
 
 
 def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> Solution:
@@ -97,7 +98,8 @@ def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -
     plain = _compact(columns)
     weighted = plain
     if weights is not None:
-        weighted = _compact([[x * w for x, w in zip(column, weights, strict=True)] for column in columns])
+        columns = [[x * w for x, w in zip(column, weights, strict=True)] for column in columns]
+        weighted = _compact(columns)
     if type(plain) is not type(weighted):
         plain, weighted = arb_mat(plain), arb_mat(weighted)
     penalties = [rational(0 if term.name == INTERCEPT else design.ridge) for term in design.terms]
@@ -108,7 +110,9 @@ def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -
         product = normal.matrix([form.coefficients]) * inverse * weighted
         with located(f"outputs.{name}"):
             rows[name] = per_count(product, form.constant, signal)
-    return Solution(rows, normal.condition(gram, inverse))
+    exact = (_compact([column]) for column in columns if all(isinstance(entry, fmpq) for entry in column))
+    whole = [list(map(int, each.numer_denom()[0].entries())) for each in exact if isinstance(each, fmpq_mat)]
+    return Solution(rows, normal.condition(gram, inverse), whole)
 
 
 def _compact(columns: Sequence[Sequence[Any]]) -> Any:

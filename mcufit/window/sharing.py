@@ -1,0 +1,198 @@
+"""Plans all the outputs together, over a cheaper basis, where that clearly pays and keeps their accuracy."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from mcufit.fixed.scale import ceil_log2, floor_log2, power_of_two
+from mcufit.fixed.types import INT32, INT64
+from mcufit.spec.channel import Channel
+from mcufit.window.basis import Basis, Space, Vector, narrowed, spaces_of
+from mcufit.window.effort import LONGEST_UNROLLED, Effort, Product, Walk, effort, products_of, walk_of
+from mcufit.window.multipliers import _bends_flat
+from mcufit.window.plan import Linear, Sum, distinct_sums, merged
+from mcufit.window.planner import Words, exact_sum, least_step, words_of
+from mcufit.window.rounding import prove, rounded_weights
+
+_MOST_OUTPUTS = 32  # the search, and the mix, grow as the square
+_MOST_FOLDED, _MOST_UNFOLDED = 0.92, 1.06  # of the effort of planning each output alone
+_WORTH_FULL_SCALE = 1.03  # of the effort
+_ATTEMPTS = 4
+_MIX_SHARE, _MOST_MIX_SHARE = Fraction(1, 16), Fraction(1, 3)  # of an output's error
+
+
+class Wanted(NamedTuple):
+    """An output as planned alone, and the most error that it may have instead."""
+
+    alone: Linear
+    limit: Fraction
+
+
+class _Rounded(NamedTuple):
+    """A vector of the basis is about step · Σ count · sum."""
+
+    step: Fraction
+    parts: Sequence[tuple[int, Sum]]
+
+
+def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]], signal: Channel) -> list[Linear]:
+    """The same outputs at the same scales. `columns` are whole numbers that may be in their span."""
+    linears = list(merged(each.alone for each in wanted))
+    free = [each for each in wanted if any(total.rounded for _, total in each.alone.products)]
+    if not 0 < len(free) <= _MOST_OUTPUTS:
+        return linears
+    kept = [each.alone for each in wanted if each not in free]
+    rows, alone = [each.alone.row for each in free], _effort_of(linears, signal)
+
+    def pays(cost: Effort) -> bool:
+        return cost.folded <= _MOST_FOLDED * alone.folded and cost.unfolded <= _MOST_UNFOLDED * alone.unfolded
+
+    columns = [*columns, *(total.weights for total in distinct_sums(kept))]
+    options = []
+    for space in spaces_of(rows):
+        for basis in space.bases(columns, partly_folded=len(rows[0]) <= LONGEST_UNROLLED):
+            cost = _Sharing(free, basis, signal).estimate(kept, full_scale=False)
+            if pays(cost):
+                options.append((cost, space, basis))
+    options.sort(key=lambda option: option[0])
+    for _, space, basis in options[:_ATTEMPTS]:
+        for shared in _attempts(free, kept, space, basis, signal):
+            named = {linear.name: linear for linear in merged([*kept, *shared])}
+            if pays(_effort_of(list(named.values()), signal)):
+                return [named[linear.name] for linear in linears]
+    return linears
+
+
+def _attempts(
+    free: Sequence[Wanted], kept: Sequence[Linear], space: Space, basis: Basis, signal: Channel
+) -> Iterator[list[Linear]]:
+    """The plans over this basis that are accurate enough, best first."""
+    sharing = _Sharing(free, basis, signal)
+    cheap, full = (sharing.estimate(kept, full_scale=each).folded for each in (False, True))
+    for full_scale in (True,) if full <= _WORTH_FULL_SCALE * cheap else (False, True):
+        if linears := sharing.linears(full_scale=full_scale):
+            yield linears
+    if linears := _Sharing(free, space.orthogonal(basis), signal).linears(full_scale=True):
+        yield linears
+
+
+def _effort_of(linears: Sequence[Linear], signal: Channel) -> Effort:
+    return effort(list(map(walk_of, distinct_sums(linears))), products_of(linears), signal)
+
+
+class _Sharing:
+    """The outputs over one basis.
+
+    A rounded vector gets the word sizes of the outputs that use it. At full scale it fills them. Otherwise its
+    step is a power of two for its owner, the output that it matters most to, which then needs no multiply.
+    """
+
+    def __init__(self, wanted: Sequence[Wanted], basis: Basis, signal: Channel) -> None:
+        self._wanted, self._basis, self._signal = wanted, basis, signal
+        self._owners: dict[Vector, int] = {}
+        self._words: dict[Vector, Words] = {}
+        for vector in basis.vectors:
+            if not vector.whole:
+                users = {k: abs(each[vector]) for k, each in enumerate(basis.factors) if vector in each}
+                self._owners[vector] = max(users, key=lambda k: users[k] / wanted[k].alone.error)
+                self._words[vector] = max(words_of(wanted[k].alone.products[0][1]) for k in users)
+
+    def estimate(self, kept: Sequence[Linear], *, full_scale: bool) -> Effort:
+        """The effort, without rounding anything."""
+        walks = {total.weights: walk_of(total) for total in distinct_sums(kept)}
+        products = products_of(kept)
+        for vector in self._basis.vectors:
+            if vector.whole:
+                sums = [total for _, total in self._rounded(vector, "", full_scale).parts]
+                own = list(map(walk_of, sums))
+            else:
+                own = [Walk(vector.outline, self._words[vector].largest, self._words[vector].wide)]
+            walks |= {tuple(walk.pattern): walk for walk in own}
+            for k, factors in enumerate(self._basis.factors):
+                is_free = self._owners.get(vector) == k and not full_scale
+                products += [Product(1 if is_free else 3, own[0].wide, True)] * (vector in factors)
+        return effort(list(walks.values()), products, self._signal)
+
+    def linears(self, *, full_scale: bool) -> list[Linear]:
+        """Empty unless every output is as good as it has to be."""
+        rounded = {v: self._rounded(v, f"{v.kind}{k}_", full_scale) for k, v in enumerate(self._basis.vectors)}
+        if not all(INT64.holds(*total.span) for each in rounded.values() for _, total in each.parts):
+            return []
+        linears = []
+        for (alone, limit), factors in zip(self._wanted, self._basis.factors, strict=True):
+            terms = [(factor * rounded[v].step / alone.scale, rounded[v].parts) for v, factor in factors.items()]
+            linear = _mixed(alone, terms, self._signal)
+            if not _serves(linear, alone, limit, self._signal):
+                return []
+            linears.append(linear)
+        return linears
+
+    def _rounded(self, vector: Vector, name: str, full_scale: bool) -> _Rounded:
+        signal = self._signal
+        if vector.whole:
+            ones = exact_sum("total_", (1,) * len(vector.whole), signal)
+            if vector.whole == ones.weights:
+                return _Rounded(Fraction(1), [(1, ones)])
+            weights, spacing, level = narrowed(vector.whole)
+            return _Rounded(
+                Fraction(1), [(spacing, exact_sum(name, weights, signal)), *[(level, ones)] * (level != 0)]
+            )
+        step, owner = least_step(vector.row, signal, self._words[vector]), self._owners[vector]
+        unit = self._wanted[owner].alone.scale / abs(self._basis.factors[owner][vector])
+        if not full_scale:
+            step = unit * power_of_two(ceil_log2(step / unit))
+        total = exact_sum(name, rounded_weights(vector.row, step), signal)
+        return _Rounded(step, [(1, replace(total, rounded=True))])
+
+
+def _mixed(alone: Linear, terms: Sequence[tuple[Fraction, Sequence[tuple[int, Sum]]]], signal: Channel) -> Linear:
+    """The output from real factors, in its own steps, each rounded to the fewest bits that do no harm."""
+    allowed = alone.error / alone.scale / max(1, sum(not _is_whole_power(factor) for factor, _ in terms))
+    factors = []
+    for factor, parts in terms:
+        reach = Fraction(sum(abs(count) * (total.span[1] - total.span[0]) for count, total in parts), 2)
+        tolerance = allowed * _MIX_SHARE / reach
+        shortest = _shortest(factor, tolerance)
+        if flat := abs(sum(count * sum(total.weights) for count, total in parts)):
+            # A flat signal must stay within the half step that the shift rounds away.
+            shortest = _shortest(factor, min(tolerance, Fraction(1, 4 * flat * max(map(abs, signal.range)))))
+        elif not INT32.holds(shortest.numerator, shortest.numerator):
+            in_a_word = _shortest(factor, power_of_two(floor_log2(abs(factor)) - 31))
+            shortest = in_a_word if abs(in_a_word - factor) * reach <= allowed * _MOST_MIX_SHARE else shortest
+        factors.append(shortest)
+    shift = max(factor.denominator for factor in factors).bit_length() - 1
+    multipliers: dict[Sum, int] = {}
+    for factor, (_, parts) in zip(factors, terms, strict=True):
+        for count, total in parts:
+            multipliers[total] = multipliers.get(total, 0) + count * int(factor * (1 << shift))
+    products = [(multiplier, total) for total, multiplier in multipliers.items() if multiplier]
+    if not products:
+        return alone
+    return prove(alone.name, alone.row, signal, products, alone.scale, shift, rounding=bool(alone.row.total))
+
+
+def _is_whole_power(value: Fraction) -> bool:
+    return abs(value) == power_of_two(floor_log2(abs(value)))
+
+
+def _shortest(value: Fraction, tolerance: Fraction) -> Fraction:
+    """The number with the fewest binary digits within that distance."""
+    step = power_of_two(floor_log2(tolerance) + 1)
+    best = round(value / step) * step
+    while best and abs((coarser := round(value / (step := 2 * step)) * step) - value) <= tolerance:
+        best = coarser
+    return best
+
+
+def _serves(linear: Linear, alone: Linear, limit: Fraction, signal: Channel) -> bool:
+    """Whether it keeps every promise that the output's own plan keeps."""
+    cancels = bool(alone.row.total) or not sum(linear.weights)
+    stays_flat = _bends_flat(alone, signal) or not _bends_flat(linear, signal)
+    return (
+        linear.error <= limit
+        and linear.type is alone.type
+        and INT64.holds(*linear.span)
+        and cancels
+        and stays_flat
+    )
