@@ -21,7 +21,7 @@ def with_rounded_mix(demand: Demand, signal: Channel, factors: Factors, scale: F
 
     def keeping_flat(linear: Linear) -> Iterator[Linear]:
         """A flat signal comes out exactly where the scale allows it, if need be with fewer fraction bits."""
-        while not demand.resolution and _bends_flat(linear, signal) and linear.error <= demand.max_error:
+        while not demand.resolution and bends_flat(linear, signal) and linear.error <= demand.max_error:
             linear = candidate(linear.scale * 2, linear.shift + 1)
         yield linear
 
@@ -37,7 +37,7 @@ def with_rounded_mix(demand: Demand, signal: Channel, factors: Factors, scale: F
         yield from keeping_flat(candidate(scale, max(0, bits - 1 - floor_log2(largest / scale))))
 
 
-def _bends_flat(linear: Linear, signal: Channel) -> bool:
+def bends_flat(linear: Linear, signal: Channel) -> bool:
     gain, offset = linear.row.total / linear.scale, linear.row.constant / linear.scale
     if gain.denominator != 1 or offset.denominator != 1:
         return False

@@ -10,7 +10,7 @@ from mcufit.fixed.types import INT32, INT64
 from mcufit.spec.channel import Channel
 from mcufit.window.basis import Basis, Space, Vector, narrowed, spaces_of
 from mcufit.window.effort import LONGEST_UNROLLED, Effort, Product, Walk, effort, products_of, walk_of
-from mcufit.window.multipliers import _bends_flat
+from mcufit.window.multipliers import bends_flat
 from mcufit.window.plan import Linear, Sum, distinct_sums, merged
 from mcufit.window.planner import Words, exact_sum, least_step, words_of
 from mcufit.window.rounding import prove, rounded_weights
@@ -188,7 +188,7 @@ def _shortest(value: Fraction, tolerance: Fraction) -> Fraction:
 def _serves(linear: Linear, alone: Linear, limit: Fraction, signal: Channel) -> bool:
     """Whether it keeps every promise that the output's own plan keeps."""
     cancels = bool(alone.row.total) or not sum(linear.weights)
-    stays_flat = _bends_flat(alone, signal) or not _bends_flat(linear, signal)
+    stays_flat = bends_flat(alone, signal) or not bends_flat(linear, signal)
     return (
         linear.error <= limit
         and linear.type is alone.type

@@ -129,8 +129,8 @@ class Builder:
 
     def multiply_add(self, target: str, factor: str, source: Value, *, subtract: bool) -> str:
         """target ± factor · source, in a word."""
-        base = self.so_far(target)
-        self.ops.append(Add(target, base and Operand(target), factor, self.operand(source), subtract=subtract))
+        base = Operand(target) if target in self.spans else 0
+        self.ops.append(Add(target, base, factor, self.operand(source), subtract=subtract))
         return self.define(target, None)
 
     def combine(
@@ -187,7 +187,7 @@ class Builder:
         return self.define(target, None, lanes=lanes)
 
     def lane_differences(self, target: str, left: str, right: str) -> tuple[Value, Value]:
-        """left - right in each lane, by one subtraction of words. The high lane gets back what the low one borrowed."""
+        """left - right in each lane, by subtracting words. The high lane gets back what the low one borrowed."""
         lanes = plus(self.lane_spans[left], times(self.lane_spans[right], (-1, -1)))
         if not (
             fits(lanes, INT16) and fits(self.lane_spans[left], UINT16) and fits(self.lane_spans[right], UINT16)

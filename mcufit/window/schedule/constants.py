@@ -19,7 +19,7 @@ def with_shared_constants(program: Program, isa: Isa) -> Program:
                 runs[size].append([])
             runs[size][-1].append(place)
     replaced: dict[int, list[Op]] = {}
-    for size, run in ((size, run) for size in runs for run in runs[size] if len(run) > 1):
+    for size, run in ((weight, run) for weight in runs for run in runs[weight] if len(run) > 1):
         name = f"weight_{size}".replace("-", "minus")
         for place in run:
             op = program.ops[place]

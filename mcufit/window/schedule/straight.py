@@ -81,7 +81,7 @@ class _Writer:
                 return self._word_fold(step.node, name, *map(str, sources), subtract=-1 in terms.values())
             case Kind.LOW_LANE | Kind.HIGH_LANE:
                 high = kind is Kind.HIGH_LANE
-                lanes = self.borrowed.get(*terms)
+                lanes = self.borrowed.get(next(iter(terms)))
                 lane = lanes[high] if lanes else code.lane(str(sources[0]), high=high)
                 return lane if high and code.isa is not Isa.BASELINE else code.named(f"lane{step.node}", lane)
             case Kind.LOW_TWIN:
