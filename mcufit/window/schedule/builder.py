@@ -55,9 +55,11 @@ class Builder:
         self.spans: dict[str, Span | None] = {}
         self.lane_spans: dict[str, Span | None] = {}  # of packed words: one interval covers both lanes
         self.wide: set[str] = set()
+        self.borrowers: set[str] = set()  # packed words that are low + 65536 · high, whatever the signs
 
     def define(self, name: str, span: Span | None, *, wide: bool = False, lanes: Span | None = None) -> str:
         self.spans[name], self.lane_spans[name] = span, lanes
+        self.borrowers.discard(name)
         (self.wide.add if wide else self.wide.discard)(name)
         return name
 
@@ -102,6 +104,8 @@ class Builder:
         return Operand(operand.name, shift, width, signed and not width, operand.wide)
 
     def lane(self, pair: str, *, high: bool) -> Operand:
+        if high and pair in self.borrowers:
+            raise UnfitError
         signed = not fits(self.lane_spans[pair], UINT16) and _signedness(self.lane_spans[pair], INT16, UINT16)
         return Operand(pair, 16, None, signed) if high else Operand(pair, 0, 16, signed)
 
@@ -174,30 +178,30 @@ class Builder:
             self.spans[target] = known
         return target
 
-    def packed(self, target: str, left: str, right: str, *, subtract: bool = False) -> str:
-        """left ± right, lane by lane."""
+    def packed(
+        self, target: str, left: str, right: str, *, subtract: bool = False, borrowing: bool = False
+    ) -> str:
+        """left ± right, lane by lane. With `borrowing` the low lane may borrow, until it is `repaid`."""
         sign = -1 if subtract else 1
         lanes = plus(self.lane_spans[left], times(self.lane_spans[right], (sign, sign)))
         if not subtract and all(fits(s, UINT16) for s in (lanes, self.lane_spans[left], self.lane_spans[right])):
             self.ops.append(Add(target, Operand(left), 1, Operand(right)))  # nothing carries between lanes
         elif self.isa is Isa.DSP:
             self.ops.append(Lanes(target, left, right, subtract))
+        elif borrowing and all(
+            name in self.borrowers or fits(self.lane_spans[name], UINT16) for name in (left, right)
+        ):
+            self.ops.append(Add(target, Operand(left), sign, Operand(right)))
+            self.borrowers.add(self.define(target, None, lanes=lanes))
+            return target
         else:
             raise UnfitError
         return self.define(target, None, lanes=lanes)
 
-    def lane_differences(self, target: str, left: str, right: str) -> tuple[Value, Value]:
-        """left - right in each lane, by subtracting words. The high lane gets back what the low one borrowed."""
-        lanes = plus(self.lane_spans[left], times(self.lane_spans[right], (-1, -1)))
-        if not (
-            fits(lanes, INT16) and fits(self.lane_spans[left], UINT16) and fits(self.lane_spans[right], UINT16)
-        ):
-            raise UnfitError
-        self.add(target, left, -1, right)
-        self.define(target, None, lanes=lanes)
-        low = self.named(f"{target}_low", Operand(target, 0, 16))
-        self.define(self.add(target, target, -1, low), None, lanes=lanes)
-        return low, Operand(target, 16)
+    def repaid(self, target: str, pair: str, low: str) -> str:
+        """A pair that was subtracted whole, less its low lane: the high one gets back what that borrowed."""
+        self.ops.append(Add(target, Operand(pair), -1, Operand(low)))
+        return self.define(target, None, lanes=self.lane_spans[pair])
 
     def swapped(self, target: str, pair: str) -> str:
         self.ops.append(Swap(target, pair))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -15,7 +14,6 @@ from mcufit.window.schedule.dots_choices import dots_programs, portable_dots, su
 from mcufit.window.schedule.fusing import fused
 from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
-from mcufit.window.schedule.network import network_of
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS
 from mcufit.window.schedule.running import Packing, Running, running_sums
@@ -24,7 +22,6 @@ from mcufit.window.schedule.straight import straight_programs
 
 _FINALISTS = 2
 _SHORT = 128  # samples, for a network
-_network = lru_cache(maxsize=1)(network_of)
 
 
 class Schedule(NamedTuple):
@@ -103,7 +100,7 @@ def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     yield from running_programs(plan, isa, optimize)
     is_short = plan.length <= _SHORT and plan.length * len(plan.sums) <= 2 * STRAIGHT_OPERATIONS
     if is_short and suits_products(plan, dual=False) and not any(total.wide for total in plan.sums):
-        yield from straight_programs(plan, isa, _network(tuple(total.weights for total in plan.sums)))
+        yield from straight_programs(plan, isa)
     yield from dots_programs(plan, isa, optimize)
 
 

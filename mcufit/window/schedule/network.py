@@ -1,34 +1,32 @@
-"""A short window's sums as a network that shares what it can: folds before the multiplies, and parts after.
+"""A short window's sums as a network of folds and totals."""
 
-Every rewrite is an identity on integers.
-"""
-
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
-from itertools import combinations, product
 from typing import NamedTuple
 
-from mcufit.window.schedule.builder import is_power_of_two
+from mcufit.fixed.scale import nearest
 
 Terms = dict[int, int]
 """The factor on each source node."""
 
-_FEW_PRODUCTS = 8  # among more, a weight that is the sum of two others is chance, and its samples lie far apart
+_SECOND = 1 << 64
 
 
 class Kind(Enum):
     SAMPLE = auto()
     FOLD = auto()  # its first source, plus a shift of the second
-    TOTAL = auto()  # any number of terms, taken in any order
+    TOTAL = auto()  # any number of terms, taken in any order; those on words have two weights
     WORD = auto()  # two samples
     WORD_FOLD = auto()
     WORD_TOTAL = auto()
     LOW_LANE = auto()
-    HIGH_LANE = auto()
-    TWINS = auto()  # two totals, each factor holding two weights: see `twin_weights`
+    HIGH_LANE = auto()  # with a second source, the low lane, if that may have borrowed from it
+    TWINS = auto()  # two totals over the same sources: each term has two weights
     LOW_TWIN = auto()
     HIGH_TWIN = auto()
+
+
+WORDS = Kind.WORD, Kind.WORD_FOLD, Kind.WORD_TOTAL
 
 
 class Node(NamedTuple):
@@ -37,10 +35,20 @@ class Node(NamedTuple):
     oldest: int  # the first sample that it depends on
 
 
-class Network:
-    """Nodes are numbered by their place in `nodes`, where the samples come first. `rows` are the sums."""
+def two_weights(first: int, second: int) -> int:
+    """As one factor, which adds and negates as they do."""
+    return first + second * _SECOND
 
-    def __init__(self, nodes: Sequence[Node], rows: Sequence[int]) -> None:
+
+def both_weights(factor: int) -> tuple[int, int]:
+    second = nearest(factor, _SECOND)
+    return factor - second * _SECOND, second
+
+
+class Network:
+    """Nodes are numbered by their place in `nodes`. `rows` are the plan's sums."""
+
+    def __init__(self, nodes: Sequence[Node], rows: Sequence[int] = ()) -> None:
         self.nodes = [node._replace(terms=dict(node.terms)) for node in nodes]
         self.rows = list(rows)
         self._known: dict[tuple[object, ...], int] = {}
@@ -55,6 +63,9 @@ class Network:
         if key not in self._known:
             self._known[key] = self.add(kind, terms)
         return self._known[key]
+
+    def is_word(self, node: int) -> bool:
+        return self.nodes[node].kind in WORDS
 
     def totals(self) -> dict[int, Terms]:
         return {place: node.terms for place, node in enumerate(self.nodes) if node.kind is Kind.TOTAL}
@@ -71,78 +82,6 @@ class Network:
         """terms += weight · (first + factor · second), through a fold."""
         if abs(factor) == 1 and second < first:
             weight, first, second = weight * factor, second, first
-        node = self.shared(Kind.FOLD, {first: 1, second: factor})
+        node = self.shared(Kind.WORD_FOLD if self.is_word(first) else Kind.FOLD, {first: 1, second: factor})
         if weight := weight + terms.pop(node, 0):
             terms[node] = weight
-
-
-def network_of(rows: Sequence[Sequence[int]]) -> Network:
-    network = Network([Node(Kind.SAMPLE, {}, index) for index in range(len(rows[0]))], ())
-    network.rows = [network.add(Kind.TOTAL, {k: weight for k, weight in enumerate(row) if weight}) for row in rows]
-    while _fold_equal_weights(network):
-        pass
-    for terms in network.totals().values():
-        while _split_a_weight(network, terms):
-            pass
-    while _share_products(network):
-        pass
-    return network
-
-
-def _fold_equal_weights(network: Network) -> bool:
-    """Two nodes whose weights differ by a sign or a shift need one multiply. What serves most rows goes first."""
-    served: dict[tuple[int, int, int], list[Terms]] = defaultdict(list)
-    for terms in network.totals().values():
-        alike = defaultdict(list)
-        for node, weight in terms.items():
-            if abs(weight) > 1:
-                alike[abs(weight) // (weight & -weight)].append((abs(weight), node))
-        for group in alike.values():
-            for (_, first), (_, second) in combinations(sorted(group), 2):
-                served[first, terms[second] // terms[first], second].append(terms)
-    most = max(map(len, served.values()), default=0)
-    for first, factor, second in sorted((f for f in served if len(served[f]) == most), key=lambda f: abs(f[1])):
-        rows = served[first, factor, second]
-        if all(first in terms and terms.get(second) == factor * terms[first] for terms in rows):
-            for terms in rows:
-                del terms[second]
-                network.add_term(terms, terms.pop(first), first, factor, second)
-    return bool(most)
-
-
-def _split_a_weight(network: Network, terms: Terms) -> bool:
-    """A weight that is the sum of two others needs two adds, and no multiply."""
-    costly = sorted((node for node in terms if not is_power_of_two(terms[node])), key=lambda n: -abs(terms[n]))
-    for node, left, right in combinations(costly if len(costly) <= _FEW_PRODUCTS else (), 3):
-        for left_sign, right_sign in product((1, -1), repeat=2):
-            if terms[node] == left_sign * terms[left] + right_sign * terms[right]:
-                _, left_weight, right_weight = map(terms.pop, (node, left, right))
-                network.add_term(terms, left_weight, left, left_sign, node)
-                network.add_term(terms, right_weight, right, right_sign, node)
-                return True
-    return False
-
-
-def _share_products(network: Network) -> bool:
-    """Products that two totals have in common, up to one sign, become a part of both."""
-    totals = network.totals()
-    users: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for total, terms in totals.items():
-        for node, weight in terms.items():
-            if not is_power_of_two(weight):
-                users[node, abs(weight)].append(total)
-    common = Counter(
-        (first, totals[second][node] // totals[first][node], second)
-        for (node, _), sharing in users.items()
-        for first, second in combinations(sharing, 2)
-    )
-    for (first, sign, second), _ in common.most_common(1):
-        shared = {
-            node: weight for node, weight in totals[first].items() if totals[second].get(node) == sign * weight
-        }
-        part = network.add(Kind.TOTAL, shared)
-        for terms, factor in ((totals[first], 1), (totals[second], sign)):
-            for node in shared:
-                del terms[node]
-            terms[part] = factor
-    return bool(common)

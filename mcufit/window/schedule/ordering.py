@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mcufit.window.schedule.network import Kind, Network
 
-GROWING = Kind.TOTAL, Kind.WORD_TOTAL, Kind.TWINS
+_GROWING = Kind.TOTAL, Kind.WORD_TOTAL, Kind.TWINS
 """These take one term at a time."""
 
 
@@ -17,16 +17,22 @@ class Step(NamedTuple):
     completes: bool = True
 
 
-def steps_of(network: Network, *, eager: bool) -> list[Step]:
+def steps_of(network: Network, *, eager: bool) -> tuple[Step, ...]:
     """Each row in turn, depth first; and in between, every step that needs no further register.
 
-    With `eager`, every step is taken as soon as it can be, so that samples are used up as they come.
+    With `eager`, a total takes each term as soon as it can, so that samples are used up as they come.
+    Otherwise the samples are all read first, and folded as far as that frees registers.
     """
     orderer = _Orderer(network, eager)
+
+    def is_plain(row: int) -> bool:
+        return len(set(network.nodes[row].terms.values())) == 1
+
     # A plain total of the samples takes them in whatever order the other rows want.
-    for row in sorted(network.rows, key=lambda row: set(network.nodes[row].terms.values()) == {1}):
-        orderer.demand(row)
-    return orderer.steps
+    rows = sorted(network.rows, key=lambda row: (is_plain(row), 0 if eager else orderer.size(row)))
+    for node in (*(() if eager else orderer.first_folds()), *rows):
+        orderer.demand(node)
+    return tuple(orderer.steps)
 
 
 class _Orderer:
@@ -42,29 +48,41 @@ class _Orderer:
         self.made: set[int] = set()
         self.live: dict[int, None] = {}
         self.started: set[int] = set()
+        self.constant = 0  # of the last multiply
+
+    def size(self, node: int) -> int:
+        return sum(
+            self.size(source) if self.nodes[source].kind is Kind.TOTAL else 1 for source in self.needs[node]
+        )
+
+    def first_folds(self) -> list[int]:
+        folds = [node for node in self.needs if self.nodes[node].kind is Kind.WORD_FOLD]
+        return [node for node in folds if all(self.nodes[source].kind is Kind.WORD for source in self.needs[node])]
 
     def demand(self, node: int) -> None:
         while node not in self.made:
             needs = self.needs[node]
             ready = [source for source in needs if source in self.made]
-            if self.nodes[node].kind in GROWING and ready:
+            if self.nodes[node].kind in _GROWING and ready:
                 self._take(node, ready[:1])
             elif len(ready) == len(needs):
                 self._take(node, ready)
             else:
                 self.demand(next(source for source in needs if source not in self.made))
-            while free := next(self._free(), None):
-                self._take(*free)
+            while free := min(self._free(), default=None):
+                self._take(*free[1:])
 
-    def _free(self) -> Iterator[tuple[int, list[int]]]:
+    def _free(self) -> Iterator[tuple[int, int, list[int]]]:
+        """Each after its rank: adds come first, and then multiplies that can share the last one's constant."""
         for source in self.live:
             for node in self.users[source]:
-                sources = [source] if self.nodes[node].kind in GROWING else self.needs[node]
+                grows = self.nodes[node].kind in _GROWING
+                sources = [source] if grows else self.needs[node]
                 if self.made.issuperset(sources):
+                    size = abs(self.nodes[node].terms[source]) if grows else 1
                     uses_up = any(len(self.users[each]) == 1 for each in sources)
-                    opens = self.nodes[node].kind in (Kind.LOW_LANE, Kind.HIGH_LANE)
-                    if uses_up or node in self.started or (self.eager and not opens):
-                        yield node, list(sources)
+                    if uses_up or node in self.started or (self.eager and grows) or size == self.constant:
+                        yield (0 if size == 1 else 1 if size == self.constant else 2), node, list(sources)
 
     def _take(self, node: int, sources: list[int]) -> None:
         for source in sources:
@@ -72,7 +90,9 @@ class _Orderer:
             self.users[source].remove(node)
             if not self.users[source]:
                 del self.live[source]
-        growing = self.nodes[node].kind in GROWING and sources
+        growing = self.nodes[node].kind in _GROWING and sources
+        if growing and abs(self.nodes[node].terms[sources[0]]) > 1:
+            self.constant = abs(self.nodes[node].terms[sources[0]])
         self.steps.append(Step(node, sources[0] if growing else None, not self.needs[node]))
         self.started.add(node)
         if not self.needs[node]:
