@@ -1,103 +1,131 @@
 """Running sums over words of two samples, so that one add serves an even sample and an odd one.
 
 Each level has two variables: `both`, of the two lanes together, and `odd`, of the high lane alone. The DSP
-extension adds two lanes in one instruction. Other cores sum whole words, low + 65536 · high, and take the
-high lanes' part out at the end.
+extension adds two signed lanes in one instruction. Otherwise whole words are summed, low + 65536 · high, and
+the high lanes' part is taken out at the end.
 """
 
+from collections.abc import Sequence
 from math import comb
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError, Value, fits, plus
+from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.lanes import LaneLevels, both_lanes
+from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, started, weight
 from mcufit.window.schedule.reader import FORWARD, Reader
-from mcufit.window.structure import level_factors, level_weights
 
 _WORDS_WORTH_TWOS = 24  # fewer do not pay for two more constants in registers
 
 
+def is_dual(plan: Plan, isa: Isa | None) -> bool:
+    """Whether one instruction can add both lanes of a pair."""
+    return isa is Isa.DSP and INT16.holds(*plan.signal.range)
+
+
 def lane_capacity(plan: Plan, isa: Isa | None) -> int:
-    """How many samples the two lanes of one word can sum."""
+    """How many words the two lanes of one word can sum."""
     low, high = plan.signal.range
-    if isa is Isa.DSP:
-        return 2 * (UINT16.high // (max(high, 0) - min(low, 0)))
-    return 2 * (UINT16.high // high) if low >= 0 else 0
+    if is_dual(plan, isa):
+        return UINT16.high // (max(high, 0) - min(low, 0))
+    return UINT16.high // high if low >= 0 else 0
 
 
-def climb(code: Reader, names: list[str], value: Value) -> None:
-    """Add the value to the first name, that to the second, and so on. A new name starts from zero."""
-    for name in names:
-        value = code.add(name, code.so_far(name), 1, value, wide=name in code.wide)
+def sample_levels(code: Reader, lanes: LaneLevels, names: Sequence[str], ends: Sequence[int] | None) -> Levels:
+    """Levels over samples, with these ends, or else with those that take the fewest operations."""
+
+    def terms(level: int, end: int) -> Terms:
+        even, odd = (
+            factors(
+                [weight(level, end, 2 * word + lane) for word in range(level + 1)], lanes.both.ends[: level + 1]
+            )
+            for lane in (0, 1)
+        )
+        found = [*zip(even, lanes.both.values, strict=False)]
+        found += [(high - low, value) for low, high, value in zip(even, odd, lanes.odd, strict=False)]
+        return [(factor, value) for factor, value in found if factor]
+
+    def cheapest(level: int, middle: int) -> int:
+        near = range(middle - level, middle + level + 1)
+        return min(near, key=lambda end: sum(abs(factor).bit_count() for factor, _ in terms(level, end)))
+
+    ends = ends or [cheapest(level, 2 * end) for level, end in enumerate(lanes.both.ends)]
+    return Levels([code.combine(names[k], terms(k, end)) for k, end in enumerate(ends)], ends)
 
 
 class Paired:
-    """The levels of one run of samples. With a `chunk`, level 0 is packed in one word for that many at a time."""
+    """The levels of one run of words. With a `chunk`, level 0 is packed in one word for that many at a time."""
 
-    def __init__(self, code: Reader, degree: int, chunk: int) -> None:
+    def __init__(self, code: Reader, degree: int, chunk: int, *, in_twos: bool) -> None:
         self.code, self.degree, self.chunk = code, degree, chunk
-        self.dual = code.isa is Isa.DSP
+        self.dual = is_dual(code.plan, code.isa)
         self.both = [f"both{k}" for k in range(degree + 1)]
         self.odd = [f"odd{k}" for k in range(degree + (not self.dual))]
         if not self.dual and code.plan.signal.low < 0:
             raise UnfitError
         code.forget(*self.both, *self.odd)
+        # Words enter at level 0, or, if that is packed, the lanes at level 1. A dual add serves where they enter.
+        first = int(chunk > 0)
+        self.climbers = [
+            Climber(code, names, {}, in_twos=in_twos)
+            for names in (self.odd[first:], self.both[first + self.dual :])
+        ]
         self.lane_start = 0
         self.by_twos = False
 
-    def levels(self, indices: range, step: int, names: list[str]) -> list[Value]:
-        """Sum these samples, `step` to a round of a loop. Returns the levels that single samples would give."""
-        code, words = self.code, len(indices) // 2
+    def levels(self, starts: range, step: int) -> LaneLevels:
+        """Sum the words that start at these samples, `step` samples to a round of a loop."""
+        code, words = self.code, len(starts)
         if words <= self.degree:
             raise UnfitError
-        low, high = (end * min(self.chunk // 2, words) for end in code.plan.signal.range)
+        low, high = (end * min(self.chunk, words) for end in code.plan.signal.range)
         if self.dual and not INT16.holds(low, high):
             self.lane_start = INT16.low - min(low, 0)  # signed lanes hold twice as much from their bottom
             code.constant_lanes("floor", self.lane_start)
         elif self.dual and self.chunk and self.degree == 1 and low >= 0 and words >= _WORDS_WORTH_TWOS:
             self.by_twos = True
             code.constant_lanes("twos", 2)
-        rounds = len(indices) // step
+        rounds = 2 * words // step
         rounds *= rounds > 1
         if rounds:
-            for name in self.both + self.odd:
-                code.set(name, 0)
+            started(code, self.both + self.odd)
             with code.repeating(rounds, {FORWARD: step}, dict.fromkeys(self.both + self.odd)):
-                self._run(indices[:step])
-        self._run(indices[rounds * step :])
-        if not self.dual:
-            for words_sum, high_sum in zip(self.both, self.odd, strict=True):
-                code.add(words_sum, code.add(words_sum, words_sum, 1, high_sum), -(1 << 16), high_sum)
-        if self.chunk and self.degree == 1:
-            code.add(self.both[1], self.both[1], 1, self.both[0])
-        offsets = self._offsets(words)
-        levels = []
-        for k, name in enumerate(names):
-            weights = level_weights(len(indices), k)
-            even, odd = level_factors(weights[0::2], k), level_factors(weights[1::2], k)
-            terms: list[tuple[int, Value]] = [(even[j], self.both[j]) for j in range(k + 1)]
-            terms += [(odd[j] - even[j], self.odd[j]) for j in range(k)]
-            constant = -sum((even[j] + odd[j]) * offsets[j] for j in range(k + 1))
-            levels.append(code.combine(name, terms, constant))
-        return levels
+                self._run(starts[: step // 2])
+        self._run(starts[rounds * step // 2 :])
+        for climber in self.climbers:
+            climber.close()
+        ends = [words] * len(self.both)
+        ends[-1] -= bool(self.chunk) and self.degree == 1
+        offsets = self._offsets(words, ends)
+        both: list[Value] = [
+            code.combine(name, [(1, name)], -2 * offsets[k])
+            if self.dual
+            else both_lanes(code, name, name, self.odd[k])
+            for k, name in enumerate(self.both)
+        ]
+        odd = [code.combine(name, [(1, name)], -offsets[k]) for k, name in enumerate(self.odd)]
+        return LaneLevels(Levels(both, ends), odd)
 
-    def _run(self, indices: range) -> None:
+    def _run(self, starts: range) -> None:
         if self.chunk:
-            for first in range(0, len(indices), self.chunk):
-                self._packed(indices[first : first + self.chunk : 2])
+            for first in range(0, len(starts), self.chunk):
+                self._packed(starts[first : first + self.chunk])
             return
-        for index in indices[::2]:
-            self._enter(self.code.signed_pair(index) if self.dual else self.code.pair(index), 0, self.degree + 1)
+        for index in starts:
+            self._enter(self.code.pair(index), 0)
+        for climber in self.climbers:
+            climber.settle()
 
-    def _enter(self, word: str, first: int, stop: int) -> None:
-        """Add a word's lanes to the levels from `first` up to `stop`."""
-        code, both, odd = self.code, self.both[first:stop], self.odd[first:stop]
-        if both and self.dual:
-            climb(code, both[1:], code.dual(both[0], both[0] if both[0] in code.spans else None, word, "ones"))
-        else:
-            climb(code, both, word)
-        if odd:
-            climb(code, odd, code.lane(word, high=True))
+    def _enter(self, word: str, level: int) -> None:
+        """Add a word's lanes to this level, and climb from there."""
+        if level < len(self.odd):
+            self.climbers[0].step(self.code.lane(word, high=True))
+        if level < len(self.both):
+            self.climbers[1].step(self._dual(self.both[level], word, "ones") if self.dual else word)
+
+    def _dual(self, name: str, word: str, weights: str) -> str:
+        return self.code.dual(name, name if name in self.code.spans else None, word, weights)
 
     def _packed(self, starts: range) -> None:
         code = self.code
@@ -111,7 +139,12 @@ class Paired:
             for k, name in enumerate(names):
                 if k and names[0] in code.spans:
                     code.add(name, name, comb(len(starts) + k - 1, k), names[0])
-        self._enter("lanes", 0, 1)
+        if self.odd:
+            code.add(self.odd[0], code.so_far(self.odd[0]), 1, code.lane("lanes", high=True))
+        if self.dual:
+            self._dual(self.both[0], "lanes", "ones")
+        else:
+            code.add(self.both[0], code.so_far(self.both[0]), 1, "lanes")
 
     def _two_words_at_a_time(self, starts: range) -> None:
         """A line's top level from every second value of the lanes, so that their adds pair up into UMAAL.
@@ -127,41 +160,23 @@ class Paired:
                 else:
                     code.copied(name, word)
             if index != starts[-2]:
-                code.dual(top, top if top in code.spans else None, "lanes", "twos")
-        self._enter("gathered", 1, 2)
+                self._dual(top, "lanes", "twos")
+        self._enter("gathered", 1)
 
     def _word_by_word(self, starts: range) -> None:
         code = self.code
-        # A line's top level only totals the lanes. So they too can be added up packed while they fit, and
-        # those after a chunk's last word can be left out: over all chunks they add up to level 0.
-        line = self.degree == 1
         for index in starts:
             word = code.pair(index)
             if "lanes" in code.spans or self.lane_start:
                 code.packed("lanes", "lanes" if "lanes" in code.spans else "floor", word)
             else:
                 code.copied("lanes", word)
-            if line and index == starts[-1]:
-                break
-            if self.dual or not line:
-                self._enter("lanes", 1, self.degree + 1)
-            elif fits(plus(code.lane_spans.get("gathered"), code.lane_spans["lanes"]), UINT16):
-                code.packed("gathered", "gathered", "lanes")
-            else:
-                if "gathered" in code.spans:
-                    self._enter("gathered", 1, 2)
-                code.copied("gathered", "lanes")
-        if "gathered" in code.spans:
-            self._enter("gathered", 1, 2)
+            # A line's top level stops a word early, and so in every chunk.
+            if self.degree != 1 or index != starts[-1]:
+                self._enter("lanes", 1)
 
-    def _offsets(self, words: int) -> list[int]:
-        """The constant that each level of one lane has gathered from the lanes' start or bias."""
-        offsets = [0] * (self.degree + 1)
-        for word in range(words):
-            if self.chunk:
-                offsets[0] += self.lane_start * (word % (self.chunk // 2) == 0)
-            elif self.dual:
-                offsets[0] -= self.code.lane_bias
-            for k in range(self.degree):
-                offsets[k + 1] += offsets[k]
+    def _offsets(self, words: int, ends: Sequence[int]) -> list[int]:
+        """The constant that each level of one lane has gathered from the lanes' start."""
+        firsts = range(0, words, self.chunk) if self.lane_start else ()
+        offsets = [self.lane_start * sum(weight(k, end, word) for word in firsts) for k, end in enumerate(ends)]
         return offsets

@@ -1,20 +1,20 @@
 """Polynomial sums with no multiplies a sample: level0 += y; level1 += level0; and so on up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
-from math import comb
 from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
-from mcufit.window.plan import Plan, Span
+from mcufit.window.plan import Plan, Span, Sum
+from mcufit.window.schedule import estimate
+from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.lanes import Chunk, Lanes
+from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, started, weight
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.paired import Paired, climb
+from mcufit.window.schedule.paired import Paired, is_dual, sample_levels
 from mcufit.window.schedule.reader import FORWARD, Reader
-from mcufit.window.structure import level_factors, level_weights
-
-Terms = list[tuple[int, Value]]
 
 
 class Packing(Enum):
@@ -23,29 +23,27 @@ class Packing(Enum):
     SINGLE = "one sample at a time"
     UNPACKED = "two samples to a load"
     PAIRED = "of even and odd samples side by side"
+    LANES = "of even and odd samples in the two halves of a word"
 
 
 class Running(NamedTuple):
     """`step` samples make one round of the loop; there is none unless the window holds two.
 
-    Where levels would outgrow a word, each `block` of samples is summed apart in words. Each of a block's
-    levels then enters running sums of its own, over the blocks, so that wide adds are few.
+    Levels that outgrow a word take 64 bits, unless each `block` of samples is summed apart, or only the top
+    level does and it has an estimate with that `spacing`.
     """
 
     packing: Packing
     step: int
-    chunk: int = 0  # see `Paired`
+    chunk: Chunk = Chunk(0)  # noqa: RUF009
     block: int = 0
+    weighed: bool = False
+    spacing: int = 0
+    in_twos: bool = False  # see `Climber`
 
 
 def running_sums(plan: Plan, isa: Isa | None, choice: Running) -> Program:
     return _Running(plan, isa, choice).build()
-
-
-def _climbed(span: Span, steps: int, level: int) -> Span:
-    """A level's span after that many steps, or fewer, of a value in `span`."""
-    count = comb(steps + level, level + 1)
-    return min(0, span[0] * count), max(0, span[1] * count)
 
 
 class _Running:
@@ -53,131 +51,158 @@ class _Running:
         assert plan.degree is not None
         self.code = Reader(plan, isa)
         self.plan, self.choice, self.degree = plan, choice, plan.degree
-        self.paired = choice.packing is Packing.PAIRED
-        self.even = plan.length - plan.length % 2 * self.paired
-        self.levels = self._names("level")
+        self.paired = choice.packing in (Packing.PAIRED, Packing.LANES)
+        self.length = plan.length - plan.length % 2 * self.paired
+        self.names = [f"level{k}" for k in range(self.degree + 1)]
         self.spans: dict[str, Span] = {}
-        # A narrow sum needs its levels only modulo 2**32. A wide one needs them whole.
-        self.whole_degree = max((total.degree or 0 for total in plan.sums if total.wide), default=-1)
-        for k, name in enumerate(self.levels):
-            self._declare(name, _climbed(plan.signal.range, plan.length, k), k)
+        self.estimate: estimate.Estimate | None = None
 
     def build(self) -> Program:
         code, plan, choice = self.code, self.plan, self.choice
         code.point(FORWARD, 0)
-        if self.paired and code.isa is Isa.DSP:
+        if choice.packing is Packing.PAIRED and is_dual(plan, code.isa):
             code.constant_lanes("ones", 1)
-            if code.lane_bias and not choice.chunk:
-                code.constant_lanes("bias", code.lane_bias)
-        through_levels = not choice.block or self.degree <= 1 or self.even < plan.length
         if choice.block:
-            self._in_blocks()
-            for k, name in enumerate(self.levels if through_levels else ()):
-                wide = name in code.wide
-                value = code.combine(name, self._over_blocks(level_weights(self.even, k), k), wide=wide)
-                code.named(name, value, wide=wide, known=self.spans[name])
-        elif self.paired:
-            self._block(range(self.even), choice.step, self.levels)
+            terms_of = self._in_blocks()
         else:
-            self._in_rounds(range(plan.length), self.levels)
-        self._singly(range(self.even, plan.length), self.levels)
+            terms_of = _over(
+                self._in_pairs(range(self.length), choice.step) if self.paired else self._in_one_run()
+            )
+        rest = {index: code.sample(index) for index in range(self.length, plan.length)}
         code.refuse_strays()
-        for total in plan.sums:
-            degree = total.degree or 0
-            terms: Terms = list(zip(level_factors(total.weights, degree), self.levels, strict=False))
-            terms = terms if through_levels else self._over_blocks(total.weights, degree)
-            code.store(total, code.combine(f"sum_{total.name}", terms, total.start, wide=total.wide))
-        packed = ", the first level packed in one word" * bool(choice.chunk)
-        blocks = f", in blocks of {choice.block}" * bool(choice.block)
-        return code.program(f"Running sums {choice.packing.value}{packed}{blocks}.")
+        self._store([terms_of(total) + [(total.weights[i], y) for i, y in rest.items()] for total in plan.sums])
+        method = f"Running sums {choice.packing.value}"
+        method += ", the first level packed in one word" * (
+            choice.packing is Packing.PAIRED and choice.chunk.words > 0
+        )
+        method += f", in blocks of {choice.block}{' that a table weighs' * choice.weighed}" * bool(choice.block)
+        method += ", the top level's high word from an estimate" * bool(choice.spacing)
+        return code.program(f"{method}.", INT32)
 
-    def _names(self, stem: str, lowest: int = 0) -> list[str]:
-        return [f"{stem}{k}" for k in range(self.degree + 1 - lowest)]
+    def _store(self, terms: Sequence[Terms]) -> None:
+        for total, each in zip(self.plan.sums, terms, strict=True):
+            self.code.store(total, self.code.combine(f"sum_{total.name}", each, total.start, wide=total.wide))
 
-    def _totals(self, level: int) -> list[str]:
-        """The running sums, over blocks, of this level of each block."""
-        return self._names(f"blocks{level}_", level)
+    def _in_one_run(self) -> Levels:
+        code, choice = self.code, self.choice
+        rounds = self._rounds(self.length)
+        ends = [max(self.length - k, rounds * choice.step) for k in range(self.degree + 1)]
+        self._declare(ends)
+        carried: dict[str, Span | None] = dict(self.spans)
+        if choice.spacing:
+            self.estimate = estimate.Estimate(self.plan.signal.range, self.degree, ends[-1], choice.spacing)
+            code.wide.discard(self.names[-1])
+            carried[estimate.NAME] = None
+        climber = self._climber(self.spans)
+        self._in_rounds(range(self.length), lambda indices: self._singly(climber, indices, ends), carried, {})
+        climber.close(ends[-2:][0] - ends[-1])
+        values: list[Value] = list(self.names)
+        if self.estimate:
+            started(code, [estimate.NAME])
+            values[-1] = self.estimate.widened(code, self.names[-1])
+        return Levels(values, ends)
 
-    def _declare(self, name: str, span: Span, degree: int) -> None:
-        self.spans[name] = span
-        if degree <= self.whole_degree and not (INT32.holds(*span) or UINT32.holds(*span)):
-            self.code.wide.add(name)
+    def _declare(self, ends: Sequence[int]) -> None:
+        """A narrow sum needs its levels only modulo 2**32. A wide one needs them whole."""
+        whole_degree = max((total.degree or 0 for total in self.plan.sums if total.wide), default=-1)
+        for k, (name, end) in enumerate(zip(self.names, ends, strict=True)):
+            span = self.spans[name] = climbed(self.plan.signal.range, end, k)
+            if k <= whole_degree and not (INT32.holds(*span) or UINT32.holds(*span)):
+                self.code.wide.add(name)
 
-    def _in_blocks(self) -> None:
-        """A short block goes first, where it is the same as a full one that starts with zeros."""
-        block = self.choice.block
-        count, short = divmod(self.even, block)
-        if count <= self.degree:
-            raise UnfitError
-        for level in range(self.degree + 1):
-            span = _climbed(self.plan.signal.range, block, level)
-            for k, name in enumerate(self._totals(level)):
-                self._declare(name, _climbed(span, count + bool(short), k), level + k)
-        self._run(range(short))
-        self._in_rounds(range(short, self.even), [name for name in self.spans if name not in self.levels])
+    def _in_blocks(self) -> Callable[[Sum], Terms]:
+        code, size = self.code, self.choice.block
+        short = self.length % size
+        stops = range(short or size, self.length + 1, size)
+        lags = [0 if self.paired else k for k in range(self.degree + 1)]
+        blocks = (Weighed if self.choice.weighed else Summed)(code, stops, lags)
 
-    def _over_blocks(self, weights: Sequence[int], degree: int) -> Terms:
-        """The polynomial with these weights, from the running sums over blocks."""
-        block = self.choice.block
-        ends = range(self.even - degree * block, self.even + 1, block)
-        factors = [level_factors(weights[end - block : end], degree) for end in ends]
-        return [
-            term
-            for level, over_blocks in enumerate(zip(*factors, strict=True))
-            for term in zip(level_factors(over_blocks, degree - level), self._totals(level), strict=False)
-        ]
+        def run(indices: range) -> None:
+            for first in range(0, len(indices), size):
+                self._block(indices[first : first + size], lags)
+                blocks.take(self.names)
 
-    def _in_rounds(self, indices: range, carried: Sequence[str]) -> None:
-        code, step = self.code, self.choice.step
+        run(range(short))
+        steps = {cursor: step * self.choice.step // size for cursor, step in blocks.steps.items()}
+        self._in_rounds(
+            range(short, self.length), run, blocks.carried, steps, lambda n: blocks.repeated(n // size)
+        )
+        if isinstance(blocks, Weighed):
+            return blocks.sum_terms
+        if self.degree > 1:
+            return lambda total: blocks.terms(total.weights, total.degree or 0)
+        # For a line, going by way of the window's levels takes fewer wide multiplies.
+        ends = [self.length - lag for lag in lags]
+        self._declare(ends)
+        for k, name in enumerate(self.names):
+            wide = name in code.wide
+            value = code.combine(name, blocks.terms([weight(k, ends[k], i) for i in range(k + 1)], k), wide=wide)
+            code.named(name, value, wide=wide, known=self.spans[name])
+        return _over(Levels(self.names, ends))
+
+    def _rounds(self, length: int) -> int:
         # With a stride, a last round would move the cursor beyond the buffer.
-        rounds = (len(indices) - (self.plan.stride > 1)) // step
-        rounds *= rounds > 1
-        if rounds:
-            for name in carried:
-                if name not in code.spans:
-                    code.set(name, 0, wide=name in code.wide)
-            with code.repeating(rounds, {FORWARD: step}, {name: self.spans[name] for name in carried}):
-                self._run(indices[:step])
-        self._run(indices[rounds * step :])
+        rounds = (length - (self.plan.stride > 1)) // self.choice.step
+        return rounds * (rounds > 1)
 
-    def _run(self, indices: range) -> None:
-        if not self.choice.block:
-            self._singly(indices, self.levels)
-            return
-        names = self._names("block")
-        for first in range(0, len(indices), self.choice.block):
-            self._block(indices[first : first + self.choice.block], self.choice.block, names)
-            for level, name in enumerate(names):
-                self._climb(self._totals(level), name)
+    def _in_rounds(
+        self,
+        indices: range,
+        run: Callable[[range], None],
+        carried: Mapping[str, Span | None],
+        steps: Mapping[str, int],
+        repeated: Callable[[int], None] = lambda _: None,
+    ) -> None:
+        code, step = self.code, self.choice.step
+        if rounds := self._rounds(len(indices)):
+            started(code, list(carried))
+            with code.repeating(rounds, {FORWARD: step, **steps}, carried):
+                run(indices[:step])
+            repeated((rounds - 1) * step)
+        run(indices[rounds * step :])
 
-    def _block(self, indices: range, step: int, names: list[str]) -> None:
+    def _block(self, indices: range, lags: Sequence[int]) -> None:
         """The levels of these samples alone, in words."""
-        code = self.code
-        if code.wide.intersection(names):
-            raise UnfitError
+        code, names = self.code, self.names
         code.forget(*names)
-        if not self.paired or len(indices) <= 2 * self.degree + 1:
-            self._singly(indices, names)
-            return
-        for k, level in enumerate(Paired(code, self.degree, self.choice.chunk).levels(indices, step, names)):
-            code.named(names[k], level, known=_climbed(self.plan.signal.range, len(indices), k))
+        if self.paired and len(indices) > 2 * self.degree + 1:
+            values = self._in_pairs(indices, self.choice.block, [len(indices) - lag for lag in lags]).values
+        else:
+            climber, values = self._climber({}), names
+            self._singly(climber, indices, [indices.stop - lag for lag in lags])
+            climber.close(lags[-1] - lags[-2:][0])
+        for k, (name, value) in enumerate(zip(names, values, strict=True)):
+            code.named(name, value, known=climbed(self.plan.signal.range, len(indices) - lags[k], k))
 
-    def _singly(self, indices: range, names: list[str]) -> None:
+    def _in_pairs(self, indices: range, step: int, ends: Sequence[int] | None = None) -> Levels:
+        code, chunk = self.code, self.choice.chunk
+        if self.choice.packing is Packing.LANES:
+            lanes = Lanes(code, self.degree, chunk).levels(indices[::2], step)
+        else:
+            lanes = Paired(code, self.degree, chunk.words, in_twos=self.choice.in_twos).levels(indices[::2], step)
+        return sample_levels(code, lanes, self.names, ends)
+
+    def _climber(self, spans: Mapping[str, Span]) -> Climber:
+        return Climber(self.code, self.names, spans, in_twos=self.choice.in_twos)
+
+    def _singly(self, climber: Climber, indices: range, ends: Sequence[int]) -> None:
+        for index, value in zip(indices, self._samples(indices), strict=True):
+            climber.step(value, sum(index < end for end in ends))
+            if self.estimate and index + 1 in self.estimate.counts:
+                climber.settle()
+                self.estimate.note(self.code, self.names[-2])
+        climber.settle()
+
+    def _samples(self, indices: range) -> Iterator[Value]:
         code = self.code
-        if self.choice.packing is Packing.UNPACKED:
-            if indices.start % 2 and indices:
-                raise UnfitError
-            for index in indices[: len(indices) - len(indices) % 2 : 2]:
-                pair = code.pair(index)
-                self._climb(names, code.lane(pair, high=False))
-                self._climb(names, code.lane(pair, high=True))
-            indices = indices[len(indices) - len(indices) % 2 :]
-        for index in indices:
-            self._climb(names, code.sample(index))
+        unpacked = len(indices) // 2 * 2 * (self.choice.packing is Packing.UNPACKED)
+        if unpacked and indices.start % 2:
+            raise UnfitError
+        for index in indices[:unpacked:2]:
+            pair = code.pair(index)
+            yield from (code.lane(pair, high=False), code.lane(pair, high=True))
+        yield from (code.sample(index) for index in indices[unpacked:])
 
-    def _climb(self, names: list[str], value: Value) -> None:
-        for name in names:
-            climb(self.code, [name], value)
-            if name in self.spans:
-                self.code.spans[name] = self.spans[name]
-            value = name
+
+def _over(levels: Levels) -> Callable[[Sum], Terms]:
+    return lambda total: levels.terms(total.weights, total.degree or 0)

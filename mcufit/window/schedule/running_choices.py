@@ -2,69 +2,120 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from math import comb
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, UINT32
+from mcufit.fixed.types import INT32, UINT16, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.estimate import widest_spacing
+from mcufit.window.schedule.lanes import Chunk
+from mcufit.window.schedule.levels import climbed
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.paired import lane_capacity
+from mcufit.window.schedule.paired import is_dual, lane_capacity
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, round_length
 from mcufit.window.schedule.running import Packing, Running, running_sums
 from mcufit.window.schedule.triples import with_triples
 
+_LONGEST_CHUNK = 32  # words
+_BLOCK_OPERATIONS = 192
+
 
 def running_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
-    for choice in dict.fromkeys(_choices(plan, isa, optimize)):
+    if plan.degree is None:
+        return
+    for choice in dict.fromkeys(_Choices(plan, plan.degree, isa, optimize)):
         with suppress(UnfitError):
             program = running_sums(plan, isa, choice)
             yield with_triples(program) if isa is Isa.DSP else program
 
 
-def _choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Running]:
-    if plan.degree is None:
-        return
-    length, levels = plan.length, plan.degree + 1
-    wide = any(total.wide for total in plan.sums)
+class _Choices:
+    def __init__(self, plan: Plan, degree: int, isa: Isa, optimize: str) -> None:
+        self.plan, self.degree, self.isa, self.small = plan, degree, isa, optimize == "size"
+        self.wide = any(total.wide for total in plan.sums)
 
-    def steps(unit: int) -> set[int]:
+    def __iter__(self) -> Iterator[Running]:
+        for packing, chunk in self._shapes():
+            unit = 2 * chunk.words or (1 if packing is Packing.SINGLE else 2)
+            in_twos = (
+                self.isa is Isa.DSP
+                and self.degree > 0
+                and self.plan.length >= 32
+                and not chunk.words
+                and not self.small
+            )
+            unit *= 1 + in_twos
+            shape = Running(packing, unit, chunk, in_twos=in_twos)
+            singly = packing in (Packing.SINGLE, Packing.UNPACKED)
+            if singly or not self.wide:
+                yield from (shape._replace(step=step) for step in self._steps(unit))
+            if self.wide:
+                yield from self._in_blocks(shape)
+            if self.wide and singly and (spacing := self._spacing()):
+                yield from (shape._replace(step=step, spacing=spacing) for step in self._steps(spacing))
+        if self.isa is Isa.BASELINE:
+            yield Running(Packing.SINGLE, round_length(self.plan.length, 4))
+
+    def _steps(self, unit: int) -> list[int]:
         """Samples in a round: few, many, or all of them."""
-        if optimize == "size":
+        length, levels = self.plan.length, self.degree + 1
+        if self.small:
             sizes = [1, 2, 4, 8]
         else:
-            sizes = [max(8, 128 // levels)] + ([32] if isa is Isa.BASELINE else [])  # as far as its loads reach
+            sizes = [max(8, 128 // levels)] + [32] * (self.isa is Isa.BASELINE)  # as far as its loads reach
         options = {round_length(length, max(size, unit), unit) for size in sizes}
-        if length * levels <= (STRAIGHT_OPERATIONS if optimize == "speed" else 64):
+        if length * levels <= (64 if self.small else STRAIGHT_OPERATIONS):
             options.add(length + -length % unit)
-        return options
+        return sorted(options)
 
-    shapes = [(Packing.SINGLE, 0)]
-    if has_pairs(plan):
-        shapes.append((Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, 0))
-        capacity = min(lane_capacity(plan, isa), 64)
-        chunks = {capacity, capacity // 4 * 2} if length > capacity // 2 else {capacity}
-        shapes += [(Packing.PAIRED, chunk) for chunk in sorted(chunks) if chunk > 2 * levels]
-    for packing, chunk in shapes:
-        unit = chunk or (1 if packing is Packing.SINGLE else 2)
-        if not (wide and packing is Packing.PAIRED):
-            yield from (Running(packing, step, chunk) for step in sorted(steps(unit)))
-        if wide and (most := min(_word_capacity(plan), 192 // levels, length // levels)) >= max(unit, 2 * levels):
-            for block in {
-                round_length(length, most, unit),
-                max(unit, (1 << most.bit_length() - 1) // unit * unit),
-            }:
-                for step in sorted(steps(block)):
-                    yield Running(packing, step, chunk, block)
-    if isa is Isa.BASELINE:
-        yield Running(Packing.SINGLE, round_length(length, 4))
+    def _shapes(self) -> Iterator[tuple[Packing, Chunk]]:
+        plan, isa = self.plan, self.isa
+        yield Packing.SINGLE, Chunk(0)
+        if not has_pairs(plan):
+            return
+        yield Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, Chunk(0)
+        capacity, words = min(lane_capacity(plan, isa), _LONGEST_CHUNK), plan.length // 2
+        if is_dual(plan, isa) or self.degree > 1:
+            sizes = {capacity, capacity // 2} if words > capacity // 4 else {capacity}
+            yield from ((Packing.PAIRED, Chunk(size)) for size in sorted(sizes) if size > self.degree + 1)
+        if plan.signal.low >= 0 and capacity > 1:
+            yield from ((Packing.LANES, chunk) for chunk in self._lane_chunks(capacity, words))
 
+    def _lane_chunks(self, capacity: int, words: int) -> Iterator[Chunk]:
+        if words <= 2 * capacity and not self.wide:
+            yield from (Chunk(words, backward) for backward in (0, words // 2))
+        if self.degree == 0:
+            yield Chunk(capacity)
+        elif self.degree == 1:
+            # The most words on one side whose top level still fits the lanes.
+            side = max(n for n in range(capacity) if UINT16.holds(*climbed(self.plan.signal.range, n, 1)))
+            yield Chunk(side + 1)
+            if self.isa is not Isa.BASELINE:
+                yield Chunk(min(2 * side + 1, capacity), side)
 
-def _word_capacity(plan: Plan) -> int:
-    """How many samples the top level can sum in a word."""
-    low, high = plan.signal.range
-    top = (plan.degree or 0) + 1
-    counts = (comb(length + top - 1, top) for length in range(1, 129))
-    return sum(
-        INT32.holds(low * count, high * count) or UINT32.holds(low * count, high * count) for count in counts
-    )
+    def _in_blocks(self, shape: Running) -> Iterator[Running]:
+        length, levels, unit = self.plan.length, self.degree + 1, shape.step
+        for weighed in (False, True)[: 1 + (self.degree > 1)]:
+            capacity = self._word_capacity(shape, (INT32,) if weighed else (INT32, UINT32))
+            most = min(capacity, _BLOCK_OPERATIONS // levels, length if weighed else length // levels)
+            if most >= max(unit, 2 * levels):
+                blocks = {round_length(length, most, unit), max(unit, (1 << most.bit_length() - 1) // unit * unit)}
+                if weighed:
+                    blocks = {most - most % unit}
+                for block in sorted(blocks):
+                    yield from (
+                        shape._replace(step=step, block=block, weighed=weighed) for step in self._steps(block)
+                    )
+
+    def _word_capacity(self, shape: Running, types: tuple[IntType, ...]) -> int:
+        """How many samples the top level can sum in a word."""
+        lag = self.degree * (shape.packing in (Packing.SINGLE, Packing.UNPACKED))
+        spans = (climbed(self.plan.signal.range, length - lag, self.degree) for length in range(1, 129))
+        return sum(any(c_type.holds(*span) for c_type in types) for span in spans)
+
+    def _spacing(self) -> int:
+        samples, length = self.plan.signal.range, self.plan.length
+        below, top = (climbed(samples, length, level) for level in (max(0, self.degree - 1), self.degree))
+        if not (INT32.holds(*below) or UINT32.holds(*below)) or INT32.holds(*top) or UINT32.holds(*top):
+            return 0
+        return widest_spacing(samples, self.degree, length, 4 if self.small else 32)

@@ -1,0 +1,72 @@
+"""A top level of more than 32 bits, summed in one word.
+
+Now and then the level below it, shifted down, is added to an estimate. That stays within 2**31 of the top
+level, which is enough to tell the high word from the low.
+"""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from mcufit.fixed.types import INT32, UINT32
+from mcufit.window.plan import Span, span_of
+from mcufit.window.schedule.builder import Builder, plus, times
+from mcufit.window.schedule.levels import climbed
+
+NAME = "estimate"
+
+
+class Estimate(NamedTuple):
+    """Of that level, which stops at `end`, from the level below at every `spacing` samples: an even number."""
+
+    samples: Span
+    level: int
+    end: int
+    spacing: int
+
+    @property
+    def counts(self) -> range:
+        """After how many samples it is added to: in the middle of the steps that each add stands for."""
+        last = self.end - self.spacing // 2 + 1
+        return range(last - last % 2, 0, -self.spacing)
+
+    @property
+    def shift(self) -> int:
+        low, high = climbed(self.samples, self.end + self.spacing, self.level)
+        return max(1, max(-low, high).bit_length() - 30)
+
+    @property
+    def span(self) -> Span:
+        spans = [climbed(self.samples, count, self.level - 1) for count in self.counts]
+        return sum(low >> self.shift for low, _ in spans), sum(high >> self.shift for _, high in spans)
+
+    @property
+    def miss(self) -> Span | None:
+        """The span of the level less spacing · estimate · 2**shift."""
+        counts = self.counts
+        weights = [1 - self.spacing * (count in counts) for count in range(self.end, 0, -1)]
+        for _ in range(self.level):
+            weights = list(accumulate(weights))
+        dropped = times((0, (1 << self.shift) - 1), (0, self.spacing * len(counts)))
+        return plus(span_of(weights, *self.samples), dropped)
+
+    def note(self, code: Builder, below: str) -> None:
+        code.add(NAME, code.so_far(NAME), 1, code.bits(below, self.shift))
+
+    def widened(self, code: Builder, top: str) -> str:
+        """The level in full, from its low word."""
+        coarse = code.add("coarse", 0, self.spacing, code.named(NAME, NAME, known=self.span))
+        code.define(code.add("miss", top, -1 << self.shift, coarse), self.miss)
+        code.add(coarse, coarse, 1, code.bits("miss", self.shift))
+        high = code.named("high_word", code.bits(coarse, 32 - self.shift))
+        code.define(top, (UINT32.low, UINT32.high))
+        whole = code.add(f"whole_{top}", top, 1 << 32, high, wide=True)
+        return code.named(whole, whole, known=climbed(self.samples, self.end, self.level))
+
+
+def widest_spacing(samples: Span, level: int, length: int, most: int) -> int:
+    """The largest spacing, up to `most`, at which the estimate is close enough. Zero if there is none."""
+    for spacing in range(most - most % 2, 0, -2):
+        misses = (Estimate(samples, level, end, spacing).miss for end in range(length - level, length + 1))
+        if all(miss and INT32.holds(*miss) for miss in misses):
+            return spacing
+    return 0
