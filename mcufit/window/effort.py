@@ -73,7 +73,9 @@ def _weighing(walk: Walk, signal: Channel) -> float:
         return 3 if walk.largest <= INT16.high else 3.5
     if walk.largest * (signal.high - signal.low) <= INT32.high:
         return 4
-    return 5.5 if walk.largest <= INT16.high else 7
+    if walk.largest <= INT16.high:
+        return 5.5 if signal.c_type.bits <= 16 else 6.5
+    return 7 if walk.largest <= INT32.high else 14
 
 
 def mixing(product: Product) -> float:

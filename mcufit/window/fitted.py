@@ -18,8 +18,6 @@ from mcufit.window.planner import plan_linear
 from mcufit.window.sharing import Wanted, planned_together
 from mcufit.window.solve import Row, solve
 
-_MOST_LOOSENING = 2  # of a bound, for the sake of a shared basis
-
 
 @dataclass(frozen=True)
 class Fitted:
@@ -75,8 +73,7 @@ def fitted_of(spec: Spec) -> Fitted:
     for name in expressions:
         with located(f"outputs.{name}"):
             demands[name] = demand = demand_of(name, requests[name], solution.rows[name], design, signal)
-            linear = plan_linear(demand, signal)
-        wanted.append(Wanted(linear, min(demand.max_error, _MOST_LOOSENING * linear.error)))
+            wanted.append(Wanted.within(plan_linear(demand, signal), demand.max_error))
     nonlinear = NonLinear()
     if calls:
         from mcufit.window.nonlinear.planner import plan_nonlinear

@@ -18,6 +18,7 @@ from mcufit.window.structure import dot, noise_floor, orthogonal_polynomial, pol
 
 _TWO_PRODUCT_WEIGHT = 1 << 21  # weights whose halves, times folded 16-bit samples, still add up in words
 _WEIGHT_LIMITS = (INT16.high, _TWO_PRODUCT_WEIGHT, INT32.high)
+_FEWEST_STEPS = 16
 _ROOT_12_ABOVE = Fraction(34642, 10000)
 
 
@@ -78,6 +79,10 @@ def exact_sum(name: str, weights: Sequence[int], signal: Channel) -> Sum:
     return Sum(name, tuple(weights), start, (low + start, high + start))
 
 
+def rounded_sum(name: str, weights: Sequence[int], signal: Channel) -> Sum:
+    return replace(exact_sum(name, weights, signal), rounded=True)
+
+
 def _exact_factors(demand: Demand, signal: Channel) -> Factors:
     """The row as real multiples of exact integer sums, where it has such a structure."""
     row, degree = demand.row, degree_of(demand.row)
@@ -107,7 +112,11 @@ class Words(NamedTuple):
     largest: int  # weight
 
 
-def words_of(total: Sum) -> Words:
+def words_of(linear: Linear) -> Words:
+    """Those of the output's first table; the largest, for one that is made of exact sums."""
+    _, total = linear.products[0]
+    if not total.rounded:
+        return Words(True, INT32.high)
     largest = max(map(abs, total.weights))
     return Words(total.wide, next(limit for limit in _WEIGHT_LIMITS if largest <= limit))
 
@@ -116,10 +125,17 @@ def least_step(row: Row, signal: Channel, words: Words) -> Fraction:
     """The step at which the row's weights, or else its sum, just fit these words."""
     of_weights = Fraction(max(map(abs, row.numerators)), row.denominator * words.largest)
     if words.wide:
-        of_sum = row.norm1 * max(abs(signal.low), abs(signal.high)) / (1 << 62)
+        of_sum = Fraction(max(map(abs, span_of(row.numerators, *signal.range))), row.denominator << 63)
     else:
         of_sum = row.norm1 * (signal.high - signal.low) / (1 << 32)
     return max(of_weights, of_sum) * (1 + Fraction(1, 1 << 10))
+
+
+def full_step(row: Row, signal: Channel, words: Words) -> Fraction:
+    """The least step, or a little more so that the weights can add up to exactly what they should."""
+    step = least_step(row, signal, words)
+    steps = abs(row.total) // step
+    return abs(row.total) / steps if steps > _FEWEST_STEPS else step
 
 
 def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> Iterator[Linear]:
@@ -129,27 +145,31 @@ def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> I
         sizes.insert(0, Words(True, _TWO_PRODUCT_WEIGHT))
     tiers = [base * power_of_two(ceil_log2(least_step(demand.row, signal, words) / base)) for words in sizes]
     for step in sorted(set(tiers), reverse=True):
-        yield _from_weights(demand, signal, scale, step, step)
+        yield _from_weights(demand, signal, scale, step, (0,))
+    # A step that is no power of two gains up to a bit, for one multiply.
+    step = full_step(demand.row, signal, sizes[-1])
+    total = rounded_sum(demand.name, rounded_weights(demand.row, step), signal)
+    yield from with_rounded_mix(demand, signal, [(step, total)], scale)
     # Past 32-bit weights, a second and a third table refine the first.
-    for bits in (24, 48):
-        yield _from_weights(demand, signal, scale, tiers[-1] / (1 << bits), tiers[-1])
+    for places in ((15, 0), (24, 0), (48, 24, 0)):
+        yield _from_weights(demand, signal, scale, tiers[-1] / (1 << places[0]), places)
 
 
-def _from_weights(demand: Demand, signal: Channel, scale: Fraction, step: Fraction, coarse: Fraction) -> Linear:
-    """Weights rounded to `step`, in tables of which the first counts in units of `coarse`."""
+def _from_weights(
+    demand: Demand, signal: Channel, scale: Fraction, step: Fraction, places: Sequence[int]
+) -> Linear:
+    """Weights rounded to `step`, in a table for the bits from each of these places up."""
     if not demand.resolution:
         scale = max(scale, step)
     exponent = floor_log2(step / scale)
     weights = rounded_weights(demand.row, step)
     products = []
-    for part, place in enumerate(range(floor_log2(coarse / step), -1, -24)):
+    for part, place in enumerate(places):
         digits = [nearest(weight, 1 << place) for weight in weights]
         weights = [weight - (digit << place) for weight, digit in zip(weights, digits, strict=True)]
         name = f"{demand.name}_{part}_" if part else demand.name
         if any(digits) or not part:
-            products.append(
-                (1 << place + max(0, exponent), replace(exact_sum(name, digits, signal), rounded=True))
-            )
+            products.append((1 << place + max(0, exponent), rounded_sum(name, digits, signal)))
     linear = prove(demand.name, demand.row, signal, products, scale, max(0, -exponent))
     (multiplier, total), *others = products
     moved = (total.span[0] + linear.constant, total.span[1] + linear.constant)

@@ -1,7 +1,6 @@
 """Plans all the outputs together, over a cheaper basis, where that clearly pays and keeps their accuracy."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -12,12 +11,13 @@ from mcufit.window.basis import Basis, Space, Vector, narrowed, spaces_of
 from mcufit.window.effort import LONGEST_UNROLLED, Effort, Product, Walk, effort, products_of, walk_of
 from mcufit.window.multipliers import _bends_flat
 from mcufit.window.plan import Linear, Sum, distinct_sums, merged
-from mcufit.window.planner import Words, exact_sum, least_step, words_of
+from mcufit.window.planner import Words, exact_sum, full_step, rounded_sum, words_of
 from mcufit.window.rounding import prove, rounded_weights
 
 _MOST_OUTPUTS = 32  # the search, and the mix, grow as the square
 _MOST_FOLDED, _MOST_UNFOLDED = 0.92, 1.06  # of the effort of planning each output alone
 _WORTH_FULL_SCALE = 1.03  # of the effort
+_MOST_LOOSENING = 2
 _ATTEMPTS = 4
 _MIX_SHARE, _MOST_MIX_SHARE = Fraction(1, 16), Fraction(1, 3)  # of an output's error
 
@@ -27,6 +27,12 @@ class Wanted(NamedTuple):
 
     alone: Linear
     limit: Fraction
+
+    @classmethod
+    def within(cls, alone: Linear, max_error: Fraction) -> "Wanted":
+        """Tables that refine another are a last resort, so any plan that meets `max_error` may replace them."""
+        is_refined = sum(total.rounded for _, total in alone.products) > 1
+        return cls(alone, max_error if is_refined else min(max_error, _MOST_LOOSENING * alone.error))
 
 
 class _Rounded(NamedTuple):
@@ -39,10 +45,10 @@ class _Rounded(NamedTuple):
 def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]], signal: Channel) -> list[Linear]:
     """The same outputs at the same scales. `columns` are whole numbers that may be in their span."""
     linears = list(merged(each.alone for each in wanted))
-    free = [each for each in wanted if any(total.rounded for _, total in each.alone.products)]
-    if not 0 < len(free) <= _MOST_OUTPUTS:
+    free = [each for each in wanted if not _is_one_exact_sum(each.alone)]
+    if not any(total.rounded for total in distinct_sums(linears)) or len(free) > _MOST_OUTPUTS:
         return linears
-    kept = [each.alone for each in wanted if each not in free]
+    kept = [each.alone for each in wanted if _is_one_exact_sum(each.alone)]
     rows, alone = [each.alone.row for each in free], _effort_of(linears, signal)
 
     def pays(cost: Effort) -> bool:
@@ -62,6 +68,11 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
             if pays(_effort_of(list(named.values()), signal)):
                 return [named[linear.name] for linear in linears]
     return linears
+
+
+def _is_one_exact_sum(linear: Linear) -> bool:
+    (_, total), *others = linear.products
+    return not (others or total.rounded) and max(map(abs, total.weights)) <= INT32.high
 
 
 def _attempts(
@@ -96,7 +107,7 @@ class _Sharing:
             if not vector.whole:
                 users = {k: abs(each[vector]) for k, each in enumerate(basis.factors) if vector in each}
                 self._owners[vector] = max(users, key=lambda k: users[k] / wanted[k].alone.error)
-                self._words[vector] = max(words_of(wanted[k].alone.products[0][1]) for k in users)
+                self._words[vector] = max(words_of(wanted[k].alone) for k in users)
 
     def estimate(self, kept: Sequence[Linear], *, full_scale: bool) -> Effort:
         """The effort, without rounding anything."""
@@ -138,12 +149,11 @@ class _Sharing:
             return _Rounded(
                 Fraction(1), [(spacing, exact_sum(name, weights, signal)), *[(level, ones)] * (level != 0)]
             )
-        step, owner = least_step(vector.row, signal, self._words[vector]), self._owners[vector]
+        step, owner = full_step(vector.row, signal, self._words[vector]), self._owners[vector]
         unit = self._wanted[owner].alone.scale / abs(self._basis.factors[owner][vector])
         if not full_scale:
             step = unit * power_of_two(ceil_log2(step / unit))
-        total = exact_sum(name, rounded_weights(vector.row, step), signal)
-        return _Rounded(step, [(1, replace(total, rounded=True))])
+        return _Rounded(step, [(1, rounded_sum(name, rounded_weights(vector.row, step), signal))])
 
 
 def _mixed(alone: Linear, terms: Sequence[tuple[Fraction, Sequence[tuple[int, Sum]]]], signal: Channel) -> Linear:
