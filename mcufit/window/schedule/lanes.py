@@ -4,8 +4,7 @@ A chunk of words is summed from both ends towards a point inside it, which keeps
 that outgrows its lanes goes on as two sums: of whole words, low + 65536 · high, and of the high lanes alone.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -16,17 +15,18 @@ from mcufit.window.schedule.reader import FORWARD, Reader
 
 
 class Chunk(NamedTuple):
-    """Its number of words, of which the last are summed `backward`."""
+    """Its number of words, and where each level ends. Level 0 sums the words from its end on backward."""
 
     words: int
-    backward: int = 0
+    ends: tuple[int, ...] = ()
 
-    def ends(self, degree: int) -> list[int]:
-        """Each level leaves out one more word than the one below, on the side that has more."""
-        ends = [self.words - self.backward]
-        for level in range(degree):
-            ends.append(ends[-1] - (ends[-1] > self.words - ends[-1] - level))
-        return ends
+
+def chunk_of(words: int, degree: int, backward: int = 0, *, early: bool = False) -> Chunk:
+    """Each level leaves out one more word, on the side that has more. If they are equal, `early` is the first."""
+    ends = [words - backward]
+    for level in range(degree):
+        ends.append(ends[-1] - (ends[-1] + early > words - ends[-1] - level))
+    return Chunk(words, tuple(ends))
 
 
 class LaneLevels(NamedTuple):
@@ -52,13 +52,16 @@ class Lanes:
         self.odd: dict[str, str] = {}  # the sums that have outgrown their lanes, and their high lanes' sums
         self.earlier = "earlier"  # level 0, summed over the chunks before the last
         self.scaled = is_power_of_two(chunk.words) and code.isa is not Isa.BASELINE
-        self._forget(*self.totals, self.earlier, "gathered")
+        self.merged = ""  # a total of both lanes together
+        self._forget(*self.totals, self.earlier)
 
     def levels(self, starts: range, step: int) -> LaneLevels:
         """Sum the words that start at these samples, `step` samples to a round of a loop."""
         code, size = self.code, self.chunk.words
         if len(starts) <= self.degree or (len(starts) > size and self.degree > 1):
             raise UnfitError
+        if len(starts) <= size and self.degree and code.isa is Isa.BASELINE:
+            self.merged = self.totals[-1]  # it takes a few more adds, and a register less
         # A short chunk goes first, where it is the same as a full one that starts with zeros.
         short = len(starts) % size
         self._chunks(starts[:short])
@@ -75,42 +78,33 @@ class Lanes:
             self._join(self.totals[1], self.earlier, size)
         started(code, self.totals)
         both = [self._both(f"both{k}", name) for k, name in enumerate(self.totals)]
-        ends = [len(starts) - size + end for end in self.chunk.ends(self.degree)]
-        return LaneLevels(Levels(both, ends), [self._high(name) for name in self.totals])
+        ends = [len(starts) - size + end for end in self.chunk.ends]
+        return LaneLevels(Levels(both, ends), [self._high(name) for name in self.totals[:-1]])
 
     def _chunks(self, starts: range) -> None:
-        code, size = self.code, self.chunk.words
+        code, (size, ends), totals = self.code, self.chunk, self.totals
         for first in range(0, len(starts), size):
-            if self.degree and self.totals[0] in code.spans:
-                self._join(
-                    *(self.totals[1], self.totals[0], size) if self.scaled else (self.earlier, self.totals[0])
-                )
+            if self.degree and totals[0] in code.spans:
+                self._join(*(totals[1], totals[0], size) if self.scaled else (self.earlier, totals[0]))
             words = starts[first : first + size]
-            ends = [
-                max(0, end - size + len(words)) if len(words) >= self.chunk.backward else 0
-                for end in self.chunk.ends(self.degree)
-            ]
-            tails = [min(len(words), size - end - k) for k, end in enumerate(self.chunk.ends(self.degree))]
-            older = self._arm("rising", (code.pair(start) for start in words[: ends[0]]), ends, 1)
-            newer = self._arm("falling", self._from_the_end(words[ends[0] :]), tails, -1)
+            rising = [max(0, end - size + len(words)) for end in ends]
+            falling = [size - end - k for k, end in enumerate(ends)]
+            older = self._arm("rising", words[: rising[0]], rising, 1)
+            newer = self._arm("falling", words[rising[0] :][::-1], falling, -1)
             if older and newer:
                 self._join(older, newer)
-            self._join(self.totals[0], older or newer)
+            self._join(totals[0], older or newer)
 
-    def _from_the_end(self, starts: range) -> Iterator[str]:
-        """Armv6-M's cursor is at the first of them, from where a few can come in one LDM."""
-        near = 3 if self.code.isa is Isa.BASELINE else 0
-        yield from (self.code.pair(start) for start in reversed(starts[near:]))
-        yield from reversed([self.code.pair(start) for start in starts[:near]])
-
-    def _arm(self, stem: str, words: Iterator[str], counts: Sequence[int], sign: int) -> str:
+    def _arm(self, stem: str, starts: range, counts: Sequence[int], sign: int) -> str:
         """Each level takes its count of the words. The higher ones go to the totals; returns level 0, if any."""
         code = self.code
         names = [f"{stem}{k}" for k in range(self.degree + 1)]
         self._forget(*names)
-        for place, word in zip(count(), words):
+        for place in range(counts[0] if starts else 0):
+            # Where a short chunk has no more words, the levels above the first still climb.
+            word = code.pair(starts[place]) if place < len(starts) else ""
             for k, (name, value) in enumerate(zip(names, [word, *names], strict=False)):
-                if place < counts[k]:
+                if value and place < counts[k]:
                     if 0 < k == self.degree and name in code.spans and not self._packs(name, value):
                         self._join(self.totals[k], name, sign**k)
                         self._forget(name)
@@ -123,7 +117,12 @@ class Lanes:
     def _join(self, name: str, value: str, factor: int = 1) -> None:
         """name += factor · value."""
         code = self.code
-        if name not in code.spans and factor == 1 and value not in self.odd:
+        if name == self.merged and value not in self.odd:
+            code.add(name, code.so_far(name), factor, self._high(value))
+            code.add(name, name, factor, code.lane(value, high=False))
+        elif name == self.merged:
+            code.add(name, code.so_far(name), factor, self._both("merging", value))
+        elif name not in code.spans and factor == 1 and value not in self.odd:
             code.copied(name, value)
         elif factor == 1 and self._packs(name, value):
             code.packed(name, name, value)
@@ -151,6 +150,8 @@ class Lanes:
 
     def _both(self, target: str, name: str) -> Value:
         code = self.code
+        if name == self.merged:
+            return name
         if code.lane_spans[name]:
             return code.add(target, code.named(target, code.lane(name, high=False)), 1, self._high(name))
         return both_lanes(code, target, name, self._high(name))

@@ -16,7 +16,6 @@ from mcufit.window.schedule.lanes import LaneLevels, both_lanes
 from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, started, weight
 from mcufit.window.schedule.reader import FORWARD, Reader
 
-_WORDS_WORTH_TWOS = 24  # fewer do not pay for two more constants in registers
 
 
 def is_dual(plan: Plan, isa: Isa | None) -> bool:
@@ -72,7 +71,6 @@ class Paired:
             for names in (self.odd[first:], self.both[first + self.dual :])
         ]
         self.lane_start = 0
-        self.by_twos = False
 
     def levels(self, starts: range, step: int) -> LaneLevels:
         """Sum the words that start at these samples, `step` samples to a round of a loop."""
@@ -83,9 +81,6 @@ class Paired:
         if self.dual and not INT16.holds(low, high):
             self.lane_start = INT16.low - min(low, 0)  # signed lanes hold twice as much from their bottom
             code.constant_lanes("floor", self.lane_start)
-        elif self.dual and self.chunk and self.degree == 1 and low >= 0 and words >= _WORDS_WORTH_TWOS:
-            self.by_twos = True
-            code.constant_lanes("twos", 2)
         rounds = 2 * words // step
         rounds *= rounds > 1
         if rounds:
@@ -129,11 +124,16 @@ class Paired:
 
     def _packed(self, starts: range) -> None:
         code = self.code
-        code.forget("lanes", "gathered")
-        if self.by_twos and len(starts) % 2 == 0:
-            self._two_words_at_a_time(starts)
-        else:
-            self._word_by_word(starts)
+        code.forget("lanes")
+        for index in starts:
+            word = code.pair(index)
+            if "lanes" in code.spans or self.lane_start:
+                code.packed("lanes", "lanes" if "lanes" in code.spans else "floor", word)
+            else:
+                code.copied("lanes", word)
+            # A line's top level stops a word early, and so in every chunk.
+            if self.degree != 1 or index != starts[-1]:
+                self._enter("lanes", 1)
         # Earlier chunks' total belonged under each of this chunk's words.
         for names in (self.both, self.odd):
             for k, name in enumerate(names):
@@ -145,35 +145,6 @@ class Paired:
             self._dual(self.both[0], "lanes", "ones")
         else:
             code.add(self.both[0], code.so_far(self.both[0]), 1, "lanes")
-
-    def _two_words_at_a_time(self, starts: range) -> None:
-        """A line's top level from every second value of the lanes, so that their adds pair up into UMAAL.
-
-        The value between two of them is the earlier one plus a word, and those words are gathered.
-        """
-        code, top = self.code, self.both[1]
-        for index in starts[::2]:
-            older, newer = code.pair(index), code.pair(index + 2)
-            for name, word in (("lanes", newer), ("lanes", older), ("gathered", older)):
-                if name in code.spans:
-                    code.packed(name, name, word)
-                else:
-                    code.copied(name, word)
-            if index != starts[-2]:
-                self._dual(top, "lanes", "twos")
-        self._enter("gathered", 1)
-
-    def _word_by_word(self, starts: range) -> None:
-        code = self.code
-        for index in starts:
-            word = code.pair(index)
-            if "lanes" in code.spans or self.lane_start:
-                code.packed("lanes", "lanes" if "lanes" in code.spans else "floor", word)
-            else:
-                code.copied("lanes", word)
-            # A line's top level stops a word early, and so in every chunk.
-            if self.degree != 1 or index != starts[-1]:
-                self._enter("lanes", 1)
 
     def _offsets(self, words: int, ends: Sequence[int]) -> list[int]:
         """The constant that each level of one lane has gathered from the lanes' start."""

@@ -10,6 +10,7 @@ from mcufit.window.plan import Plan, Span, Sum
 from mcufit.window.schedule import estimate
 from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.gathered import gathered_line
 from mcufit.window.schedule.lanes import Chunk, Lanes
 from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, started, weight
 from mcufit.window.schedule.ops import Program
@@ -24,6 +25,7 @@ class Packing(Enum):
     UNPACKED = "two samples to a load"
     PAIRED = "of even and odd samples side by side"
     LANES = "of even and odd samples in the two halves of a word"
+    GATHERED = "of even and odd samples in the two halves of a word, two words at a time"
 
 
 class Running(NamedTuple):
@@ -51,7 +53,7 @@ class _Running:
         assert plan.degree is not None
         self.code = Reader(plan, isa)
         self.plan, self.choice, self.degree = plan, choice, plan.degree
-        self.paired = choice.packing in (Packing.PAIRED, Packing.LANES)
+        self.paired = choice.packing not in (Packing.SINGLE, Packing.UNPACKED)
         self.length = plan.length - plan.length % 2 * self.paired
         self.names = [f"level{k}" for k in range(self.degree + 1)]
         self.spans: dict[str, Span] = {}
@@ -62,6 +64,8 @@ class _Running:
         code.point(FORWARD, 0)
         if choice.packing is Packing.PAIRED and is_dual(plan, code.isa):
             code.constant_lanes("ones", 1)
+        elif choice.packing is Packing.GATHERED:
+            code.constant_lanes("twos", 2)
         if choice.block:
             terms_of = self._in_blocks()
         else:
@@ -176,6 +180,8 @@ class _Running:
 
     def _in_pairs(self, indices: range, step: int, ends: Sequence[int] | None = None) -> Levels:
         code, chunk = self.code, self.choice.chunk
+        if self.choice.packing is Packing.GATHERED:
+            return gathered_line(code, indices[::2], chunk.words, step, ends)
         if self.choice.packing is Packing.LANES:
             lanes = Lanes(code, self.degree, chunk).levels(indices[::2], step)
         else:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, UINT16, UINT32, IntType
+from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.estimate import widest_spacing
-from mcufit.window.schedule.lanes import Chunk
+from mcufit.window.schedule.lanes import Chunk, chunk_of
 from mcufit.window.schedule.levels import climbed
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.paired import is_dual, lane_capacity
@@ -78,20 +78,23 @@ class _Choices:
         if is_dual(plan, isa) or self.degree > 1:
             sizes = {capacity, capacity // 2} if words > capacity // 4 else {capacity}
             yield from ((Packing.PAIRED, Chunk(size)) for size in sorted(sizes) if size > self.degree + 1)
+        if is_dual(plan, isa) and self.degree == 1 and plan.signal.low >= 0 and words > capacity >= 4:
+            yield Packing.GATHERED, Chunk(min(INT16.high // plan.signal.high, _LONGEST_CHUNK) // 2 * 2)
         if plan.signal.low >= 0 and capacity > 1:
             yield from ((Packing.LANES, chunk) for chunk in self._lane_chunks(capacity, words))
 
     def _lane_chunks(self, capacity: int, words: int) -> Iterator[Chunk]:
+        degree = self.degree
         if words <= 2 * capacity and not self.wide:
-            yield from (Chunk(words, backward) for backward in (0, words // 2))
-        if self.degree == 0:
-            yield Chunk(capacity)
-        elif self.degree == 1:
+            yield from (chunk_of(words, degree, words // 2, early=early) for early in (False, True))
+        if degree == 0:
+            yield chunk_of(capacity, degree)
+        elif degree == 1:
             # The most words on one side whose top level still fits the lanes.
             side = max(n for n in range(capacity) if UINT16.holds(*climbed(self.plan.signal.range, n, 1)))
-            yield Chunk(side + 1)
+            yield chunk_of(side + 1, degree)
             if self.isa is not Isa.BASELINE:
-                yield Chunk(min(2 * side + 1, capacity), side)
+                yield chunk_of(2 * side + 1, degree, side)
 
     def _in_blocks(self, shape: Running) -> Iterator[Running]:
         length, levels, unit = self.plan.length, self.degree + 1, shape.step
