@@ -95,6 +95,9 @@ class _Writer:
                     name += "64" if op.wide else "_first" * (not op.base)
                     arguments = [op.base or "0u"] * bool(op.base or op.wide) + [op.pair, op.weights]
                     yield assign(op.target, f"{name}({', '.join(arguments)})", c_type)
+                case ops.Upper():
+                    name = f"{p}_{'add_' * bool(op.base)}upper{'_rounded' * op.rounding}"
+                    yield assign(op.target, f"{name}({', '.join(filter(None, (op.base, op.factor, op.source)))})")
                 case ops.Guard():
                     flags, stray = ops.flags_of(op), f"{p}_stray{'_pair' * op.pair}({op.source})"
                     if self.isa is Isa.BASELINE:
@@ -164,6 +167,8 @@ class _Writer:
             yield "}"
 
     def _load(self, op: ops.Load) -> str:
+        if op.form is Form.LITERAL:
+            return self._kept(self._constant(op.offset, False), False)
         element = f"{op.cursor}[{op.offset}]"
         if not self.isa:
             return f"(uint32_t){element}"

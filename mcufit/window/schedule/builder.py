@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, INT64, UINT16, UINT32, IntType
 from mcufit.window.plan import Span
-from mcufit.window.schedule.ops import Add, Dual, Lanes, Loop, Op, Operand, Set, Swap
+from mcufit.window.schedule.ops import Add, Dual, Lanes, Loop, Op, Operand, Set, Swap, Upper
 
 Value = str | Operand
 
@@ -121,6 +121,14 @@ class Builder:
                 return self.add(target, start, factor, self.add("widened", 0, 1, operand, wide=True), wide=True)
             if self.isa in (Isa.BASELINE, Isa.MAINLINE) and not operand.wide and fits(product, INT32):
                 return self.add(target, start, 1, self.add("product", 0, factor, operand), wide=True)
+        elif self.isa in (Isa.MAINLINE, Isa.DSP) and not (start or is_shift or wide) and isinstance(factor, int):
+            # One shifted add, where a constant and MUL take two.
+            if is_power_of_two(factor - 1):
+                self.add(target, operand, factor - 1, operand)
+                return self.define(target, span)
+            if factor > 0 and is_power_of_two(factor + 1) and target != operand.name:
+                self.add(target, self.add(target, 0, factor + 1, operand), -1, operand)
+                return self.define(target, span)
         elif self.isa is Isa.MAINLINE and start and isinstance(factor, int) and not is_shift:
             # Two shifted adds take two cycles, where a constant and MLA take three.
             low = factor & -factor
@@ -230,6 +238,15 @@ class Builder:
         )
         self.ops.append(Dual(target, base, pair, weights, wide, exchanged, difference))
         return self.define(target, span, wide=wide)
+
+    def upper(self, target: str, base: str | None, factor: str, source: str, *, rounding: bool) -> str:
+        """target = base + (factor · source + 2**31 if rounding) >> 32."""
+        if not (self.isa is Isa.DSP and fits(self.spans[factor], INT32) and fits(self.spans[source], INT32)):
+            raise UnfitError
+        product = times(self.spans[factor], self.spans[source])
+        high = product and (product[0] + (rounding << 31) >> 32, product[1] + (rounding << 31) >> 32)
+        self.ops.append(Upper(target, base, factor, source, rounding))
+        return self.define(target, plus(high, self.span(base or 0)))
 
     @contextmanager
     def loop(self, times: int, steps: Mapping[str, int], carried: Mapping[str, Span | None]) -> Iterator[None]:

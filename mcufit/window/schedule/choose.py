@@ -9,6 +9,7 @@ from mcufit.fixed.types import INT32, INT64
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.bursts import Loading, loadings, with_bursts
+from mcufit.window.schedule.constants import with_literals
 from mcufit.window.schedule.cost import Price, price
 from mcufit.window.schedule.dots_choices import dots_programs, portable_dots, suits_products
 from mcufit.window.schedule.fusing import fused
@@ -63,7 +64,7 @@ class Tuner:
         if self.isa is Isa.BASELINE:
             program = with_bursts(program, self.plan.signal.c_type, loading.reach, joining=loading.joining)
         else:
-            program = with_grouped_loads(program, self.isa, loading.reach)
+            program = with_grouped_loads(with_literals(program), self.isa, loading.reach)
         return Priced(price(program, self.isa, self.plan.signal), program)
 
 
@@ -115,12 +116,14 @@ def best_mixes(plan: Plan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:
 
 
 def _best_mix(plan: Plan, linear: Linear, isa: Isa | None) -> tuple[Op, ...]:
+    if linear.shift == 0:
+        return mix(linear, isa, Mix(INT32))
+    choices = [Mix(INT32), Mix(INT64, lifted=True), Mix(INT64), Mix(INT64, 32), Mix(INT64, 31)]
+    if isa in (Isa.BASELINE, Isa.MAINLINE):
+        limbs = (16, 15, 14, 13, 11) if isa is Isa.BASELINE else ()
+        choices += [Mix(INT32, limb) for limb in dict.fromkeys((*limbs, linear.shift)) if 8 <= limb <= 20]
     options = []
-    for choice in (Mix(INT32), Mix(INT64), Mix(INT64, 31), *(Mix(INT32, limb) for limb in (16, 15, 14, 13, 11))):
-        if choice.limb < 31 and isa is not Isa.BASELINE:
-            break
+    for choice in choices:
         with suppress(UnfitError):
             options.append(mix(linear, isa, choice))
-        if options and len(options[0]) <= 3 + 2 * len(linear.products) and choice.accumulator is INT64:
-            break
     return min(options, key=lambda ops: price(Program("", ops), isa or Isa.MAINLINE, plan.signal).cycles)

@@ -1,13 +1,46 @@
-"""A constant that several multiplies need in quick succession is made once."""
+"""Constants take cycles too: one that several multiplies need is made once, and long ones join other loads."""
 
 from collections import defaultdict
 
 from mcufit.cores import Isa
+from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.schedule.builder import is_power_of_two
-from mcufit.window.schedule.ops import Add, Op, Program, Set
+from mcufit.window.schedule.ops import Add, Form, Load, Op, Operand, Program, Set
 
 # How many operations a constant may wait in its register.
 _PATIENCE = {Isa.BASELINE: 3, Isa.MAINLINE: 10, Isa.DSP: 10}
+
+
+def with_literals(program: Program) -> Program:
+    """Outside loops, what Armv7-M has to load from its literal pool becomes a load, which can then be grouped."""
+    ops: list[Op] = []
+
+    def loaded(value: int) -> str:
+        ops.append(Load(name := f"literal{len(ops)}", "", INT32.wrap(value), Form.LITERAL))
+        return name
+
+    for op in program.ops:
+        if type(op) is Set and not op.wide and _is_long(op.value):
+            ops.append(Add(op.target, 0, 1, Operand(loaded(op.value))))
+            continue
+        if type(op) is Add and type(op.base) is int and not op.wide and _is_long(abs(op.base)):
+            op = op._replace(base=Operand(loaded(op.base)))
+        if type(op) is Add and type(op.factor) is int and not is_power_of_two(op.factor):
+            is_word = not op.wide or (op.source.signed and not op.source.wide)
+            if is_word and _is_long(abs(op.factor) if op.base and not op.wide else op.factor):
+                op = op._replace(factor=loaded(op.factor))
+        ops.append(op)
+    return program._replace(ops=tuple(ops))
+
+
+def _is_long(value: int) -> bool:
+    """Whether no single MOV, MVN or MOVW makes it."""
+    word = UINT32.wrap(value)
+    for bits in (word, word ^ UINT32.high):
+        repeats = (bits & 0xFF) * 0x00010001, (bits & 0xFF00) * 0x00010001, (bits & 0xFF) * 0x01010101
+        if bits in repeats or bits // (bits & -bits) <= 0xFF:
+            return False
+    return word > 0xFFFF
 
 
 def with_shared_constants(program: Program, isa: Isa) -> Program:

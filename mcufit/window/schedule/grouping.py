@@ -35,7 +35,7 @@ def _grouped(ops: Sequence[Op], counts: list[int], budget: int, follows: Follows
             group = [op]
             for later in range(place + 1, min(len(ops), place + _LOOK_AHEAD)):
                 other = ops[later]
-                if type(other) in (Loop, Point, Refuse, Store):
+                if type(other) in (Loop, Point):
                     break
                 if type(other) is Load and later not in hoisted:
                     if not follows(group, other) or max(counts[place:later]) >= budget:

@@ -7,7 +7,7 @@ bits that the shift drops anyway are dropped at once. What lies above the shift 
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, INT64, IntType
+from mcufit.fixed.types import INT32, INT64, UINT32, IntType
 from mcufit.window.plan import Linear, Span
 from mcufit.window.schedule.builder import Builder, UnfitError, Value, fits, plus, times
 from mcufit.window.schedule.ops import Fetch, Note, Op, Operand, Store
@@ -16,46 +16,101 @@ Terms = list[tuple[int, Value]]
 
 
 class Mix(NamedTuple):
-    """The accumulator, and the most bits of a sum that go into one product."""
+    """The accumulator, and the most bits of a sum that go into one product.
+
+    With `lifted`, both sides of each product move up until the high word is the result.
+    """
 
     accumulator: IntType
     limb: int = 64
+    lifted: bool = False
 
 
 def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     code = Builder(isa)
     if (len(linear.products), linear.products[0][0], linear.constant, linear.shift) != (1, 1, 0, 0):
         code.ops.append(Note(_formula(linear)))
-    terms: Terms = []
+    whole: Terms = []
+    fractions: list[tuple[int, str]] = []
     for multiplier, total in linear.products:
         if multiplier:
             name = f"sum_{total.name}"
             code.ops.append(Fetch(name, total.name, total.wide))
             code.define(name, total.span, wide=total.wide)
-            terms += [(multiplier << place, limb) for place, limb in _limbs(code, name, total.span, choice)]
+            if multiplier % (1 << linear.shift):
+                fractions.append((multiplier, name))
+            else:
+                whole.append((multiplier >> linear.shift, name))
+    zeros = min(((multiplier & -multiplier).bit_length() - 1 for multiplier, _ in fractions), default=linear.shift)
+    fractions = [(multiplier >> zeros, name) for multiplier, name in fractions]
+    constant, shift = linear.constant >> zeros, linear.shift - zeros
+    if choice.lifted and linear.type is INT32:
+        terms, constant = _high_word(code, whole, fractions, constant, shift)
+    else:
+        terms, constant = _by_digits(code, fractions, constant, shift, choice)
+        terms += whole
+    wide = linear.type is INT64
+    value = code.combine("field64" if wide else "field", terms, constant, wide=wide)
+    code.ops.append(Store(linear.name, code.operand(value, wide), linear.type))
+    return tuple(code.ops)
+
+
+def _high_word(
+    code: Builder, whole: Terms, fractions: list[tuple[int, str]], constant: int, shift: int
+) -> tuple[Terms, int]:
+    """The terms and the constant that add up to the field."""
+    lift = 32 - shift
+    if lift < 0 or not fractions or code.wide.intersection(name for _, name in fractions):
+        raise UnfitError
+    terms: list[tuple[int, str]] = []
+    for multiplier, name in fractions:
+        sum_lift = max(0, min(lift - _room((multiplier, multiplier)), _room(code.spans[name])))
+        lifted = code.add(f"lifted_{name}", 0, 1 << sum_lift, name) if sum_lift else name
+        # What a multiplier has above 32 bits needs no long product.
+        multiplier <<= lift - sum_lift
+        terms.append((INT32.wrap(multiplier), lifted))
+        whole = [*whole, (multiplier - INT32.wrap(multiplier) >> 32, lifted)]
+    constant, low = divmod(constant << lift, 1 << 32)
+    whole = [term for term in whole if term[0]]
+    if code.isa is Isa.DSP and len(terms) == 1 and low in (0, 1 << 31):
+        base = code.combine("mix", whole, constant) if whole or constant else None
+        factor = code.set("multiplier", terms[0][0])
+        return [(1, code.upper("mix", base and str(base), factor, terms[0][1], rounding=bool(low)))], 0
+    # Rounding to the high word is adding the low word's top bit.
+    rounding = low == 1 << 31
+    product = code.named("mix64", code.combine("mix64", terms, 0 if rounding else low, wide=True), wide=True)
+    top_bit = [(1, Operand(code.named("mix", product), 31, signed=False))] if rounding else []
+    return [(1, code.bits(product, 32)), *top_bit, *whole], constant
+
+
+def _room(span: Span | None) -> int:
+    """How far it can move up in a signed word."""
+    assert span is not None
+    return 31 - max(-span[0] - 1, span[1], 0).bit_length()
+
+
+def _by_digits(
+    code: Builder, fractions: list[tuple[int, str]], constant: int, shift: int, choice: Mix
+) -> tuple[Terms, int]:
+    """The terms and the constant that are left once the shift is done."""
+    terms: Terms = [
+        (multiplier << place, limb) for multiplier, name in fractions for place, limb in _limbs(code, name, choice)
+    ]
     wide = choice.accumulator is INT64
-    carry: Terms = []
-    constant, shift = linear.constant, linear.shift
     name = "mix64" if wide else "mix"
-    if wide and (constant, shift) == (1 << 31, 32) and linear.type is INT32 and _fits(code, terms, 0, INT64):
-        # Rounding to the high word is adding the low word's top bit.
-        product = code.named(name, code.combine(name, terms, wide=True), wide=True)
-        top_bit = Operand(code.named("mix", product), 31, signed=False)
-        carry, terms, constant, shift = [(1, code.bits(product, 32)), (1, top_bit)], [], 0, 0
+    carry: Terms = []
     while shift:
         if _fits(code, carry + terms, constant, choice.accumulator):
             width, digits, digit = shift, terms, constant
         else:
             width, digits, digit = _widest_digits(code, carry, terms, constant, min(shift, choice.limb), choice)
         value = code.combine(name, carry + digits, digit, wide=wide)
-        dropped = min(width, choice.accumulator.bits - 1)  # past that, only the sign is left
-        carry = [(1, code.bits(code.named(name, value, wide=wide), dropped))]
+        carry = [(1, code.bits(code.named(name, value, wide=wide), min(width, choice.accumulator.bits - 1)))]
+        if width >= choice.accumulator.bits and not fits(code.spans[name], choice.accumulator):
+            raise UnfitError  # past the word's width only a sign is left, and this has none
         terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = constant - digit >> width, shift - width
-    wide = linear.type is INT64
-    value = code.combine("field64" if wide else "field", carry + terms, constant, wide=wide)
-    code.ops.append(Store(linear.name, code.operand(value, wide), linear.type))
-    return tuple(code.ops)
+    return carry + terms, constant
 
 
 def _formula(linear: Linear) -> str:
@@ -65,8 +120,8 @@ def _formula(linear: Linear) -> str:
     )
 
 
-def _limbs(code: Builder, name: str, span: Span, choice: Mix) -> list[tuple[int, Value]]:
-    size = max(-span[0] - 1, span[1]).bit_length()
+def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:
+    size = 31 - _room(code.spans[name])
     places = range(0, max(size, 1), choice.limb)
     if len(places) == 1:
         if name in code.wide and choice.accumulator is INT32:
@@ -87,7 +142,8 @@ def _fits(code: Builder, terms: Terms, constant: int, accumulator: IntType) -> b
     span: Span | None = (constant, constant)
     for factor, value in terms:
         span = plus(span, times((factor, factor), code.span(value)))
-    return fits(span, accumulator) and all(INT32.holds(factor, factor) for factor, _ in terms)
+    holds = fits(span, accumulator) or (accumulator is INT32 and fits(span, UINT32))
+    return holds and all(INT32.holds(factor, factor) for factor, _ in terms)
 
 
 def _widest_digits(

@@ -29,6 +29,7 @@ class Form(Enum):
     SAMPLE = auto()
     PAIR = auto()  # two 16-bit samples, the older in the low lane
     WEIGHT = auto()
+    LITERAL = auto()  # the offset itself, which is too long for an instruction to hold
 
 
 class Point(NamedTuple):
@@ -116,6 +117,16 @@ class Dual(NamedTuple):
     difference: bool = False
 
 
+class Upper(NamedTuple):
+    """target = base + the high word of factor · source, both signed, rounded down or to the nearest."""
+
+    target: str
+    base: str | None
+    factor: str
+    source: str
+    rounding: bool
+
+
 class Guard(NamedTuple):
     """Note whether a sample, or either of a pair, is no reading."""
 
@@ -167,7 +178,7 @@ class Loop(NamedTuple):
     steps: tuple[tuple[str, int], ...]
 
 
-Arithmetic = Set | Add | Triple | Lanes | Swap | Dual
+Arithmetic = Set | Add | Triple | Lanes | Swap | Dual | Upper
 Op = Arithmetic | Point | Load | Burst | Guard | Refuse | Store | Fetch | Limit | Note | Loop
 
 
@@ -201,7 +212,9 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return (op.target,), (*read, op.factor) if type(op.factor) is str else read
     match op:
         case Load():
-            return (op.target,), (op.cursor,)
+            return (op.target,), () if op.form is Form.LITERAL else (op.cursor,)
+        case Upper():
+            return (op.target,), (op.factor, op.source, op.base) if op.base else (op.factor, op.source)
         case Dual():
             return (op.target,), (op.pair, op.weights, op.base) if op.base else (op.pair, op.weights)
         case Triple():
