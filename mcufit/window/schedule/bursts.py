@@ -40,7 +40,7 @@ class Loading(NamedTuple):
 def loadings(isa: Isa) -> tuple[Loading, ...]:
     """Those worth pricing, the likeliest first."""
     if isa is Isa.BASELINE:
-        return Loading(4, joining=True), Loading(3), Loading(2)
+        return Loading(4, joining=True), Loading(3), Loading(2), Loading(3, joining=True)
     return tuple(map(Loading, (3, 1, 2, 5, 7)))
 
 
@@ -86,9 +86,10 @@ class _Burster:
         while place < len(ops):
             op = ops[place]
             if type(op) is Load and self._follows(op, op, 0):
-                taken, place = self._burst(op, ops, place, last_read)
-                done += taken
-                continue
+                taken, after = self._burst(op, ops, place, last_read)
+                if taken:
+                    done, place = done + taken, after
+                    continue
             place += 1
             if type(op) is Loop:
                 before = dict(self.moved)
@@ -137,6 +138,10 @@ class _Burster:
             else:
                 break
             place += 1
+        later = (op for op in ops[place:] if type(op) is Load and op.cursor == first.cursor)
+        following = next(later, None)
+        if len(words) == 1 and not adds and not (following and self._follows(following, first, 1)):
+            return [], start  # it would only tie down a register
         self.moved[first.cursor] += len(words) * (2 if first.form is Form.PAIR else 1)
         guarded = {guard.source for guard in guards}
         kept = tuple(word for word in words if word in guarded or last_read.get(word, 0) >= place)

@@ -65,10 +65,65 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
     return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
 
 
-class _Pricer:
+def add_price(op: Add, isa: Isa) -> tuple[float, float]:
+    """Its cycles and instructions."""
+    return _Arithmetic(isa).add(op)
+
+
+class _Arithmetic:
+    def __init__(self, isa: Isa) -> None:
+        self.isa, self.prices, self.thumb1 = isa, PRICES[isa], isa is Isa.BASELINE
+
+    def _constant(self, value: int) -> tuple[float, float]:
+        if 0 <= value < (256 if self.thumb1 else 1 << 16):
+            return 1, 1
+        return 2, 3 if self.thumb1 else 2
+
+    def _field(self, operand: Operand) -> int:
+        if operand.wide and operand.shift % 32:
+            return (3 if self.thumb1 else 2) if operand.shift < 32 else 1
+        return (operand.shift % 32 != 0) + (operand.width is not None)
+
+    def add(self, op: Add) -> tuple[float, float]:
+        if op.wide:
+            return self._wide_add(op)
+        cycles = size = float(self._field(op.source))
+        if isinstance(op.base, Operand):
+            cycles, size = cycles + self._field(op.base), size + self._field(op.base)
+        elif op.base:
+            more = self._constant(abs(op.base))
+            cycles, size = cycles + more[0] - (abs(op.base) < 256), size + more[1]
+        if isinstance(op.factor, int) and is_power_of_two(op.factor):
+            adds = bool(op.base) or op.factor < 0
+            shifts = abs(op.factor) > 1
+            free_shift = not self.thumb1 and adds and (shifts or (op.source.shift and not op.source.wide))
+            count = adds + shifts - bool(free_shift)
+            return cycles + count, size + count
+        if isinstance(op.factor, int):
+            more = self._constant(abs(op.factor))
+            cycles, size = cycles + more[0], size + more[1]
+        return cycles + (self.prices.multiply_add if op.base else 1), size + (
+            2 if self.thumb1 and op.base else 1.2
+        )
+
+    def _wide_add(self, op: Add) -> tuple[float, float]:
+        count = float(self._field(op.source)) + (2 if isinstance(op.base, int) and op.base else 0)
+        if isinstance(op.base, Operand) and (op.base.shift or not op.base.wide):
+            count += 1 + self._field(op.base)
+        if isinstance(op.factor, int) and is_power_of_two(op.factor):
+            count += 2 * bool(op.base) + (self.thumb1 and not op.source.wide)
+            count += (abs(op.factor) > 1) * (3 if self.thumb1 else 2)
+            return count, count
+        count += 2 * isinstance(op.factor, int)
+        if op.source.wide or not op.source.signed:
+            count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
+        return count + self.prices.long_multiply, count + (self.prices.long_multiply if self.thumb1 else 1)
+
+
+class _Pricer(_Arithmetic):
     def __init__(self, isa: Isa, signal: Channel, program: Program) -> None:
-        self.isa, self.prices, self.signal = isa, PRICES[isa], signal
-        self.thumb1 = isa is Isa.BASELINE
+        super().__init__(isa)
+        self.signal = signal
         self.short_weights = program.table_type is INT16
         self.pressure = Pressure(program, isa)
         self.lacking = self.pressure.lacking if self.thumb1 else 0
@@ -103,7 +158,7 @@ class _Pricer:
     def _price(self, op: Op, after_load: bool) -> tuple[float, float]:
         match op:
             case Add():
-                return self._wide_add(op) if op.wide else self._add(op)
+                return self.add(op)
             case Load():
                 return self._load(op, after_load)
             case Burst():
@@ -134,46 +189,3 @@ class _Pricer:
         short_signed = self.short_weights if op.form is Form.WEIGHT else c_type.signed and c_type.bits < 32
         index = 3 if not 0 <= op.offset < 32 else short_signed and op.form is not Form.PAIR
         return 2 + index, 1 + index
-
-    def _constant(self, value: int) -> tuple[float, float]:
-        if 0 <= value < (256 if self.thumb1 else 1 << 16):
-            return 1, 1
-        return 2, 3 if self.thumb1 else 2
-
-    def _field(self, operand: Operand) -> int:
-        if operand.wide and operand.shift % 32:
-            return (3 if self.thumb1 else 2) if operand.shift < 32 else 1
-        return (operand.shift % 32 != 0) + (operand.width is not None)
-
-    def _add(self, op: Add) -> tuple[float, float]:
-        cycles = size = float(self._field(op.source))
-        if isinstance(op.base, Operand):
-            cycles, size = cycles + self._field(op.base), size + self._field(op.base)
-        elif op.base:
-            more = self._constant(abs(op.base))
-            cycles, size = cycles + more[0] - (abs(op.base) < 256), size + more[1]
-        if isinstance(op.factor, int) and is_power_of_two(op.factor):
-            adds = bool(op.base) or op.factor < 0
-            shifts = abs(op.factor) > 1
-            free_shift = not self.thumb1 and adds and (shifts or (op.source.shift and not op.source.wide))
-            count = adds + shifts - bool(free_shift)
-            return cycles + count, size + count
-        if isinstance(op.factor, int):
-            more = self._constant(abs(op.factor))
-            cycles, size = cycles + more[0], size + more[1]
-        return cycles + (self.prices.multiply_add if op.base else 1), size + (
-            2 if self.thumb1 and op.base else 1.2
-        )
-
-    def _wide_add(self, op: Add) -> tuple[float, float]:
-        count = float(self._field(op.source)) + (2 if isinstance(op.base, int) and op.base else 0)
-        if isinstance(op.base, Operand) and (op.base.shift or not op.base.wide):
-            count += 1 + self._field(op.base)
-        if isinstance(op.factor, int) and is_power_of_two(op.factor):
-            count += 2 * bool(op.base) + (self.thumb1 and not op.source.wide)
-            count += (abs(op.factor) > 1) * (3 if self.thumb1 else 2)
-            return count, count
-        count += 2 * isinstance(op.factor, int)
-        if op.source.wide or not op.source.signed:
-            count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
-        return count + self.prices.long_multiply, count + (self.prices.long_multiply if self.thumb1 else 1)

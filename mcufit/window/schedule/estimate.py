@@ -7,10 +7,11 @@ level, which is enough to tell the high word from the low.
 from itertools import accumulate
 from typing import NamedTuple
 
-from mcufit.fixed.types import INT32, UINT32
+from mcufit.cores import Isa
+from mcufit.fixed.types import INT32
 from mcufit.window.plan import Span, span_of
 from mcufit.window.schedule.builder import Builder, plus, times
-from mcufit.window.schedule.levels import climbed
+from mcufit.window.schedule.levels import Terms, climbed
 
 NAME = "estimate"
 
@@ -52,15 +53,12 @@ class Estimate(NamedTuple):
     def note(self, code: Builder, below: str) -> None:
         code.add(NAME, code.so_far(NAME), 1, code.bits(below, self.shift))
 
-    def widened(self, code: Builder, top: str) -> str:
-        """The level in full, from its low word."""
-        coarse = code.add("coarse", 0, self.spacing, code.named(NAME, NAME, known=self.span))
-        code.define(code.add("miss", top, -1 << self.shift, coarse), self.miss)
-        code.add(coarse, coarse, 1, code.bits("miss", self.shift))
-        high = code.named("high_word", code.bits(coarse, 32 - self.shift))
-        code.define(top, (UINT32.low, UINT32.high))
-        whole = code.add(f"whole_{top}", top, 1 << 32, high, wide=True)
-        return code.named(whole, whole, known=climbed(self.samples, self.end, self.level))
+    def parts(self, code: Builder, top: str) -> Terms:
+        """The level as two exact words. With no quick long multiply, their factors are powers of two."""
+        factor, estimate = self.spacing << self.shift, code.named(NAME, NAME, known=self.span)
+        if code.isa is not Isa.DSP:
+            factor, estimate = 1 << self.shift, code.add("scaled", 0, self.spacing, estimate)
+        return [(factor, estimate), (1, code.define(code.add("miss", top, -factor, estimate), self.miss))]
 
 
 def widest_spacing(samples: Span, level: int, length: int, most: int) -> int:

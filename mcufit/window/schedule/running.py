@@ -10,6 +10,7 @@ from mcufit.window.plan import Plan, Span, Sum
 from mcufit.window.schedule import estimate
 from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.finish import store_sums
 from mcufit.window.schedule.gathered import gathered_line
 from mcufit.window.schedule.lanes import Chunk, Lanes
 from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, started, weight
@@ -57,6 +58,7 @@ class _Running:
         self.length = plan.length - plan.length % 2 * self.paired
         self.names = [f"level{k}" for k in range(self.degree + 1)]
         self.spans: dict[str, Span] = {}
+        self.parts: dict[Value, Terms] = {}
         self.estimate: estimate.Estimate | None = None
 
     def build(self) -> Program:
@@ -74,7 +76,8 @@ class _Running:
             )
         rest = {index: code.sample(index) for index in range(self.length, plan.length)}
         code.refuse_strays()
-        self._store([terms_of(total) + [(total.weights[i], y) for i, y in rest.items()] for total in plan.sums])
+        terms = [terms_of(total) + [(total.weights[i], y) for i, y in rest.items()] for total in plan.sums]
+        store_sums(code, terms, self.parts, thorough=choice.step >= self.length)
         method = f"Running sums {choice.packing.value}"
         method += ", the first level packed in one word" * (
             choice.packing is Packing.PAIRED and choice.chunk.words > 0
@@ -82,10 +85,6 @@ class _Running:
         method += f", in blocks of {choice.block}{' that a table weighs' * choice.weighed}" * bool(choice.block)
         method += ", the top level's high word from an estimate" * bool(choice.spacing)
         return code.program(f"{method}.", INT32)
-
-    def _store(self, terms: Sequence[Terms]) -> None:
-        for total, each in zip(self.plan.sums, terms, strict=True):
-            self.code.store(total, self.code.combine(f"sum_{total.name}", each, total.start, wide=total.wide))
 
     def _in_one_run(self) -> Levels:
         code, choice = self.code, self.choice
@@ -100,11 +99,10 @@ class _Running:
         climber = self._climber(self.spans)
         self._in_rounds(range(self.length), lambda indices: self._singly(climber, indices, ends), carried, {})
         climber.close(ends[-2:][0] - ends[-1])
-        values: list[Value] = list(self.names)
         if self.estimate:
             started(code, [estimate.NAME])
-            values[-1] = self.estimate.widened(code, self.names[-1])
-        return Levels(values, ends)
+            self.parts[self.names[-1]] = self.estimate.parts(code, self.names[-1])
+        return Levels(self.names, ends)
 
     def _declare(self, ends: Sequence[int]) -> None:
         """A narrow sum needs its levels only modulo 2**32. A wide one needs them whole."""
