@@ -116,6 +116,8 @@ class _Writer:
                 case ops.Limit():
                     self.cursor_to_end = op.cursor
                     yield assign(ops.END, f"&{op.cursor}[{op.distance}]", declared[op.cursor])
+                case ops.Aside():
+                    yield f"{self.into} = {p}_aside({self.into});"
                 case ops.Note():
                     yield f"/* {op.text} */"
                 case ops.Loop():
@@ -196,7 +198,9 @@ class _Writer:
             )
         if operand.wide and (not wide or operand.width):
             text = f"(uint32_t){text}"
-        if operand.width:
+        if operand.width == 16 and not operand.signed and self.isa is Isa.BASELINE:
+            text = f"{self.p}_low_half({_bare(text)})"
+        elif operand.width:
             text = (
                 f"{self.p}_low_lane({text})" if operand.signed else f"({text} & 0x{(1 << operand.width) - 1:X}u)"
             )
@@ -226,14 +230,15 @@ class _Writer:
             bare = (
                 isinstance(op.factor, int) and is_power_of_two(op.factor) and not (op.source.wide and not op.wide)
             )
-            return term if bare else self._kept(term, op.wide)
+            return term if bare or (op.wide and self.isa is not Isa.BASELINE) else self._kept(term, op.wide)
         if self.isa is Isa.BASELINE and op.wide:
             return f"{self.p}_{'minus' if subtract else 'plus'}64({base}, {_bare(term)})"
         if isinstance(op.base, int) and op.base < 0 and not subtract:
             return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
         if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):
             return f"{self.p}_plus{'_high' * self.crowded}({base}, {_bare(term)})"
-        return self._kept(f"{base} {'-' if subtract else '+'} {term}", op.wide)
+        total = f"{base} {'-' if subtract else '+'} {term}"
+        return total if op.wide and base != op.target else self._kept(total, op.wide)
 
     def _wide_product(self, op: Add) -> str:
         """On Armv6-M these helpers split the product, where `*` would call a library."""

@@ -9,14 +9,15 @@ from mcufit.fixed.types import INT32, INT64
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.bursts import Loading, loadings, with_bursts
-from mcufit.window.schedule.constants import with_literals
+from mcufit.window.schedule.constants import with_literals, with_shared_constants
 from mcufit.window.schedule.cost import Price, price
 from mcufit.window.schedule.dots_choices import dots_programs, portable_dots, suits_products
-from mcufit.window.schedule.fusing import fused
+from mcufit.window.schedule.fusing import fused, with_result_aside
 from mcufit.window.schedule.grouping import with_grouped_loads
 from mcufit.window.schedule.mix import Mix, mix
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS
+from mcufit.window.schedule.registers import REGISTERS, Pressure
 from mcufit.window.schedule.running import Packing, Running, running_sums
 from mcufit.window.schedule.running_choices import running_programs
 from mcufit.window.schedule.straight import straight_programs
@@ -63,6 +64,8 @@ class Tuner:
             program = fused(program, self.plan.linears, self.mixes)
         if self.isa is Isa.BASELINE:
             program = with_bursts(program, self.plan.signal.c_type, loading.reach, joining=loading.joining)
+            if self.fusing and max(Pressure(program, self.isa).top) >= REGISTERS[self.isa]:
+                program = with_result_aside(program)
         else:
             program = with_grouped_loads(with_literals(program), self.isa, loading.reach)
         return Priced(price(program, self.isa, self.plan.signal), program)
@@ -125,5 +128,7 @@ def _best_mix(plan: Plan, linear: Linear, isa: Isa | None) -> tuple[Op, ...]:
     options = []
     for choice in choices:
         with suppress(UnfitError):
-            options.append(mix(linear, isa, choice))
-    return min(options, key=lambda ops: price(Program("", ops), isa or Isa.MAINLINE, plan.signal).cycles)
+            options.append(Program("", mix(linear, isa, choice)))
+    if isa is Isa.BASELINE:
+        options = [with_shared_constants(option, isa) for option in options]
+    return min(options, key=lambda option: price(option, isa or Isa.MAINLINE, plan.signal).cycles).ops

@@ -4,9 +4,14 @@ from collections.abc import Sequence
 
 from mcufit.fixed.types import INT64
 from mcufit.window.plan import Linear
-from mcufit.window.schedule.ops import Add, Fetch, Op, Program, Store
+from mcufit.window.schedule.ops import Add, Aside, Fetch, Op, Program, Store
 
 Mixes = Sequence[tuple[Op, ...]]
+
+
+def with_result_aside(program: Program) -> Program:
+    first_store = next(place for place, op in enumerate(program.ops) if type(op) is Store)
+    return program._replace(ops=(Aside(), *program.ops[:first_store], Aside(), *program.ops[first_store:]))
 
 
 def fused(program: Program, linears: Sequence[Linear], mixes: Mixes) -> Program:

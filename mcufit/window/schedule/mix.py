@@ -138,10 +138,15 @@ def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:
     ]
 
 
-def _fits(code: Builder, terms: Terms, constant: int, accumulator: IntType) -> bool:
+def _span(code: Builder, terms: Terms, constant: int) -> Span | None:
     span: Span | None = (constant, constant)
     for factor, value in terms:
         span = plus(span, times((factor, factor), code.span(value)))
+    return span
+
+
+def _fits(code: Builder, terms: Terms, constant: int, accumulator: IntType) -> bool:
+    span = _span(code, terms, constant)
     holds = fits(span, accumulator) or (accumulator is INT32 and fits(span, UINT32))
     return holds and all(INT32.holds(factor, factor) for factor, _ in terms)
 
@@ -154,6 +159,9 @@ def _widest_digits(
         # A multiplier that needs just one more bit goes in whole if it can, and leaves nothing for later.
         for whole_below in (1 << width, 0):
             digits = [(f if abs(f) < whole_below else digit_type.wrap(f), value) for f, value in terms]
-            if _fits(code, carry + digits, digit_type.wrap(constant), choice.accumulator):
-                return width, digits, digit_type.wrap(constant)
+            # The constant's digit can also take the sum down into range, and the next digit give that back.
+            centre = sum(_span(code, carry + digits, 0) or (0, 0)) >> width + 1 << width
+            for digit in (digit_type.wrap(constant), digit_type.wrap(constant) - centre):
+                if _fits(code, carry + digits, digit, choice.accumulator):
+                    return width, digits, digit
     raise UnfitError

@@ -164,6 +164,10 @@ class Limit(NamedTuple):
     distance: int
 
 
+class Aside(NamedTuple):
+    """The pointer to the result waits in r12, out of Armv6-M's low registers; or comes back."""
+
+
 class Note(NamedTuple):
     """A comment."""
 
@@ -179,7 +183,7 @@ class Loop(NamedTuple):
 
 
 Arithmetic = Set | Add | Triple | Lanes | Swap | Dual | Upper
-Op = Arithmetic | Point | Load | Burst | Guard | Refuse | Store | Fetch | Limit | Note | Loop
+Op = Arithmetic | Point | Load | Burst | Guard | Refuse | Store | Fetch | Limit | Aside | Note | Loop
 
 
 class Program(NamedTuple):

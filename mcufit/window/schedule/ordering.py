@@ -17,13 +17,14 @@ class Step(NamedTuple):
     completes: bool = True
 
 
-def steps_of(network: Network, *, eager: bool) -> tuple[Step, ...]:
+def steps_of(network: Network, *, eager: bool, newer_first: bool) -> tuple[Step, ...]:
     """Each row in turn, depth first; and in between, every step that needs no further register.
 
     With `eager`, a total takes each term as soon as it can, so that samples are used up as they come.
+    With `newer_first`, a fold's newer source is made before its older one.
     Otherwise the samples are all read first, and folded as far as that frees registers.
     """
-    orderer = _Orderer(network, eager)
+    orderer = _Orderer(network, eager, newer_first)
 
     def is_plain(row: int) -> bool:
         return len(set(network.nodes[row].terms.values())) == 1
@@ -36,11 +37,14 @@ def steps_of(network: Network, *, eager: bool) -> tuple[Step, ...]:
 
 
 class _Orderer:
-    def __init__(self, network: Network, eager: bool) -> None:
+    def __init__(self, network: Network, eager: bool, newer_first: bool) -> None:
         self.nodes, self.eager = network.nodes, eager
         self.steps: list[Step] = []
         used = network.used()
         self.needs = {node: sorted(self.nodes[node].terms, key=lambda s: self.nodes[s].oldest) for node in used}
+        for node in used if newer_first else ():
+            if self.nodes[node].kind not in _GROWING:
+                self.needs[node].reverse()
         self.users: dict[int, list[int]] = {node: [] for node in used}
         for node in used:
             for source in self.needs[node]:
@@ -72,17 +76,18 @@ class _Orderer:
             while free := min(self._free(), default=None):
                 self._take(*free[1:])
 
-    def _free(self) -> Iterator[tuple[int, int, list[int]]]:
-        """Each after its rank: adds come first, and then multiplies that can share the last one's constant."""
+    def _free(self) -> Iterator[tuple[tuple[int, ...], int, list[int]]]:
+        """Each after its rank: those that free a register come first, and then those that need no new constant."""
         for source in self.live:
             for node in self.users[source]:
                 grows = self.nodes[node].kind in _GROWING
                 sources = [source] if grows else self.needs[node]
                 if self.made.issuperset(sources):
                     size = abs(self.nodes[node].terms[source]) if grows else 1
-                    uses_up = any(len(self.users[each]) == 1 for each in sources)
+                    uses_up = sum(len(self.users[each]) == 1 for each in sources)
                     if uses_up or node in self.started or (self.eager and grows) or size == self.constant:
-                        yield (0 if size == 1 else 1 if size == self.constant else 2), node, list(sources)
+                        freed = uses_up + (node in self.started)
+                        yield (size not in (1, self.constant), -freed, size.bit_length() > 64), node, list(sources)
 
     def _take(self, node: int, sources: list[int]) -> None:
         for source in sources:

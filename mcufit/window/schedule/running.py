@@ -35,7 +35,7 @@ class Running(NamedTuple):
 
     packing: Packing
     step: int
-    chunk: Chunk = Chunk(0)  # noqa: RUF009
+    chunk: Chunk = Chunk(0)
     block: int = 0
     weighed: bool = False
     spacing: int = 0

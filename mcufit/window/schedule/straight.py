@@ -14,12 +14,13 @@ from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.ordering import Step, steps_of
 from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader, lanes_word
 
+_ORDERS = (True, False), (True, True), (False, False)
 _STEMS = {Kind.TOTAL: "part", Kind.WORD_TOTAL: "lanes", Kind.TWINS: "twins", Kind.LOW_TWIN: "low_twin"}
 
 
 def straight_programs(plan: Plan, isa: Isa) -> Iterator[Program]:
     for method, network in networks(plan, isa):
-        for steps in dict.fromkeys(steps_of(network, eager=eager) for eager in (True, False)):
+        for steps in dict.fromkeys(steps_of(network, eager=eager, newer_first=newer) for eager, newer in _ORDERS):
             with suppress(UnfitError):
                 yield with_shared_constants(_Writer(plan, isa, network).write(steps, method), isa)
 
@@ -33,7 +34,6 @@ class _Writer:
     def write(self, steps: tuple[Step, ...], method: str) -> Program:
         code, nodes = self.code, self.network.nodes
         code.point(FORWARD, 0)
-        code.point(WEIGHTS, 0)
         loads = [step.node for step in steps if nodes[step.node].kind in (Kind.SAMPLE, Kind.WORD)]
         for node, (kind, _, _) in enumerate(nodes) if code.guarding else ():
             if kind in (Kind.SAMPLE, Kind.WORD) and node not in loads:  # only its range matters
@@ -99,6 +99,8 @@ class _Writer:
         code = self.code
         if low == high == 1:
             return "ones" if "ones" in code.spans else code.constant_lanes("ones", 1)
+        if not code.table:
+            code.point(WEIGHTS, 0)
         name = code.weight((min(low, high), max(low, high)), pair=True)
         code.table.append(lanes_word(low, high))
         return name
