@@ -98,6 +98,9 @@ class _Writer:
                 case ops.Upper():
                     name = f"{p}_{'add_' * bool(op.base)}upper{'_rounded' * op.rounding}"
                     yield assign(op.target, f"{name}({', '.join(filter(None, (op.base, op.factor, op.source)))})")
+                case ops.Rounded():
+                    name = f"{p}_add_rounded{op.source.shift}{'u' * (not op.source.signed)}"
+                    yield assign(op.target, f"{name}({op.base}, {op.source.name})")
                 case ops.Guard():
                     flags, stray = ops.flags_of(op), f"{p}_stray{'_pair' * op.pair}({op.source})"
                     if self.isa is Isa.BASELINE:

@@ -125,6 +125,7 @@ def _best_mix(plan: Plan, linear: Linear, isa: Isa | None) -> tuple[Op, ...]:
     if isa in (Isa.BASELINE, Isa.MAINLINE):
         limbs = (16, 15, 14, 13, 11) if isa is Isa.BASELINE else ()
         choices += [Mix(INT32, limb) for limb in dict.fromkeys((*limbs, linear.shift)) if 8 <= limb <= 20]
+    choices += [Mix(INT32, 16, signed_limbs=True)] * (isa is Isa.BASELINE)
     options = []
     for choice in choices:
         with suppress(UnfitError):

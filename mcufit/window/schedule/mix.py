@@ -7,10 +7,10 @@ bits that the shift drops anyway are dropped at once. What lies above the shift 
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, INT64, UINT32, IntType
+from mcufit.fixed.types import INT16, INT32, INT64, UINT32, IntType
 from mcufit.window.plan import Linear, Span
 from mcufit.window.schedule.builder import Builder, UnfitError, Value, fits, plus, times
-from mcufit.window.schedule.ops import Fetch, Note, Op, Operand, Store
+from mcufit.window.schedule.ops import Add, Fetch, Note, Op, Operand, Rounded, Store
 
 Terms = list[tuple[int, Value]]
 
@@ -24,6 +24,7 @@ class Mix(NamedTuple):
     accumulator: IntType
     limb: int = 64
     lifted: bool = False
+    signed_limbs: bool = False
 
 
 def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
@@ -47,8 +48,14 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     if choice.lifted and linear.type is INT32:
         terms, constant = _high_word(code, whole, fractions, constant, shift)
     else:
-        terms, constant = _by_digits(code, fractions, constant, shift, choice)
+        half = 1 << shift >> 1
+        by_carry = isa is Isa.BASELINE and choice.accumulator is linear.type is INT32 and constant % (1 << shift) == half > 0
+        terms, constant = _by_digits(code, fractions, constant - half * by_carry, shift, choice)
         terms += whole
+        if by_carry:
+            rest = code.named("field", code.combine("field", terms[1:], constant))
+            code.ops.append(Rounded("field", rest, code.operand(terms[0][1])))
+            terms, constant = [(1, code.define("field", None))], 0
     wide = linear.type is INT64
     value = code.combine("field64" if wide else "field", terms, constant, wide=wide)
     code.ops.append(Store(linear.name, code.operand(value, wide), linear.type))
@@ -64,7 +71,7 @@ def _high_word(
         raise UnfitError
     terms: list[tuple[int, str]] = []
     for multiplier, name in fractions:
-        sum_lift = max(0, min(lift - _room((multiplier, multiplier)), _room(code.spans[name])))
+        sum_lift = max(0, min(lift, lift - _room((multiplier, multiplier)), _room(code.spans[name])))
         lifted = code.add(f"lifted_{name}", 0, 1 << sum_lift, name) if sum_lift else name
         # What a multiplier has above 32 bits needs no long product.
         multiplier <<= lift - sum_lift
@@ -105,9 +112,7 @@ def _by_digits(
         else:
             width, digits, digit = _widest_digits(code, carry, terms, constant, min(shift, choice.limb), choice)
         value = code.combine(name, carry + digits, digit, wide=wide)
-        carry = [(1, code.bits(code.named(name, value, wide=wide), min(width, choice.accumulator.bits - 1)))]
-        if width >= choice.accumulator.bits and not fits(code.spans[name], choice.accumulator):
-            raise UnfitError  # past the word's width only a sign is left, and this has none
+        carry = [(1, code.bits(code.named(name, value, wide=wide), min(width, 63)))]  # past that, only the sign is left
         terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = constant - digit >> width, shift - width
     return carry + terms, constant
@@ -123,6 +128,11 @@ def _formula(linear: Linear) -> str:
 def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:
     size = 31 - _room(code.spans[name])
     places = range(0, max(size, 1), choice.limb)
+    if len(places) == 2 and choice.signed_limbs and choice.limb == 16 and name not in code.wide:
+        code.ops.append(Add(low := f"limb0_{name}", 0, 1, Operand(name, 0, 16)))
+        code.define(low, (INT16.low, INT16.high))
+        rest = code.add(f"limb16_{name}", name, -1, low)
+        return [(0, low), (16, code.named(rest, code.bits(rest, 16)))]
     if len(places) == 1:
         if name in code.wide and choice.accumulator is INT32:
             raise UnfitError

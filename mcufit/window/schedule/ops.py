@@ -127,6 +127,14 @@ class Upper(NamedTuple):
     rounding: bool
 
 
+class Rounded(NamedTuple):
+    """target = base + source, whose shift rounds to the nearest: Armv6-M leaves the last bit out in its carry."""
+
+    target: str
+    base: str
+    source: Operand
+
+
 class Guard(NamedTuple):
     """Note whether a sample, or either of a pair, is no reading."""
 
@@ -182,7 +190,7 @@ class Loop(NamedTuple):
     steps: tuple[tuple[str, int], ...]
 
 
-Arithmetic = Set | Add | Triple | Lanes | Swap | Dual | Upper
+Arithmetic = Set | Add | Triple | Lanes | Swap | Dual | Upper | Rounded
 Op = Arithmetic | Point | Load | Burst | Guard | Refuse | Store | Fetch | Limit | Aside | Note | Loop
 
 
@@ -217,6 +225,8 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
     match op:
         case Load():
             return (op.target,), () if op.form is Form.LITERAL else (op.cursor,)
+        case Rounded():
+            return (op.target,), (op.base, op.source.name)
         case Upper():
             return (op.target,), (op.factor, op.source, op.base) if op.base else (op.factor, op.source)
         case Dual():
