@@ -33,6 +33,9 @@ def burst_code(burst: Burst) -> tuple[BurstCode, list[str]]:
     """The helper, and the variables that are its parameters."""
     registers = dict(zip(burst.sums, _SUM_REGISTERS, strict=False))
     free = [register for register in _OTHER_REGISTERS if register not in registers.values()]
+    if len(burst.targets) > len(free):  # the sums open in place
+        free = list(_OTHER_REGISTERS)
+        registers = dict(zip(burst.sums, free[len(burst.targets) - 2 :], strict=False))
     loaded, lane = sorted(free[: len(burst.targets)]), free[len(burst.targets) :][:1]
     registers |= dict(zip(burst.targets, loaded, strict=True))
     instructions = [f"ldmia r0!, {{{', '.join(loaded)}}}"]
@@ -54,14 +57,17 @@ def burst_code(burst: Burst) -> tuple[BurstCode, list[str]]:
             mnemonic = (("uxth", "sxth"), ("lsrs", "asrs"))[bool(high)][signed]
             instructions.append(f"{mnemonic} {lane[0]}, {source}{', #16' * bool(high)}")
             source = lane[0]
-        settle(target)
+        if add.base or source != target:
+            settle(target)
         if add.base:
             instructions.append(f"adds {target}, {copies.pop(target, target)}, {source}")
-        else:
+        elif source != target:
             copies[target] = source
+        else:
+            copies.pop(target, None)
     settle(*copies.values())
     names = [name for name in burst.sums if name in read or name in written] + list(burst.kept)
-    spent = [registers[word] for word in burst.targets if word not in burst.kept]
+    spent = [register for register in loaded if register not in map(registers.get, names)]
     spent += lane if any(is_lane(add.source) for add in burst.adds) else []
     parameters = tuple(Parameter(registers[name], name in read, name in written) for name in names)
     return BurstCode(len(loaded), tuple(instructions), parameters, tuple(sorted(spent))), names

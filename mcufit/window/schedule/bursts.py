@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import IntType
-from mcufit.window.schedule.grouping import with_grouped_loads
+from mcufit.window.schedule.grouping import EVERY_REGISTER, with_grouped_loads
 from mcufit.window.schedule.ops import (
     WORDS,
     Add,
@@ -40,8 +40,8 @@ class Loading(NamedTuple):
 def loadings(isa: Isa) -> tuple[Loading, ...]:
     """Those worth pricing, the likeliest first."""
     if isa is Isa.BASELINE:
-        return Loading(4, joining=True), Loading(3), Loading(2), Loading(3, joining=True)
-    return tuple(map(Loading, (3, 1, 2, 5, 7)))
+        return Loading(6, joining=True), Loading(3), Loading(2), Loading(3, joining=True)
+    return tuple(map(Loading, (3, 1, 2, 5, 7, EVERY_REGISTER)))
 
 
 def with_bursts(program: Program, sample: IntType, longest: int, *, joining: bool) -> Program:
@@ -114,6 +114,15 @@ class _Burster:
         adds = op.target in self.sums and op.base in (0, Operand(op.target)) and op.factor == 1 and not op.wide
         return adds and (plain or (is_lane(source) and source.name in words))
 
+    def _opens_in_place(self, ops: Sequence[Op], start: int, last_read: dict[str, int]) -> bool:
+        """Whether two sums start from the first two words, and can take over their registers."""
+        match self.sums, ops[start : start + 5]:
+            case [low, top], [Load(first), copy, second_copy, Load(second), add]:
+                opening = [Add(low, 0, 1, Operand(first)), Add(top, 0, 1, Operand(low))]
+                opens = [copy, second_copy, add] == [*opening, Add(low, Operand(low), 1, Operand(second))]
+                return opens and max(last_read[first], last_read[second]) < start + 5
+        return False
+
     def _burst(
         self, first: Load, ops: Sequence[Op], start: int, last_read: dict[str, int]
     ) -> tuple[list[Op], int]:
@@ -122,9 +131,10 @@ class _Burster:
         adds: list[Add] = []
         guards: list[Guard] = []
         place = start
+        taken = 0 if self._opens_in_place(ops, start, last_read) else len(self.sums)
         while place < len(ops):
             op = ops[place]
-            room = REGISTERS - len(self.sums) - any(is_lane(add.source) for add in adds)
+            room = REGISTERS - taken - any(is_lane(add.source) for add in adds)
             if type(op) is Load and self._follows(op, first, len(words)) and len(words) < min(room, self.longest):
                 words.append(op.target)
             elif type(op) is Guard and op.source in words:
@@ -132,7 +142,7 @@ class _Burster:
             elif (
                 type(op) is Add
                 and self._joins(op, words)
-                and len(words) + is_lane(op.source) <= REGISTERS - len(self.sums)
+                and (not is_lane(op.source) or len(words) + len(self.sums) < REGISTERS)
             ):
                 adds.append(op)
             else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT16, INT32
+from mcufit.fixed.types import INT16, INT32, UINT32
 from mcufit.spec.channel import Channel
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import (
@@ -51,6 +51,7 @@ PRICES = {
 _FREE_REGISTERS = 3
 _FIXED_REGISTERS = 8  # cycles that other values lose by making way for them
 _HIGH_REGISTERS = 5
+_STACKED_RESULT = 5  # cycles to keep the pointer to the result on the stack
 # GCC's moves to and from Armv6-M's high registers, for each add and each low register that is lacking.
 _MOVES, _MOST_MOVES = 0.4, 1.7
 
@@ -60,6 +61,8 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
     cycles, instructions = pricer.run(program.ops, pricer.pressure.top)
     if any(type(op) is Burst and op.adds for op in flattened(program.ops)):
         cycles += _FIXED_REGISTERS
+    if isa is not Isa.BASELINE and max(pricer.pressure.top) > REGISTERS[isa]:
+        cycles += _STACKED_RESULT
     saved = max(0, min(max(pricer.pressure.top), REGISTERS[isa]) - _FREE_REGISTERS)
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
@@ -97,7 +100,8 @@ class _Arithmetic:
             adds = bool(op.base) or op.factor < 0
             shifts = abs(op.factor) > 1
             free_shift = not self.thumb1 and adds and (shifts or (op.source.shift and not op.source.wide))
-            count = adds + shifts - bool(free_shift)
+            free_lane = self.isa is Isa.DSP and op.factor == 1 and op.base and op.source[1:3] == (0, 16)
+            count = adds + shifts - bool(free_shift or free_lane)
             return cycles + count, size + count
         if isinstance(op.factor, int):
             more = self._constant(abs(op.factor))
@@ -115,7 +119,7 @@ class _Arithmetic:
             count += (abs(op.factor) > 1) * (3 if self.thumb1 else 2)
             return count, count
         count += 2 * isinstance(op.factor, int)
-        if op.source.wide or not op.source.signed:
+        if op.source.wide or not (op.source.signed or (isinstance(op.factor, int) and UINT32.holds(0, op.factor))):
             count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
         return count + self.prices.long_multiply, count + (self.prices.long_multiply if self.thumb1 else 1)
 
@@ -132,7 +136,7 @@ class _Pricer(_Arithmetic):
         """Cycles, and instructions of code."""
         cycles = size = 0.0
         after_load = False
-        registers = REGISTERS[self.isa] + _HIGH_REGISTERS * self.thumb1
+        registers = REGISTERS[self.isa] + (_HIGH_REGISTERS if self.thumb1 else 1)
         # In a loop each sum stays in one register. In straight code they wander.
         moves = min(_MOVES if looping else _MOST_MOVES, _MOVES * self.lacking)
         if self.thumb1 and looping and self.pressure.wide:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span, Sum
-from mcufit.window.schedule.builder import Value, fits, plus, times
+from mcufit.window.schedule.builder import Value, fits, is_power_of_two, plus, times
 from mcufit.window.schedule.levels import Terms
 from mcufit.window.schedule.reader import Reader
 from mcufit.window.schedule.rewriting import Combination, rewritten
@@ -22,15 +22,17 @@ def store_sums(code: Reader, terms: Sequence[Terms], parts: Parts, *, thorough: 
     narrow = {total: row for total, row in rows.items() if not (total.wide or total.start)}
     words = {value for row in narrow.values() for _, value in row}
     few = sum(map(len, narrow.values())) <= _MOST_REWRITTEN_TERMS and code.wide.isdisjoint(words)
-    if thorough and code.isa and few and all(narrow.values()):
-        _store_rewritten(code, code.isa, narrow)
-        rows = {total: row for total, row in rows.items() if total not in narrow}
+    values = _rewritten_sums(code, code.isa, narrow) if thorough and code.isa and few and all(narrow.values()) else {}
     wide = _WideSums(code, {total: row for total, row in rows.items() if total.wide}, parts)
     for total, row in rows.items():
-        code.store(total, wide.sum(total) if total.wide else code.combine(f"sum_{total.name}", row, total.start))
+        if total not in values:
+            values[total] = wide.sum(total) if total.wide else code.combine(f"sum_{total.name}", row, total.start)
+    # Only now, as each store brings its mix with it, which needs the registers that the levels held.
+    for total in rows:
+        code.store(total, values[total])
 
 
-def _store_rewritten(code: Reader, isa: Isa, rows: Mapping[Sum, Terms]) -> None:
+def _rewritten_sums(code: Reader, isa: Isa, rows: Mapping[Sum, Terms]) -> dict[Sum, Value]:
     # Words go by number, so that schedules with the same factors share one search.
     numbers = {value: None for row in rows.values() for _, value in row}
     values: dict[str, Value] = {str(number): value for number, value in enumerate(numbers)}
@@ -48,8 +50,7 @@ def _store_rewritten(code: Reader, isa: Isa, rows: Mapping[Sum, Terms]) -> None:
             values[name] = so_far
         return values[name]
 
-    for name, total in sums.items():
-        code.store(total, value_of(name))
+    return {total: value_of(name) for name, total in sums.items()}
 
 
 class _WideSums:
@@ -71,7 +72,7 @@ class _WideSums:
         slow = code.isa is Isa.BASELINE or (code.isa is Isa.MAINLINE and self.parts)
         in_words = all(fits(code.span(value), INT32) or fits(code.span(value), UINT32) for _, value in exact)
         if not (slow and in_words and shift < 32 and dropped and fits(dropped, INT32)):
-            return code.combine(name, exact, total.start, wide=True)
+            return self._by_long_multiplies(name, exact, total.start)
         terms = [(factor, self._coarse(value)) for factor, value in row]
         low = code.named(f"low_{total.name}", code.combine(f"low_{total.name}", row, total.start))
         coarse = code.combine("coarse_sum", terms)
@@ -80,6 +81,19 @@ class _WideSums:
         code.define("coarse_sum", (total.span[0] >> shift, total.span[1] >> shift))
         high = code.named("high_word", code.bits("coarse_sum", 32 - shift))
         return code.add(name, code.define(low, (UINT32.low, UINT32.high)), 1 << 32, high, wide=True)
+
+    def _by_long_multiplies(self, name: str, terms: Terms, start: int) -> Value:
+        """On the DSP extension they are even quicker than shifts."""
+        code = self.code
+        shifts = [
+            (factor, value)
+            for factor, value in terms[1:]
+            if code.isa is Isa.DSP and is_power_of_two(factor) and 1 < abs(factor) < 1 << 31 and fits(code.span(value), INT32) and value not in code.wide
+        ]
+        total = code.combine(name, [term for term in terms if term not in shifts], start, wide=True)
+        for factor, value in shifts:
+            total = code.add(name, total, code.set("factor", factor), value, wide=True)
+        return total
 
     def _parts(self, value: Value) -> Terms:
         return self.parts.get(value, [(1, value)])

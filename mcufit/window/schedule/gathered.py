@@ -31,10 +31,10 @@ def gathered_line(code: Reader, starts: range, chunk: int, step: int, ends: Sequ
     _run(code, starts[short + rounds * step // 2 :], chunk)
     started(code, _SUMS)
     low, high = climbed(code.plan.signal.range, length, 0)
-    total = code.named("level0", code.bits(code.define(_DOUBLED, (2 * low, 2 * high)), 1))
+    total = code.named("total", code.bits(code.define(_DOUBLED, (2 * low, 2 * high)), 1))
     ends = ends or (length, length - 1)
     terms: list[tuple[int, Value]] = [(1, _BY_SAMPLES), (2, _BY_WORDS), (ends[1] - length + 1, total)]
-    return Levels([total, code.combine("level1", terms)], ends)
+    return Levels([total, code.combine("moment", terms)], ends)
 
 
 def _run(code: Reader, starts: range, chunk: int) -> None:

@@ -30,6 +30,10 @@ Uses = Mapping[str, int]
 """Live variables, each with the number of operations until it is next read."""
 
 
+def is_copy(op: Add) -> bool:
+    return (op.base, op.factor) == (0, 1) and not (op.wide or op.source.wide or op.source.shift or op.source.width)
+
+
 def _busy(program: Program) -> set[str]:
     """The variables that are written at least once for every few loads of samples, and so are never parked."""
     writes: Counter[str] = Counter()
@@ -93,6 +97,7 @@ class Pressure:
             return len(next_read) + (len(wide.intersection(next_read)) if wide else 0)
 
         counts = [0] * len(ops)
+        afterwards = [0] * len(ops)
         before = in_use(len(ops))
         for place in reversed(range(len(ops))):
             op = ops[place]
@@ -104,6 +109,11 @@ class Pressure:
                 before = in_use(place)
                 continue
             written, read = effects(op)
+            if type(op) is Add and is_copy(op) and op.source.name in next_read and op.target in next_read:
+                # A copy takes no register until it, or its source, is next used.
+                until = min(next_read[op.source.name], next_read[op.target], len(ops) - 1)
+                counts[place + 1 : until + 1] = [count - 1 for count in counts[place + 1 : until + 1]]
+                afterwards[place:until] = [count - 1 for count in afterwards[place:until]]
             for name in written:
                 next_read.pop(name, None)
             for name in read:
@@ -111,5 +121,6 @@ class Pressure:
             scratch = type(op) is Add and type(op.factor) is int and abs(op.factor).bit_count() > 1
             scratch |= type(op) is Guard and op.steps > 1
             behind, before = before, in_use(place)
-            counts[place] = max(behind, before + (len(op.targets) if type(op) is Burst else scratch))
-        return counts, next_read
+            counts[place] = before + (len(op.targets) if type(op) is Burst else scratch)
+            afterwards[place] += behind
+        return list(map(max, counts, afterwards)), next_read

@@ -108,7 +108,6 @@ def _term_cycles(factor: int, isa: Isa) -> tuple[float, float]:
     cycles = []
     for base in (0, "sum"):
         code = Builder(isa)
-        code.spans |= {"sum": None, "word": None}
-        code.add("sum", base, factor, "word")
+        code.add(code.define("sum", None), base, factor, code.define("word", None))
         cycles.append(sum(add_price(op, isa)[0] for op in code.ops if type(op) is Add))
     return cycles[0], cycles[1]

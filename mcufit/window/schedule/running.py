@@ -56,7 +56,8 @@ class _Running:
         self.plan, self.choice, self.degree = plan, choice, plan.degree
         self.paired = choice.packing not in (Packing.SINGLE, Packing.UNPACKED)
         self.length = plan.length - plan.length % 2 * self.paired
-        self.names = [f"level{k}" for k in range(self.degree + 1)]
+        self.levels = [f"level{k}" for k in range(self.degree + 1)]
+        self.names = [f"block{k}" for k in range(self.degree + 1)] if choice.block else self.levels  # being summed
         self.spans: dict[str, Span] = {}
         self.parts: dict[Value, Terms] = {}
         self.estimate: estimate.Estimate | None = None
@@ -107,7 +108,7 @@ class _Running:
     def _declare(self, ends: Sequence[int]) -> None:
         """A narrow sum needs its levels only modulo 2**32. A wide one needs them whole."""
         whole_degree = max((total.degree or 0 for total in self.plan.sums if total.wide), default=-1)
-        for k, (name, end) in enumerate(zip(self.names, ends, strict=True)):
+        for k, (name, end) in enumerate(zip(self.levels, ends, strict=True)):
             span = self.spans[name] = climbed(self.plan.signal.range, end, k)
             if k <= whole_degree and not (INT32.holds(*span) or UINT32.holds(*span)):
                 self.code.wide.add(name)
@@ -136,11 +137,11 @@ class _Running:
         # For a line, going by way of the window's levels takes fewer wide multiplies.
         ends = [self.length - lag for lag in lags]
         self._declare(ends)
-        for k, name in enumerate(self.names):
+        for k, name in enumerate(self.levels):
             wide = name in code.wide
             value = code.combine(name, blocks.terms([weight(k, ends[k], i) for i in range(k + 1)], k), wide=wide)
             code.named(name, value, wide=wide, known=self.spans[name])
-        return _over(Levels(self.names, ends))
+        return _over(Levels(self.levels, ends))
 
     def _rounds(self, length: int) -> int:
         # With a stride, a last round would move the cursor beyond the buffer.

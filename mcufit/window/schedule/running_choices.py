@@ -73,28 +73,26 @@ class _Choices:
         yield Packing.SINGLE, Chunk(0)
         if not has_pairs(plan):
             return
+        capacity, words, degree = min(lane_capacity(plan, isa), _LONGEST_CHUNK), plan.length // 2, self.degree
+        dual, lanes = is_dual(plan, isa), plan.signal.low >= 0 and capacity > 1
+        if lanes and words <= 2 * capacity and not self.wide:
+            yield from ((Packing.LANES, chunk_of(words, degree, words // 2, early=early)) for early in (False, True))
+            if words <= capacity and not (dual or self.small):
+                return
         yield Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, Chunk(0)
-        capacity, words = min(lane_capacity(plan, isa), _LONGEST_CHUNK), plan.length // 2
-        if is_dual(plan, isa) or self.degree > 1:
+        if dual or degree > 1:
             sizes = {capacity, capacity // 2} if words > capacity // 4 else {capacity}
-            yield from ((Packing.PAIRED, Chunk(size)) for size in sorted(sizes) if size > self.degree + 1)
-        if is_dual(plan, isa) and self.degree == 1 and plan.signal.low >= 0 and words > capacity >= 4:
+            yield from ((Packing.PAIRED, Chunk(size)) for size in sorted(sizes) if size > degree + 1)
+        if lanes and degree == 0:
+            yield Packing.LANES, chunk_of(capacity, degree)
+        elif lanes and degree == 1 and dual and capacity >= 4:
             yield Packing.GATHERED, Chunk(min(INT16.high // plan.signal.high, _LONGEST_CHUNK) // 2 * 2)
-        if plan.signal.low >= 0 and capacity > 1:
-            yield from ((Packing.LANES, chunk) for chunk in self._lane_chunks(capacity, words))
-
-    def _lane_chunks(self, capacity: int, words: int) -> Iterator[Chunk]:
-        degree = self.degree
-        if words <= 2 * capacity and not self.wide:
-            yield from (chunk_of(words, degree, words // 2, early=early) for early in (False, True))
-        if degree == 0:
-            yield chunk_of(capacity, degree)
-        elif degree == 1:
+        elif lanes and degree == 1:
             # The most words on one side whose top level still fits the lanes.
-            side = max(n for n in range(capacity) if UINT16.holds(*climbed(self.plan.signal.range, n, 1)))
-            yield chunk_of(side + 1, degree)
-            if self.isa is not Isa.BASELINE:
-                yield chunk_of(2 * side + 1, degree, side)
+            side = max(n for n in range(capacity) if UINT16.holds(*climbed(plan.signal.range, n, 1)))
+            yield Packing.LANES, chunk_of(side + 1, degree)
+            if isa is not Isa.BASELINE:
+                yield Packing.LANES, chunk_of(2 * side + 1, degree, side)
 
     def _in_blocks(self, shape: Running) -> Iterator[Running]:
         length, levels, unit = self.plan.length, self.degree + 1, shape.step
