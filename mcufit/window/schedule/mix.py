@@ -47,19 +47,25 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     constant, shift = linear.constant >> zeros, linear.shift - zeros
     if choice.lifted and linear.type is INT32:
         terms, constant = _high_word(code, whole, fractions, constant, shift)
+    elif isa is Isa.BASELINE and choice.accumulator is linear.type is INT32 and constant == 1 << shift >> 1 > 0:
+        terms, constant = _by_digits(code, fractions, 0, shift, choice)
+        terms, constant = [(1, _rounded(code, code.operand(terms[0][1]), terms[1:] + whole, constant))], 0
     else:
-        half = 1 << shift >> 1
-        by_carry = isa is Isa.BASELINE and choice.accumulator is linear.type is INT32 and constant % (1 << shift) == half > 0
-        terms, constant = _by_digits(code, fractions, constant - half * by_carry, shift, choice)
+        terms, constant = _by_digits(code, fractions, constant, shift, choice)
         terms += whole
-        if by_carry:
-            rest = code.named("field", code.combine("field", terms[1:], constant))
-            code.ops.append(Rounded("field", rest, code.operand(terms[0][1])))
-            terms, constant = [(1, code.define("field", None))], 0
     wide = linear.type is INT64
     value = code.combine("field64" if wide else "field", terms, constant, wide=wide)
     code.ops.append(Store(linear.name, code.operand(value, wide), linear.type))
     return tuple(code.ops)
+
+
+def _rounded(code: Builder, shifted: Operand, terms: Terms, constant: int) -> Value:
+    """The terms and the constant, plus the shifted value to the nearest."""
+    if not any(factor for factor, _ in terms):
+        halves = code.add("field", 2 * constant + 1, 1, shifted._replace(shift=shifted.shift - 1))
+        return code.bits(halves, 1)
+    code.ops.append(Rounded("field", code.named("field", code.combine("field", terms, constant)), shifted))
+    return code.define("field", None)
 
 
 def _high_word(
