@@ -43,14 +43,13 @@ def burst_code(burst: Burst) -> tuple[BurstCode, list[str]]:
     read, written = set(), set(burst.targets)
 
     def settle(*sources: str) -> None:
-        for target in [target for target, source in copies.items() if source in sources]:
-            instructions.append(f"movs {target}, {copies.pop(target)}")
+        for name in [name for name, source in copies.items() if source in sources]:
+            instructions.append(f"movs {registers[name]}, {copies.pop(name)}")
 
     for add in burst.adds:
         read |= {add.source.name, add.target if add.base else add.source.name} - written
         written.add(add.target)
-        target, source = registers[add.target], registers[add.source.name]
-        source = copies.get(source, source)
+        target, source = registers[add.target], copies.get(add.source.name, registers[add.source.name])
         if is_lane(add.source):
             settle(*lane)
             signed, high = add.source.signed, add.source.shift
@@ -60,11 +59,11 @@ def burst_code(burst: Burst) -> tuple[BurstCode, list[str]]:
         if add.base or source != target:
             settle(target)
         if add.base:
-            instructions.append(f"adds {target}, {copies.pop(target, target)}, {source}")
+            instructions.append(f"adds {target}, {copies.pop(add.target, target)}, {source}")
         elif source != target:
-            copies[target] = source
+            copies[add.target] = source
         else:
-            copies.pop(target, None)
+            copies.pop(add.target, None)
     settle(*copies.values())
     names = [name for name in burst.sums if name in read or name in written] + list(burst.kept)
     spent = [register for register in loaded if register not in map(registers.get, names)]
