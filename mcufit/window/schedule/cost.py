@@ -24,9 +24,9 @@ from mcufit.window.schedule.ops import (
     Program,
     Set,
     Store,
-    flattened,
 )
 from mcufit.window.schedule.registers import REGISTERS, Pressure
+from mcufit.window.schedule.shuffles import shuffles
 
 
 class Price(NamedTuple):
@@ -49,23 +49,20 @@ PRICES = {
     Isa.DSP: Prices(multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
 }
 _FREE_REGISTERS = 3
-_FIXED_REGISTERS = 8  # cycles that other values lose by making way for them
-_HIGH_REGISTERS = 5
 _STACKED_RESULT = 5  # cycles to keep the pointer to the result on the stack
-# GCC's moves to and from Armv6-M's high registers, for each add and each low register that is lacking.
-_MOVES, _MOST_MOVES = 0.4, 1.7
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
     pricer = _Pricer(isa, signal, program)
     cycles, instructions = pricer.run(program.ops, pricer.pressure.top)
-    if any(type(op) is Burst and op.adds for op in flattened(program.ops)):
-        cycles += _FIXED_REGISTERS
-    if isa is not Isa.BASELINE and max(pricer.pressure.top) > REGISTERS[isa]:
-        cycles += _STACKED_RESULT
-    saved = max(0, min(max(pricer.pressure.top), REGISTERS[isa]) - _FREE_REGISTERS)
+    if isa is Isa.BASELINE:
+        moves = shuffles(program, high_adds=pricer.pressure.lacking > 0)
+        cycles, instructions = cycles + moves.cycles, instructions + moves.instructions
+    else:
+        peak = max(pricer.pressure.top)
+        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS) + _STACKED_RESULT * (peak > REGISTERS[isa])
     table = len(program.table) * program.table_type.size if program.table_type else 0
-    return Price(cycles + 2 * saved, instructions * PRICES[isa].instruction_size + table)
+    return Price(cycles, instructions * PRICES[isa].instruction_size + table)
 
 
 def add_price(op: Add, isa: Isa) -> tuple[float, float]:
@@ -130,20 +127,15 @@ class _Pricer(_Arithmetic):
         self.signal = signal
         self.short_weights = program.table_type is INT16
         self.pressure = Pressure(program, isa)
-        self.lacking = self.pressure.lacking if self.thumb1 else 0
 
-    def run(self, ops: Sequence[Op], counts: Sequence[int], *, looping: bool = False) -> tuple[float, float]:
+    def run(self, ops: Sequence[Op], counts: Sequence[int]) -> tuple[float, float]:
         """Cycles, and instructions of code."""
         cycles = size = 0.0
         after_load = False
-        registers = REGISTERS[self.isa] + (_HIGH_REGISTERS if self.thumb1 else 1)
-        # In a loop each sum stays in one register. In straight code they wander.
-        moves = min(_MOVES if looping else _MOST_MOVES, _MOVES * self.lacking)
-        if self.thumb1 and looping and self.pressure.wide:
-            moves = _MOVES  # 64-bit sums that a loop carries take the registers of its other values
+        registers = REGISTERS[self.isa] + 1
         for place, (op, count) in enumerate(zip(ops, counts, strict=True)):
             if type(op) is Loop:
-                body_cycles, body_size = self.run(op.body, self.pressure.bodies[place], looping=True)
+                body_cycles, body_size = self.run(op.body, self.pressure.bodies[place])
                 steps = sum(step != 0 for _, step in op.steps)
                 cycles += op.times * (body_cycles + steps + 1 + self.prices.branch)
                 size += body_size + steps + 3
@@ -154,9 +146,9 @@ class _Pricer(_Arithmetic):
             spills = (count - registers) / count if count > registers else 0
             if self.pressure.parking and type(op) is Add and op.wide and op.target not in self.pressure.busy:
                 spills += 1
-            extra = moves * (8 if op.wide else 1) if type(op) is Add else 0  # a pair of registers is hard to place
-            cycles += op_cycles + extra + 3 * spills
-            size += op_size + extra + 1.5 * spills
+            spills *= not self.thumb1  # see `shuffles`
+            cycles += op_cycles + 3 * spills
+            size += op_size + 1.5 * spills
         return cycles, size
 
     def _price(self, op: Op, after_load: bool) -> tuple[float, float]:
