@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mcufit.fixed.types import INT16, INT32
 from mcufit.spec.channel import Channel
 from mcufit.window.plan import Linear, Sum
-from mcufit.window.schedule.folds import foldings
+from mcufit.window.schedule.folds import foldings, strands
 
 LONGEST_UNROLLED = 48
 """Up to this many samples, each row is folded by its own symmetries. Beyond, only by those that all rows share."""
@@ -20,7 +20,7 @@ _LOAD = 1.0
 class Walk(NamedTuple):
     """What the work of a sum depends on. `pattern` has equal and opposite entries where the weights do."""
 
-    pattern: Sequence[int]
+    pattern: tuple[int, ...]
     largest: int
     wide: bool
 
@@ -51,12 +51,13 @@ def products_of(linears: Iterable[Linear]) -> list[Product]:
 def effort(walks: Sequence[Walk], products: Iterable[Product], signal: Channel) -> Effort:
     length = len(walks[0].pattern)
     prices = [_weighing(walk, signal) for walk in walks]
-    *_, segments = foldings([walk.pattern for walk in walks])
     folded = 0.0
-    for indices, legs in segments:
-        signs = set(zip(*(leg.signs for leg in legs), strict=True))
-        folds = sum(len({each[:count] for each in signs}) for count in range(2, len(legs) + 1))
-        folded += len(indices) * (sum(prices) + folds)
+    for segment in foldings(tuple(walk.pattern for walk in walks))[-1]:
+        parts = [strands(walk.pattern, segment) for walk in walks]
+        signs = {strand.signs for each in parts for strand in each}
+        folds = len({each[: k + 1] for each in signs for k in range(len(each)) if each[k] and any(each[:k])})
+        weighing = sum(len(each) * price for each, price in zip(parts, prices, strict=True))
+        folded += len(segment.indices) * (weighing + folds)
     if length <= LONGEST_UNROLLED:
         counts = (len(set(map(abs, walk.pattern)) - {0}) for walk in walks)
         folded = min(

@@ -57,6 +57,16 @@ def orthogonal_polynomial(length: int, degree: int) -> tuple[int, ...]:
     return tuple(value // common for value in values)
 
 
+def centred_binomial(length: int, degree: int) -> tuple[int, ...]:
+    """C(i - middle, degree), or the sum of two neighbouring ones where one alone would be off centre."""
+
+    def binomial(top: int) -> int:
+        return comb(top, degree) if top >= 0 else (-1) ** degree * comb(degree - top - 1, degree)
+
+    offsets = {(length - degree) // 2, (length - degree + 1) // 2} if degree else {0}
+    return tuple(sum(binomial(index - offset) for offset in offsets) for index in range(length))
+
+
 def dot(left: Sequence[int], right: Sequence[int]) -> int:
     return sum(map(int.__mul__, left, right))
 

@@ -100,7 +100,7 @@ def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
     yield from running_programs(plan, isa, optimize)
     is_short = plan.length <= _SHORT and plan.length * len(plan.sums) <= 2 * STRAIGHT_OPERATIONS
-    if is_short and suits_products(plan, dual=False) and not any(total.wide for total in plan.sums):
+    if is_short and suits_products(plan) and not any(total.wide for total in plan.sums):
         yield from straight_programs(plan, isa)
     yield from dots_programs(plan, isa, optimize)
 

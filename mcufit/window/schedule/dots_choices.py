@@ -1,17 +1,23 @@
 """The dot-product schedules that are worth pricing for a plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT16, INT32, UINT32
+from mcufit.fixed.types import INT16, INT32, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.digits import Digits, split
-from mcufit.window.schedule.dots import Dots, dot_products
-from mcufit.window.schedule.folds import foldings
+from mcufit.window.schedule.digits import Digits, Track, as_centred, split
+from mcufit.window.schedule.dots import Dots, Walk, dot_products
+from mcufit.window.schedule.folds import Folding, foldings, main_segment, strands, unfolded
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
+
+Group = tuple[Track, ...]
+
+# Registers for the sums of one pass.
+_ROOMS = {Isa.BASELINE: (3, 4, 6, 8), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
 
 
 def dots_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
@@ -19,58 +25,84 @@ def dots_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     scannable &= optimize == "speed"
     for dots in _dots_choices(plan, isa):
         with suppress(UnfitError):
-            yield dot_products(plan, isa, dots._replace(scanned=scannable and dots.rows_a_pass > 2))
+            yield dot_products(plan, isa, dots._replace(scanned=scannable and len(dots.walks[0].tracks) > 2))
 
 
 def portable_dots(plan: Plan) -> Program:
     digits = split(plan, 32)
-    table = INT16 if _largest(digits) <= INT16.high else INT32
-    segments = next(foldings([track.weights for track in digits.tracks]))
-    return dot_products(plan, None, Dots(digits, segments, len(digits.tracks), 1, table))
+    walk = Walk(tuple(digits.tracks), unfolded(plan.length), 1)
+    return dot_products(plan, None, Dots(digits, (walk,), _narrowest_table(digits)))
 
 
-def _largest(digits: Digits) -> int:
-    return max(max(map(abs, track.weights)) for track in digits.tracks)
+def _narrowest_table(digits: Digits) -> IntType:
+    return INT16 if all(INT16.holds(min(track.weights), max(track.weights)) for track in digits.tracks) else INT32
 
 
-def suits_products(plan: Plan, *, dual: bool) -> bool:
+def suits_products(plan: Plan) -> bool:
     """Running sums take an add for each level, and a dot product two or three operations for each row."""
-    return plan.degree is None or len(plan.sums) <= plan.degree + dual or plan.length < 16
+    return plan.degree is None or len(plan.sums) <= plan.degree or plan.length < 16
 
 
 def _dots_choices(plan: Plan, isa: Isa) -> Iterator[Dots]:
-    dual = isa is Isa.DSP and has_pairs(plan)
-    if suits_products(plan, dual=dual):
+    if suits_products(plan):
         yield from _walks(plan, isa, split(plan, 32), dual=False)
-        if dual:
-            yield from _walks(plan, isa, split(plan, 16), dual=True)
+    if isa is Isa.DSP and has_pairs(plan):
+        for digits in filter(None, (split(plan, 16), as_centred(plan))):
+            yield from _walks(plan, isa, digits, dual=True)
 
 
 def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots]:
-    tracks = digits.tracks
-    plain, *folded = foldings([track.weights for track in tracks])
-    room = 6 if isa is Isa.BASELINE else 9
-    words = sum((4 if isa is Isa.BASELINE else 2) if track.wide else 1 for track in tracks)
-    passes = -(-words // room)
-    pass_sizes = {
-        -(-len(tracks) // count) for count in (passes, max(1, passes - 1), passes + (isa is Isa.BASELINE))
-    }
-    narrow = INT16 if _largest(digits) <= INT16.high else INT32
-    table = UINT32 if dual else INT32 if isa is Isa.BASELINE else narrow
+    narrow = UINT32 if dual else _narrowest_table(digits)
+    table = INT32 if isa is Isa.BASELINE else narrow
     width = 2 if dual else 1
-    for segments in (*folded[-2:], plain) if dual else (*folded[-1:], plain):
-        length = max(len(segment.indices) for segment in segments)
-        for rows in sorted(pass_sizes):
-            worthwhile = segments is not plain or not folded or dual
+    words = sum(_registers(track, isa) for track in digits.tracks)
+    options = foldings(tuple(track.weights for track in digits.tracks))
+    # Many legs overflow a lane, and on Armv6-M lie too far apart for one cursor.
+    few_legs = [each for each in options if len(main_segment(each).legs) <= 2][-1:]
+    choices = options[1:] if dual else few_legs * (isa is Isa.BASELINE)
+    for folding in dict.fromkeys((*choices, options[-1], options[0])):
+        length, legs = len(main_segment(folding).indices), len(main_segment(folding).legs)
+        worthwhile = legs > 1 or len(options) == 1 or plan.length < 16
+        for groups in dict.fromkeys(_passes(digits.tracks, folding, isa, room) for room in _ROOMS[isa]):
             if length * words <= STRAIGHT_OPERATIONS * width and worthwhile:
-                yield Dots(digits, segments, rows, table=UINT32 if dual else None)
-                if isa is Isa.BASELINE and segments is plain:
-                    yield Dots(digits, segments, rows, table=INT32)
-                    if has_pairs(plan):
-                        yield Dots(digits, segments, rows, table=INT32, unpacked=True)
+                walks = tuple(Walk(group, folding) for group in groups)
+                yield Dots(digits, walks, UINT32 if dual else None)
+                if isa is Isa.BASELINE:
+                    yield Dots(digits, walks, INT32)
             if length >= 16 * width and worthwhile:
-                products = (16 if isa is Isa.BASELINE else 32) // rows // len(segments[0].legs)
-                yield Dots(digits, segments, rows, round_length(length, max(4, products) * width, width), table)
-            yield Dots(digits, segments, rows, width, UINT32 if dual else narrow)
-    if plan.length < 4:
-        yield Dots(digits, plain, len(tracks))
+                steps = (round_length(length, _units(group, isa, legs) * width, width) for group in groups)
+                yield Dots(digits, tuple(Walk(g, folding, s) for g, s in zip(groups, steps, strict=True)), table)
+            yield Dots(digits, tuple(Walk(group, folding, width) for group in groups), narrow)
+
+
+def _units(group: Group, isa: Isa, legs: int) -> int:
+    """In a round of a loop."""
+    if isa is Isa.BASELINE:
+        return 16 if any(track.wide for track in group) else max(4, 32 // (len(group) + legs))
+    return max(4, 48 // (len(group) + legs))
+
+
+def _registers(track: Track, isa: Isa) -> int:
+    if not track.wide:
+        return 1
+    return 3 if isa is Isa.BASELINE else 2
+
+
+def _passes(tracks: Sequence[Track], folding: Folding, isa: Isa, room: int) -> tuple[Group, ...]:
+    """The tracks in groups that fit the room. Those that need the same folds stay together."""
+    main = main_segment(folding)
+    kinds = {track.name: [strand.signs for strand in strands(track.weights, main)] for track in tracks}
+    ordered = sorted(tracks, key=lambda track: kinds[track.name], reverse=True)
+    groups: list[Group] = [()]
+
+    def needed(group: Group) -> int:
+        return sum(_registers(track, isa) for track in group)
+
+    for _, alike in groupby(ordered, key=lambda track: kinds[track.name]):
+        kind = tuple(alike)
+        if needed(groups[-1] + kind) <= room:
+            groups[-1] += kind
+            continue
+        count = min(len(kind), -(-needed(kind) // room))
+        groups += [kind[len(kind) * k // count : len(kind) * (k + 1) // count] for k in range(count)]
+    return tuple(filter(None, groups))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from mcufit.cores import Isa
-from mcufit.window.schedule.ops import Load, Loop, Op, Point, Program, Refuse, Store
+from mcufit.window.schedule.ops import Load, Loop, Op, Point, Program
 from mcufit.window.schedule.registers import REGISTERS, Pressure
 
 _LOOK_AHEAD = 64
