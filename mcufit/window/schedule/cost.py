@@ -60,7 +60,9 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
         cycles, instructions = cycles + moves.cycles, instructions + moves.instructions
     else:
         peak = max(pricer.pressure.top)
-        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS) + _STACKED_RESULT * (peak > REGISTERS[isa])
+        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS) + _STACKED_RESULT * (
+            peak > REGISTERS[isa]
+        )
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles, instructions * PRICES[isa].instruction_size + table)
 
@@ -108,6 +110,8 @@ class _Arithmetic:
         )
 
     def _wide_add(self, op: Add) -> tuple[float, float]:
+        if op.factor == 1 << 32 and isinstance(op.base, Operand) and not (op.base.wide or op.base.signed):
+            return 0, 0  # it only joins two words
         count = float(self._field(op.source)) + (2 if isinstance(op.base, int) and op.base else 0)
         if isinstance(op.base, Operand) and (op.base.shift or not op.base.wide):
             count += 1 + self._field(op.base)

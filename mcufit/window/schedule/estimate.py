@@ -10,10 +10,10 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32
 from mcufit.window.plan import Span, span_of
-from mcufit.window.schedule.builder import Builder, plus, times
-from mcufit.window.schedule.levels import Terms, climbed
+from mcufit.window.schedule.builder import Builder, Value, plus, times
+from mcufit.window.schedule.levels import Terms, climbed, started
 
-NAME = "estimate"
+ESTIMATE = "estimate"
 
 
 class Estimate(NamedTuple):
@@ -51,14 +51,15 @@ class Estimate(NamedTuple):
         return plus(span_of(weights, *self.samples), dropped)
 
     def note(self, code: Builder, below: str) -> None:
-        code.add(NAME, code.so_far(NAME), 1, code.bits(below, self.shift))
+        code.add(ESTIMATE, code.so_far(ESTIMATE), 1, code.bits(below, self.shift))
 
-    def parts(self, code: Builder, top: str) -> Terms:
+    def parts(self, code: Builder, top: str) -> dict[Value, Terms]:
         """The level as two exact words. With no quick long multiply, their factors are powers of two."""
-        factor, estimate = self.spacing << self.shift, code.named(NAME, NAME, known=self.span)
+        started(code, [ESTIMATE])
+        factor, estimate = self.spacing << self.shift, code.named(ESTIMATE, ESTIMATE, known=self.span)
         if code.isa is not Isa.DSP:
             factor, estimate = 1 << self.shift, code.add("scaled", 0, self.spacing, estimate)
-        return [(factor, estimate), (1, code.define(code.add("miss", top, -factor, estimate), self.miss))]
+        return {top: [(factor, estimate), (1, code.define(code.add("miss", top, -factor, estimate), self.miss))]}
 
 
 def widest_spacing(samples: Span, level: int, length: int, most: int) -> int:

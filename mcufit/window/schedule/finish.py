@@ -6,7 +6,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span, Sum
 from mcufit.window.schedule.builder import Value, fits, is_power_of_two, plus, times
-from mcufit.window.schedule.levels import Terms
+from mcufit.window.schedule.levels import Terms, fits_word
 from mcufit.window.schedule.reader import Reader
 from mcufit.window.schedule.rewriting import Combination, rewritten
 
@@ -19,10 +19,10 @@ _MOST_REWRITTEN_TERMS = 9
 def store_sums(code: Reader, terms: Sequence[Terms], parts: Parts, *, thorough: bool) -> None:
     """Each of the plan's sums from its terms. It is `thorough` to search for work that they can share."""
     rows = {total: [term for term in row if term[0]] for total, row in zip(code.plan.sums, terms, strict=True)}
-    narrow = {total: row for total, row in rows.items() if not (total.wide or total.start)}
-    words = {value for row in narrow.values() for _, value in row}
-    few = sum(map(len, narrow.values())) <= _MOST_REWRITTEN_TERMS and code.wide.isdisjoint(words)
-    values = _rewritten_sums(code, code.isa, narrow) if thorough and code.isa and few and all(narrow.values()) else {}
+    narrow = {total: row for total, row in rows.items() if row and not (total.wide or total.start)}
+    values: dict[Sum, Value] = {}
+    if thorough and code.isa and sum(map(len, narrow.values())) <= _MOST_REWRITTEN_TERMS:
+        values = _rewritten_sums(code, code.isa, narrow)
     wide = _WideSums(code, {total: row for total, row in rows.items() if total.wide}, parts)
     for total, row in rows.items():
         if total not in values:
@@ -68,10 +68,11 @@ class _WideSums:
         exact = [(factor * share, part) for factor, value in row for share, part in self._parts(value)]
         dropped: Span | None = (total.start, total.start)
         for factor, value in row:
-            dropped = plus(dropped, times((factor, factor), (0, (1 << shift) - 1) if value not in self.parts else (0, (2 << shift) - 2)))
+            most = len(self._parts(value)) * ((1 << shift) - 1)
+            dropped = plus(dropped, times((factor, factor), (0, most)))
         slow = code.isa is Isa.BASELINE or (code.isa is Isa.MAINLINE and self.parts)
-        in_words = all(fits(code.span(value), INT32) or fits(code.span(value), UINT32) for _, value in exact)
-        if not (slow and in_words and shift < 32 and dropped and fits(dropped, INT32)):
+        in_words = all(fits_word(code.span(value)) for _, value in exact)
+        if not (slow and in_words and shift < INT32.bits and fits(dropped, INT32)):
             return self._by_long_multiplies(name, exact, total.start)
         terms = [(factor, self._coarse(value)) for factor, value in row]
         low = code.named(f"low_{total.name}", code.combine(f"low_{total.name}", row, total.start))
@@ -79,17 +80,14 @@ class _WideSums:
         code.define(code.add("dropped", low, -1 << shift, coarse), dropped)
         code.add("coarse_sum", coarse, 1, code.bits("dropped", shift))
         code.define("coarse_sum", (total.span[0] >> shift, total.span[1] >> shift))
-        high = code.named("high_word", code.bits("coarse_sum", 32 - shift))
+        high = code.named("upper", code.bits("coarse_sum", 32 - shift))
         return code.add(name, code.define(low, (UINT32.low, UINT32.high)), 1 << 32, high, wide=True)
 
     def _by_long_multiplies(self, name: str, terms: Terms, start: int) -> Value:
         """On the DSP extension they are even quicker than shifts."""
         code = self.code
-        shifts = [
-            (factor, value)
-            for factor, value in terms[1:]
-            if code.isa is Isa.DSP and is_power_of_two(factor) and 1 < abs(factor) < 1 << 31 and fits(code.span(value), INT32) and value not in code.wide
-        ]
+        words = [term for term in terms[1:] if code.isa is Isa.DSP and fits(code.span(term[1]), INT32)]
+        shifts = [term for term in words if is_power_of_two(term[0]) and 1 < abs(term[0]) <= INT32.high]
         total = code.combine(name, [term for term in terms if term not in shifts], start, wide=True)
         for factor, value in shifts:
             total = code.add(name, total, code.set("factor", factor), value, wide=True)

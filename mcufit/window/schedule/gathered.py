@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from mcufit.fixed.types import INT16
 from mcufit.window.schedule.builder import Value, fits, plus
-from mcufit.window.schedule.levels import Levels, climbed, started
-from mcufit.window.schedule.reader import FORWARD, Reader
+from mcufit.window.schedule.levels import Levels, climbed, in_rounds, started
+from mcufit.window.schedule.reader import Reader
 
 # One constant serves every dual multiply, as registers are short. So level 0 is summed twice over,
 # and level 1 is twice `by_words` and once `by_samples`.
@@ -22,13 +22,7 @@ def gathered_line(code: Reader, starts: range, chunk: int, step: int, ends: Sequ
     length = 2 * len(starts)
     short = len(starts) % chunk
     _run(code, starts[:short], chunk)
-    rounds = (length - 2 * short) // step
-    rounds *= rounds > 1
-    if rounds:
-        started(code, _SUMS)
-        with code.repeating(rounds, {FORWARD: step}, dict.fromkeys(_SUMS)):
-            _run(code, starts[short : short + step // 2], chunk)
-    _run(code, starts[short + rounds * step // 2 :], chunk)
+    in_rounds(code, starts[short:], step, lambda words: _run(code, words, chunk), dict.fromkeys(_SUMS))
     started(code, _SUMS)
     low, high = climbed(code.plan.signal.range, length, 0)
     total = code.named("total", code.bits(code.define(_DOUBLED, (2 * low, 2 * high)), 1))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import UINT16
 from mcufit.window.schedule.builder import UnfitError, Value, fits, is_power_of_two, plus
-from mcufit.window.schedule.levels import Levels, started
-from mcufit.window.schedule.reader import FORWARD, Reader
+from mcufit.window.schedule.levels import Levels, in_rounds, rounds_in, started
+from mcufit.window.schedule.reader import Reader
 
 
 class Chunk(NamedTuple):
@@ -65,15 +65,11 @@ class Lanes:
         # A short chunk goes first, where it is the same as a full one that starts with zeros.
         short = len(starts) % size
         self._chunks(starts[:short])
-        rounds = (len(starts) - short) // (step // 2)
-        rounds *= rounds > 1
-        if rounds:
-            carried = self.totals + [self.earlier] * (self.degree > 0 and not self.scaled)
+        carried = self.totals + [self.earlier] * (self.degree > 0 and not self.scaled)
+        if rounds_in(code, starts[short:], step):
             started(code, carried)
             carried += [self._split(name) for name in carried]
-            with code.repeating(rounds, {FORWARD: step}, dict.fromkeys(carried)):
-                self._chunks(starts[short : short + step // 2])
-        self._chunks(starts[short + rounds * step // 2 :])
+        in_rounds(code, starts[short:], step, self._chunks, dict.fromkeys(carried))
         if self.earlier in code.spans:
             self._join(self.totals[1], self.earlier, size)
         started(code, self.totals)

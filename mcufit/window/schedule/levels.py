@@ -4,12 +4,14 @@ Level k, if it stops at sample `end`, weighs sample i by C(end - 1 - i + k, k). 
 samples, so a level may stop that much early and still be a polynomial. Levels with any ends form a basis.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import comb
 from typing import NamedTuple
 
-from mcufit.window.plan import Span
-from mcufit.window.schedule.builder import Builder, Value
+from mcufit.fixed.types import INT32, UINT32
+from mcufit.window.plan import Span, Sum
+from mcufit.window.schedule.builder import Builder, Value, fits
+from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader
 from mcufit.window.structure import level_factors
 
 Terms = list[tuple[int, Value]]
@@ -21,9 +23,10 @@ class Levels(NamedTuple):
     values: Sequence[Value]
     ends: Sequence[int]
 
-    def terms(self, weights: Sequence[int], degree: int) -> Terms:
-        """The sum with these weights, which are a polynomial of that degree."""
-        return list(zip(factors(weights, self.ends[: degree + 1]), self.values, strict=False))
+    def terms(self, sums: Sequence[Sum]) -> list[Terms]:
+        """Each of these sums as multiples of the levels."""
+        each = (factors(total.weights, self.ends[: (total.degree or 0) + 1]) for total in sums)
+        return [list(zip(found, self.values, strict=False)) for found in each]
 
 
 def weight(level: int, end: int, index: int) -> int:
@@ -43,6 +46,23 @@ def climbed(span: Span, steps: int, level: int) -> Span:
     """A level's span after that many steps, or fewer, of a value in `span`."""
     count = comb(max(0, steps + level), level + 1)
     return min(0, span[0] * count), max(0, span[1] * count)
+
+
+def fits_word(span: Span | None) -> bool:
+    return fits(span, INT32) or fits(span, UINT32)
+
+
+def declared(
+    code: Reader, names: Sequence[str], span: Span, ends: Sequence[int], lowest: int = 0
+) -> dict[str, Span | None]:
+    """The spans of levels over values in `span`, the first of which has weights of degree `lowest`.
+
+    A narrow sum needs its levels only modulo 2**32. A wide one needs them whole, and they may take 64 bits.
+    """
+    whole_degree = max((total.degree or 0 for total in code.plan.sums if total.wide), default=-1)
+    spans = {name: climbed(span, end, k) for k, (name, end) in enumerate(zip(names, ends, strict=True))}
+    code.wide.update(name for name in names[: max(0, whole_degree + 1 - lowest)] if not fits_word(spans[name]))
+    return dict(spans)
 
 
 class Climber:
@@ -83,12 +103,12 @@ class Climber:
             self._add(self.names[-1], len(self.waiting), self.names[-2])
         self.waiting = []
 
-    def close(self, lag: int = 0) -> None:
-        """There are no more steps. The top level is to end `lag` steps before the one below."""
+    def close(self, ends: Sequence[int] = ()) -> None:
+        """There are no more steps. The levels are to have these ends, or else all the same."""
         self.settle()
         started(self.code, self.names)
         if self.in_twos:
-            self._add(self.names[-1], -1 - lag, self.names[-2])
+            self._add(self.names[-1], -1 - (ends[-2] - ends[-1] if ends else 0), self.names[-2])
 
     def _add(self, name: str, factor: int, value: Value) -> str:
         code = self.code
@@ -97,8 +117,32 @@ class Climber:
         return name
 
 
-def started(code: Builder, names: Sequence[str]) -> None:
+def started(code: Builder, names: Iterable[str]) -> None:
     """Clear those of these sums that nothing has been added to."""
     for name in names:
         if name not in code.spans:
             code.set(name, 0, wide=name in code.wide)
+
+
+def rounds_in(code: Reader, indices: range, step: int) -> int:
+    """The rounds, of that many samples, of a loop over these. There is no loop of one round."""
+    # With a stride, a last round would move the cursor beyond the buffer.
+    rounds = (len(indices) * indices.step - (code.plan.stride > 1)) // step
+    return rounds if rounds > 1 else 0
+
+
+def in_rounds(
+    code: Reader,
+    indices: range,
+    step: int,
+    run: Callable[[range], None],
+    carried: Mapping[str, Span | None],
+    entries: int = 0,
+) -> None:
+    """Run over these samples in a loop, and then over what is left. A round reads `entries` of the table."""
+    rounds, each = rounds_in(code, indices, step), step // indices.step
+    if rounds:
+        started(code, carried)
+        with code.repeating(rounds, {FORWARD: step} | ({WEIGHTS: entries} if entries else {}), carried):
+            run(indices[:each])
+    run(indices[rounds * each :])

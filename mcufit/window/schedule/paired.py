@@ -13,9 +13,8 @@ from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError, Value
 from mcufit.window.schedule.lanes import LaneLevels, both_lanes
-from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, started, weight
-from mcufit.window.schedule.reader import FORWARD, Reader
-
+from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, in_rounds, weight
+from mcufit.window.schedule.reader import Reader
 
 
 def is_dual(plan: Plan, isa: Isa | None) -> bool:
@@ -81,13 +80,7 @@ class Paired:
         if self.dual and not INT16.holds(low, high):
             self.lane_start = INT16.low - min(low, 0)  # signed lanes hold twice as much from their bottom
             code.constant_lanes("floor", self.lane_start)
-        rounds = 2 * words // step
-        rounds *= rounds > 1
-        if rounds:
-            started(code, self.both + self.odd)
-            with code.repeating(rounds, {FORWARD: step}, dict.fromkeys(self.both + self.odd)):
-                self._run(starts[: step // 2])
-        self._run(starts[rounds * step // 2 :])
+        in_rounds(code, starts, step, self._run, dict.fromkeys(self.both + self.odd))
         for climber in self.climbers:
             climber.close()
         ends = [words] * len(self.both)
@@ -149,5 +142,4 @@ class Paired:
     def _offsets(self, words: int, ends: Sequence[int]) -> list[int]:
         """The constant that each level of one lane has gathered from the lanes' start."""
         firsts = range(0, words, self.chunk) if self.lane_start else ()
-        offsets = [self.lane_start * sum(weight(k, end, word) for word in firsts) for k, end in enumerate(ends)]
-        return offsets
+        return [self.lane_start * sum(weight(k, end, word) for word in firsts) for k, end in enumerate(ends)]

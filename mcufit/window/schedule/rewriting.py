@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import permutations
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -14,75 +15,77 @@ from mcufit.window.schedule.ops import Add
 Combination = tuple[tuple[int, str], ...]
 """Factors and the names of what they multiply, in the order in which to add them."""
 
-_BEAM = 3
-_MOST_REWRITES = 4
+_Row = Mapping[str, int]
+_BEAM = 2
+_MOST_REWRITES = 3
+_CYCLES = attrgetter("cycles")
 
 
 class _State(NamedTuple):
     cycles: float
-    rows: Mapping[str, Mapping[str, int]]
+    rows: Mapping[str, _Row]
 
 
 @lru_cache(maxsize=16)
 def rewritten(rows: tuple[tuple[str, Combination], ...], isa: Isa) -> dict[str, Combination]:
     """Combinations with the same values, which may use each other and new ones."""
-    beam = [_state({name: {word: factor for factor, word in row if factor} for name, row in rows}, isa)]
-    best = beam[0]
+    given = {name: {word: factor for factor, word in row if factor} for name, row in rows}
+    best = _State(sum(_cycles(row, isa) for row in given.values()), given)
+    beam = [best]
     for step in range(_MOST_REWRITES):
+        # A move that loses a cycle may open the way to a better one.
         moves = [move for state in beam for move in _moves(state, f"shared{step}", isa)]
-        beam = sorted(moves, key=lambda state: state.cycles)[:_BEAM]
-        best = min([best, *beam], key=lambda state: state.cycles)
-        if not beam or beam[0].cycles > best.cycles + 1:
-            break
+        beam = [state for state in sorted(moves, key=_CYCLES)[:_BEAM] if state.cycles <= best.cycles + 1]
+        best = min([best, *beam], key=_CYCLES)
     return {name: _ordered(row, isa) for name, row in best.rows.items()}
 
 
 def _moves(state: _State, new: str, isa: Isa) -> Iterator[_State]:
+    """One combination by way of another, or any of them by way of a new one of two words."""
     rows = state.rows
+    cycles = {name: _cycles(row, isa) for name, row in rows.items()}
     for name, other in permutations(rows, 2):
-        if not _uses(rows, other, name) and other not in rows[name]:
-            row = min(_through(rows[name], other, rows[other]), key=lambda row: _cycles(row, isa), default=None)
-            if row and _cycles(row, isa) <= _cycles(rows[name], isa) + 1:
-                yield _state({**rows, name: row}, isa)
+        if rows[other].keys() <= rows[name].keys() and other not in rows[name] and not _uses(rows, other, name):
+            after, row = _through(rows[name], other, rows[other], isa)
+            yield _State(state.cycles - cycles[name] + after, {**rows, name: row})
     pairs = {
         (a, b, ratio): None
         for row in rows.values()
         for a, b in permutations(row, 2)
-        for ratio in {nearest(row[b] * (1 if row[a] > 0 else -1), abs(row[a])), 1, -1, 2, -2}
+        for ratio in (nearest(row[b] * (1 if row[a] > 0 else -1), abs(row[a])), *((1, -1) if a < b else ()), 2, -2)
         if ratio
     }
     for a, b, ratio in pairs:
-        pair, changed = {a: 1, b: ratio}, {}
-        for name, row in rows.items():
-            if a in row and b in row:
-                options = (option for option in _through(row, new, pair) if _cycles(option, isa) < _cycles(row, isa))
-                if option := min(options, key=lambda option: _cycles(option, isa), default=None):
-                    changed[name] = option
+        pair, changed, saved = {a: 1, b: ratio}, {}, 0.0
+        for name, old in rows.items():
+            if a in old and b in old:
+                after, row = _through(old, new, pair, isa)
+                if after < cycles[name]:
+                    changed[name], saved = row, saved + cycles[name] - after
         if changed:
-            yield _state({**rows, **changed, new: pair}, isa)
+            yield _State(state.cycles - saved + _cycles(pair, isa), {**rows, **changed, new: pair})
 
 
-def _through(row: Mapping[str, int], name: str, other: Mapping[str, int]) -> Iterator[dict[str, int]]:
-    """The row with a multiple of another, which has that name, in place of one of its terms."""
-    if other.keys() <= row.keys():
-        for times in {row[word] // factor for word, factor in other.items() if row[word] % factor == 0} | {1, -1}:
-            rest = {word: left for word, factor in row.items() if (left := factor - times * other.get(word, 0))}
-            yield rest | {name: times}
+def _through(row: _Row, name: str, other: _Row, isa: Isa) -> tuple[float, _Row]:
+    """The cheapest way to the row by a multiple of another, which has that name, and its cycles."""
+    multiples = {row[word] // factor for word, factor in other.items() if row[word] % factor == 0}
+    options = []
+    for times in sorted(multiples | ({1, -1} if len(other) == len(row) or not multiples else set())):
+        rest = {word: left for word, factor in row.items() if (left := factor - times * other.get(word, 0))}
+        rest[name] = times
+        options.append((_cycles(rest, isa), rest))
+    return min(options, key=itemgetter(0))
 
 
-def _uses(rows: Mapping[str, Mapping[str, int]], name: str, other: str) -> bool:
+def _uses(rows: Mapping[str, _Row], name: str, other: str) -> bool:
     return any(word == other or (word in rows and _uses(rows, word, other)) for word in rows[name])
 
 
-def _state(rows: Mapping[str, Mapping[str, int]], isa: Isa) -> _State:
-    return _State(sum(_cycles(row, isa) for row in rows.values()), rows)
-
-
-def _cycles(row: Mapping[str, int], isa: Isa) -> float:
+def _cycles(row: _Row, isa: Isa) -> float:
     return _best_start(tuple(row.values()), isa)[0]
 
 
-def _ordered(row: Mapping[str, int], isa: Isa) -> Combination:
+def _ordered(row: _Row, isa: Isa) -> Combination:
     terms = [(factor, word) for word, factor in row.items()]
     first = _best_start(tuple(row.values()), isa)[1]
     return (*terms[first : first + 1], *sorted(terms[:first] + terms[first + 1 :], key=lambda term: abs(term[0])))

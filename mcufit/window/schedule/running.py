@@ -1,22 +1,24 @@
 """Polynomial sums with no multiplies a sample: level0 += y; level1 += level0; and so on up."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, UINT32
-from mcufit.window.plan import Plan, Span, Sum
-from mcufit.window.schedule import estimate
+from mcufit.fixed.types import INT32
+from mcufit.window.plan import Plan
 from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.estimate import ESTIMATE, Estimate
 from mcufit.window.schedule.finish import store_sums
 from mcufit.window.schedule.gathered import gathered_line
 from mcufit.window.schedule.lanes import Chunk, Lanes
-from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, started, weight
+from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, declared, in_rounds, rounds_in
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.paired import Paired, is_dual, sample_levels
 from mcufit.window.schedule.reader import FORWARD, Reader
+
+UNCHUNKED = Chunk(0)
 
 
 class Packing(Enum):
@@ -25,8 +27,12 @@ class Packing(Enum):
     SINGLE = "one sample at a time"
     UNPACKED = "two samples to a load"
     PAIRED = "of even and odd samples side by side"
-    LANES = "of even and odd samples in the two halves of a word"
-    GATHERED = "of even and odd samples in the two halves of a word, two words at a time"
+    LANES = "of even and odd samples in the halves of a word"
+    GATHERED = "of even and odd samples in the halves of a word, two words at a time"
+
+    @property
+    def is_paired(self) -> bool:
+        return self not in (Packing.SINGLE, Packing.UNPACKED)
 
 
 class Running(NamedTuple):
@@ -38,11 +44,18 @@ class Running(NamedTuple):
 
     packing: Packing
     step: int
-    chunk: Chunk = Chunk(0)
+    chunk: Chunk = UNCHUNKED
+    in_twos: bool = False  # see `Climber`
     block: int = 0
     weighed: bool = False
     spacing: int = 0
-    in_twos: bool = False  # see `Climber`
+
+    @property
+    def method(self) -> str:
+        packed = ", the first level packed in one word" * (self.packing is Packing.PAIRED and self.chunk.words > 0)
+        blocks = f", in blocks of {self.block}{' that a table weighs' * self.weighed}" * bool(self.block)
+        estimated = ", with an estimate for the top level's high word" * bool(self.spacing)
+        return f"Running sums {self.packing.value}{packed}{blocks}{estimated}."
 
 
 def running_sums(plan: Plan, isa: Isa | None, choice: Running) -> Program:
@@ -54,13 +67,10 @@ class _Running:
         assert plan.degree is not None
         self.code = Reader(plan, isa)
         self.plan, self.choice, self.degree = plan, choice, plan.degree
-        self.paired = choice.packing not in (Packing.SINGLE, Packing.UNPACKED)
+        self.paired = choice.packing.is_paired
         self.length = plan.length - plan.length % 2 * self.paired
-        self.levels = [f"level{k}" for k in range(self.degree + 1)]
-        self.names = [f"block{k}" for k in range(self.degree + 1)] if choice.block else self.levels  # being summed
-        self.spans: dict[str, Span] = {}
-        self.parts: dict[Value, Terms] = {}
-        self.estimate: estimate.Estimate | None = None
+        self.names = [f"{'block' if choice.block else 'level'}{k}" for k in range(self.degree + 1)]
+        self.estimate: Estimate | None = None
 
     def build(self) -> Program:
         code, plan, choice = self.code, self.plan, self.choice
@@ -70,130 +80,77 @@ class _Running:
         elif choice.packing is Packing.GATHERED:
             code.constant_lanes("twos", 2)
         if choice.block:
-            terms_of = self._in_blocks()
+            terms = self._in_blocks()
         else:
-            terms_of = _over(
-                self._in_pairs(range(self.length), choice.step) if self.paired else self._in_one_run()
-            )
-        rest = {index: code.sample(index) for index in range(self.length, plan.length)}
+            levels = self._in_pairs(range(self.length), choice.step) if self.paired else self._in_one_run()
+            terms = levels.terms(plan.sums)
+        if self.length < plan.length:
+            last = code.sample(self.length)
+            terms = [[*row, (total.weights[-1], last)] for total, row in zip(plan.sums, terms, strict=True)]
         code.refuse_strays()
-        terms = [terms_of(total) + [(total.weights[i], y) for i, y in rest.items()] for total in plan.sums]
-        store_sums(code, terms, self.parts, thorough=choice.step >= self.length)
-        method = f"Running sums {choice.packing.value}"
-        method += ", the first level packed in one word" * (
-            choice.packing is Packing.PAIRED and choice.chunk.words > 0
-        )
-        method += f", in blocks of {choice.block}{' that a table weighs' * choice.weighed}" * bool(choice.block)
-        method += ", the top level's high word from an estimate" * bool(choice.spacing)
-        return code.program(f"{method}.", INT32)
+        parts = self.estimate.parts(code, self.names[-1]) if self.estimate else {}
+        store_sums(code, terms, parts, thorough=choice.step >= self.length)
+        return code.program(choice.method, INT32)
 
     def _in_one_run(self) -> Levels:
-        code, choice = self.code, self.choice
-        rounds = self._rounds(self.length)
-        ends = [max(self.length - k, rounds * choice.step) for k in range(self.degree + 1)]
-        self._declare(ends)
-        carried: dict[str, Span | None] = dict(self.spans)
+        code, choice, everything = self.code, self.choice, range(self.length)
+        looped = rounds_in(code, everything, choice.step) * choice.step
+        ends = [max(self.length - k, looped) for k in range(self.degree + 1)]
+        carried = declared(code, self.names, self.plan.signal.range, ends)
         if choice.spacing:
-            self.estimate = estimate.Estimate(self.plan.signal.range, self.degree, ends[-1], choice.spacing)
+            self.estimate = Estimate(self.plan.signal.range, self.degree, ends[-1], choice.spacing)
             code.wide.discard(self.names[-1])
-            carried[estimate.NAME] = None
-        climber = self._climber(self.spans)
-        self._in_rounds(range(self.length), lambda indices: self._singly(climber, indices, ends), carried, {})
-        climber.close(ends[-2:][0] - ends[-1])
-        if self.estimate:
-            started(code, [estimate.NAME])
-            self.parts[self.names[-1]] = self.estimate.parts(code, self.names[-1])
+            carried[ESTIMATE] = None
+        climber = Climber(code, self.names, carried, in_twos=choice.in_twos)
+        in_rounds(code, everything, choice.step, lambda indices: self._singly(climber, indices, ends), carried)
+        climber.close(ends)
         return Levels(self.names, ends)
 
-    def _declare(self, ends: Sequence[int]) -> None:
-        """A narrow sum needs its levels only modulo 2**32. A wide one needs them whole."""
-        whole_degree = max((total.degree or 0 for total in self.plan.sums if total.wide), default=-1)
-        for k, (name, end) in enumerate(zip(self.levels, ends, strict=True)):
-            span = self.spans[name] = climbed(self.plan.signal.range, end, k)
-            if k <= whole_degree and not (INT32.holds(*span) or UINT32.holds(*span)):
-                self.code.wide.add(name)
-
-    def _in_blocks(self) -> Callable[[Sum], Terms]:
-        code, size = self.code, self.choice.block
+    def _in_blocks(self) -> list[Terms]:
+        code, size, step = self.code, self.choice.block, self.choice.step
         short = self.length % size
-        stops = range(short or size, self.length + 1, size)
         lags = [0 if self.paired else k for k in range(self.degree + 1)]
-        blocks = (Weighed if self.choice.weighed else Summed)(code, stops, lags)
+        joiner = Weighed if self.choice.weighed else Summed
+        blocks = joiner(code, range(short or size, self.length + 1, size), lags)
 
         def run(indices: range) -> None:
             for first in range(0, len(indices), size):
-                self._block(indices[first : first + size], lags)
-                blocks.take(self.names)
+                self._block(block := indices[first : first + size], lags)
+                blocks.take(self.names, block.stop)
 
         run(range(short))
-        steps = {cursor: step * self.choice.step // size for cursor, step in blocks.steps.items()}
-        self._in_rounds(
-            range(short, self.length), run, blocks.carried, steps, lambda n: blocks.repeated(n // size)
-        )
-        if isinstance(blocks, Weighed):
-            return blocks.sum_terms
-        if self.degree > 1:
-            return lambda total: blocks.terms(total.weights, total.degree or 0)
-        # For a line, going by way of the window's levels takes fewer wide multiplies.
-        ends = [self.length - lag for lag in lags]
-        self._declare(ends)
-        for k, name in enumerate(self.levels):
-            wide = name in code.wide
-            value = code.combine(name, blocks.terms([weight(k, ends[k], i) for i in range(k + 1)], k), wide=wide)
-            code.named(name, value, wide=wide, known=self.spans[name])
-        return _over(Levels(self.levels, ends))
-
-    def _rounds(self, length: int) -> int:
-        # With a stride, a last round would move the cursor beyond the buffer.
-        rounds = (length - (self.plan.stride > 1)) // self.choice.step
-        return rounds * (rounds > 1)
-
-    def _in_rounds(
-        self,
-        indices: range,
-        run: Callable[[range], None],
-        carried: Mapping[str, Span | None],
-        steps: Mapping[str, int],
-        repeated: Callable[[int], None] = lambda _: None,
-    ) -> None:
-        code, step = self.code, self.choice.step
-        if rounds := self._rounds(len(indices)):
-            started(code, list(carried))
-            with code.repeating(rounds, {FORWARD: step, **steps}, carried):
-                run(indices[:step])
-            repeated((rounds - 1) * step)
-        run(indices[rounds * step :])
+        in_rounds(code, range(short, self.length), step, run, blocks.carried, blocks.entries * step // size)
+        return blocks.terms(self.plan.sums)
 
     def _block(self, indices: range, lags: Sequence[int]) -> None:
         """The levels of these samples alone, in words."""
-        code, names = self.code, self.names
-        code.forget(*names)
+        code = self.code
+        code.forget(*self.names)
+        values: Sequence[Value] = self.names
         if self.paired and len(indices) > 2 * self.degree + 1:
             values = self._in_pairs(indices, self.choice.block, [len(indices) - lag for lag in lags]).values
         else:
-            climber, values = self._climber({}), names
-            self._singly(climber, indices, [indices.stop - lag for lag in lags])
-            climber.close(lags[-1] - lags[-2:][0])
-        for k, (name, value) in enumerate(zip(names, values, strict=True)):
+            climber = Climber(code, self.names, {}, in_twos=self.choice.in_twos)
+            self._singly(climber, indices, ends := [indices.stop - lag for lag in lags])
+            climber.close(ends)
+        for k, (name, value) in enumerate(zip(self.names, values, strict=True)):
             code.named(name, value, known=climbed(self.plan.signal.range, len(indices) - lags[k], k))
 
     def _in_pairs(self, indices: range, step: int, ends: Sequence[int] | None = None) -> Levels:
-        code, chunk = self.code, self.choice.chunk
-        if self.choice.packing is Packing.GATHERED:
-            return gathered_line(code, indices[::2], chunk.words, step, ends)
-        if self.choice.packing is Packing.LANES:
-            lanes = Lanes(code, self.degree, chunk).levels(indices[::2], step)
+        code, choice, starts = self.code, self.choice, indices[::2]
+        if choice.packing is Packing.GATHERED:
+            return gathered_line(code, starts, choice.chunk.words, step, ends)
+        if choice.packing is Packing.LANES:
+            lanes = Lanes(code, self.degree, choice.chunk).levels(starts, step)
         else:
-            lanes = Paired(code, self.degree, chunk.words, in_twos=self.choice.in_twos).levels(indices[::2], step)
+            lanes = Paired(code, self.degree, choice.chunk.words, in_twos=choice.in_twos).levels(starts, step)
         return sample_levels(code, lanes, self.names, ends)
 
-    def _climber(self, spans: Mapping[str, Span]) -> Climber:
-        return Climber(self.code, self.names, spans, in_twos=self.choice.in_twos)
-
     def _singly(self, climber: Climber, indices: range, ends: Sequence[int]) -> None:
+        noted = self.estimate.counts if self.estimate else ()
         for index, value in zip(indices, self._samples(indices), strict=True):
             climber.step(value, sum(index < end for end in ends))
-            if self.estimate and index + 1 in self.estimate.counts:
+            if self.estimate and index + 1 in noted:
                 climber.settle()
                 self.estimate.note(self.code, self.names[-2])
         climber.settle()
@@ -207,7 +164,3 @@ class _Running:
             pair = code.pair(index)
             yield from (code.lane(pair, high=False), code.lane(pair, high=True))
         yield from (code.sample(index) for index in indices[unpacked:])
-
-
-def _over(levels: Levels) -> Callable[[Sum], Terms]:
-    return lambda total: levels.terms(total.weights, total.degree or 0)

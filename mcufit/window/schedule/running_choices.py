@@ -9,15 +9,16 @@ from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.estimate import widest_spacing
 from mcufit.window.schedule.lanes import Chunk, chunk_of
-from mcufit.window.schedule.levels import climbed
+from mcufit.window.schedule.levels import climbed, fits_word
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.paired import is_dual, lane_capacity
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, round_length
-from mcufit.window.schedule.running import Packing, Running, running_sums
+from mcufit.window.schedule.running import UNCHUNKED, Packing, Running, running_sums
 from mcufit.window.schedule.triples import with_triples
 
 _LONGEST_CHUNK = 32  # words
 _BLOCK_OPERATIONS = 192
+_WORTH_TWOS = 32  # samples
 
 
 def running_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
@@ -35,23 +36,16 @@ class _Choices:
         self.wide = any(total.wide for total in plan.sums)
 
     def __iter__(self) -> Iterator[Running]:
+        twos_pay = self.isa is Isa.DSP and self.degree > 0 and self.plan.length >= _WORTH_TWOS and not self.small
         for packing, chunk in self._shapes():
-            unit = 2 * chunk.words or (1 if packing is Packing.SINGLE else 2)
-            in_twos = (
-                self.isa is Isa.DSP
-                and self.degree > 0
-                and self.plan.length >= 32
-                and not chunk.words
-                and not self.small
-            )
-            unit *= 1 + in_twos
-            shape = Running(packing, unit, chunk, in_twos=in_twos)
-            singly = packing in (Packing.SINGLE, Packing.UNPACKED)
-            if singly or not self.wide:
+            in_twos = twos_pay and not chunk.words
+            unit = 2 * chunk.words or (1 if packing is Packing.SINGLE else 2) * (1 + in_twos)
+            shape = Running(packing, unit, chunk, in_twos)
+            if not (self.wide and packing.is_paired):
                 yield from (shape._replace(step=step) for step in self._steps(unit))
             if self.wide:
                 yield from self._in_blocks(shape)
-            if self.wide and singly and (spacing := self._spacing()):
+            if self.wide and not packing.is_paired and (spacing := self._spacing()):
                 yield from (shape._replace(step=step, spacing=spacing) for step in self._steps(spacing))
         if self.isa is Isa.BASELINE:
             yield Running(Packing.SINGLE, round_length(self.plan.length, 4))
@@ -59,10 +53,8 @@ class _Choices:
     def _steps(self, unit: int) -> list[int]:
         """Samples in a round: few, many, or all of them."""
         length, levels = self.plan.length, self.degree + 1
-        if self.small:
-            sizes = [1, 2, 4, 8]
-        else:
-            sizes = [max(8, 128 // levels)] + [32] * (self.isa is Isa.BASELINE)  # as far as its loads reach
+        long = [max(8, 128 // levels)] + [32] * (self.isa is Isa.BASELINE)  # as far as its loads reach
+        sizes = [1, 2, 4, 8] if self.small else long
         options = {round_length(length, max(size, unit), unit) for size in sizes}
         if length * levels <= (64 if self.small else STRAIGHT_OPERATIONS):
             options.add(length + -length % unit)
@@ -70,16 +62,18 @@ class _Choices:
 
     def _shapes(self) -> Iterator[tuple[Packing, Chunk]]:
         plan, isa = self.plan, self.isa
-        yield Packing.SINGLE, Chunk(0)
+        yield Packing.SINGLE, UNCHUNKED
         if not has_pairs(plan):
             return
         capacity, words, degree = min(lane_capacity(plan, isa), _LONGEST_CHUNK), plan.length // 2, self.degree
         dual, lanes = is_dual(plan, isa), plan.signal.low >= 0 and capacity > 1
         if lanes and words <= 2 * capacity and not self.wide:
-            yield from ((Packing.LANES, chunk_of(words, degree, words // 2, early=early)) for early in (False, True))
+            yield from (
+                (Packing.LANES, chunk_of(words, degree, words // 2, early=early)) for early in (False, True)
+            )
             if words <= capacity and not (dual or self.small):
                 return
-        yield Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, Chunk(0)
+        yield Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, UNCHUNKED
         if dual or degree > 1:
             sizes = {capacity, capacity // 2} if words > capacity // 4 else {capacity}
             yield from ((Packing.PAIRED, Chunk(size)) for size in sorted(sizes) if size > degree + 1)
@@ -110,13 +104,13 @@ class _Choices:
 
     def _word_capacity(self, shape: Running, types: tuple[IntType, ...]) -> int:
         """How many samples the top level can sum in a word."""
-        lag = self.degree * (shape.packing in (Packing.SINGLE, Packing.UNPACKED))
+        lag = self.degree * (not shape.packing.is_paired)
         spans = (climbed(self.plan.signal.range, length - lag, self.degree) for length in range(1, 129))
         return sum(any(c_type.holds(*span) for c_type in types) for span in spans)
 
     def _spacing(self) -> int:
         samples, length = self.plan.signal.range, self.plan.length
         below, top = (climbed(samples, length, level) for level in (max(0, self.degree - 1), self.degree))
-        if not (INT32.holds(*below) or UINT32.holds(*below)) or INT32.holds(*top) or UINT32.holds(*top):
+        if fits_word(top) or not fits_word(below):
             return 0
         return widest_spacing(samples, self.degree, length, 4 if self.small else 32)

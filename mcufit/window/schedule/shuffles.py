@@ -73,7 +73,7 @@ def _evicted(
 
 
 def _lives(program: Program, high_adds: bool) -> tuple[list[_Life], list[int]]:
-    """The values, and the further registers needed at each place. An operation takes two: to read, and to write."""
+    """The values, and the further registers needed at each place. An operation reads at one, then writes."""
     current = {_RESULT: _Life(0, 0, uses=1, moves=1)}
     lives, scratch = [current[_RESULT]], [0]
 
@@ -118,7 +118,9 @@ def _scratch(op: Op) -> int:
         multiplies = not (type(op.factor) is int and is_power_of_two(op.factor))
         if op.wide:
             return 4 if multiplies else int(not op.source.wide)
-        return int(multiplies or bool(op.base and (op.factor not in (1, -1) or op.source.shift or op.source.width)))
+        return int(
+            multiplies or bool(op.base and (op.factor not in (1, -1) or op.source.shift or op.source.width))
+        )
     if type(op) is Burst and op.adds:
         sums_read = len(set(effects(op)[1])) - 1
         return max(len(op.targets), min(6, len(op.targets) + len(op.sums)) - sums_read)

@@ -1,19 +1,22 @@
-"""Two adds to one sum in one instruction: the DSP extension's UMAAL computes a · factor + b + c."""
+"""Two adds to one sum in one instruction: the DSP extension's UMAAL computes a · factor + b + c, and spends b."""
 
 from collections.abc import Mapping, Sequence
 
-from mcufit.window.schedule.ops import Add, Loop, Op, Operand, Program, Set, Triple, effects
+from mcufit.window.schedule.ops import Add, Loop, Op, Operand, Program, Set, Triple, effects, last_reads
 
-_WORTH_A_REGISTER = 8
+_FACTORS = {1: "one", 2: "two"}
+_FACTOR_CYCLES = 3  # to make one, and to save its register
 _LOOK_AHEAD = 12
-_FACTORS: Mapping[int | str | None, str] = {1: "one", 2: "two"}
 
 
 def with_triples(program: Program) -> Program:
     """The same sums modulo 2**32. A sum that is read between two adds is left alone."""
-    every = _joined(program.ops, _FACTORS)
-    factors = {factor: name for factor, name in _FACTORS.items() if _uses(every, name) >= _WORTH_A_REGISTER}
-    ops = every if factors == _FACTORS else _joined(program.ops, factors)
+    ops = _joined(program.ops, _FACTORS)
+    factors = {factor: name for factor, name in _FACTORS.items() if _uses(ops, name) > _FACTOR_CYCLES}
+    if not factors:
+        return program
+    if any(_uses(ops, name) for factor, name in _FACTORS.items() if factor not in factors):
+        ops = _joined(program.ops, factors)
     return program._replace(ops=(*(Set(name, factor) for factor, name in factors.items()), *ops))
 
 
@@ -24,24 +27,40 @@ def _uses(ops: Sequence[Op], factor: str) -> int:
     )
 
 
-def _factor(op: Op) -> int | str | None:
-    """The multiple of another word that this adds to a sum, if that is what it does."""
-    if type(op) is Add and op == Add(op.target, Operand(op.target), op.factor, Operand(op.source.name)):
-        return None if op.source.name == op.target else op.factor
-    return None
+def _multiple(op: Add) -> int:
+    """How many times it adds another word to a sum, or zero if it does something else."""
+    plain = op == Add(op.target, Operand(op.target), op.factor, Operand(op.source.name))
+    return op.factor if plain and type(op.factor) is int and op.source.name != op.target else 0
 
 
-def _joined(ops: Sequence[Op], factors: Mapping[int | str | None, str]) -> tuple[Op, ...]:
+def _joined(ops: Sequence[Op], factors: Mapping[int, str]) -> tuple[Op, ...]:
     joined = [op._replace(body=_joined(op.body, factors)) if type(op) is Loop else op for op in ops]
+    last_read = last_reads(ops)
+
+    def is_spare(name: str, place: int, later: int) -> bool:
+        """Whether the value that it has at this place is not needed after the later one."""
+        for other in range(place + 1, min(len(ops), later + _LOOK_AHEAD)):
+            written, read = effects(ops[other])
+            if other > later and name in read:
+                return False
+            if name in written:
+                return True
+        return last_read[name] <= later
+
     for place, first in enumerate(joined):
-        if type(first) is not Add or _factor(first) != 1:
+        if type(first) is not Add or _multiple(first) != 1:
             continue
         for later in range(place + 1, min(len(joined), place + _LOOK_AHEAD)):
             second = joined[later]
-            if type(second) is Add and second.target == first.target and (factor := factors.get(_factor(second))):
-                held = f"for_{first.target}"
+            if type(second) is Add and second.target == first.target and _multiple(second) in factors:
+                held, factor = f"for_{first.target}", _multiple(second)
+                spent, other = held, second.source.name
+                if not is_spare(first.source.name, place, later):
+                    if factor != 1 or not is_spare(other, later, later):
+                        break
+                    spent, other = other, spent
                 joined[place] = Add(held, 0, 1, first.source)
-                joined[later] = Triple(first.target, first.target, held, factor, second.source.name)
+                joined[later] = Triple(first.target, first.target, spent, factors[factor], other)
                 break
             if type(second) is Loop or any(first.target in names for names in effects(second)):
                 break
