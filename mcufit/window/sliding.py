@@ -155,9 +155,10 @@ class Levels:
 
 @dataclass(frozen=True)
 class Pass:
-    """One walk along the ring, for a few of the sums. Its table has each one's weights in turn."""
+    """One walk along the ring, for a few of the sums. Its table has the weights of the `tabled` in turn."""
 
     sums: Sequence[Sum]
+    tabled: Sequence[Sum]  # all but a plain total
     table_type: IntType
     table: list[str]
     paired: bool  # dual multiplies can take it
@@ -166,27 +167,35 @@ class Pass:
 
 def passes_for(plan: Plan, prefix: str, signed_pairs: bool) -> list[Pass]:
     """The walks that take sums of any weights."""
-    groups: list[list[Sum]] = []
-    for total in plan.sums:
-        if not groups or sum(1 + each.wide for each in (*groups[-1], total)) > _WORDS_IN_A_PASS:
+    groups: list[list[Sum]] = [[]]
+    for total in sorted(plan.sums, key=_needs_weights):
+        group = [*groups[-1], total]
+        if sum(1 + each.wide for each in group if _needs_weights(each) or each.wide) > _WORDS_IN_A_PASS:
             groups.append([])
         groups[-1].append(total)
     return [_pass(group, plan, prefix, signed_pairs) for group in groups]
 
 
+def _needs_weights(total: Sum) -> bool:
+    return set(total.weights) != {1}
+
+
 def _pass(sums: Sequence[Sum], plan: Plan, prefix: str, signed_pairs: bool) -> Pass:
-    spans = [(min(total.weights), max(total.weights)) for total in sums]
+    tabled = list(filter(_needs_weights, sums))
+    spans = [(min(total.weights), max(total.weights)) for total in tabled]
     table_type = narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT16, INT32) or INT64
+    weights = [_constant(1)] * (len(sums) - len(tabled))
+    weights += [
+        Value(f"weight[{k * plan.length}]", (low - (low == high), high)) for k, (low, high) in enumerate(spans)
+    ]
     sample = Value("sample", plan.signal.range)
     return Pass(
         sums,
+        tabled,
         table_type,
-        [literal(weight, table_type) for total in sums for weight in total.weights],
+        [literal(weight, table_type) for total in tabled for weight in total.weights],
         table_type is INT16 and signed_pairs,
-        [
-            product(prefix, Value(f"weight[{k * plan.length}]", (low - (low == high), high)), sample, total.wide)
-            for k, (total, (low, high)) in enumerate(zip(sums, spans, strict=True))
-        ],
+        [product(prefix, weight, sample, total.wide) for weight, total in zip(weights, sums, strict=True)],
     )
 
 

@@ -1,23 +1,21 @@
 """The dot-product schedules that are worth pricing for a plan."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.digits import Digits, Track, as_centred, split
+from mcufit.window.schedule.digits import Digits, as_centred, split
 from mcufit.window.schedule.dots import Dots, Walk, dot_products
-from mcufit.window.schedule.folds import Folding, foldings, main_segment, strands, unfolded
+from mcufit.window.schedule.folds import foldings, main_segment, unfolded
 from mcufit.window.schedule.ops import Program
+from mcufit.window.schedule.passes import Group, passes, registers
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
 
-Group = tuple[Track, ...]
-
 # Registers for the sums of one pass.
-_ROOMS = {Isa.BASELINE: (3, 4, 6, 8), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
+_ROOMS = {Isa.BASELINE: (4, 7, 10), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
 
 
 def dots_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
@@ -55,7 +53,8 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
     narrow = UINT32 if dual else _narrowest_table(digits)
     table = INT32 if isa is Isa.BASELINE else narrow
     width = 2 if dual else 1
-    words = sum(_registers(track, isa) for track in digits.tracks)
+    for_a_wide_one = 3 if isa is Isa.BASELINE else 2
+    words = registers(digits.tracks, for_a_wide_one)
     options = foldings(tuple(track.weights for track in digits.tracks))
     # Many legs overflow a lane, and on Armv6-M lie too far apart for one cursor.
     few_legs = [each for each in options if len(main_segment(each).legs) <= 2][-1:]
@@ -63,7 +62,7 @@ def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots
     for folding in dict.fromkeys((*choices, options[-1], options[0])):
         length, legs = len(main_segment(folding).indices), len(main_segment(folding).legs)
         worthwhile = legs > 1 or len(options) == 1 or plan.length < 16
-        for groups in dict.fromkeys(_passes(digits.tracks, folding, isa, room) for room in _ROOMS[isa]):
+        for groups in dict.fromkeys(passes(digits.tracks, folding, room, for_a_wide_one) for room in _ROOMS[isa]):
             if length * words <= STRAIGHT_OPERATIONS * width and worthwhile:
                 walks = tuple(Walk(group, folding) for group in groups)
                 yield Dots(digits, walks, UINT32 if dual else None)
@@ -80,29 +79,3 @@ def _units(group: Group, isa: Isa, legs: int) -> int:
     if isa is Isa.BASELINE:
         return 16 if any(track.wide for track in group) else max(4, 32 // (len(group) + legs))
     return max(4, 48 // (len(group) + legs))
-
-
-def _registers(track: Track, isa: Isa) -> int:
-    if not track.wide:
-        return 1
-    return 3 if isa is Isa.BASELINE else 2
-
-
-def _passes(tracks: Sequence[Track], folding: Folding, isa: Isa, room: int) -> tuple[Group, ...]:
-    """The tracks in groups that fit the room. Those that need the same folds stay together."""
-    main = main_segment(folding)
-    kinds = {track.name: [strand.signs for strand in strands(track.weights, main)] for track in tracks}
-    ordered = sorted(tracks, key=lambda track: kinds[track.name], reverse=True)
-    groups: list[Group] = [()]
-
-    def needed(group: Group) -> int:
-        return sum(_registers(track, isa) for track in group)
-
-    for _, alike in groupby(ordered, key=lambda track: kinds[track.name]):
-        kind = tuple(alike)
-        if needed(groups[-1] + kind) <= room:
-            groups[-1] += kind
-            continue
-        count = min(len(kind), -(-needed(kind) // room))
-        groups += [kind[len(kind) * k // count : len(kind) * (k + 1) // count] for k in range(count)]
-    return tuple(filter(None, groups))
