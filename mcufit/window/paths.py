@@ -11,8 +11,11 @@ from mcufit.window.burst_code import BurstCode
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.choose import Schedule, best_mixes, choose
 from mcufit.window.schedule.ops import Program
+from mcufit.window.schedule.registers import Pressure
 from mcufit.window.schedule.vectors import Vectors, vector_schedule
 from mcufit.window.statements import statements
+
+_FEW_REGISTERS = 6
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Routine:
 
     name: str
     fills: str
+    is_apart: bool  # not inline, so that `fit` need not save the registers that it uses
     method: str
     lines: list[str]
     table_name: str
@@ -65,7 +69,8 @@ def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str, vectors: Vec
         entries = [
             f"0x{entry:08X}u" if table_type is UINT32 else literal(entry, table_type) for entry in program.table
         ]
-        return Routine(name, fills, program.method, lines, table, table_type.c_name, entries)
+        is_apart = program is schedule.unaligned and max(Pressure(program, Isa.BASELINE).top) > _FEW_REGISTERS
+        return Routine(name, fills, is_apart, program.method, lines, table, table_type.c_name, entries)
 
     routines = [routine(name, "weights", schedule.sums)]
     if schedule.unaligned:

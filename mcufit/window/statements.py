@@ -173,7 +173,7 @@ class _Writer:
 
     def _load(self, op: ops.Load) -> str:
         if op.form is Form.LITERAL:
-            return self._kept(self._constant(op.offset, False), False)
+            return f"{self.p}_hold({self._constant(op.offset, False)})"
         element = f"{op.cursor}[{op.offset}]"
         if not self.isa:
             return f"(uint32_t){element}"
@@ -194,7 +194,9 @@ class _Writer:
         if operand.wide and operand.width and operand.shift % 32 + operand.width <= 32:  # it lies in one word
             word = f"(uint32_t)({operand.name} >> 32)" if operand.shift >= 32 else f"(uint32_t){operand.name}"
             shift = operand.shift % 32
-            return self._read(Operand(word, shift, None if shift + operand.width == 32 else operand.width, False), wide)
+            return self._read(
+                Operand(word, shift, None if shift + operand.width == 32 else operand.width, False), wide
+            )
         text, suffix = operand.name, "64" * operand.wide
         if operand.shift:
             sign_shows = operand.signed and (wide or not operand.wide or operand.shift > 32)
@@ -217,7 +219,12 @@ class _Writer:
 
     def _add(self, op: Add) -> str:
         base = self._read(op.base, op.wide) if isinstance(op.base, Operand) else self._constant(op.base, op.wide)
-        if op.wide and op.factor == 1 << 32 and isinstance(op.base, Operand) and not (op.base.signed or op.base.wide):
+        if (
+            op.wide
+            and op.factor == 1 << 32
+            and isinstance(op.base, Operand)
+            and not (op.base.signed or op.base.wide)
+        ):
             return f"((uint64_t){self._read(op.source, False)} << 32) | {self._read(op.base, False)}"
         subtract = op.subtract or (isinstance(op.factor, int) and op.factor < 0)
         if isinstance(op.factor, int) and is_power_of_two(op.factor):

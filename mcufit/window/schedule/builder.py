@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT16, INT32, INT64, UINT16, UINT32, IntType
+from mcufit.fixed.types import INT16, INT32, INT64, UINT16, UINT32, UINT64, IntType
 from mcufit.window.plan import Span
 from mcufit.window.schedule.ops import Add, Dual, Lanes, Loop, Op, Operand, Set, Swap, Upper
 
@@ -98,6 +98,7 @@ class Builder:
         operand = self.operand(value)
         size = 64 if operand.wide else 32
         signed = _signedness(self.spans[operand.name], *((INT64, INT64) if operand.wide else (INT32, UINT32)))
+        signed &= not (operand.wide and fits(self.spans[operand.name], UINT64))
         shift += operand.shift
         if operand.width or shift + (width or 1) > size:
             raise UnfitError

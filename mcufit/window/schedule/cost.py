@@ -60,7 +60,9 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
         cycles, instructions = cycles + moves.cycles, instructions + moves.instructions
     else:
         peak = max(pricer.pressure.top)
-        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS) + _STACKED_RESULT * (peak > REGISTERS[isa])
+        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS) + _STACKED_RESULT * (
+            peak > REGISTERS[isa]
+        )
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles, instructions * PRICES[isa].instruction_size + table)
 

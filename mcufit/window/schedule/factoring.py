@@ -5,20 +5,21 @@ Every rewrite is an identity on integers, and goes first where it serves the mos
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import combinations, product
 
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.network import Kind, Network, Terms, two_weights
 
-_FEW_PRODUCTS = 8  # among more, a weight that is the sum of two others is chance, and its samples lie far apart
 _ONES = two_weights(1, 1)
 
 Relation = tuple[int, tuple[tuple[int, int], ...]]
 """A node whose weight is Σ factor · the weight of another node, with each such other node and its factor."""
 
 
-def factor_out(network: Network) -> None:
-    while _fold(network, _multiples) or _fold(network, _sums_of_two):
+def factor_out(network: Network, few: int) -> None:
+    """Weights are taken as sums of others only in totals of no more than `few` products."""
+    while _fold(network, _multiples) or _fold(network, partial(_sums_of_two, few)):
         pass
 
 
@@ -34,10 +35,10 @@ def _multiples(network: Network, terms: Terms) -> Iterator[Relation]:
             yield second, ((first, terms[second] // terms[first]),)
 
 
-def _sums_of_two(network: Network, terms: Terms) -> Iterator[Relation]:
+def _sums_of_two(few: int, network: Network, terms: Terms) -> Iterator[Relation]:
     """A weight that is the sum of two others needs two adds, and no multiply."""
     costly = sorted(node for node, weight in terms.items() if not is_power_of_two(weight) and abs(weight) != _ONES)
-    for left, right, node in combinations(costly if len(costly) <= _FEW_PRODUCTS else (), 3):
+    for left, right, node in combinations(costly if len(costly) <= few else (), 3):
         for left_sign, right_sign in product((1, -1), repeat=2):
             alike = network.is_word(left) == network.is_word(right) == network.is_word(node)
             if alike and terms[node] == left_sign * terms[left] + right_sign * terms[right]:

@@ -22,7 +22,9 @@ def store_sums(code: Reader, terms: Sequence[Terms], parts: Parts, *, thorough: 
     narrow = {total: row for total, row in rows.items() if not (total.wide or total.start)}
     words = {value for row in narrow.values() for _, value in row}
     few = sum(map(len, narrow.values())) <= _MOST_REWRITTEN_TERMS and code.wide.isdisjoint(words)
-    values = _rewritten_sums(code, code.isa, narrow) if thorough and code.isa and few and all(narrow.values()) else {}
+    values = (
+        _rewritten_sums(code, code.isa, narrow) if thorough and code.isa and few and all(narrow.values()) else {}
+    )
     wide = _WideSums(code, {total: row for total, row in rows.items() if total.wide}, parts)
     for total, row in rows.items():
         if total not in values:
@@ -68,7 +70,12 @@ class _WideSums:
         exact = [(factor * share, part) for factor, value in row for share, part in self._parts(value)]
         dropped: Span | None = (total.start, total.start)
         for factor, value in row:
-            dropped = plus(dropped, times((factor, factor), (0, (1 << shift) - 1) if value not in self.parts else (0, (2 << shift) - 2)))
+            dropped = plus(
+                dropped,
+                times(
+                    (factor, factor), (0, (1 << shift) - 1) if value not in self.parts else (0, (2 << shift) - 2)
+                ),
+            )
         slow = code.isa is Isa.BASELINE or (code.isa is Isa.MAINLINE and self.parts)
         in_words = all(fits(code.span(value), INT32) or fits(code.span(value), UINT32) for _, value in exact)
         if not (slow and in_words and shift < 32 and dropped and fits(dropped, INT32)):
@@ -88,7 +95,11 @@ class _WideSums:
         shifts = [
             (factor, value)
             for factor, value in terms[1:]
-            if code.isa is Isa.DSP and is_power_of_two(factor) and 1 < abs(factor) < 1 << 31 and fits(code.span(value), INT32) and value not in code.wide
+            if code.isa is Isa.DSP
+            and is_power_of_two(factor)
+            and 1 < abs(factor) < 1 << 31
+            and fits(code.span(value), INT32)
+            and value not in code.wide
         ]
         total = code.combine(name, [term for term in terms if term not in shifts], start, wide=True)
         for factor, value in shifts:

@@ -55,4 +55,6 @@ def _grouped(ops: Sequence[Op], counts: Sequence[int], budget: int, follows: Fol
         # A shorter group is better if the next then starts where more registers are free.
         stop = max(range(reach(first), first, -1), key=reach)
         groups[places[first]], first = loads[first:stop], stop
-    return tuple(new for place, op in enumerate(ops) for new in (groups.get(place, ()) if type(op) is Load else (op,)))
+    return tuple(
+        new for place, op in enumerate(ops) for new in (groups.get(place, ()) if type(op) is Load else (op,))
+    )

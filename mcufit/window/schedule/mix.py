@@ -118,7 +118,9 @@ def _by_digits(
         else:
             width, digits, digit = _widest_digits(code, carry, terms, constant, min(shift, choice.limb), choice)
         value = code.combine(name, carry + digits, digit, wide=wide)
-        carry = [(1, code.bits(code.named(name, value, wide=wide), min(width, 63)))]  # past that, only the sign is left
+        carry = [
+            (1, code.bits(code.named(name, value, wide=wide), min(width, 63)))
+        ]  # past that, only the sign is left
         terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = constant - digit >> width, shift - width
     return carry + terms, constant

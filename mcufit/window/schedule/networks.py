@@ -1,16 +1,17 @@
 """The networks that a plan's sums can be had by: over samples, over words of two, and with twinned weights."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.factoring import factor_out, share_products
-from mcufit.window.schedule.network import Kind, Network, Node, Terms, both_weights, two_weights
+from mcufit.window.schedule.network import WORDS, Kind, Network, Node, Terms, both_weights, two_weights
 from mcufit.window.schedule.reader import has_pairs
 
 Rows = tuple[tuple[int, ...], ...]
+_FEW_PRODUCTS = {Isa.BASELINE: 8, Isa.MAINLINE: 12, Isa.DSP: 8}
+"""In a total with more, the samples of three related weights lie too far apart to wait in registers."""
 _SHORT_CONSTANT = 255  # which Armv6-M makes in one cycle
 
 
@@ -18,25 +19,25 @@ def networks(plan: Plan, isa: Isa) -> Iterator[tuple[str, Network]]:
     """Each with a sentence on how it works."""
     rows = tuple(total.weights for total in plan.sums)
     low, high = plan.signal.range
-    found = {"Samples times their weights": _over_samples(rows, paired=False)}
-    if has_pairs(plan) and isa is Isa.BASELINE and low < 0:  # its signed loads take three cycles
-        found = {"Samples, two to a load, times their weights": _over_samples(rows, paired=True)}
-    elif has_pairs(plan) and isa is Isa.DSP:
-        found["Samples times their weights, two to an instruction"] = _over_words(
-            rows, INT16.high // max(high, -low)
-        )
-    elif has_pairs(plan) and low >= 0:
-        words = _over_words(rows, UINT16.high // high)
+    few = _FEW_PRODUCTS[isa]
+    found = {}
+    if has_pairs(plan) and isa is Isa.DSP:
+        found["Samples times their weights, two to an instruction"] = _for_duals(rows, low, high, few)
+    elif has_pairs(plan) and isa is Isa.BASELINE and low < 0:  # its signed loads take three cycles
+        found["Samples, two to a load, times their weights"] = _unpacked(_from_words(rows), few)
+    else:
+        found["Samples times their weights"] = _over_samples(rows, few)
+        words = _over_words(rows, UINT16.high // high, few) if has_pairs(plan) and low >= 0 else Network([])
         if any(node.kind is Kind.WORD_FOLD for node in words.nodes):
-            found["Samples, folded two at a time, times their weights"] = _unpacked(words)
+            found["Samples, folded two at a time, times their weights"] = _unpacked(words, few)
     for method, network in found.items():
         if isa is Isa.BASELINE and (twinned := _with_twins(network)):
             yield f"{method}, two weights to a constant.", twinned
         yield f"{method}.", network
 
 
-def _factored(network: Network) -> Network:
-    factor_out(network)
+def _factored(network: Network, few: int) -> Network:
+    factor_out(network, few)
     share_products(network)
     return network
 
@@ -51,19 +52,16 @@ def _from_words(rows: Rows) -> Network:
     return network
 
 
-@lru_cache(maxsize=2)
-def _over_samples(rows: Rows, *, paired: bool) -> Network:
-    if paired:
-        return _unpacked(_from_words(rows))
+def _over_samples(rows: Rows, few: int) -> Network:
     network = Network([Node(Kind.SAMPLE, {}, index) for index in range(len(rows[0]))])
     network.rows = [network.add(Kind.TOTAL, {k: weight for k, weight in enumerate(row) if weight}) for row in rows]
-    return _factored(network)
+    return _factored(network, few)
 
 
-def _over_words(rows: Rows, capacity: int) -> Network:
+def _over_words(rows: Rows, capacity: int, few: int) -> Network:
     """`capacity` words can be added up before a lane overflows."""
     network, ones = _from_words(rows), two_weights(1, 1)
-    factor_out(network)
+    factor_out(network, few)
     for terms in network.totals().values() if capacity > 2 else ():
         whole = [
             node for node, weight in terms.items() if weight == ones and network.nodes[node].kind is Kind.WORD
@@ -74,11 +72,23 @@ def _over_words(rows: Rows, capacity: int) -> Network:
     return network
 
 
-def _unpacked(words: Network) -> Network:
-    """The totals take each lane of a word on its own."""
+def _for_duals(rows: Rows, low: int, high: int, few: int) -> Network:
+    """Totals of unsigned words go twice as far as a dual multiply can read, and are taken apart instead."""
+    network = _over_words(rows, UINT16.high // high if low >= 0 else INT16.high // max(high, -low), few)
+    _unpack(network, (Kind.WORD_TOTAL,) if low >= 0 else ())
+    return network
+
+
+def _unpacked(words: Network, few: int) -> Network:
     network = Network(words.nodes, words.rows)
+    _unpack(network, WORDS)
+    return _factored(network, few)
+
+
+def _unpack(network: Network, kinds: Sequence[Kind]) -> None:
+    """The totals take each lane of such words on its own."""
     for terms in network.totals().values():
-        for word in [node for node in terms if network.is_word(node)]:
+        for word in [node for node in terms if network.nodes[node].kind in kinds]:
             low = network.shared(Kind.LOW_LANE, {word: 1})
             high = network.shared(Kind.HIGH_LANE, {word: 1} | ({low: -1} if _borrows(network, word) else {}))
             terms |= {
@@ -86,7 +96,6 @@ def _unpacked(words: Network) -> Network:
                 for lane, weight in zip((low, high), both_weights(terms.pop(word)), strict=True)
                 if weight
             }
-    return _factored(network)
 
 
 def _borrows(network: Network, word: int) -> bool:

@@ -30,7 +30,7 @@ def steps_of(network: Network, *, eager: bool, newer_first: bool) -> tuple[Step,
         return len(set(network.nodes[row].terms.values())) == 1
 
     # A plain total of the samples takes them in whatever order the other rows want.
-    rows = sorted(network.rows, key=lambda row: (is_plain(row), 0 if eager else orderer.size(row)))
+    rows = sorted(network.rows, key=lambda row: (is_plain(row), orderer.size(row)))
     for node in (*(() if eager else orderer.first_folds()), *rows):
         orderer.demand(node)
     return tuple(orderer.steps)
@@ -72,9 +72,13 @@ class _Orderer:
             elif len(ready) == len(needs):
                 self._take(node, ready)
             else:
-                self.demand(next(source for source in needs if source not in self.made))
+                self.demand(max((source for source in needs if source not in self.made), key=self._uses_up))
             while free := min(self._free(), default=None):
                 self._take(*free[1:])
+
+    def _uses_up(self, node: int) -> int:
+        """How many values that are now waiting it is made from."""
+        return 1 if node in self.made else sum(map(self._uses_up, self.needs[node]))
 
     def _free(self) -> Iterator[tuple[tuple[int, ...], int, list[int]]]:
         """Each after its rank: those that free a register come first, and then those that need no new constant."""

@@ -17,7 +17,6 @@ from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, start
 from mcufit.window.schedule.reader import FORWARD, Reader
 
 
-
 def is_dual(plan: Plan, isa: Isa | None) -> bool:
     """Whether one instruction can add both lanes of a pair."""
     return isa is Isa.DSP and INT16.holds(*plan.signal.range)

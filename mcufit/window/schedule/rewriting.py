@@ -55,7 +55,9 @@ def _moves(state: _State, new: str, isa: Isa) -> Iterator[_State]:
         pair, changed = {a: 1, b: ratio}, {}
         for name, row in rows.items():
             if a in row and b in row:
-                options = (option for option in _through(row, new, pair) if _cycles(option, isa) < _cycles(row, isa))
+                options = (
+                    option for option in _through(row, new, pair) if _cycles(option, isa) < _cycles(row, isa)
+                )
                 if option := min(options, key=lambda option: _cycles(option, isa), default=None):
                     changed[name] = option
         if changed:

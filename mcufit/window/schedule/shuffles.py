@@ -118,7 +118,9 @@ def _scratch(op: Op) -> int:
         multiplies = not (type(op.factor) is int and is_power_of_two(op.factor))
         if op.wide:
             return 4 if multiplies else int(not op.source.wide)
-        return int(multiplies or bool(op.base and (op.factor not in (1, -1) or op.source.shift or op.source.width)))
+        return int(
+            multiplies or bool(op.base and (op.factor not in (1, -1) or op.source.shift or op.source.width))
+        )
     if type(op) is Burst and op.adds:
         sums_read = len(set(effects(op)[1])) - 1
         return max(len(op.targets), min(6, len(op.targets) + len(op.sums)) - sums_read)
