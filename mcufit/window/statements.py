@@ -173,7 +173,7 @@ class _Writer:
 
     def _load(self, op: ops.Load) -> str:
         if op.form is Form.LITERAL:
-            return self._kept(self._constant(op.offset, False), False)
+            return f"{self.p}_hold({self._constant(op.offset, False)})"
         element = f"{op.cursor}[{op.offset}]"
         if not self.isa:
             return f"(uint32_t){element}"
