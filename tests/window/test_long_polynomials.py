@@ -1,4 +1,4 @@
-"""Every running-sum schedule gives Σ weight · sample, even at the corners where its words and lanes are fullest."""
+"""Every running-sum schedule gives Σ weight · sample, even where its words and lanes are fullest."""
 
 import math
 import random

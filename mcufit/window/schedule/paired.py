@@ -16,6 +16,7 @@ from mcufit.window.schedule.lanes import LaneLevels, both_lanes
 from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, in_rounds, weight
 from mcufit.window.schedule.reader import Reader
 
+
 def is_dual(plan: Plan, isa: Isa | None) -> bool:
     """Whether one instruction can add both lanes of a pair."""
     return isa is Isa.DSP and INT16.holds(*plan.signal.range)
