@@ -9,7 +9,8 @@ from mcufit.emit.text import literal
 from mcufit.fixed.types import UINT32
 from mcufit.window.burst_code import BurstCode
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.choose import Schedule, best_mixes, choose
+from mcufit.window.schedule.choose import Schedule, choose
+from mcufit.window.schedule.mix_choices import best_mixes
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.registers import Pressure
 from mcufit.window.schedule.vectors import Vectors, vector_schedule

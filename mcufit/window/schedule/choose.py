@@ -1,20 +1,17 @@
 """Lists the schedules that a plan's structure allows, and picks one for each instruction set by price."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, INT64
-from mcufit.window.plan import Linear, Plan
-from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.plan import Plan
 from mcufit.window.schedule.bursts import Loading, loadings, with_bursts
-from mcufit.window.schedule.constants import with_literals, with_shared_constants
+from mcufit.window.schedule.constants import with_literals
 from mcufit.window.schedule.cost import Price, price
 from mcufit.window.schedule.dots_choices import dots_programs, portable_dots, suits_products
 from mcufit.window.schedule.fusing import fused, with_result_aside
 from mcufit.window.schedule.grouping import with_grouped_loads
-from mcufit.window.schedule.mix import Mix, mix
+from mcufit.window.schedule.mix_choices import best_mixes
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS
 from mcufit.window.schedule.registers import REGISTERS, Pressure
@@ -112,24 +109,3 @@ def _portable(plan: Plan) -> Program:
     if plan.degree is not None:
         return running_sums(plan, None, Running(Packing.SINGLE, 1))
     return portable_dots(plan)
-
-
-def best_mixes(plan: Plan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:
-    return tuple(_best_mix(plan, linear, isa) for linear in plan.linears)
-
-
-def _best_mix(plan: Plan, linear: Linear, isa: Isa | None) -> tuple[Op, ...]:
-    if linear.shift == 0:
-        return mix(linear, isa, Mix(INT32))
-    choices = [Mix(INT32), Mix(INT64, lifted=True), Mix(INT64), Mix(INT64, 32), Mix(INT64, 31)]
-    if isa in (Isa.BASELINE, Isa.MAINLINE):
-        limbs = (16, 15, 14, 13, 11) if isa is Isa.BASELINE else ()
-        choices += [Mix(INT32, limb) for limb in dict.fromkeys((*limbs, linear.shift)) if 8 <= limb <= 20]
-    choices += [Mix(INT32, 16, signed_limbs=True)] * (isa is Isa.BASELINE)
-    options = []
-    for choice in choices:
-        with suppress(UnfitError):
-            options.append(Program("", mix(linear, isa, choice)))
-    if isa is Isa.BASELINE:
-        options = [with_shared_constants(option, isa) for option in options]
-    return min(options, key=lambda option: price(option, isa or Isa.MAINLINE, plan.signal).cycles).ops

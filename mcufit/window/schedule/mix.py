@@ -86,9 +86,9 @@ def _high_word(
     constant, low = divmod(constant << lift, 1 << 32)
     whole = [term for term in whole if term[0]]
     if code.isa is Isa.DSP and len(terms) == 1 and low in (0, 1 << 31):
-        base = code.combine("mix", whole, constant) if whole or constant else None
+        base = code.named("mix", code.combine("mix", whole, constant)) if whole or constant else None
         factor = code.set("multiplier", terms[0][0])
-        return [(1, code.upper("mix", base and str(base), factor, terms[0][1], rounding=bool(low)))], 0
+        return [(1, code.upper("mix", base, factor, terms[0][1], rounding=bool(low)))], 0
     # Rounding to the high word is adding the low word's top bit.
     rounding = low == 1 << 31
     product = code.named("mix64", code.combine("mix64", terms, 0 if rounding else low, wide=True), wide=True)
