@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from flint import fmpz_mat
 
-from mcufit.fixed.scale import nearest
 from mcufit.window.solve import Row
 from mcufit.window.structure import dot, orthogonal_polynomial, polynomial_degree
 
@@ -20,6 +19,8 @@ _UNIT_BITS = 160  # an output's row has this length as a vector
 _PLACES = 2 * _UNIT_BITS  # of products of two vectors, and of coefficients
 _NOISE_BITS = 56  # a vector this much shorter than the unit is nothing
 _EXACT_WIDTHS = (16, 22)
+_SKETCH = 256  # samples
+_GOLDEN = 40503  # 2**16 over the golden ratio, whose multiples keep step with no period
 
 Pairs = Sequence[tuple[int, int]]
 """A symmetry of the window, as the samples that it swaps."""
@@ -42,7 +43,9 @@ class Vector:
     @cached_property
     def outline(self) -> tuple[int, ...]:
         """Without the noise, so that equal and opposite weights are exactly so."""
-        return self.whole or tuple(nearest(value, 1 << _UNIT_BITS - _NOISE_BITS) for value in self.values)
+        dropped = _UNIT_BITS - _NOISE_BITS
+        half = 1 << dropped - 1
+        return self.whole or tuple(value + half >> dropped for value in self.values)
 
 
 class Basis(NamedTuple):
@@ -68,24 +71,28 @@ class Space:
     @property
     def rank(self) -> int:
         """Not counting the ones."""
-        coefficients = _eliminate(_gram([vector.values for vector in self._own]), [range(len(self._own))])
+        coefficients = _eliminate(_sketch([vector.values for vector in self._own]), [range(len(self._own))])
         return sum(k in each for k, each in enumerate(coefficients))
 
-    def bases(self, columns: Sequence[Sequence[int]], *, partly_folded: bool) -> Iterator[Basis]:
+    def bases(self, columns: Sequence[Sequence[int]]) -> Iterator[Basis]:
         """`columns` are whole numbers that may be in the span."""
         exact = list(_exact_vectors(columns))
         families: list[list[Vector]] = [[]]
         for pairs in _symmetries(self._length):
             families.append([part for vector in self._own for part in _parts(vector, pairs)])
-            if partly_folded:
-                families.append([vector for sign in (1, -1) for vector in _purified(self._own, pairs, sign)])
+            families.append([vector for sign in (1, -1) for vector in _purified(self._own, pairs, sign)])
         choices = {sum(max(map(abs, v.whole)) < 1 << bits - 1 for v in exact) for bits in (1, *_EXACT_WIDTHS)}
+        seen = set()
         for family in families:
             vectors = [*exact, *family, *self._own]
-            gram, first_own = _gram([vector.values for vector in vectors]), len(exact) + len(family)
+            gram, first_own = _sketch([vector.values for vector in vectors]), len(exact) + len(family)
             for count in sorted(choices):
                 ranks = [[k] for k in range(count)] + [range(len(exact), first_own), range(first_own, len(gram))]
-                yield self._basis(vectors, _eliminate(gram, ranks))
+                basis = self._basis(vectors, _eliminate(gram, ranks))
+                # Twice the rows, each folded in half, would gain nothing.
+                if basis.vectors not in seen and len(basis.vectors) <= max(2, 2 * len(self._own) - 1) + count:
+                    seen.add(basis.vectors)
+                    yield basis
 
     def orthogonal(self, basis: Basis) -> Basis:
         """The same span at right angles, in which rounding errors cannot cancel badly. Its mix is fuller."""
@@ -97,7 +104,7 @@ class Space:
                 leading = [row[: k + 1] for row in gram[: k + 1]]
                 coefficients = _eliminate(leading, [range(k)])[k]
                 vectors[k] = Vector(vector.kind, _less(given[k], coefficients, given))
-        gram = _gram([vector.values for vector in (*vectors, *self._own)])
+        gram = _sketch([vector.values for vector in (*vectors, *self._own)])
         return self._basis([*vectors, *self._own], _eliminate(gram, [[k] for k in range(len(gram))]))
 
     def _basis(self, vectors: Sequence[Vector], coefficients: Sequence[Coefficients]) -> Basis:
@@ -168,7 +175,7 @@ def _purified(vectors: Sequence[Vector], pairs: Pairs, sign: int) -> Iterator[Ve
     """The combinations of these vectors that are even, or odd."""
     given = [vector.values for vector in vectors]
     defects = [[values[i] - sign * values[j] for i, j in pairs] for values in given]
-    for k, coefficients in enumerate(_eliminate(_gram(defects), [range(len(given))])):
+    for k, coefficients in enumerate(_eliminate(_sketch(defects), [range(len(given))])):
         if k not in coefficients:
             yield Vector("even" if sign > 0 else "odd", _less(given[k], coefficients, given))
 
@@ -177,6 +184,16 @@ def _less(values: Sequence[int], coefficients: Coefficients, others: Sequence[Se
     for k, coefficient in coefficients.items():
         values = [value - (coefficient * other >> _PLACES) for value, other in zip(values, others[k], strict=True)]
     return values
+
+
+def _sketch(vectors: Sequence[Sequence[int]]) -> list[list[int]]:
+    """Their Gram matrix over both ends and a scatter of other samples: enough to show how they depend."""
+    length = len(vectors[0])
+    if length <= _SKETCH:
+        return _gram(vectors)
+    scatter = ((k * _GOLDEN & 0xFFFF) * length >> 16 for k in range(_SKETCH * 3 // 4))
+    places = sorted({*range(_SKETCH // 8), *range(length - _SKETCH // 8, length), *scatter})
+    return _gram([[vector[place] for place in places] for vector in vectors])
 
 
 def _gram(vectors: Sequence[Sequence[int]]) -> list[list[int]]:

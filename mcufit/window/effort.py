@@ -11,10 +11,8 @@ from mcufit.spec.channel import Channel
 from mcufit.window.plan import Linear, Sum
 from mcufit.window.schedule.folds import foldings, strands
 
-LONGEST_UNROLLED = 48
-"""Up to this many samples, each row is folded by its own symmetries. Beyond, only by those that all rows share."""
-
-_LOAD = 1.0
+_CALL = 15  # instructions that any plan takes
+_MIRROR_IMAGE = 6  # instructions to load a vector backward and fold it
 
 
 class Walk(NamedTuple):
@@ -26,18 +24,18 @@ class Walk(NamedTuple):
 
 
 class Product(NamedTuple):
-    """One of the mix's."""
+    """One of the mix's: the 32-bit multiplies that its multiplier makes, and whether its sum is wide."""
 
-    multiplier: int
-    wide: bool  # the sum
-    shifted: bool  # the output
+    words: int
+    wide: bool
 
 
 class Effort(NamedTuple):
-    """For a window in one piece, and for a ring or a vector unit, which fold nothing."""
+    """For a window in one piece; for a ring, which folds nothing; and for a vector unit, in instructions."""
 
-    folded: float
-    unfolded: float
+    whole: float
+    ring: float
+    vector: float
 
 
 def walk_of(total: Sum) -> Walk:
@@ -45,26 +43,32 @@ def walk_of(total: Sum) -> Walk:
 
 
 def products_of(linears: Iterable[Linear]) -> list[Product]:
-    return [Product(m, total.wide, linear.shift > 0) for linear in linears for m, total in linear.products]
+    def words(multiplier: int) -> int:
+        digits = abs(multiplier) // (multiplier & -multiplier or 1)
+        return (digits > 1) + (digits > INT32.high)
+
+    return [Product(words(m), total.wide) for linear in linears for m, total in linear.products]
 
 
-def effort(walks: Sequence[Walk], products: Iterable[Product], signal: Channel) -> Effort:
+def effort(walks: Sequence[Walk], products: Sequence[Product], signal: Channel) -> Effort:
     length = len(walks[0].pattern)
     prices = [_weighing(walk, signal) for walk in walks]
-    folded = 0.0
+    whole, is_mirrored = 0.0, False
     for segment in foldings(tuple(walk.pattern for walk in walks))[-1]:
         parts = [strands(walk.pattern, segment) for walk in walks]
         signs = {strand.signs for each in parts for strand in each}
         folds = len({each[: k + 1] for each in signs for k in range(len(each)) if each[k] and any(each[:k])})
         weighing = sum(len(each) * price for each, price in zip(parts, prices, strict=True))
-        folded += len(segment.indices) * (weighing + folds)
-    if length <= LONGEST_UNROLLED:
-        counts = (len(set(map(abs, walk.pattern)) - {0}) for walk in walks)
-        folded = min(
-            folded, sum(length + count * (price - 1) for count, price in zip(counts, prices, strict=True))
-        )
-    rest = length * _LOAD + sum(map(mixing, products))
-    return Effort(folded + rest, length * sum(prices) + rest)
+        whole += len(segment.indices) * (weighing + folds)
+        is_mirrored |= segment.legs[-1].direction < 0 and all(map(all, signs))
+    rest = length + sum((18 * words or 3) if wide else (8 * words or 1) for words, wide in products)
+
+    lanes = 8 if signal.c_type.bits <= 16 and all(walk.largest <= INT16.high for walk in walks) else 4
+    a_vector = 1.0 + sum(1 + (walk.largest > 1) for walk in walks)
+    if is_mirrored:
+        a_vector = min(a_vector, (a_vector + _MIRROR_IMAGE) / 2)
+    mixing = sum((14 * words or 3) if wide else (3 * words or 1) for words, wide in products)
+    return Effort(whole + rest, length * sum(prices) + rest, _CALL + length / lanes * a_vector + mixing)
 
 
 def _weighing(walk: Walk, signal: Channel) -> float:
@@ -77,11 +81,3 @@ def _weighing(walk: Walk, signal: Channel) -> float:
     if walk.largest <= INT16.high:
         return 5.5 if signal.c_type.bits <= 16 else 6.5
     return 7 if walk.largest <= INT32.high else 14
-
-
-def mixing(product: Product) -> float:
-    multiplier, wide, shifted = product
-    digits = abs(multiplier) // (multiplier & -multiplier or 1)
-    if digits <= 1:
-        return 3 if wide else 1
-    return (18 if wide else 9 if shifted else 3) * (1 if digits <= INT32.high else 2)

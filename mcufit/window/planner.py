@@ -12,7 +12,7 @@ from mcufit.fixed.types import INT16, INT32, INT64, UINT16, IntType
 from mcufit.spec.channel import Channel
 from mcufit.window.multipliers import Factors, with_rounded_mix
 from mcufit.window.plan import Demand, Linear, Sum, span_of
-from mcufit.window.rounding import prove, rounded_weights
+from mcufit.window.rounding import least_error, prove, rounded_weights
 from mcufit.window.solve import Row
 from mcufit.window.structure import dot, noise_floor, orthogonal_polynomial, polynomial_degree, whole_multiples
 
@@ -145,7 +145,8 @@ def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> I
         sizes.insert(0, Words(True, _TWO_PRODUCT_WEIGHT))
     tiers = [base * power_of_two(ceil_log2(least_step(demand.row, signal, words) / base)) for words in sizes]
     for step in sorted(set(tiers), reverse=True):
-        yield _from_weights(demand, signal, scale, step, (0,))
+        if step == tiers[-1] or least_error(demand.row, signal, step) <= demand.max_error:
+            yield _from_weights(demand, signal, scale, step, (0,))
     # A step that is no power of two gains up to a bit, for one multiply.
     step = full_step(demand.row, signal, sizes[-1])
     total = rounded_sum(demand.name, rounded_weights(demand.row, step), signal)

@@ -16,33 +16,45 @@ def rounded_weights(row: Row, step: Fraction) -> list[int]:
     """The weights in whole steps. Equal and opposite weights stay so, and a sum that is whole stays exact."""
     over, under = step.denominator << _GUARD_BITS, step.numerator * row.denominator
     fine = [nearest(numerator * over, under) for numerator in row.numerators]
-    signs = [(value > 0) - (value < 0) for value in fine]
-    rounded = {abs(value): nearest(abs(value), 1 << _GUARD_BITS) for value in fine}
+    rounded = {size: size + (1 << _GUARD_BITS - 1) >> _GUARD_BITS for size in map(abs, fine)}
+
+    def signed() -> list[int]:
+        return [rounded[value] if value >= 0 else -rounded[-value] for value in fine]
+
     target = row.total / step
     if abs(target - round(target)) > Fraction(1, 1 << _GUARD_BITS):
-        return [sign * rounded[abs(value)] for sign, value in zip(signs, fine, strict=True)]
+        return signed()
 
-    net: Counter[int] = Counter()
-    for sign, value in zip(signs, fine, strict=True):
-        net[abs(value)] += sign
-    missing = round(target) - sum(count * rounded[size] for size, count in net.items())
+    counts, missing = Counter(fine), round(target) - sum(signed())
+    net = {size: counts.get(size, 0) - counts.get(-size, 0) for size in rounded}
+    excess = {size: (whole << _GUARD_BITS) - size for size, whole in rounded.items()}
     # Re-round whole classes of equal magnitude, those that were nearest to a tie first.
-    for size in sorted(rounded, key=lambda size: -abs(size - (rounded[size] << _GUARD_BITS))):
-        change = 1 if size > rounded[size] << _GUARD_BITS else -1
-        if size and abs(missing - change * net[size]) < abs(missing):
+    for size in sorted(rounded, key=lambda size: -abs(excess[size])):
+        change = 1 if excess[size] < 0 else -1
+        if not missing:
+            break
+        if abs(missing - change * net[size]) < abs(missing):
             rounded[size] += change
             missing -= change * net[size]
     # A middle weight may have to go the long way round, which is better than losing the symmetry.
-    if makeweights := [size for size in rounded if size and missing and abs(net[size]) == abs(missing)]:
+    if missing and (makeweights := [size for size in rounded if abs(net[size]) == abs(missing)]):
         size = min(makeweights, key=lambda size: abs(size - (rounded[size] + missing // net[size] << _GUARD_BITS)))
         rounded[size], missing = rounded[size] + missing // net[size], 0
-    weights = [sign * rounded[abs(value)] for sign, value in zip(signs, fine, strict=True)]
-    change = 1 if missing > 0 else -1
+    weights = signed()
     if missing:
+        change = 1 if missing > 0 else -1
         order = sorted(range(len(fine)), key=lambda i: change * ((weights[i] << _GUARD_BITS) - fine[i]))
         for index in order[: abs(missing)]:
             weights[index] += change
     return weights
+
+
+def least_error(row: Row, signal: Channel, step: Fraction) -> Fraction:
+    """No rounding of the weights to this step has a smaller bound."""
+    over, under = step.denominator, step.numerator * row.denominator
+    half = under // 2
+    distance = sum(abs((numerator * over + half) % under - half) for numerator in row.numerators)
+    return Fraction(distance * (signal.high - signal.low), 2 * under) * step
 
 
 def residues(row: Row, weights: Sequence[int], step: Fraction) -> tuple[list[int], int]:

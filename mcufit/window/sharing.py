@@ -8,16 +8,16 @@ from mcufit.fixed.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.fixed.types import INT32, INT64
 from mcufit.spec.channel import Channel
 from mcufit.window.basis import Basis, Space, Vector, narrowed, spaces_of
-from mcufit.window.effort import LONGEST_UNROLLED, Effort, Product, Walk, effort, products_of, walk_of
+from mcufit.window.effort import Effort, Product, Walk, effort, products_of, walk_of
 from mcufit.window.multipliers import bends_flat
 from mcufit.window.plan import Linear, Sum, distinct_sums, merged
 from mcufit.window.planner import Words, exact_sum, full_step, rounded_sum, words_of
 from mcufit.window.rounding import prove, rounded_weights
 
 _MOST_OUTPUTS = 32  # the search, and the mix, grow as the square
-_MOST_FOLDED, _MOST_UNFOLDED = 0.92, 1.06  # of the effort of planning each output alone
+_MOST_EFFORT = Effort(whole=0.92, ring=1.06, vector=1.1)  # of the effort of planning each output alone
 _WORTH_FULL_SCALE = 1.03  # of the effort
-_MOST_LOOSENING = 2
+_AS_TIGHT, _MOST_LOOSENING = Fraction(17, 16), 2  # times the bound of planning each output alone
 _ATTEMPTS = 4
 _MIX_SHARE, _MOST_MIX_SHARE = Fraction(1, 16), Fraction(1, 3)  # of an output's error
 
@@ -52,18 +52,18 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
     rows, alone = [each.alone.row for each in free], _effort_of(linears, signal)
 
     def pays(cost: Effort) -> bool:
-        return cost.folded <= _MOST_FOLDED * alone.folded and cost.unfolded <= _MOST_UNFOLDED * alone.unfolded
+        return all(count <= most * before for count, most, before in zip(cost, _MOST_EFFORT, alone, strict=True))
 
     columns = [*columns, *(total.weights for total in distinct_sums(kept))]
     options = []
     for space in spaces_of(rows):
-        for basis in space.bases(columns, partly_folded=len(rows[0]) <= LONGEST_UNROLLED):
+        for basis in space.bases(columns):
             cost = _Sharing(free, basis, signal).estimate(kept, full_scale=False)
             if pays(cost):
                 options.append((cost, space, basis))
     options.sort(key=lambda option: option[0])
     for _, space, basis in options[:_ATTEMPTS]:
-        for shared in _attempts(free, kept, space, basis, signal):
+        for shared in filter(None, _attempts(free, kept, space, basis, signal)):
             named = {linear.name: linear for linear in merged([*kept, *shared])}
             if pays(_effort_of(list(named.values()), signal)):
                 return [named[linear.name] for linear in linears]
@@ -78,14 +78,20 @@ def _is_one_exact_sum(linear: Linear) -> bool:
 def _attempts(
     free: Sequence[Wanted], kept: Sequence[Linear], space: Space, basis: Basis, signal: Channel
 ) -> Iterator[list[Linear]]:
-    """The plans over this basis that are accurate enough, best first."""
+    """The plans over this basis in order of preference. One that is not accurate enough is empty."""
     sharing = _Sharing(free, basis, signal)
-    cheap, full = (sharing.estimate(kept, full_scale=each).folded for each in (False, True))
-    for full_scale in (True,) if full <= _WORTH_FULL_SCALE * cheap else (False, True):
-        if linears := sharing.linears(full_scale=full_scale):
-            yield linears
-    if linears := _Sharing(free, space.orthogonal(basis), signal).linears(full_scale=True):
-        yield linears
+    before, after = (sharing.estimate(kept, full_scale=each) for each in (False, True))
+    if after.vector <= _WORTH_FULL_SCALE * before.vector:
+        yield sharing.linears(full_scale=True)
+    cheap = sharing.linears(full_scale=False)
+    is_as_tight = all(
+        linear.error <= _AS_TIGHT * each.alone.error for linear, each in zip(cheap, free, strict=False)
+    )
+    if is_as_tight or after.whole > _WORTH_FULL_SCALE * before.whole:
+        yield cheap
+    yield sharing.linears(full_scale=True)
+    yield cheap
+    yield _Sharing(free, space.orthogonal(basis), signal).linears(full_scale=True)
 
 
 def _effort_of(linears: Sequence[Linear], signal: Channel) -> Effort:
@@ -122,7 +128,7 @@ class _Sharing:
             walks |= {tuple(walk.pattern): walk for walk in own}
             for k, factors in enumerate(self._basis.factors):
                 is_free = self._owners.get(vector) == k and not full_scale
-                products += [Product(1 if is_free else 3, own[0].wide, True)] * (vector in factors)
+                products += [Product(int(not is_free), walk.wide) for walk in own if vector in factors]
         return effort(list(walks.values()), products, self._signal)
 
     def linears(self, *, full_scale: bool) -> list[Linear]:
@@ -171,7 +177,7 @@ def _mixed(alone: Linear, terms: Sequence[tuple[Fraction, Sequence[tuple[int, Su
             in_a_word = _shortest(factor, power_of_two(floor_log2(abs(factor)) - 31))
             shortest = in_a_word if abs(in_a_word - factor) * reach <= allowed * _MOST_MIX_SHARE else shortest
         factors.append(shortest)
-    shift = max(factor.denominator for factor in factors).bit_length() - 1
+    shift = max((factor.denominator for factor in factors), default=1).bit_length() - 1
     multipliers: dict[Sum, int] = {}
     for factor, (_, parts) in zip(factors, terms, strict=True):
         for count, total in parts:

@@ -1,6 +1,8 @@
 """Sums with any weights: fold what is symmetric, then multiply and accumulate, many rows from one load."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import neg
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -109,9 +111,8 @@ class _Pass:
             for place in range(0, step, width):
                 self._unit(segment, place, width, list(zip(uses, spans, strict=True)), looping=True)
             self.partials.settle()
-        later = range(step, len(segment.indices), width)
-        columns = [[_entry(use.weights[k : k + width], odd) for k in later] for use, odd in self.tabled]
-        code.table += [entry for entries in zip(*columns, strict=True) for entry in entries]
+        columns = [_entries(use.weights[step:], width, odd) for use, odd in self.tabled]
+        code.table += chain.from_iterable(zip(*columns, strict=True))
 
     def _straight(self, segment: Segment, width: int) -> None:
         uses = self._uses(segment) if segment.indices else []
@@ -168,7 +169,7 @@ class _Pass:
         if width == 1 and not (self.table and self.table.holds(*span)):
             raise UnfitError
         name = self.code.weight(span, pair=width == 2)
-        self.code.table.append(_entry(use.weights[place : place + width], odd))
+        self.code.table += _entries(use.weights[place : place + width], width, odd)
         self.tabled.append((use, odd))
         return name
 
@@ -176,7 +177,7 @@ class _Pass:
         return _ONES if _ONES in self.code.spans else self.code.constant_lanes(_ONES, 1)
 
 
-def _entry(weights: Weights, odd: bool) -> int:
-    if len(weights) == 1:
-        return weights[0]
-    return lanes_word(weights[0], -weights[1] if odd else weights[1])
+def _entries(weights: Weights, width: int, odd: bool) -> Iterable[int]:
+    if width == 1:
+        return weights
+    return map(lanes_word, weights[::2], map(neg, weights[1::2]) if odd else weights[1::2])

@@ -1,6 +1,6 @@
 """The dot-product schedules that are worth pricing for a plan."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from mcufit.cores import Isa
@@ -9,19 +9,21 @@ from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.digits import Digits, as_centred, split
 from mcufit.window.schedule.dots import Dots, Walk, dot_products
-from mcufit.window.schedule.folds import foldings, main_segment, unfolded
+from mcufit.window.schedule.folds import MAX_LEGS, Folding, foldings, main_segment, unfolded
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.passes import Group, passes, registers
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
 
+_LONG = 256  # indices, from which the table outweighs any loop
 # Registers for the sums of one pass.
 _ROOMS = {Isa.BASELINE: (4, 7, 10), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
+_FOR_A_WIDE_SUM = {Isa.BASELINE: 3, Isa.MAINLINE: 2, Isa.DSP: 2}
 
 
 def dots_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     scannable = isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
     scannable &= optimize == "speed"
-    for dots in _dots_choices(plan, isa):
+    for dots in _dots_choices(plan, isa, optimize):
         with suppress(UnfitError):
             yield dot_products(plan, isa, dots._replace(scanned=scannable and len(dots.walks[0].tracks) > 2))
 
@@ -41,37 +43,55 @@ def suits_products(plan: Plan) -> bool:
     return plan.degree is None or len(plan.sums) <= plan.degree or plan.length < 16
 
 
-def _dots_choices(plan: Plan, isa: Isa) -> Iterator[Dots]:
-    if suits_products(plan):
-        yield from _walks(plan, isa, split(plan, 32), dual=False)
+def _dots_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Dots]:
+    ways = [(split(plan, 32), False)] if suits_products(plan) else []
     if isa is Isa.DSP and has_pairs(plan):
-        for digits in filter(None, (split(plan, 16), as_centred(plan))):
-            yield from _walks(plan, isa, digits, dual=True)
+        ways += [(digits, True) for digits in (split(plan, 16), as_centred(plan)) if digits]
+    for digits, dual in ways:
+        plain, *folded = foldings(tuple(track.weights for track in digits.tracks))
+        unrolled = _worth_unrolling(plan, isa, plain, folded, dual=dual)
+        for folding in dict.fromkeys((*unrolled, plain)):
+            if folding in unrolled:
+                yield from _unrolled(digits, isa, folding, dual=dual)
+            if optimize == "size" or len(main_segment(folding).indices) < _LONG:
+                table = UINT32 if dual else _narrowest_table(digits)
+                for groups in _groupings(digits, isa, folding):
+                    yield Dots(digits, tuple(Walk(group, folding, 1 + dual) for group in groups), table)
 
 
-def _walks(plan: Plan, isa: Isa, digits: Digits, *, dual: bool) -> Iterator[Dots]:
-    narrow = UINT32 if dual else _narrowest_table(digits)
-    table = INT32 if isa is Isa.BASELINE else narrow
-    width = 2 if dual else 1
-    for_a_wide_one = 3 if isa is Isa.BASELINE else 2
-    words = registers(digits.tracks, for_a_wide_one)
-    options = foldings(tuple(track.weights for track in digits.tracks))
-    # Many legs overflow a lane, and on Armv6-M lie too far apart for one cursor.
-    few_legs = [each for each in options if len(main_segment(each).legs) <= 2][-1:]
-    choices = options[1:] if dual else few_legs * (isa is Isa.BASELINE)
-    for folding in dict.fromkeys((*choices, options[-1], options[0])):
-        length, legs = len(main_segment(folding).indices), len(main_segment(folding).legs)
-        worthwhile = legs > 1 or len(options) == 1 or plan.length < 16
-        for groups in dict.fromkeys(passes(digits.tracks, folding, room, for_a_wide_one) for room in _ROOMS[isa]):
-            if length * words <= STRAIGHT_OPERATIONS * width and worthwhile:
-                walks = tuple(Walk(group, folding) for group in groups)
-                yield Dots(digits, walks, UINT32 if dual else None)
-                if isa is Isa.BASELINE:
-                    yield Dots(digits, walks, INT32)
-            if length >= 16 * width and worthwhile:
-                steps = (round_length(length, _units(group, isa, legs) * width, width) for group in groups)
-                yield Dots(digits, tuple(Walk(g, folding, s) for g, s in zip(groups, steps, strict=True)), table)
-            yield Dots(digits, tuple(Walk(group, folding, width) for group in groups), narrow)
+def _worth_unrolling(
+    plan: Plan, isa: Isa, plain: Folding, folded: Sequence[Folding], *, dual: bool
+) -> list[Folding]:
+    """The one with the fewest products, and some with fewer legs where many would be a trouble."""
+    if not folded:
+        return [plain]
+    # Their sum can overflow a lane or a word, and on Armv6-M they lie too far apart for one cursor.
+    two_legs = [each for each in folded if len(main_segment(each).legs) == 2][-1:]
+    if not INT32.holds(*(MAX_LEGS * 2 * end for end in plan.signal.range)) or plan.length < 16:
+        return [plain, *two_legs, folded[-1]]
+    if dual:
+        is_mirrored = any(main_segment(each).legs[-1].direction < 0 for each in two_legs)
+        return [*folded] if is_mirrored else [plain, *folded]
+    return [*two_legs, folded[-1]] if isa is Isa.BASELINE else [folded[-1]]
+
+
+def _unrolled(digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iterator[Dots]:
+    """Straight-line code, and long rounds of a loop."""
+    width, length, legs = 1 + dual, *map(len, main_segment(folding))
+    table = UINT32 if dual else INT32 if isa is Isa.BASELINE else _narrowest_table(digits)
+    for groups in _groupings(digits, isa, folding):
+        if length * registers(digits.tracks, _FOR_A_WIDE_SUM[isa]) <= STRAIGHT_OPERATIONS * width:
+            walks = tuple(Walk(group, folding) for group in groups)
+            yield Dots(digits, walks, UINT32 if dual else None)
+            if isa is Isa.BASELINE:
+                yield Dots(digits, walks, INT32)
+        if length >= 16 * width:
+            steps = (round_length(length, _units(group, isa, legs) * width, width) for group in groups)
+            yield Dots(digits, tuple(Walk(g, folding, step) for g, step in zip(groups, steps, strict=True)), table)
+
+
+def _groupings(digits: Digits, isa: Isa, folding: Folding) -> Iterable[tuple[Group, ...]]:
+    return dict.fromkeys(passes(digits.tracks, folding, room, _FOR_A_WIDE_SUM[isa]) for room in _ROOMS[isa])
 
 
 def _units(group: Group, isa: Isa, legs: int) -> int:

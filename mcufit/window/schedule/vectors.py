@@ -19,6 +19,7 @@ from mcufit.window.schedule.reader import Reader
 
 _VECTOR_BITS = 128
 _STRAIGHT_PRODUCTS = 96
+_LONG = 1024  # samples, from which wide lanes are not tried where narrow ones serve
 _REGISTERS = 9  # for sums
 _GATHER = 4  # two instructions, but it takes a beat for each lane: fold only where that clearly pays
 
@@ -100,9 +101,11 @@ class Vectors:
 
 def vector_schedule(plan: Plan, optimize: str) -> Vectors | None:
     """The one with the fewest instructions; None if the window does not fill a vector, or has a stride."""
+    is_narrow = plan.signal.c_type.bits <= 16 and plan.length >= _LONG
+    is_narrow &= all(INT16.holds(min(total.weights), max(total.weights)) for total in plan.sums)
     options = [
         _vectors(plan, lane, digits, folding, optimize)
-        for lane in (INT16, INT32)
+        for lane in ((INT16,) if is_narrow else (INT16, INT32))
         if plan.stride == 1 and plan.signal.c_type.bits <= lane.bits and plan.length * lane.bits >= _VECTOR_BITS
         for digits in (split(plan, lane.bits), as_levels(plan, lane))
         if digits
@@ -129,7 +132,7 @@ def _vectors(plan: Plan, lane: IntType, digits: Digits, folding: Folding, optimi
     tracks = [track._replace(start=track.start + bias * sum(track.weights)) for track in digits.tracks]
     is_short = optimize == "speed" and plan.length // lanes * len(tracks) <= _STRAIGHT_PRODUCTS
     options = []
-    for groups in dict.fromkeys((passes(tracks, folding, _REGISTERS), (tuple(tracks),))):
+    for groups in dict.fromkeys(passes(tracks, folding, room) for room in (_REGISTERS, _REGISTERS + 5 * is_short)):
         table: list[int] = []
         sweeps = [_Sweeper(group, folding, lanes, table).sweep(optimize, looping=not is_short) for group in groups]
         options.append((sweeps, table))
@@ -169,7 +172,9 @@ class _Sweeper:
     def _step(self, first: int, counted: range, mirrored: bool = False, seen: Sequence[set[int]] = ()) -> Step:
         products = []
         for k, track in enumerate(self.tracks):
-            weights = [track.weights[i] if i in counted else 0 for i in range(first, first + self.lanes)]
+            weights = track.weights[first : first + self.lanes]
+            if not seen:
+                weights = tuple(weight * (index in counted) for index, weight in enumerate(weights, first))
             values = seen[k] if seen else set(weights)
             if values != {0}:
                 vector = "y" if not mirrored else "odd" if track.name in self.odd else "even"

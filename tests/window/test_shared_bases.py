@@ -1,0 +1,133 @@
+"""Outputs that are planned together keep every promise that they keep alone, and take fewer cycles."""
+
+import random
+from fractions import Fraction
+from itertools import accumulate
+
+import pytest
+
+import mcufit
+from mcufit.target.simulator import Simulator
+from mcufit.window import fitted as fitting
+from tests.support import STRICT
+from tests.window.specs import fitted, random_signal, spec
+from tests.window.test_schedules import CORES, assert_same_bits, every_schedule, fit_calls
+
+KINDS = ["partial", "uneven", "decaying", "tapered", "forecasts", "amplitudes"]
+
+
+def window_of(kind, length, rng, **signal):
+    """A spec whose outputs' rows have a cheaper basis."""
+    waves = {"harmonics": {"frequency": f"{rng.uniform(1.1, 3.9):.2f} / {length}", "orders": [1, 2]}}
+    if kind == "uneven":
+        times = list(accumulate(rng.randint(5, 15) / 10 for _ in range(length)))
+        model = {"degree": 1, "terms": {"decay": f"exp(-t / {length // 3})"}}
+        return spec({"times": [round(time, 1) for time in times]}, model, **signal)
+    if kind == "decaying":
+        length += length % 2
+        model = {
+            "harmonics": {"frequency": f"1 / {length}", "orders": [1, 3]},
+            "terms": {"d": f"exp(-t / {length})"},
+        }
+        return spec(length, model, {name: name for name in ("cos1", "sin1", "cos3", "sin3")}, **signal)
+    if kind == "tapered":
+        return spec({"samples": length, "weights": f"1 - cos(2 * pi * t / {length})"}, waves, **signal)
+    if kind == "forecasts":
+        outputs = {f"ahead{k}": f"fit(last + {k})" for k in range(5)}
+        return spec(length, {"terms": {"growth": "log(1 + t)"}}, outputs, **signal)
+    if kind == "amplitudes":
+        return spec(length, waves, {"size": "amplitude(1)", "angle": "phase(1)", "dirt": "thd()"}, **signal)
+    return spec(length, waves, **signal)
+
+
+def random_window(seed, longest=500):
+    rng = random.Random(seed)
+    tables = window_of(KINDS[seed % len(KINDS)], rng.randint(60, longest), rng, **random_signal(rng))
+    if rng.random() < 0.15:
+        tables["window"]["stride"] = 2
+    return tables
+
+
+def planned_alone(tables, monkeypatch, **options):
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "planned_together", lambda wanted, *_: [each.alone for each in wanted])
+        return mcufit.load(tables, **options)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_bounds_hold_against_numpy_and_stay_tight(seed, monkeypatch):
+    tables = random_window(seed)
+    kernel, alone = mcufit.load(tables, core="m3"), planned_alone(tables, monkeypatch, core="m3")
+    verdict = mcufit.check(kernel, seed=seed)
+    assert verdict.passed, verdict.failures
+    for seen, output, before in zip(verdict.outputs, kernel.outputs, alone.outputs, strict=True):
+        assert (output.type, output.scale) == (before.type, before.scale)
+        assert output.max_error <= 2 * before.max_error
+        if output.weights and "missing" not in tables["signal"]:
+            assert seen.worst > 0.8 * seen.bound
+            assert output.max_error <= sum(map(abs, output.weights)) / 2
+
+
+@pytest.mark.parametrize("kind", ["partial", "uneven"])
+@pytest.mark.parametrize("limits", [[0, 255], [-2048, 2047], [0, 2**24 - 1]], ids=str)
+def test_a_flat_signal_comes_out_exactly(kind, limits):
+    tables = window_of(kind, 301, random.Random(1), range=limits)
+    for count in (*limits, 77):
+        _, values, _ = fitted(tables, [count] * 301)
+        assert values.pop("intercept") == count
+        assert set(values.values()) == {0}
+
+
+def test_a_resolution_and_a_max_error_are_kept(monkeypatch):
+    tables = window_of("partial", 200, random.Random(2))
+    asked = {"cos1": {"resolution": 0.001}, "sin1": {"resolution": 0.003}, "cos2": {}, "sin2": {"max_error": 0.2}}
+    tables["outputs"] = {name: {"value": name, **more} for name, more in asked.items()}
+    kernel = mcufit.load(tables, core="m3")
+    assert kernel.files != planned_alone(tables, monkeypatch, core="m3").files
+    assert [output.scale for output in kernel.outputs[:2]] == [Fraction("0.001"), Fraction("0.003")]
+    assert kernel.outputs[3].max_error <= Fraction("0.2")
+    assert mcufit.check(kernel).passed
+
+
+@pytest.mark.parametrize(
+    ("kind", "most"),
+    [("partial", 0.7), ("uneven", 0.85), ("decaying", 0.85), ("tapered", 0.7), ("forecasts", 0.5)],
+)
+def test_sharing_saves_cycles(kind, most, monkeypatch):
+    tables = window_of(kind, 240, random.Random(3), range=[-(2**17), 2**17 - 1], checked=False)
+    kernels = mcufit.load(tables, core="m3"), planned_alone(tables, monkeypatch, core="m3")
+    together, alone = (next(Simulator(k, "m3", "gcc").measure(fit_calls(k, 1)[:1]))[1].cycles for k in kernels)
+    assert together <= most * alone
+
+
+def test_a_long_polynomial_of_wide_samples_needs_one_weight_a_sample():
+    tables = spec(1500, {"degree": 5}, {"rate": "slope(last)"}, range=[-(2**23), 2**23 - 1])
+    kernel = mcufit.load(tables, core="m3")
+    assert mcufit.check(kernel).passed
+    assert kernel.outputs[0].max_error <= kernel.outputs[0].noise_gain / 12**0.5
+    assert Simulator(kernel, "m3", "gcc").flash("fit") < 6 * 1500
+
+
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_every_core_gives_the_plans_bits(seed):
+    core = [*CORES, "cortex-m55"][seed % 4]
+    kernel = mcufit.load(random_window(seed, longest=300), core=core)
+    assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=STRICT), fit_calls(kernel, 3))
+
+
+@pytest.mark.parametrize(("cycles", "length", "high"), [(1, 67, 255), (1.3, 150, 4095), (1.3, 141, 2**20 - 1)])
+def test_helium_folds_a_mirror_image(cycles, length, high):
+    model = {"harmonics": {"frequency": f"{cycles} / {length}", "orders": [1, 2, 3]}}
+    kernel = mcufit.load(spec(length, model, range=[0, high], missing=[7]), core="m55")
+    assert "earlier_samples" in kernel.files["kernel.c"]
+    assert_same_bits(kernel, Simulator(kernel, "m55", "gcc", flags=STRICT))
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize(("kind", "limits"), [("decaying", [0, 16383]), ("partial", [0, 65535])])
+def test_every_candidate_for_folded_rows(kind, limits, core, monkeypatch):
+    tables = window_of(kind, 71, random.Random(4), range=limits)
+    kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
+    calls = fit_calls(kernels[0], most=3)
+    for kernel in kernels[::2]:
+        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
