@@ -1,6 +1,7 @@
 """Constants take cycles too: one that several multiplies need is made once, and long ones join other loads."""
 
 from collections import defaultdict
+from itertools import count
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
@@ -14,9 +15,10 @@ _PATIENCE = {Isa.BASELINE: 5, Isa.MAINLINE: 10, Isa.DSP: 10}
 def with_literals(program: Program) -> Program:
     """Outside loops, what Armv7-M has to load from its literal pool becomes a load, which can then be grouped."""
     ops: list[Op] = []
+    numbers = count()
 
     def loaded(value: int) -> str:
-        ops.append(Load(name := f"literal{len(ops)}", "", INT32.wrap(value), Form.LITERAL))
+        ops.append(Load(name := f"constant{next(numbers)}", "", INT32.wrap(value), Form.LITERAL))
         return name
 
     for op in program.ops:

@@ -127,10 +127,9 @@ def _by_digits(
 
 
 def _formula(linear: Linear) -> str:
-    terms = [f"{multiplier} * {total.name}" for multiplier, total in linear.products if multiplier]
-    return (
-        f"{linear.name} = ({' + '.join(terms + [str(linear.constant)] * bool(linear.constant))}) >> {linear.shift}"
-    )
+    terms = [f"{multiplier} * sum_{total.name}" for multiplier, total in linear.products if multiplier]
+    total = " + ".join(terms + [str(linear.constant)] * bool(linear.constant)).replace("+ -", "- ")
+    return f"{linear.name} = {f'({total}) >> {linear.shift}' if linear.shift else total}"
 
 
 def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:

@@ -1,5 +1,6 @@
 """Straight-line code for a short window's network."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader, lanes_word
 from mcufit.window.schedule.triples import with_triples
 
 _ORDERS = (True, False), (True, True), (False, False)
+_LANES = {Kind.LOW_LANE: "low", Kind.HIGH_LANE: "high"}
 _STEMS = {Kind.TOTAL: "part", Kind.WORD_TOTAL: "lanes", Kind.TWINS: "twins", Kind.LOW_TWIN: "low_twin"}
 
 
@@ -32,6 +34,8 @@ class _Writer:
         self.code, self.plan, self.network = Reader(plan, isa), plan, network
         self.sums = dict(zip(network.rows, plan.sums, strict=True))
         self.values: dict[int, Value] = {}
+        self.negated: set[int] = set()  # totals whose one term so far is still to be subtracted
+        self.numbers: dict[str, dict[int, int]] = defaultdict(dict)
 
     def write(self, steps: tuple[Step, ...], method: str) -> Program:
         code, nodes = self.code, self.network.nodes
@@ -52,9 +56,19 @@ class _Writer:
                 code.store(self.sums[row], self.values[row])
         return code.program(method, UINT32)
 
+    def _name(self, node: int) -> str:
+        """Numbered in the order in which they appear; a lane is named after its word."""
+        kind, terms, _ = self.network.nodes[node]
+        if node in self.sums:
+            return f"sum_{self.sums[node].name}"
+        if kind in _LANES:
+            return f"{self.values[next(iter(terms))]}_{_LANES[kind]}"
+        numbers = self.numbers[_STEMS.get(kind, "fold")]
+        return f"{_STEMS.get(kind, 'fold')}{numbers.setdefault(node, len(numbers))}"
+
     def _value(self, step: Step) -> Value:
         code, (kind, terms, oldest) = self.code, self.network.nodes[step.node]
-        name = f"{_STEMS.get(kind, 'lane' if 'LANE' in kind.name else 'fold')}{step.node}"
+        name = "" if kind in (Kind.SAMPLE, Kind.WORD) else self._name(step.node)
         if step.source is not None:
             return self._grown(step.node, name, step.source)
         sources = [self.values[source] for source in terms]
@@ -87,13 +101,22 @@ class _Writer:
             return code.packed(name, str(so_far), str(value)) if so_far else value
         if kind is Kind.TWINS:
             return self._twins(name, *both_weights(factor), value)
-        start = 0
-        if total := self.sums.get(node):
-            name, start = f"sum_{total.name}", total.start
+        start = self.sums[node].start if node in self.sums else 0
+        if so_far and node in self.negated:
+            self.negated.remove(node)
+            return code.add(name, value if factor == 1 else code.add(name, 0, factor, value), -1, so_far)
         if self.network.is_word(source):
             base = code.named(name, so_far) if so_far else code.set(name, start) if start else None
             return code.dual(name, base, str(value), self._lane_weights(*both_weights(factor)))
         if not (so_far or start) and factor == 1:
+            return value
+        if (
+            not (so_far or start)
+            and factor == -1
+            and terms.keys() - {source}
+            and not any(map(self.network.is_word, terms))
+        ):
+            self.negated.add(node)
             return value
         return code.add(name, so_far or start, factor, value)
 
