@@ -1,5 +1,7 @@
 """Emit: a schedule's arithmetic as C expressions."""
 
+from collections.abc import Container
+
 from mcufit.cores import Isa
 from mcufit.emit.text import literal
 from mcufit.fixed.types import INT32, INT64, UINT32, UINT64, IntType
@@ -30,10 +32,10 @@ def constant(value: int, wide: bool) -> str:
 
 
 class Expressions:
-    """For one path. `crowded` says that Armv6-M has to keep some sums in its high registers."""
+    """For one path. Armv6-M keeps the `cold` sums in its high registers, and if `crowded`, any sum."""
 
-    def __init__(self, isa: Isa | None, prefix: str, *, crowded: bool) -> None:
-        self.isa, self.p, self.crowded = isa, prefix, crowded
+    def __init__(self, isa: Isa | None, prefix: str, cold: Container[str], *, crowded: bool) -> None:
+        self.isa, self.p, self.cold, self.crowded = isa, prefix, cold, crowded
 
     def value(self, op: ops.Arithmetic) -> str:
         """What the operation assigns to its target."""
@@ -108,8 +110,15 @@ class Expressions:
             if isinstance(factor, int):
                 factor = INT32.wrap(factor)
                 subtract = factor < 0 and op.base != 0 and (self.isa is not Isa.BASELINE or factor > -256)
-                factor = self._kept(constant(-factor if subtract else factor, False), False)
-            term = f"({factor} * {self.read(op.source, False)})"
+                factor = constant(-factor if subtract else factor, False)
+                if self.isa is Isa.BASELINE:
+                    term = f"{self.p}_times({factor}, {bare(self.read(op.source, False))})"
+                    if op.base == 0:
+                        return term
+                else:
+                    term = f"({self._kept(factor, False)} * {self.read(op.source, False)})"
+            else:
+                term = f"({factor} * {self.read(op.source, False)})"
         if op.base == 0 and not subtract:
             # A bare shift is left free, to merge into the instruction that uses it.
             is_shift = (
@@ -121,7 +130,7 @@ class Expressions:
         if isinstance(op.base, int) and op.base < 0 and not subtract:
             return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
         if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):
-            return f"{self.p}_plus{'_high' * self.crowded}({base}, {bare(term)})"
+            return f"{self.p}_{'add_high' if base in self.cold else 'plus' + '_high' * self.crowded}({base}, {bare(term)})"
         total = f"{base} {'-' if subtract else '+'} {term}"
         return total if op.wide and base != op.target else self._kept(total, op.wide)
 

@@ -8,9 +8,10 @@ from mcufit.window.burst_code import BurstCode, burst_code
 from mcufit.window.expressions import Expressions, bare, constant
 from mcufit.window.schedule import ops
 from mcufit.window.schedule.ops import Form, Op, Program
-from mcufit.window.schedule.registers import Pressure
+from mcufit.window.schedule.shuffles import shuffles
 
 _INDENT = "    "
+_HIGH_REGISTERS = ("r8", "r10", "r11")  # a platform may reserve r9
 
 
 def statements(
@@ -32,18 +33,25 @@ class _Writer:
     def __init__(
         self, program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[BurstCode]
     ) -> None:
-        self.c = Expressions(isa, prefix, crowded=isa is Isa.BASELINE and Pressure(program, isa).lacking > 0)
+        moves = shuffles(program) if isa is Isa.BASELINE else None
+        cold = moves.cold if moves else ()
+        self.c = Expressions(isa, prefix, cold, crowded=bool(moves and moves.crowded))
+        self.homes = dict(zip(cold, _HIGH_REGISTERS, strict=False))
         self.cursor_to_end = ""
         self.bursts = bursts
         self.program, self.isa, self.p, self.table, self.into = program, isa, prefix, table, into
 
     def block(self, body: Iterable[Op], declared: dict[str, str]) -> Iterator[str]:
         def assign(name: str, value: str, c_type: str = "uint32_t ") -> str:
+            if value.startswith(f"{self.p}_add_high("):  # it adds in place
+                return f"{value};"
             declaration = "" if name in declared else c_type
             declared[name] = c_type
             for operator in "+-|":
                 if not declaration and value.startswith(f"{name} {operator} "):
                     return f"{name} {operator}= {bare(value[len(name) + 3 :])};"
+            if declaration and name in self.homes:
+                return f'register {declaration}{name} {self.p.upper()}_HOME("{self.homes[name]}") = {bare(value)};'
             return f"{declaration}{name} = {bare(value)};"
 
         p = self.p

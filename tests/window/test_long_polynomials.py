@@ -102,3 +102,12 @@ def test_the_chosen_schedules_give_the_plans_bits_on_every_core(length, degree, 
     kernel = mcufit.load(spec(length, {"degree": degree}, outputs, range=[0, 2**bits - 1], checked=False))
     for core in CORES:
         assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=STRICT), fit_calls(kernel, 2))
+
+
+def test_sums_in_high_registers_leave_those_that_firmware_reserves_as_they_were():
+    kernel = mcufit.load(spec(256, {"degree": 1}, checked=False), core="cortex-m0plus")
+    assert 'KERNEL_HOME("r8")' in kernel.files["kernel.c"]
+    reserved = [f"-ffixed-r{number}" for number in range(8, 12)]
+    for level in "2s":  # the simulator fails a call that changes any of them
+        simulator = Simulator(kernel, "cortex-m0plus", "gcc", level, [*STRICT, *reserved])
+        assert_same_bits(kernel, simulator, fit_calls(kernel, 1))

@@ -49,6 +49,7 @@ PRICES = {
     Isa.DSP: Prices(multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
 }
 _FREE_REGISTERS = 3
+_UNKNOWN_HALVES = 8  # cycles that a long multiply takes more on Armv6-M if neither side is a constant
 _STACKED_RESULT = 5  # cycles to keep the pointer to the result on the stack
 
 
@@ -56,7 +57,7 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
     pricer = _Pricer(isa, signal, program)
     cycles, instructions = pricer.run(program.ops, pricer.pressure.top)
     if isa is Isa.BASELINE:
-        moves = shuffles(program, high_adds=pricer.pressure.lacking > 0)
+        moves = shuffles(program)
         cycles, instructions = cycles + moves.cycles, instructions + moves.instructions
     else:
         peak = max(pricer.pressure.top)
@@ -122,6 +123,7 @@ class _Arithmetic:
         count += 2 * isinstance(op.factor, int)
         if op.source.wide or not (op.source.signed or (isinstance(op.factor, int) and UINT32.holds(0, op.factor))):
             count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
+        count += _UNKNOWN_HALVES * (self.thumb1 and isinstance(op.factor, str))
         return count + self.prices.long_multiply, count + (self.prices.long_multiply if self.thumb1 else 1)
 
 

@@ -24,7 +24,6 @@ REGISTERS = {Isa.BASELINE: 8, Isa.MAINLINE: 13, Isa.DSP: 13}
 """That can hold values. On Armv6-M these are the low ones, which most instructions need."""
 
 _PARKING_DISTANCE = 14
-_EASY_FOR_GCC = 6  # values in Armv6-M's low registers, past which it starts to shuffle them
 
 Uses = Mapping[str, int]
 """Live variables, each with the number of operations until it is next read."""
@@ -65,23 +64,6 @@ class Pressure:
         if not self.parking and self.wide and max(self.top) > REGISTERS[isa]:
             self.parking = True
             self.top = self._counts(program.ops, {})[0]
-
-    @property
-    def lacking(self) -> int:
-        """How many more low registers Armv6-M would need for what is in use at a typical add."""
-        seen: Counter[int] = Counter()
-        for place, op in enumerate(self._ops):
-            if type(op) is Loop:
-                for inner, count in zip(op.body, self.bodies[place], strict=True):
-                    seen[count] += op.times * (type(inner) is Add)
-            elif type(op) is Add:
-                seen[self.top[place]] += 1
-        rest = seen.total() // 3
-        for count in sorted(seen, reverse=True):
-            rest -= seen[count]
-            if rest <= 0 < seen[count]:
-                return max(0, count - _EASY_FOR_GCC)
-        return 0
 
     def _counts(self, ops: Sequence[Op], after: Uses) -> tuple[list[int], Uses]:
         """The count at each operation (for a loop, at its busiest), and what is live before the first."""

@@ -68,9 +68,9 @@ class _Choices:
         capacity, words, degree = min(lane_capacity(plan, isa), _LONGEST_CHUNK), plan.length // 2, self.degree
         dual, lanes = is_dual(plan, isa), plan.signal.low >= 0 and capacity > 1
         if lanes and words <= 2 * capacity and not self.wide:
-            yield from (
-                (Packing.LANES, chunk_of(words, degree, words // 2, early=early)) for early in (False, True)
-            )
+            # With more levels, less has to be held during the second side if the first stops early.
+            for early in (True,) if degree > 1 else (False, True):
+                yield Packing.LANES, chunk_of(words, degree, words // 2, early=early)
             if words <= capacity and not (dual or self.small):
                 return
         yield Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, UNCHUNKED
