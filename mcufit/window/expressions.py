@@ -130,7 +130,8 @@ class Expressions:
         if isinstance(op.base, int) and op.base < 0 and not subtract:
             return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
         if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):
-            return f"{self.p}_{'add_high' if base in self.cold else 'plus' + '_high' * self.crowded}({base}, {bare(term)})"
+            helper = "add_high" if base in self.cold else "plus_high" if self.crowded else "plus"
+            return f"{self.p}_{helper}({base}, {bare(term)})"
         total = f"{base} {'-' if subtract else '+'} {term}"
         return total if op.wide and base != op.target else self._kept(total, op.wide)
 

@@ -104,7 +104,7 @@ class _Arithmetic:
             count = adds + shifts - bool(free_shift or free_lane)
             return cycles + count, size + count
         if isinstance(op.factor, int):
-            more = self._constant(abs(op.factor))
+            more = self._constant(op.factor if self.thumb1 and not op.base else abs(op.factor))
             cycles, size = cycles + more[0], size + more[1]
         return cycles + (self.prices.multiply_add if op.base else 1), size + (
             2 if self.thumb1 and op.base else 1.2

@@ -1,6 +1,7 @@
 """From the levels of running sums to the plan's sums."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
@@ -16,30 +17,47 @@ Parts = Mapping[Value, Terms]
 _MOST_REWRITTEN_TERMS = 9
 
 
-def store_sums(code: Reader, terms: Sequence[Terms], parts: Parts, *, thorough: bool) -> None:
-    """Each of the plan's sums from its terms. It is `thorough` to search for work that they can share."""
-    rows = {total: [term for term in row if term[0]] for total, row in zip(code.plan.sums, terms, strict=True)}
-    narrow = {total: row for total, row in rows.items() if row and not (total.wide or total.start)}
-    values: dict[Sum, Value] = {}
-    if thorough and code.isa and sum(map(len, narrow.values())) <= _MOST_REWRITTEN_TERMS:
-        values = _rewritten_sums(code, code.isa, narrow)
-    wide = _WideSums(code, {total: row for total, row in rows.items() if total.wide}, parts)
-    for total, row in rows.items():
-        if total not in values:
-            values[total] = wide.sum(total) if total.wide else code.combine(f"sum_{total.name}", row, total.start)
+class Draft(NamedTuple):
+    """One way to the plan's sums: some named `steps`, and then each sum's terms, which may use them."""
+
+    steps: Mapping[str, Terms]
+    sums: Sequence[Terms]
+
+
+def store_sums(code: Reader, drafts: Sequence[Draft], parts: Parts, *, thorough: bool) -> None:
+    """It is `thorough` to search all the drafts for work that the sums can share, and not just take the first."""
+    sums = code.plan.sums
+    rows = [[term for term in row if term[0]] for row in drafts[0].sums]
+    plain = not any(total.wide or total.start for total in sums) and all(rows)
+    if thorough and code.isa and plain and sum(map(len, rows)) <= _MOST_REWRITTEN_TERMS:
+        values = _rewritten_sums(code, code.isa, drafts)
+    else:
+        steps: dict[Value, Value] = {name: code.combine(name, terms) for name, terms in drafts[0].steps.items()}
+        rows = [[(factor, steps.get(value, value)) for factor, value in row] for row in rows]
+        wide = _WideSums(code, parts)
+        values = [
+            wide.sum(total, row) if total.wide else code.combine(f"sum_{total.name}", row, total.start)
+            for total, row in zip(sums, rows, strict=True)
+        ]
     # Only now, as each store brings its mix with it, which needs the registers that the levels held.
-    for total in rows:
-        code.store(total, values[total])
+    for total, value in zip(sums, values, strict=True):
+        code.store(total, value)
 
 
-def _rewritten_sums(code: Reader, isa: Isa, rows: Mapping[Sum, Terms]) -> dict[Sum, Value]:
+def _rewritten_sums(code: Reader, isa: Isa, drafts: Sequence[Draft]) -> list[Value]:
+    sums = tuple(f"sum_{total.name}" for total in code.plan.sums)
     # Words go by number, so that schedules with the same factors share one search.
-    numbers = {value: None for row in rows.values() for _, value in row}
-    values: dict[str, Value] = {str(number): value for number, value in enumerate(numbers)}
-    names = {value: name for name, value in values.items()}
-    sums = {f"sum_{total.name}": total for total in rows}
-    given = tuple((name, tuple((f, names[value]) for f, value in rows[total])) for name, total in sums.items())
-    combinations: dict[str, Combination] = rewritten(given, isa)
+    numbers: dict[Value, str] = {}
+
+    def numbered(draft: Draft) -> tuple[tuple[str, Combination], ...]:
+        def word(value: Value) -> str:
+            return str(value) if value in draft.steps else numbers.setdefault(value, str(len(numbers)))
+
+        rows = (*draft.steps.items(), *zip(sums, draft.sums, strict=True))
+        return tuple((name, tuple((factor, word(value)) for factor, value in terms)) for name, terms in rows)
+
+    combinations = rewritten(tuple(map(numbered, drafts)), sums, isa)
+    values = {number: value for value, number in numbers.items()}
 
     def value_of(name: str) -> Value:
         if name not in values:
@@ -50,21 +68,21 @@ def _rewritten_sums(code: Reader, isa: Isa, rows: Mapping[Sum, Terms]) -> dict[S
             values[name] = so_far
         return values[name]
 
-    return {total: value_of(name) for name, total in sums.items()}
+    return [value_of(name) for name in (*drafts[0].steps, *sums)][-len(sums) :]
 
 
 class _WideSums:
     """Where long multiplies are slow, a sum is taken twice in words: modulo 2**32, and of levels shifted down."""
 
-    def __init__(self, code: Reader, rows: Mapping[Sum, Terms], parts: Parts) -> None:
-        self.code, self.rows, self.parts = code, rows, parts
-        reach = max((max(-total.span[0], total.span[1]) for total in rows), default=0)
+    def __init__(self, code: Reader, parts: Parts) -> None:
+        self.code, self.parts = code, parts
+        reach = max((max(-total.span[0], total.span[1]) for total in code.plan.sums))
         shifts = (factor.bit_length() - 1 for terms in parts.values() for factor, _ in terms)
         self.shift = max(1, (reach + (1 << 31)).bit_length() - 31, *shifts)
         self.coarse: dict[Value, Value] = {}
 
-    def sum(self, total: Sum) -> Value:
-        code, name, row, shift = self.code, f"sum_{total.name}", self.rows[total], self.shift
+    def sum(self, total: Sum, row: Terms) -> Value:
+        code, name, shift = self.code, f"sum_{total.name}", self.shift
         exact = [(factor * share, part) for factor, value in row for share, part in self._parts(value)]
         dropped: Span | None = (total.start, total.start)
         for factor, value in row:

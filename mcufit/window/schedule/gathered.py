@@ -4,11 +4,10 @@ Level 0 is packed in `lanes` for a chunk of words, and level 1 takes every secon
 values in between are less than that by a word each, and those words are `gathered` in lanes of their own.
 """
 
-from collections.abc import Sequence
-
 from mcufit.fixed.types import INT16
-from mcufit.window.schedule.builder import Value, fits, plus
-from mcufit.window.schedule.levels import Levels, climbed, in_rounds, started
+from mcufit.window.schedule.builder import fits, plus
+from mcufit.window.schedule.lanes import LaneLevels
+from mcufit.window.schedule.levels import climbed, in_rounds, started
 from mcufit.window.schedule.reader import Reader
 
 # One constant serves every dual multiply, as registers are short. So level 0 is summed twice over,
@@ -16,7 +15,7 @@ from mcufit.window.schedule.reader import Reader
 _DOUBLED, _BY_WORDS, _BY_SAMPLES = _SUMS = "doubled", "by_words", "by_samples"
 
 
-def gathered_line(code: Reader, starts: range, chunk: int, step: int, ends: Sequence[int] | None) -> Levels:
+def gathered_line(code: Reader, starts: range, chunk: int, step: int) -> LaneLevels:
     """The levels of the words that start at these samples, `step` samples to a round of a loop."""
     code.forget(*_SUMS)
     length = 2 * len(starts)
@@ -26,9 +25,8 @@ def gathered_line(code: Reader, starts: range, chunk: int, step: int, ends: Sequ
     started(code, _SUMS)
     low, high = climbed(code.plan.signal.range, length, 0)
     total = code.named("total", code.bits(code.define(_DOUBLED, (2 * low, 2 * high)), 1))
-    ends = ends or (length, length - 1)
-    terms: list[tuple[int, Value]] = [(1, _BY_SAMPLES), (2, _BY_WORDS), (ends[1] - length + 1, total)]
-    return Levels([total, code.combine("moment", terms)], ends)
+    # The gathered words count as the even samples do.
+    return LaneLevels([len(starts), len(starts) - 1], [[(1, total)], [(1, _BY_WORDS)]], [None], _BY_SAMPLES)
 
 
 def _run(code: Reader, starts: range, chunk: int) -> None:

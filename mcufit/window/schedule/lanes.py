@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import UINT16
 from mcufit.window.schedule.builder import UnfitError, Value, fits, is_power_of_two, plus
-from mcufit.window.schedule.levels import Levels, in_rounds, rounds_in, started
+from mcufit.window.schedule.levels import Terms, in_rounds, rounds_in, started
 from mcufit.window.schedule.reader import Reader
 
 
@@ -30,15 +30,24 @@ def chunk_of(words: int, degree: int, backward: int = 0, *, early: bool = False)
 
 
 class LaneLevels(NamedTuple):
-    """Levels over words: of both lanes together, and of the high lane, which holds the odd samples."""
+    """Levels over words: of both lanes together, and of the high lane, which holds the odd samples.
 
-    both: Levels
-    odd: Sequence[Value]
+    Level 0 may also be at hand for the `even` samples, and then need not be for the odd ones.
+    """
+
+    ends: Sequence[int]
+    both: Sequence[Terms]
+    odd: Sequence[Value | None]
+    even: Value | None = None
 
 
-def both_lanes(code: Reader, target: str, words: str, odd: Value) -> str:
-    """The total of both lanes, from that of whole words and that of their high lanes."""
-    return code.add(target, code.add(target, words, 1, odd), -(1 << 16), odd)
+def both_lanes(code: Reader, target: str, words: str, odd: Value, *, top: bool) -> Terms:
+    """The total of both lanes, from that of whole words and that of their high lanes.
+
+    The `top` level is read only once, so its last step is left to that reader.
+    """
+    terms: Terms = [(1, code.add(target, words, 1, odd)), (-(1 << 16), odd)]
+    return terms if top else [(1, code.combine(target, terms))]
 
 
 class Lanes:
@@ -73,9 +82,12 @@ class Lanes:
         if self.earlier in code.spans:
             self._join(self.totals[1], self.earlier, size)
         started(code, self.totals)
-        both = [self._both(f"both{k}", name) for k, name in enumerate(self.totals)]
-        ends = [len(starts) - size + end for end in self.chunk.ends]
-        return LaneLevels(Levels(both, ends), [self._high(name) for name in self.totals[:-1]])
+        both = [self._both(f"both{k}", name, top=0 < k == self.degree) for k, name in enumerate(self.totals)]
+        odd: list[Value | None] = [self._high(name) for name in self.totals[:-1]]
+        even = "even_both0" if code.lane_spans[self.totals[0]] else None
+        if even and odd and code.isa is not Isa.BASELINE:
+            odd[0] = None  # it has no register of its own
+        return LaneLevels([len(starts) - size + end for end in self.chunk.ends], both, odd, even)
 
     def _chunks(self, starts: range) -> None:
         code, (size, ends), totals = self.code, self.chunk, self.totals
@@ -117,7 +129,7 @@ class Lanes:
             code.add(name, code.so_far(name), factor, self._high(value))
             code.add(name, name, factor, code.lane(value, high=False))
         elif name == self.merged:
-            code.add(name, code.so_far(name), factor, self._both("merging", value))
+            code.add(name, code.so_far(name), factor, code.combine("merging", self._both("merging", value, top=False)))
         elif name not in code.spans and factor == 1 and value not in self.odd:
             code.copied(name, value)
         elif factor == 1 and self._packs(name, value):
@@ -144,13 +156,14 @@ class Lanes:
     def _high(self, name: str) -> Value:
         return self.code.lane(name, high=True) if self.code.lane_spans[name] else self._split(name)
 
-    def _both(self, target: str, name: str) -> Value:
+    def _both(self, target: str, name: str, *, top: bool) -> Terms:
         code = self.code
         if name == self.merged:
-            return name
+            return [(1, name)]
         if code.lane_spans[name]:
-            return code.add(target, code.named(target, code.lane(name, high=False)), 1, self._high(name))
-        return both_lanes(code, target, name, self._high(name))
+            even = code.named(f"even_{target}", code.lane(name, high=False))
+            return [(1, code.add(target, even, 1, self._high(name)))]
+        return both_lanes(code, target, name, self._high(name), top=top)
 
     def _forget(self, *names: str) -> None:
         for name in names:

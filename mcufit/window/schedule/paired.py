@@ -5,15 +5,16 @@ extension adds two signed lanes in one instruction. Otherwise whole words are su
 the high lanes' part is taken out at the end.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
 from math import comb
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.lanes import LaneLevels, both_lanes
-from mcufit.window.schedule.levels import Climber, Levels, Terms, factors, in_rounds, weight
+from mcufit.window.schedule.levels import Climber, Terms, factors, in_rounds, weight
 from mcufit.window.schedule.reader import Reader
 
 
@@ -30,26 +31,32 @@ def lane_capacity(plan: Plan, isa: Isa | None) -> int:
     return UINT16.high // high if low >= 0 else 0
 
 
-def sample_levels(code: Reader, lanes: LaneLevels, names: Sequence[str], ends: Sequence[int] | None) -> Levels:
-    """Levels over samples, with these ends, or else with those that take the fewest operations."""
+def sample_levels(lanes: LaneLevels, ends: Sequence[int] | None) -> list[tuple[Sequence[int], Sequence[Terms]]]:
+    """Ways to the levels over samples, and their ends: these, or else any that take the fewest operations."""
 
-    def terms(level: int, end: int) -> Terms:
+    def ways(level: int, end: int) -> Iterator[tuple[int, Terms]]:
         even, odd = (
-            factors(
-                [weight(level, end, 2 * word + lane) for word in range(level + 1)], lanes.both.ends[: level + 1]
-            )
+            factors([weight(level, end, 2 * word + lane) for word in range(level + 1)], lanes.ends[: level + 1])
             for lane in (0, 1)
         )
-        found = [*zip(even, lanes.both.values, strict=False)]
-        found += [(high - low, value) for low, high, value in zip(even, odd, lanes.odd, strict=False)]
-        return [(factor, value) for factor, value in found if factor]
+        higher = [(even[k] * share, value) for k in range(1, level + 1) for share, value in lanes.both[k]]
+        higher += [(odd[k] - even[k], lanes.odd[k]) for k in range(1, level)]
+        both = lanes.both[0][0][1]
+        for lane, factor, other in ((lanes.odd[0] if level else None, odd[0], even[0]), (lanes.even, even[0], odd[0])):
+            if lane or factor == other:
+                terms = [(other, both), (factor - other, lane), *higher]
+                yield end, [(factor, value) for factor, value in terms if factor and value]
 
-    def cheapest(level: int, middle: int) -> int:
-        near = range(middle - level, middle + level + 1)
-        return min(near, key=lambda end: sum(abs(factor).bit_count() for factor, _ in terms(level, end)))
+    def operations(way: tuple[int, Terms]) -> int:
+        return sum(abs(factor).bit_count() for factor, _ in way[1])
 
-    ends = ends or [cheapest(level, 2 * end) for level, end in enumerate(lanes.both.ends)]
-    return Levels([code.combine(names[k], terms(k, end)) for k, end in enumerate(ends)], ends)
+    cheapest = []
+    for level, middle in enumerate(2 * end for end in lanes.ends):
+        near = ends[level : level + 1] if ends else range(middle - level, middle + level + 1)
+        options = [way for end in near for way in ways(level, end)]
+        fewest = min(map(operations, options))
+        cheapest.append(list({way[0]: way for way in options if operations(way) == fewest}.values())[:2])
+    return [([end for end, _ in way], [terms for _, terms in way]) for way in islice(product(*cheapest), 4)]
 
 
 class Paired:
@@ -86,14 +93,14 @@ class Paired:
         ends = [words] * len(self.both)
         ends[-1] -= bool(self.chunk) and self.degree == 1
         offsets = self._offsets(words, ends)
-        both: list[Value] = [
-            code.combine(name, [(1, name)], -2 * offsets[k])
+        both: list[Terms] = [
+            [(1, code.combine(name, [(1, name)], -2 * offsets[k]))]
             if self.dual
-            else both_lanes(code, name, name, self.odd[k])
+            else both_lanes(code, name, name, self.odd[k], top=0 < k == self.degree)
             for k, name in enumerate(self.both)
         ]
         odd = [code.combine(name, [(1, name)], -offsets[k]) for k, name in enumerate(self.odd)]
-        return LaneLevels(Levels(both, ends), odd)
+        return LaneLevels(ends, both, odd)
 
     def _run(self, starts: range) -> None:
         if self.chunk:

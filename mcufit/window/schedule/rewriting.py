@@ -1,8 +1,9 @@
 """Rewrites a few linear combinations of a few words so that they share their work."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
-from itertools import permutations
+from itertools import permutations, product
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ Combination = tuple[tuple[int, str], ...]
 """Factors and the names of what they multiply, in the order in which to add them."""
 
 _Row = Mapping[str, int]
-_BEAM = 2
+_STARTS = int(__import__("os").environ.get("ST",3))
+_BEAM = int(__import__("os").environ.get("BM",2))
 _MOST_REWRITES = 3
 _CYCLES = attrgetter("cycles")
 
@@ -27,11 +29,19 @@ class _State(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def rewritten(rows: tuple[tuple[str, Combination], ...], isa: Isa) -> dict[str, Combination]:
-    """Combinations with the same values, which may use each other and new ones."""
-    given = {name: {word: factor for factor, word in row if factor} for name, row in rows}
-    best = _State(sum(_cycles(row, isa) for row in given.values()), given)
-    beam = [best]
+def rewritten(
+    drafts: tuple[tuple[tuple[str, Combination], ...], ...], wanted: tuple[str, ...], isa: Isa
+) -> dict[str, Combination]:
+    """From any of the drafts, combinations that give the `wanted` ones the same values."""
+    starts = []
+    for draft in drafts:
+        steps = [name for name, row in draft if name not in wanted and row[1:]]
+        for signs in product((1, -1), repeat=len(steps)):
+            sign = defaultdict(lambda: 1, zip(steps, signs, strict=True))
+            rows = {name: {word: f * sign[name] * sign[word] for f, word in row if f} for name, row in draft}
+            starts.append(_State(sum(_cycles(row, isa) for row in rows.values()), rows))
+    beam = sorted(starts, key=_CYCLES)[:_STARTS]
+    best = beam[0]
     for step in range(_MOST_REWRITES):
         # A move that loses a cycle may open the way to a better one.
         moves = [move for state in beam for move in _moves(state, f"shared{step}", isa)]
@@ -51,6 +61,7 @@ def _moves(state: _State, new: str, isa: Isa) -> Iterator[_State]:
     pairs = {
         (a, b, ratio): None
         for row in rows.values()
+        if not all(map(is_power_of_two, row.values()))
         for a, b in permutations(row, 2)
         for ratio in (nearest(row[b] * (1 if row[a] > 0 else -1), abs(row[a])), *((1, -1) if a < b else ()), 2, -2)
         if ratio

@@ -10,9 +10,9 @@ from mcufit.window.plan import Plan
 from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
 from mcufit.window.schedule.estimate import ESTIMATE, Estimate
-from mcufit.window.schedule.finish import store_sums
+from mcufit.window.schedule.finish import Draft, store_sums
 from mcufit.window.schedule.gathered import gathered_line
-from mcufit.window.schedule.lanes import Chunk, Lanes
+from mcufit.window.schedule.lanes import Chunk, LaneLevels, Lanes
 from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, declared, in_rounds, rounds_in
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.paired import Paired, is_dual, sample_levels
@@ -80,16 +80,22 @@ class _Running:
         elif choice.packing is Packing.GATHERED:
             code.constant_lanes("twos", 2)
         if choice.block:
-            terms = self._in_blocks()
+            drafts = [Draft({}, self._in_blocks())]
+        elif self.paired:
+            drafts = [
+                Draft(dict(zip(self.names, levels, strict=True)), Levels(self.names, ends).terms(plan.sums))
+                for ends, levels in sample_levels(self._in_pairs(range(self.length), choice.step), None)
+            ]
         else:
-            levels = self._in_pairs(range(self.length), choice.step) if self.paired else self._in_one_run()
-            terms = levels.terms(plan.sums)
+            drafts = [Draft({}, self._in_one_run().terms(plan.sums))]
         if self.length < plan.length:
             last = code.sample(self.length)
-            terms = [[*row, (total.weights[-1], last)] for total, row in zip(plan.sums, terms, strict=True)]
+            for draft in drafts:
+                for total, terms in zip(plan.sums, draft.sums, strict=True):
+                    terms.append((total.weights[-1], last))
         code.refuse_strays()
         parts = self.estimate.parts(code, self.names[-1]) if self.estimate else {}
-        store_sums(code, terms, parts, thorough=choice.step >= self.length)
+        store_sums(code, drafts, parts, thorough=choice.step >= self.length)
         return code.program(choice.method, INT32)
 
     def _in_one_run(self) -> Levels:
@@ -128,7 +134,9 @@ class _Running:
         code.forget(*self.names)
         values: Sequence[Value] = self.names
         if self.paired and len(indices) > 2 * self.degree + 1:
-            values = self._in_pairs(indices, self.choice.block, [len(indices) - lag for lag in lags]).values
+            lanes = self._in_pairs(indices, self.choice.block)
+            levels = sample_levels(lanes, [len(indices) - lag for lag in lags])[0][1]
+            values = [code.combine(name, terms) for name, terms in zip(self.names, levels, strict=True)]
         else:
             climber = Climber(code, self.names, {}, in_twos=self.choice.in_twos)
             self._singly(climber, indices, ends := [indices.stop - lag for lag in lags])
@@ -136,15 +144,13 @@ class _Running:
         for k, (name, value) in enumerate(zip(self.names, values, strict=True)):
             code.named(name, value, known=climbed(self.plan.signal.range, len(indices) - lags[k], k))
 
-    def _in_pairs(self, indices: range, step: int, ends: Sequence[int] | None = None) -> Levels:
+    def _in_pairs(self, indices: range, step: int) -> LaneLevels:
         code, choice, starts = self.code, self.choice, indices[::2]
         if choice.packing is Packing.GATHERED:
-            return gathered_line(code, starts, choice.chunk.words, step, ends)
+            return gathered_line(code, starts, choice.chunk.words, step)
         if choice.packing is Packing.LANES:
-            lanes = Lanes(code, self.degree, choice.chunk).levels(starts, step)
-        else:
-            lanes = Paired(code, self.degree, choice.chunk.words, in_twos=choice.in_twos).levels(starts, step)
-        return sample_levels(code, lanes, self.names, ends)
+            return Lanes(code, self.degree, choice.chunk).levels(starts, step)
+        return Paired(code, self.degree, choice.chunk.words, in_twos=choice.in_twos).levels(starts, step)
 
     def _singly(self, climber: Climber, indices: range, ends: Sequence[int]) -> None:
         noted = self.estimate.counts if self.estimate else ()
