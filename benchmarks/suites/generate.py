@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.cells import SPECS
 from benchmarks.report import Report, Selection, Target
 
-_LIMITS = {"trend24": 0.6, "harmonics24": 0.6, "relay24": 0.6, "dense4096": 5.0}
+_LIMITS = {"trend24": 0.6, "quadratic24": 0.6, "harmonics24": 0.6, "relay24": 0.6, "dense4096": 5.0}
 _RUNS = 5
 
 
