@@ -55,7 +55,7 @@ class Basis(NamedTuple):
     factors: tuple[dict[Vector, Fraction], ...]
 
 
-class Space:
+class _Space:
     """The span of some outputs' rows. A `centred` one takes their means apart, as a row of ones."""
 
     def __init__(self, rows: Sequence[Row], *, centred: bool) -> None:
@@ -71,12 +71,10 @@ class Space:
     @property
     def rank(self) -> int:
         """Not counting the ones."""
-        coefficients = _eliminate(_sketch([vector.values for vector in self._own]), [range(len(self._own))])
+        coefficients = _eliminate(_gram([vector.values for vector in self._own]), [range(len(self._own))])
         return sum(k in each for k, each in enumerate(coefficients))
 
-    def bases(self, columns: Sequence[Sequence[int]]) -> Iterator[Basis]:
-        """`columns` are whole numbers that may be in the span."""
-        exact = list(_exact_vectors(columns))
+    def bases(self, exact: Sequence[Vector]) -> Iterator[Basis]:
         families: list[list[Vector]] = [[]]
         for pairs in _symmetries(self._length):
             families.append([part for vector in self._own for part in _parts(vector, pairs)])
@@ -85,7 +83,7 @@ class Space:
         seen = set()
         for family in families:
             vectors = [*exact, *family, *self._own]
-            gram, first_own = _sketch([vector.values for vector in vectors]), len(exact) + len(family)
+            gram, first_own = _gram([vector.values for vector in vectors]), len(exact) + len(family)
             for count in sorted(choices):
                 ranks = [[k] for k in range(count)] + [range(len(exact), first_own), range(first_own, len(gram))]
                 basis = self._basis(vectors, _eliminate(gram, ranks))
@@ -93,19 +91,6 @@ class Space:
                 if basis.vectors not in seen and len(basis.vectors) <= max(2, 2 * len(self._own) - 1) + count:
                     seen.add(basis.vectors)
                     yield basis
-
-    def orthogonal(self, basis: Basis) -> Basis:
-        """The same span at right angles, in which rounding errors cannot cancel badly. Its mix is fuller."""
-        vectors = [vector for vector in basis.vectors if vector is not self._ones]
-        given = [vector.values for vector in vectors]
-        gram = _gram(given)
-        for k, vector in enumerate(vectors):
-            if not vector.whole:
-                leading = [row[: k + 1] for row in gram[: k + 1]]
-                coefficients = _eliminate(leading, [range(k)])[k]
-                vectors[k] = Vector(vector.kind, _less(given[k], coefficients, given))
-        gram = _sketch([vector.values for vector in (*vectors, *self._own)])
-        return self._basis([*vectors, *self._own], _eliminate(gram, [[k] for k in range(len(gram))]))
 
     def _basis(self, vectors: Sequence[Vector], coefficients: Sequence[Coefficients]) -> Basis:
         own = coefficients[-len(self._own) :]
@@ -119,13 +104,12 @@ class Space:
         return Basis((*[self._ones] * any(self._means), *used), factors)
 
 
-def spaces_of(rows: Sequence[Row]) -> list[Space]:
-    """Centred, and as it stands too if the ones would be an extra row."""
-    plain = Space(rows, centred=False)
-    if not any(row.total for row in rows):
-        return [plain]
-    centred = Space(rows, centred=True)
-    return [centred] if centred.rank < plain.rank else [centred, plain]
+def bases_of(rows: Sequence[Row], columns: Sequence[Sequence[int]]) -> Iterator[Basis]:
+    """Bases whose span holds these rows. `columns` are whole numbers that may be in that span."""
+    exact, centred = list(_exact_vectors(columns)), _Space(rows, centred=True)
+    yield from centred.bases(exact)
+    if any(row.total for row in rows) and (plain := _Space(rows, centred=False)).rank <= centred.rank:
+        yield from plain.bases(exact)  # the ones are an extra row
 
 
 def _exact_vectors(columns: Sequence[Sequence[int]]) -> Iterator[Vector]:
@@ -175,7 +159,7 @@ def _purified(vectors: Sequence[Vector], pairs: Pairs, sign: int) -> Iterator[Ve
     """The combinations of these vectors that are even, or odd."""
     given = [vector.values for vector in vectors]
     defects = [[values[i] - sign * values[j] for i, j in pairs] for values in given]
-    for k, coefficients in enumerate(_eliminate(_sketch(defects), [range(len(given))])):
+    for k, coefficients in enumerate(_eliminate(_gram(defects), [range(len(given))])):
         if k not in coefficients:
             yield Vector("even" if sign > 0 else "odd", _less(given[k], coefficients, given))
 
@@ -186,18 +170,13 @@ def _less(values: Sequence[int], coefficients: Coefficients, others: Sequence[Se
     return values
 
 
-def _sketch(vectors: Sequence[Sequence[int]]) -> list[list[int]]:
-    """Their Gram matrix over both ends and a scatter of other samples: enough to show how they depend."""
-    length = len(vectors[0])
-    if length <= _SKETCH:
-        return _gram(vectors)
-    scatter = ((k * _GOLDEN & 0xFFFF) * length >> 16 for k in range(_SKETCH * 3 // 4))
-    places = sorted({*range(_SKETCH // 8), *range(length - _SKETCH // 8, length), *scatter})
-    return _gram([[vector[place] for place in places] for vector in vectors])
-
-
 def _gram(vectors: Sequence[Sequence[int]]) -> list[list[int]]:
-    matrix = fmpz_mat([list(vector) for vector in vectors])
+    """Of a long window, over both ends and a scatter of other samples: enough to show how the vectors depend."""
+    places: Sequence[int] = range(length := len(vectors[0]))
+    if length > _SKETCH:
+        scatter = ((k * _GOLDEN & 0xFFFF) * length >> 16 for k in range(_SKETCH * 3 // 4))
+        places = sorted({*places[: _SKETCH // 8], *places[-_SKETCH // 8 :], *scatter})
+    matrix = fmpz_mat([[vector[place] for place in places] for vector in vectors])
     return [list(map(int, row)) for row in (matrix * matrix.transpose()).tolist()]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mcufit.fixed.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.fixed.types import INT32, INT64
 from mcufit.spec.channel import Channel
-from mcufit.window.basis import Basis, Space, Vector, narrowed, spaces_of
+from mcufit.window.basis import Basis, Vector, bases_of, narrowed
 from mcufit.window.effort import Effort, Product, Walk, effort, products_of, walk_of
 from mcufit.window.multipliers import bends_flat
 from mcufit.window.plan import Linear, Sum, distinct_sums, merged
@@ -18,7 +18,7 @@ _MOST_OUTPUTS = 32  # the search, and the mix, grow as the square
 _MOST_EFFORT = Effort(whole=0.92, ring=1.06, vector=1.1)  # of the effort of planning each output alone
 _WORTH_FULL_SCALE = 1.03  # of the effort
 _AS_TIGHT, _MOST_LOOSENING = Fraction(17, 16), 2  # times the bound of planning each output alone
-_ATTEMPTS = 4
+_ATTEMPTS = 3  # bases
 _MIX_SHARE, _MOST_MIX_SHARE = Fraction(1, 16), Fraction(1, 3)  # of an output's error
 
 
@@ -55,15 +55,11 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
         return all(count <= most * before for count, most, before in zip(cost, _MOST_EFFORT, alone, strict=True))
 
     columns = [*columns, *(total.weights for total in distinct_sums(kept))]
-    options = []
-    for space in spaces_of(rows):
-        for basis in space.bases(columns):
-            cost = _Sharing(free, basis, signal).estimate(kept, full_scale=False)
-            if pays(cost):
-                options.append((cost, space, basis))
-    options.sort(key=lambda option: option[0])
-    for _, space, basis in options[:_ATTEMPTS]:
-        for shared in filter(None, _attempts(free, kept, space, basis, signal)):
+    options = (_Sharing(free, kept, basis, signal) for basis in bases_of(rows, columns))
+    for sharing in sorted((each for each in options if pays(each.cheapest)), key=lambda each: each.cheapest)[
+        :_ATTEMPTS
+    ]:
+        for shared in filter(None, sharing.attempts()):
             named = {linear.name: linear for linear in merged([*kept, *shared])}
             if pays(_effort_of(list(named.values()), signal)):
                 return [named[linear.name] for linear in linears]
@@ -73,25 +69,6 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
 def _is_one_exact_sum(linear: Linear) -> bool:
     (_, total), *others = linear.products
     return not (others or total.rounded) and max(map(abs, total.weights)) <= INT32.high
-
-
-def _attempts(
-    free: Sequence[Wanted], kept: Sequence[Linear], space: Space, basis: Basis, signal: Channel
-) -> Iterator[list[Linear]]:
-    """The plans over this basis in order of preference. One that is not accurate enough is empty."""
-    sharing = _Sharing(free, basis, signal)
-    before, after = (sharing.estimate(kept, full_scale=each) for each in (False, True))
-    if after.vector <= _WORTH_FULL_SCALE * before.vector:
-        yield sharing.linears(full_scale=True)
-    cheap = sharing.linears(full_scale=False)
-    is_as_tight = all(
-        linear.error <= _AS_TIGHT * each.alone.error for linear, each in zip(cheap, free, strict=False)
-    )
-    if is_as_tight or after.whole > _WORTH_FULL_SCALE * before.whole:
-        yield cheap
-    yield sharing.linears(full_scale=True)
-    yield cheap
-    yield _Sharing(free, space.orthogonal(basis), signal).linears(full_scale=True)
 
 
 def _effort_of(linears: Sequence[Linear], signal: Channel) -> Effort:
@@ -105,8 +82,8 @@ class _Sharing:
     step is a power of two for its owner, the output that it matters most to, which then needs no multiply.
     """
 
-    def __init__(self, wanted: Sequence[Wanted], basis: Basis, signal: Channel) -> None:
-        self._wanted, self._basis, self._signal = wanted, basis, signal
+    def __init__(self, wanted: Sequence[Wanted], kept: Sequence[Linear], basis: Basis, signal: Channel) -> None:
+        self._wanted, self._kept, self._basis, self._signal = wanted, kept, basis, signal
         self._owners: dict[Vector, int] = {}
         self._words: dict[Vector, Words] = {}
         for vector in basis.vectors:
@@ -114,11 +91,26 @@ class _Sharing:
                 users = {k: abs(each[vector]) for k, each in enumerate(basis.factors) if vector in each}
                 self._owners[vector] = max(users, key=lambda k: users[k] / wanted[k].alone.error)
                 self._words[vector] = max(words_of(wanted[k].alone) for k in users)
+        self.cheapest = self._estimate(full_scale=False)
 
-    def estimate(self, kept: Sequence[Linear], *, full_scale: bool) -> Effort:
+    def attempts(self) -> Iterator[list[Linear]]:
+        """Its plans, in order of preference. One that is not accurate enough is empty."""
+        full = self._estimate(full_scale=True)
+        if full.vector <= _WORTH_FULL_SCALE * self.cheapest.vector:
+            yield from (self._linears(full_scale=each) for each in (True, False))
+            return
+        cheap = self._linears(full_scale=False)
+        pairs = zip(cheap, self._wanted, strict=False)
+        is_as_tight = all(linear.error <= _AS_TIGHT * each.alone.error for linear, each in pairs)
+        if is_as_tight or full.whole > _WORTH_FULL_SCALE * self.cheapest.whole:
+            yield cheap
+        yield self._linears(full_scale=True)
+        yield cheap
+
+    def _estimate(self, *, full_scale: bool) -> Effort:
         """The effort, without rounding anything."""
-        walks = {total.weights: walk_of(total) for total in distinct_sums(kept)}
-        products = products_of(kept)
+        walks = {total.weights: walk_of(total) for total in distinct_sums(self._kept)}
+        products = products_of(self._kept)
         for vector in self._basis.vectors:
             if vector.whole:
                 sums = [total for _, total in self._rounded(vector, "", full_scale).parts]
@@ -131,8 +123,7 @@ class _Sharing:
                 products += [Product(int(not is_free), walk.wide) for walk in own if vector in factors]
         return effort(list(walks.values()), products, self._signal)
 
-    def linears(self, *, full_scale: bool) -> list[Linear]:
-        """Empty unless every output is as good as it has to be."""
+    def _linears(self, *, full_scale: bool) -> list[Linear]:
         rounded = {v: self._rounded(v, f"{v.kind}{k}_", full_scale) for k, v in enumerate(self._basis.vectors)}
         if not all(INT64.holds(*total.span) for each in rounded.values() for _, total in each.parts):
             return []
