@@ -79,6 +79,7 @@ def prove(
     The shift then drops between 0 and 2**shift - 1 steps. `rounding` insists on a constant that makes up for that.
     """
     step = scale / (1 << shift)
+    products = [product for product in products if product[0]] or products[:1]
     weights = combined(products)
     numerators, denominator = residues(row, weights, step)
     least, most = (

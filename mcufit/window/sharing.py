@@ -173,8 +173,8 @@ def _mixed(alone: Linear, terms: Sequence[tuple[Fraction, Sequence[tuple[int, Su
     for factor, (_, parts) in zip(factors, terms, strict=True):
         for count, total in parts:
             multipliers[total] = multipliers.get(total, 0) + count * int(factor * (1 << shift))
-    products = [(multiplier, total) for total, multiplier in multipliers.items() if multiplier]
-    if not products:
+    products = [(multiplier, total) for total, multiplier in multipliers.items()]
+    if not any(multipliers.values()):
         return alone
     return prove(alone.name, alone.row, signal, products, alone.scale, shift, rounding=bool(alone.row.total))
 

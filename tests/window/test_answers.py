@@ -157,6 +157,12 @@ def test_a_tighter_bound_is_met_against_exact_arithmetic(model, max_error):
     assert mcufit.check(kernel).passed
 
 
+def test_a_sum_whose_multiplier_rounds_to_zero_is_not_taken():
+    source = mcufit.load(spec(24, LINE, {"level": "fit(middle + 1e-25)"})).files["kernel.c"]
+    assert "order0_" in source
+    assert "order1_" not in source
+
+
 def test_sums_past_64_bits_fall_back_on_rounded_weights():
     assert mcufit.check(spec(4096, {"degree": 5}, {"level": "fit(last)"}, range=[0, 65535])).passed
 

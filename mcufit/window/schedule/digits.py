@@ -1,13 +1,19 @@
 """A sum with wide weights as a few sums with narrow ones, each of which suits the multiplier at hand."""
 
-from math import comb
+from collections.abc import Sequence
+from math import comb, gcd
 from typing import NamedTuple
 
+from mcufit.cores import Isa
 from mcufit.fixed.scale import nearest
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.window.plan import Plan, Span, Sum, span_of
+from mcufit.window.schedule.finish import store_sums
+from mcufit.window.schedule.levels import Terms
 from mcufit.window.schedule.reader import Reader
 from mcufit.window.structure import centred_binomial, level_factors, level_weights
+
+_SHORT = 64  # samples, up to which a few cycles are worth a search
 
 
 class Track(NamedTuple):
@@ -55,35 +61,61 @@ def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:
 
 
 def as_centred(plan: Plan) -> Digits | None:
-    """Polynomial sums over the smallest even and odd polynomials with whole values, if they suit a lane."""
-    if plan.degree is None or not len(plan.sums) > 1 or plan.degree >= plan.length:
+    """Polynomial sums over even and odd polynomials with small whole values, if those suit a lane."""
+    if plan.degree is None or not 1 < len(plan.sums) or plan.degree >= plan.length:
         return None
+    basis = [centred_binomial(plan.length, degree) for degree in range(plan.degree + 1)]
+    if not all(map(_suits_a_lane, basis)):
+        return None
+    rows = [_factors([2 * weight for weight in total.weights[: len(basis)]], basis) for total in plan.sums]
+    doubled = {total.name for total, row in zip(plan.sums, rows, strict=True) if gcd(*row) % 2}
+    rows = [row if gcd(*row) % 2 else [factor // 2 for factor in row] for row in rows]
+    for degree in range(1, len(basis)):
+        basis[degree] = _absorbing(basis[degree], rows, degree)
     wide = any(total.wide for total in plan.sums)
-    tracks = []
-    for degree in range(plan.degree + 1):
-        weights = centred_binomial(plan.length, degree)
-        if max(map(abs, weights)) > INT16.high:
-            return None
-        span = span_of(weights, *plan.signal.range)
-        tracks.append(Track(f"moment{degree}", weights, 0, span, wide and not INT32.holds(*span)))
-    sums, doubled = [], set()
-    for total in plan.sums:
-        rest, factors = [2 * weight for weight in total.weights[: len(tracks)]], [0] * len(tracks)
-        for degree, track in reversed(list(enumerate(tracks))):
-            factors[degree] = level_factors(rest, degree)[degree] // level_factors(track.weights, degree)[degree]
-            rest = [value - factors[degree] * weight for value, weight in zip(rest, track.weights, strict=False)]
-        if any(factor % 2 for factor in factors):
-            doubled.add(total.name)
-        else:
-            factors = [factor // 2 for factor in factors]
-        sums.append((total, tuple(part for part in zip(factors, tracks, strict=True) if part[0])))
-    return Digits(tuple(sums), frozenset(doubled))
+    spans = [span_of(weights, *plan.signal.range) for weights in basis]
+    tracks = [
+        Track(f"moment{k}", basis[k], 0, span, wide and not INT32.holds(*span)) for k, span in enumerate(spans)
+    ]
+    parts = (tuple(part for part in zip(row, tracks, strict=True) if part[0]) for row in rows)
+    return Digits(tuple(zip(plan.sums, parts, strict=True)), frozenset(doubled))
+
+
+def _suits_a_lane(weights: Sequence[int]) -> bool:
+    return max(map(abs, weights)) <= INT16.high
+
+
+def _factors(weights: Sequence[int], basis: Sequence[Sequence[int]]) -> list[int]:
+    """How much of each polynomial, one of each degree, makes the one that starts with these weights."""
+    factors = [0] * len(basis)
+    for degree, each in reversed(list(enumerate(basis))):
+        factors[degree] = level_factors(weights, degree)[degree] // level_factors(each, degree)[degree]
+        weights = [value - factors[degree] * weight for value, weight in zip(weights, each, strict=False)]
+    return factors
+
+
+def _absorbing(weights: tuple[int, ...], rows: Sequence[list[int]], degree: int) -> tuple[int, ...]:
+    """A table holds any weights at one price. So these take on what they can of the factors in `rows`."""
+    common = gcd(*(row[degree] for row in rows)) or 1
+    shares = [(row[0], row[degree] // common) for row in rows]
+    level = next((ones // own for ones, own in shares if own and degree % 2 == 0 and ones % own == 0), 0)
+    changed = tuple(common * weight + level for weight in weights)
+    if not _suits_a_lane(changed):
+        return weights
+    for row, (ones, own) in zip(rows, shares, strict=True):
+        row[0], row[degree] = ones - level * own, own
+    return changed
 
 
 def gathered(code: Reader, digits: Digits) -> None:
     """From finished tracks to the plan's sums."""
     for track in digits.tracks:
         code.define(track.name, track.span, wide=track.wide)
+    is_plain = not (digits.doubled or any(track.start or track.wide for track in digits.tracks))
+    if code.isa is Isa.DSP and is_plain and any(len(parts) > 2 for _, parts in digits.sums):
+        rows: list[Terms] = [[(factor, track.name) for factor, track in parts] for _, parts in digits.sums]
+        store_sums(code, rows, {}, thorough=code.plan.length <= _SHORT)
+        return
     for total, parts in digits.sums:
         terms = [(factor, track.name) for factor, track in parts]
         name, shift = f"whole_{total.name}", int(total.name in digits.doubled)
