@@ -1,10 +1,10 @@
 """The dot-product schedules that are worth pricing for a plan."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT16, INT32, UINT32, IntType
+from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.digits import Digits, as_centred, split
@@ -49,13 +49,15 @@ def _dots_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Dots]:
         ways += [(digits, True) for digits in (split(plan, 16), as_centred(plan)) if digits]
     for digits, dual in ways:
         plain, *folded = foldings(tuple(track.weights for track in digits.tracks))
-        unrolled = _worth_unrolling(plan, isa, plain, folded, dual=dual)
-        for folding in dict.fromkeys((*unrolled, plain)):
-            if folding in unrolled:
-                yield from _unrolled(digits, isa, folding, dual=dual)
-            if optimize == "size" or len(main_segment(folding).indices) < _LONG:
+        worthwhile = _worth_unrolling(plan, isa, plain, folded, dual=dual)
+        for folding in dict.fromkeys(worthwhile):
+            yield from _unrolled(digits, isa, folding, dual=dual)
+        # Fast code needs the smallest loops only for what is too short to unroll, and as Armv6-M's spare.
+        is_small = optimize == "size"
+        for folding in dict.fromkeys((*worthwhile, plain) if is_small else () if dual else worthwhile):
+            if is_small or len(main_segment(folding).indices) < _LONG:
                 table = UINT32 if dual else _narrowest_table(digits)
-                for groups in _groupings(digits, isa, folding):
+                for groups in _groupings(digits, isa, folding)[0 if is_small else -1 :]:
                     yield Dots(digits, tuple(Walk(group, folding, 1 + dual) for group in groups), table)
 
 
@@ -70,9 +72,15 @@ def _worth_unrolling(
     if not INT32.holds(*(MAX_LEGS * 2 * end for end in plan.signal.range)) or plan.length < 16:
         return [plain, *two_legs, folded[-1]]
     if dual:
-        is_mirrored = any(main_segment(each).legs[-1].direction < 0 for each in two_legs)
-        return [*folded] if is_mirrored else [plain, *folded]
+        # A mirror image need not join its word, so only the legs that run forward have to fit a lane.
+        width = max(plan.signal.high - plan.signal.low, *(2 * abs(end) - 1 for end in plan.signal.range))
+        fitting = [each for each in folded if _forward_legs(each) <= max(1, UINT16.high // width)]
+        return fitting[-2:] or [plain]
     return [*two_legs, folded[-1]] if isa is Isa.BASELINE else [folded[-1]]
+
+
+def _forward_legs(folding: Folding) -> int:
+    return sum(leg.direction > 0 for leg in main_segment(folding).legs)
 
 
 def _unrolled(digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iterator[Dots]:
@@ -90,8 +98,11 @@ def _unrolled(digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iter
             yield Dots(digits, tuple(Walk(g, folding, step) for g, step in zip(groups, steps, strict=True)), table)
 
 
-def _groupings(digits: Digits, isa: Isa, folding: Folding) -> Iterable[tuple[Group, ...]]:
-    return dict.fromkeys(passes(digits.tracks, folding, room, _FOR_A_WIDE_SUM[isa]) for room in _ROOMS[isa])
+def _groupings(digits: Digits, isa: Isa, folding: Folding) -> list[tuple[Group, ...]]:
+    """From many passes to few. A second pass is not tried where one leaves registers to spare."""
+    needed = registers(digits.tracks, _FOR_A_WIDE_SUM[isa])
+    rooms = _ROOMS[isa][1:] if needed <= _ROOMS[isa][1] and isa is not Isa.BASELINE else _ROOMS[isa]
+    return list(dict.fromkeys(passes(digits.tracks, folding, room, _FOR_A_WIDE_SUM[isa]) for room in rooms))
 
 
 def _units(group: Group, isa: Isa, legs: int) -> int:
