@@ -50,7 +50,7 @@ PRICES = {
 }
 _FREE_REGISTERS = 3
 _UNKNOWN_HALVES = 8  # cycles that a long multiply takes more on Armv6-M if neither side is a constant
-_STACKED_RESULT = 5  # cycles to keep the pointer to the result on the stack
+_STACKED_RESULT = 8  # cycles to keep the pointer to the result on the stack
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
@@ -71,6 +71,17 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
 def add_price(op: Add, isa: Isa) -> tuple[float, float]:
     """Its cycles and instructions."""
     return _Arithmetic(isa).add(op)
+
+
+def _merges(op: Op, following: Sequence[Op]) -> bool:
+    """Whether it is a shift that Armv7-M does within the next instruction."""
+    if type(op) is not Add or op.base or op.wide or op.source != Operand(op.source.name):
+        return False
+    shifts = type(op.factor) is int and op.factor > 1 and is_power_of_two(op.factor)
+    return shifts and any(
+        type(add) is Add and add[1:4] in ((Operand(op.target), sign, Operand(add.source.name)) for sign in (1, -1))
+        for add in following
+    )
 
 
 class _Arithmetic:
@@ -147,6 +158,8 @@ class _Pricer(_Arithmetic):
                 size += body_size + steps + 3
                 continue
             op_cycles, op_size = self._price(op, after_load)
+            if not self.thumb1 and _merges(op, ops[place + 1 : place + 2]):
+                op_cycles = op_size = 0
             after_load = type(op) is Load
             # A value that does not fit the registers is reloaded and stored about as often as it is used.
             spills = (count - registers) / count if count > registers else 0

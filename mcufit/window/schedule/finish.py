@@ -24,7 +24,12 @@ class Draft(NamedTuple):
     sums: Sequence[Terms]
 
 
-def store_sums(code: Reader, drafts: Sequence[Draft], parts: Parts, *, thorough: bool) -> None:
+def store_sums(code: Reader, terms: Sequence[Terms], parts: Parts, *, thorough: bool) -> None:
+    """Each of the plan's sums from its terms."""
+    store_drafted(code, [Draft({}, terms)], parts, thorough=thorough)
+
+
+def store_drafted(code: Reader, drafts: Sequence[Draft], parts: Parts, *, thorough: bool) -> None:
     """It is `thorough` to search all the drafts for work that the sums can share, and not just take the first."""
     sums = code.plan.sums
     rows = [[term for term in row if term[0]] for row in drafts[0].sums]

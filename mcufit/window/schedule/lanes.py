@@ -79,10 +79,10 @@ class Lanes:
             started(code, carried)
             carried += [self._split(name) for name in carried]
         in_rounds(code, starts[short:], step, self._chunks, dict.fromkeys(carried))
-        if self.earlier in code.spans:
-            self._join(self.totals[1], self.earlier, size)
         started(code, self.totals)
         both = [self._both(f"both{k}", name, top=0 < k == self.degree) for k, name in enumerate(self.totals)]
+        if self.earlier in code.spans:
+            both[1] += [(size, code.combine("both_earlier", self._both("both_earlier", self.earlier, top=False)))]
         odd: list[Value | None] = [self._high(name) for name in self.totals[:-1]]
         even = "even_both0" if code.lane_spans[self.totals[0]] else None
         if even and odd and code.isa is not Isa.BASELINE:

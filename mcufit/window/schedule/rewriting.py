@@ -17,8 +17,8 @@ Combination = tuple[tuple[int, str], ...]
 """Factors and the names of what they multiply, in the order in which to add them."""
 
 _Row = Mapping[str, int]
-_STARTS = int(__import__("os").environ.get("ST",3))
-_BEAM = int(__import__("os").environ.get("BM",2))
+_STARTS = 3
+_BEAM = 4
 _MOST_REWRITES = 3
 _CYCLES = attrgetter("cycles")
 

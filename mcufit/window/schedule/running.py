@@ -10,7 +10,7 @@ from mcufit.window.plan import Plan
 from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
 from mcufit.window.schedule.estimate import ESTIMATE, Estimate
-from mcufit.window.schedule.finish import Draft, store_sums
+from mcufit.window.schedule.finish import Draft, store_drafted
 from mcufit.window.schedule.gathered import gathered_line
 from mcufit.window.schedule.lanes import Chunk, LaneLevels, Lanes
 from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, declared, in_rounds, rounds_in
@@ -95,7 +95,7 @@ class _Running:
                     terms.append((total.weights[-1], last))
         code.refuse_strays()
         parts = self.estimate.parts(code, self.names[-1]) if self.estimate else {}
-        store_sums(code, drafts, parts, thorough=choice.step >= self.length)
+        store_drafted(code, drafts, parts, thorough=choice.step >= self.length)
         return code.program(choice.method, INT32)
 
     def _in_one_run(self) -> Levels:
