@@ -11,7 +11,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32
 from mcufit.window.plan import Span, span_of
 from mcufit.window.schedule.builder import Builder, Value, plus, times
-from mcufit.window.schedule.levels import Terms, climbed, started
+from mcufit.window.schedule.levels import Terms, climbed, fits_word, started
 
 ESTIMATE = "estimate"
 
@@ -35,10 +35,15 @@ class Estimate(NamedTuple):
         low, high = climbed(self.samples, self.end + self.spacing, self.level)
         return max(1, max(-low, high).bit_length() - 30)
 
+    def unshifted(self, count: int) -> Span:
+        """The span of what it has taken up to that count, had none of it been shifted."""
+        spans = [climbed(self.samples, each, self.level - 1) for each in self.counts if each <= count]
+        return sum(low for low, _ in spans), sum(high for _, high in spans)
+
     @property
     def span(self) -> Span:
-        spans = [climbed(self.samples, count, self.level - 1) for count in self.counts]
-        return sum(low >> self.shift for low, _ in spans), sum(high >> self.shift for _, high in spans)
+        low, high = self.unshifted(self.end)
+        return (low >> self.shift) - len(self.counts), high >> self.shift
 
     @property
     def miss(self) -> Span | None:
@@ -50,8 +55,14 @@ class Estimate(NamedTuple):
         dropped = times((0, (1 << self.shift) - 1), (0, self.spacing * len(counts)))
         return plus(span_of(weights, *self.samples), dropped)
 
-    def note(self, code: Builder, below: str) -> None:
-        code.add(ESTIMATE, code.so_far(ESTIMATE), 1, code.bits(below, self.shift))
+    def note(self, code: Builder, below: str, count: int, *, looping: bool) -> None:
+        """On Armv6-M a shift takes a cycle, so the first few share one for as long as their sum fits."""
+        if looping or code.isa is not Isa.BASELINE or not fits_word(self.unshifted(count)):
+            code.add(ESTIMATE, code.so_far(ESTIMATE), 1, code.bits(below, self.shift))
+            return
+        code.define(code.add(ESTIMATE, code.so_far(ESTIMATE), 1, below), self.unshifted(count))
+        if count == self.counts[0] or not fits_word(self.unshifted(count + self.spacing)):
+            code.named(ESTIMATE, code.bits(ESTIMATE, self.shift))
 
     def parts(self, code: Builder, top: str) -> dict[Value, Terms]:
         """The level as two exact words. With no quick long multiply, their factors are powers of two."""

@@ -129,7 +129,9 @@ class Lanes:
             code.add(name, code.so_far(name), factor, self._high(value))
             code.add(name, name, factor, code.lane(value, high=False))
         elif name == self.merged:
-            code.add(name, code.so_far(name), factor, code.combine("merging", self._both("merging", value, top=False)))
+            code.add(
+                name, code.so_far(name), factor, code.combine("merging", self._both("merging", value, top=False))
+            )
         elif name not in code.spans and factor == 1 and value not in self.odd:
             code.copied(name, value)
         elif factor == 1 and self._packs(name, value):

@@ -42,7 +42,10 @@ def sample_levels(lanes: LaneLevels, ends: Sequence[int] | None) -> list[tuple[S
         higher = [(even[k] * share, value) for k in range(1, level + 1) for share, value in lanes.both[k]]
         higher += [(odd[k] - even[k], lanes.odd[k]) for k in range(1, level)]
         both = lanes.both[0][0][1]
-        for lane, factor, other in ((lanes.odd[0] if level else None, odd[0], even[0]), (lanes.even, even[0], odd[0])):
+        for lane, factor, other in (
+            (lanes.odd[0] if level else None, odd[0], even[0]),
+            (lanes.even, even[0], odd[0]),
+        ):
             if lane or factor == other:
                 terms = [(other, both), (factor - other, lane), *higher]
                 yield end, [(factor, value) for factor, value in terms if factor and value]

@@ -17,6 +17,7 @@ from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, decla
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.paired import Paired, is_dual, sample_levels
 from mcufit.window.schedule.reader import FORWARD, Reader
+from mcufit.window.schedule.staggered import staggered_levels
 
 UNCHUNKED = Chunk(0)
 
@@ -26,13 +27,14 @@ class Packing(Enum):
 
     SINGLE = "one sample at a time"
     UNPACKED = "two samples to a load"
+    STAGGERED = "of every second sample, and of every fourth"
     PAIRED = "of even and odd samples side by side"
     LANES = "of even and odd samples in the halves of a word"
     GATHERED = "of even and odd samples in the halves of a word, two words at a time"
 
     @property
     def is_paired(self) -> bool:
-        return self not in (Packing.SINGLE, Packing.UNPACKED)
+        return self in (Packing.PAIRED, Packing.LANES, Packing.GATHERED)
 
 
 class Running(NamedTuple):
@@ -82,10 +84,10 @@ class _Running:
         if choice.block:
             drafts = [Draft({}, self._in_blocks())]
         elif self.paired:
-            drafts = [
-                Draft(dict(zip(self.names, levels, strict=True)), Levels(self.names, ends).terms(plan.sums))
-                for ends, levels in sample_levels(self._in_pairs(range(self.length), choice.step), None)
-            ]
+            ways = sample_levels(self._in_pairs(range(self.length), choice.step), None)
+            drafts = [self._draft(ends, levels) for ends, levels in ways]
+        elif choice.packing is Packing.STAGGERED:
+            drafts = [self._draft(*staggered_levels(code, choice.step))]
         else:
             drafts = [Draft({}, self._in_one_run().terms(plan.sums))]
         if self.length < plan.length:
@@ -97,6 +99,9 @@ class _Running:
         parts = self.estimate.parts(code, self.names[-1]) if self.estimate else {}
         store_drafted(code, drafts, parts, thorough=choice.step >= self.length)
         return code.program(choice.method, INT32)
+
+    def _draft(self, ends: Sequence[int], levels: Sequence[Terms]) -> Draft:
+        return Draft(dict(zip(self.names, levels, strict=True)), Levels(self.names, ends).terms(self.plan.sums))
 
     def _in_one_run(self) -> Levels:
         code, choice, everything = self.code, self.choice, range(self.length)
@@ -158,7 +163,7 @@ class _Running:
             climber.step(value, sum(index < end for end in ends))
             if self.estimate and index + 1 in noted:
                 climber.settle()
-                self.estimate.note(self.code, self.names[-2])
+                self.estimate.note(self.code, self.names[-2], index + 1, looping=self.choice.step < self.length)
         climber.settle()
 
     def _samples(self, indices: range) -> Iterator[Value]:

@@ -7,6 +7,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.constants import with_shared_constants
 from mcufit.window.schedule.estimate import widest_spacing
 from mcufit.window.schedule.lanes import Chunk, chunk_of
 from mcufit.window.schedule.levels import climbed, fits_word
@@ -27,6 +28,7 @@ def running_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     for choice in dict.fromkeys(_Choices(plan, plan.degree, isa, optimize)):
         with suppress(UnfitError):
             program = running_sums(plan, isa, choice)
+            program = program if isa is Isa.BASELINE else with_shared_constants(program, isa)
             yield with_triples(program) if isa is Isa.DSP else program
 
 
@@ -47,6 +49,8 @@ class _Choices:
                 yield from self._in_blocks(shape)
             if self.wide and not packing.is_paired and (spacing := self._spacing()):
                 yield from (shape._replace(step=step, spacing=spacing) for step in self._steps(spacing))
+        if self.isa is Isa.MAINLINE and self.degree == 2 and not self.wide:
+            yield from (Running(Packing.STAGGERED, step) for step in self._steps(4))
         if self.isa is Isa.BASELINE:
             yield Running(Packing.SINGLE, round_length(self.plan.length, 4))
 

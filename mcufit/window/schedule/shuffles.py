@@ -56,7 +56,9 @@ def shuffles(program: Program) -> Shuffles:
     cycles += 2 * max(0, low_peak - _UNSAVED_LOW) + 4 * max(0, high_peak - _UNSAVED_HIGH)
     cycles += _strain(program, lives, scratch, cold)
     if evicted[1:]:  # the registers that a long LDM ties down are then missed
-        cycles += sum(times for op, times in _executed(program) if type(op) is Burst and op.targets[2:] and not op.adds)
+        cycles += sum(
+            times for op, times in _executed(program) if type(op) is Burst and op.targets[2:] and not op.adds
+        )
     crowded = bool(evicted[2:]) and any(type(op) is Loop for op in program.ops)
     return Shuffles(cycles, sum(life.words * life.instructions for life in evicted), cold, crowded)
 
