@@ -62,7 +62,7 @@ def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:
 
 def as_centred(plan: Plan) -> Digits | None:
     """Polynomial sums over even and odd polynomials with small whole values, if those suit a lane."""
-    if plan.degree is None or not 1 < len(plan.sums) or plan.degree >= plan.length:
+    if plan.degree is None or not len(plan.sums) > 1 or plan.degree >= plan.length:
         return None
     basis = [centred_binomial(plan.length, degree) for degree in range(plan.degree + 1)]
     if not all(map(_suits_a_lane, basis)):

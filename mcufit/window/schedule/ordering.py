@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mcufit.window.schedule.network import Kind, Network
+from mcufit.window.schedule.network import WORDS, Kind, Network
 
 _GROWING = Kind.TOTAL, Kind.WORD_TOTAL, Kind.TWINS
 """These take one term at a time."""
@@ -17,21 +17,32 @@ class Step(NamedTuple):
     completes: bool = True
 
 
-def steps_of(network: Network, *, eager: bool, newer_first: bool) -> tuple[Step, ...]:
+def orders_of(network: Network) -> list[tuple[Step, ...]]:
+    """Those worth pricing."""
+    orders = [_steps(network, eager=False, newer_first=False)]
+    nodes = [network.nodes[node] for node in network.used()]
+    opened = {source for node in nodes if node.kind not in WORDS for source in node.terms}
+    # Where words are only folded and totalled, they take fewest registers once that is done.
+    if any(network.nodes[source].kind in (Kind.SAMPLE, Kind.WORD) for source in opened):
+        orders[:0] = (_steps(network, eager=True, newer_first=newer_first) for newer_first in (False, True))
+    return list(dict.fromkeys(orders))
+
+
+def _steps(network: Network, *, eager: bool, newer_first: bool) -> tuple[Step, ...]:
     """Each row in turn, depth first; and in between, every step that needs no further register.
 
     With `eager`, a total takes each term as soon as it can, so that samples are used up as they come.
-    With `newer_first`, a fold's newer source is made before its older one.
-    Otherwise the samples are all read first, and folded as far as that frees registers.
+    Otherwise the words are all read and folded first. With `newer_first`, a fold's newer source is made first.
     """
     orderer = _Orderer(network, eager, newer_first)
 
     def is_plain(row: int) -> bool:
         return len(set(network.nodes[row].terms.values())) == 1
 
-    # A plain total of the samples takes them in whatever order the other rows want.
-    rows = sorted(network.rows, key=lambda row: (is_plain(row), orderer.size(row)))
-    for node in (*(() if eager else orderer.first_folds()), *rows):
+    first_folds = [] if eager else orderer.first_folds()
+    # A plain total of the samples takes them in whatever order the others want, and is done when they are read.
+    rows = sorted(network.rows, key=lambda row: (is_plain(row) != bool(first_folds), orderer.size(row)))
+    for node in (*first_folds, *rows):
         orderer.demand(node)
     return tuple(orderer.steps)
 

@@ -12,18 +12,17 @@ from mcufit.window.schedule.constants import with_shared_constants
 from mcufit.window.schedule.network import Kind, Network, both_weights
 from mcufit.window.schedule.networks import networks
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.ordering import Step, steps_of
+from mcufit.window.schedule.ordering import Step, orders_of
 from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader, lanes_word
 from mcufit.window.schedule.triples import with_triples
 
-_ORDERS = (True, False), (True, True), (False, False)
 _LANES = {Kind.LOW_LANE: "low", Kind.HIGH_LANE: "high"}
 _STEMS = {Kind.TOTAL: "part", Kind.WORD_TOTAL: "lanes", Kind.TWINS: "twins", Kind.LOW_TWIN: "low_twin"}
 
 
 def straight_programs(plan: Plan, isa: Isa) -> Iterator[Program]:
     for method, network in networks(plan, isa):
-        for steps in dict.fromkeys(steps_of(network, eager=eager, newer_first=newer) for eager, newer in _ORDERS):
+        for steps in orders_of(network):
             with suppress(UnfitError):
                 program = with_shared_constants(_Writer(plan, isa, network).write(steps, method), isa)
                 yield with_triples(program) if isa is Isa.DSP else program
