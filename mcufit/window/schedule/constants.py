@@ -9,7 +9,7 @@ from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import Add, Form, Load, Op, Operand, Program, Set
 
 # How many operations a constant may wait in its register.
-_PATIENCE = {Isa.BASELINE: 5, Isa.MAINLINE: 10, Isa.DSP: 10}
+_PATIENCE = {Isa.BASELINE: 8, Isa.MAINLINE: 24, Isa.DSP: 24}
 
 
 def with_literals(program: Program) -> Program:
