@@ -40,7 +40,7 @@ def sums_of(program, samples):
                 write(op.target, op.value, op.wide)
             case ops.Add():
                 factor = INT32.wrap(words[op.factor]) if isinstance(op.factor, str) else op.factor
-                write(op.target, read(op.base) + factor * read(op.source), op.wide)
+                write(op.target, read(op.base) + (-factor if op.subtract else factor) * read(op.source), op.wide)
             case ops.Triple():
                 write(op.target, words[op.base] + words[op.spent] + words[op.factor] * words[op.other])
             case ops.Lanes(subtract=False):
