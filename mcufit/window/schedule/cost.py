@@ -50,7 +50,7 @@ PRICES = {
 }
 _FREE_REGISTERS = 3
 _UNKNOWN_HALVES = 8  # cycles that a long multiply takes more on Armv6-M if neither side is a constant
-_STACKED_RESULT = 8  # cycles to keep the pointer to the result on the stack
+_STACKED_RESULT = 6  # cycles to keep the pointer to the result on the stack
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:

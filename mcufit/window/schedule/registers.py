@@ -34,17 +34,16 @@ def is_copy(op: Add) -> bool:
 
 
 def _busy(program: Program) -> set[str]:
-    """The variables that are written at least once for every few loads of samples, and so are never parked."""
-    writes: Counter[str] = Counter()
-    loads = 0
-    for outer in program.ops:
-        body, times = (outer.body, outer.times) if type(outer) is Loop else ((outer,), 1)
-        for op in body:
-            if type(op) is Add:
-                writes[op.target] += times
-            elif (type(op) is Load or type(op) is Burst) and op.form is not Form.WEIGHT and op.cursor != WORDS:
-                loads += times * (len(op.targets) if type(op) is Burst else 1)
-    return {name for name, count in writes.items() if 6 * count >= loads}
+    """The variables that are never parked: a loop, or code that has none, writes them every few samples."""
+    busy: set[str] = set()
+    for body in (program.ops, *(op.body for op in program.ops if type(op) is Loop)):
+        writes = Counter(op.target for op in body if type(op) is Add)
+        reads = (op for op in body if type(op) is Load or type(op) is Burst)
+        samples = (op for op in reads if op.form in (Form.SAMPLE, Form.PAIR) and op.cursor != WORDS)
+        loads = sum(len(op.targets) if type(op) is Burst else 1 for op in samples)
+        if body is not program.ops or not any(type(op) is Loop for op in body):
+            busy |= {name for name, count in writes.items() if 6 * count >= loads}
+    return busy
 
 
 class Pressure:
@@ -61,7 +60,7 @@ class Pressure:
         self.bodies: dict[int, list[int]] = {}
         self.parking = isa is Isa.BASELINE
         self.top = self._counts(program.ops, {})[0]
-        if not self.parking and self.wide and max(self.top) > REGISTERS[isa]:
+        if not self.parking and self.wide and max(self.top) > REGISTERS[isa] + 1:
             self.parking = True
             self.top = self._counts(program.ops, {})[0]
 

@@ -55,7 +55,7 @@ def shuffles(program: Program) -> Shuffles:
     cycles += sum(life.words * _STACK_CYCLES * life.uses for life in stacked) + 2 * bool(stacked)
     cycles += 2 * max(0, low_peak - _UNSAVED_LOW) + 4 * max(0, high_peak - _UNSAVED_HIGH)
     cycles += _strain(program, lives, scratch, cold)
-    if evicted[1:]:  # the registers that a long LDM ties down are then missed
+    if evicted:  # the registers that a long LDM ties down are then missed
         cycles += sum(
             times for op, times in _executed(program) if type(op) is Burst and op.targets[2:] and not op.adds
         )

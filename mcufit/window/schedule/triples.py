@@ -39,13 +39,13 @@ def _joined(ops: Sequence[Op], factors: Mapping[int, str]) -> tuple[Op, ...]:
 
     def is_spare(name: str, place: int, later: int) -> bool:
         """Whether the value that it has at this place is not needed after the later one."""
-        for other in range(place + 1, min(len(ops), later + _LOOK_AHEAD)):
+        for other in range(place + 1, last_read[name] + 1):
             written, read = effects(ops[other])
-            if other > later and name in read:
+            if other > later and (name in read or type(ops[other]) is Loop):
                 return False
             if name in written:
-                return True
-        return last_read[name] <= later
+                break
+        return True
 
     for place, first in enumerate(joined):
         if type(first) is not Add or _multiple(first) != 1:
