@@ -81,7 +81,7 @@ class _WideSums:
 
     def __init__(self, code: Reader, parts: Parts) -> None:
         self.code, self.parts = code, parts
-        reach = max((max(-total.span[0], total.span[1]) for total in code.plan.sums))
+        reach = max(max(-total.span[0], total.span[1]) for total in code.plan.sums)
         shifts = (factor.bit_length() - 1 for terms in parts.values() for factor, _ in terms)
         self.shift = max(1, (reach + (1 << 31)).bit_length() - 31, *shifts)
         self.coarse: dict[Value, Value] = {}

@@ -51,6 +51,7 @@ class Running(NamedTuple):
     block: int = 0
     weighed: bool = False
     spacing: int = 0
+    thorough: bool = False  # see `store_drafted`
 
     @property
     def method(self) -> str:
@@ -97,7 +98,7 @@ class _Running:
                     terms.append((total.weights[-1], last))
         code.refuse_strays()
         parts = self.estimate.parts(code, self.names[-1]) if self.estimate else {}
-        store_drafted(code, drafts, parts, thorough=choice.step >= self.length)
+        store_drafted(code, drafts, parts, thorough=choice.thorough)
         return code.program(choice.method, INT32)
 
     def _draft(self, ends: Sequence[int], levels: Sequence[Terms]) -> Draft:
