@@ -78,10 +78,8 @@ def _merges(op: Op, following: Sequence[Op]) -> bool:
     if type(op) is not Add or op.base or op.wide or op.source != Operand(op.source.name):
         return False
     shifts = type(op.factor) is int and op.factor > 1 and is_power_of_two(op.factor)
-    return shifts and any(
-        type(add) is Add and add[1:4] in ((Operand(op.target), sign, Operand(add.source.name)) for sign in (1, -1))
-        for add in following
-    )
+    adds = (add for add in following if type(add) is Add and add.source == Operand(add.source.name))
+    return shifts and any(add.base == Operand(op.target) and add.factor in (1, -1) for add in adds)
 
 
 class _Arithmetic:

@@ -12,7 +12,7 @@ from math import comb
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.builder import UnfitError, Value
 from mcufit.window.schedule.lanes import LaneLevels, both_lanes
 from mcufit.window.schedule.levels import Climber, Terms, factors, in_rounds, weight
 from mcufit.window.schedule.reader import Reader
@@ -39,7 +39,9 @@ def sample_levels(lanes: LaneLevels, ends: Sequence[int] | None) -> list[tuple[S
             factors([weight(level, end, 2 * word + lane) for word in range(level + 1)], lanes.ends[: level + 1])
             for lane in (0, 1)
         )
-        higher = [(even[k] * share, value) for k in range(1, level + 1) for share, value in lanes.both[k]]
+        higher: list[tuple[int, Value | None]] = [
+            (even[k] * share, value) for k in range(1, level + 1) for share, value in lanes.both[k]
+        ]
         higher += [(odd[k] - even[k], lanes.odd[k]) for k in range(1, level)]
         both = lanes.both[0][0][1]
         for lane, factor, other in (
