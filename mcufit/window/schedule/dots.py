@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32, IntType
-from mcufit.window.plan import Plan
+from mcufit.window.plan import Plan, Span
 from mcufit.window.schedule.builder import UnfitError
 from mcufit.window.schedule.digits import Digits, Track, gathered
-from mcufit.window.schedule.folding import Folder, Word
+from mcufit.window.schedule.folding import Folder
 from mcufit.window.schedule.folds import Folding, Segment, Signs, Weights, main_segment, strands
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.partials import Partials
@@ -25,6 +25,7 @@ class Walk(NamedTuple):
     tracks: tuple[Track, ...]
     folding: Folding
     step: int = 0  # indices in one round of a loop; 0 for straight-line code
+    batch: int = 1  # indices that a loop folds before it takes them through each track in turn
 
 
 class Dots(NamedTuple):
@@ -42,6 +43,10 @@ class _Use(NamedTuple):
     track: Track
     signs: Signs
     weights: Weights
+
+
+_Spanned = Sequence[tuple[_Use, Span]]
+"""With a span that holds the weights at hand, in every round of a loop."""
 
 
 def dot_products(plan: Plan, isa: Isa | None, choice: Dots) -> Program:
@@ -64,10 +69,10 @@ class _Pass:
         self.code, self.walk, self.table = code, walk, table
         self.width = 2 if table is UINT32 else 1
         self.partials = Partials(code)
-        self.tabled: list[tuple[_Use, bool]] = []  # the latest index's entries, and if they negate a lane
+        self.tabled: list[tuple[_Use, int, bool]] = []  # the latest entries' places, and if they negate a lane
 
     def run(self) -> None:
-        code, (tracks, folding, step) = self.code, self.walk
+        code, (tracks, folding, step, _) = self.code, self.walk
         code.point(FORWARD, 0)
         if self.table:
             code.point(WEIGHTS, len(code.table))
@@ -107,77 +112,80 @@ class _Pass:
             steps[BACKWARD] = -step
         if width == 2 and tabled < len(uses):
             self._ones()
+        batch = max(width, self.walk.batch)
         with code.repeating(rounds, steps, dict.fromkeys(carried)):
-            for place in range(0, step, width):
-                self._unit(segment, place, width, list(zip(uses, spans, strict=True)), looping=True)
+            for place in range(0, step, batch):
+                self.tabled = []
+                take = self._pair if width == 2 else self._singles
+                take(segment, range(place, place + batch), list(zip(uses, spans, strict=True)), looping=True)
             self.partials.settle()
-        columns = [_entries(use.weights[step:], width, odd) for use, odd in self.tabled]
+        columns = [
+            _words(use.weights[step:], odd) if width == 2 else use.weights[step + place % batch :: batch]
+            for use, place, odd in self.tabled
+        ]
         code.table += chain.from_iterable(zip(*columns, strict=True))
 
     def _straight(self, segment: Segment, width: int) -> None:
         uses = self._uses(segment) if segment.indices else []
-        whole = len(segment.indices) // width * width
-        for place in (*range(0, whole, width), *range(whole, len(segment.indices))):
-            count = width if place < whole else 1
-            runs = [(use, use.weights[place : place + count]) for use in uses]
-            self._unit(segment, place, count, [(use, (min(run), max(run))) for use, run in runs if any(run)])
+        for first in range(0, len(segment.indices), width):
+            places = range(len(segment.indices))[first : first + width]
+            runs = [(use, use.weights[first : places.stop]) for use in uses]
+            take = self._pair if len(places) == 2 else self._singles
+            take(segment, places, [(use, (min(run), max(run))) for use, run in runs if any(run)], looping=False)
 
-    def _is_fixed(self, use: _Use, span: tuple[int, int]) -> bool:
+    def _is_fixed(self, use: _Use, span: Span) -> bool:
         """Whether weights in this span need no table."""
         if self.width == 2:
             return span == (1, 1) and min(use.signs) >= 0
         return span[0] == span[1]
 
-    def _unit(
-        self,
-        segment: Segment,
-        place: int,
-        width: int,
-        uses: Sequence[tuple[_Use, tuple[int, int]]],
-        *,
-        looping: bool = False,
-    ) -> None:
-        """Fold the legs at one index, or at two, and accumulate. Each span holds the weights of every round."""
+    def _singles(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
+        """Fold the legs at these places in the segment, and accumulate."""
         code, wanted = self.code, [use.signs for use, _ in uses]
-        folder = Folder(code, segment.legs, segment.indices[place], paired=width == 2, looping=looping)
-        self.tabled = []
-        if width == 2:
-            words = folder.words(wanted)
-            for use, span in uses:
-                self._dual(use, place, span, words[use.signs])
-            return
-        values = folder.samples(wanted)
+        folders = (Folder(code, segment.legs, segment.indices[k], paired=False, looping=looping) for k in places)
+        folded = [folder.samples(wanted) for folder in folders]
         for use, span in uses:
-            # Between loops, a table that has no weights of its own to give is not worth a register.
-            is_tabled = not self._is_fixed(use, span) if looping else self.table is INT32 and not self.walk.step
-            weight = use.weights[place]
-            if is_tabled and (looping or abs(weight) > 1):
-                self.partials.add(use.track, self._weight(use, place, 1, span), values[use.signs])
-            else:
+            # What a loop leaves over is not worth the register of the table's cursor.
+            is_straight = self.table is INT32 and not self.walk.step and max(map(abs, span)) > 1
+            weights: Sequence[int | str] = use.weights[places.start : places.stop]
+            if is_straight or (looping and not self._is_fixed(use, span)):
+                weights = [self._weight(use, place, span) for place in places]
+            for weight, values in zip(weights, folded, strict=True):
                 self.partials.add(use.track, weight, values[use.signs])
+            if len(places) > 1 and span != (1, 1):
+                self.partials.release(use.track)
 
-    def _dual(self, use: _Use, place: int, span: tuple[int, int], words: Sequence[Word]) -> None:
-        code, track, odd = self.code, use.track, words[0].difference
-        weights = self._ones() if self._is_fixed(use, span) else self._weight(use, place, 2, span, odd=odd)
-        for name, exchanged, difference in words:
-            base = track.name if track.name in code.spans else None
-            code.dual(track.name, base, name, weights, wide=track.wide, exchanged=exchanged, difference=difference)
+    def _pair(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
+        """The same for two places, in the lanes of a word."""
+        code = self.code
+        folder = Folder(code, segment.legs, segment.indices[places.start], paired=True, looping=looping)
+        folded = folder.words([use.signs for use, _ in uses])
+        for use, (low, high) in uses:
+            name, words = use.track.name, folded[use.signs]
+            if self._is_fixed(use, (low, high)):
+                weights = self._ones()
+            else:
+                odd = words[0].difference
+                weights = code.weight((min(low, -high), max(high, -low)) if odd else (low, high), pair=True)
+                code.table += _words(use.weights[places.start : places.stop], odd)
+                self.tabled.append((use, places.start, odd))
+            for word, exchanged, difference in words:
+                base = name if name in code.spans else None
+                code.dual(
+                    name, base, word, weights, wide=use.track.wide, exchanged=exchanged, difference=difference
+                )
 
-    def _weight(self, use: _Use, place: int, width: int, span: tuple[int, int], *, odd: bool = False) -> str:
-        if odd:
-            span = min(span[0], -span[1]), max(span[1], -span[0])
-        if width == 1 and not (self.table and self.table.holds(*span)):
+    def _weight(self, use: _Use, place: int, span: Span) -> str:
+        if not (self.table and self.table.holds(*span)):
             raise UnfitError
-        name = self.code.weight(span, pair=width == 2)
-        self.code.table += _entries(use.weights[place : place + width], width, odd)
-        self.tabled.append((use, odd))
+        name = self.code.weight(span)
+        self.code.table.append(use.weights[place])
+        self.tabled.append((use, place, False))
         return name
 
     def _ones(self) -> str:
         return _ONES if _ONES in self.code.spans else self.code.constant_lanes(_ONES, 1)
 
 
-def _entries(weights: Weights, width: int, odd: bool) -> Iterable[int]:
-    if width == 1:
-        return weights
+def _words(weights: Weights, odd: bool) -> Iterable[int]:
     return map(lanes_word, weights[::2], map(neg, weights[1::2]) if odd else weights[1::2])

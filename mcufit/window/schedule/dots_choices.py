@@ -49,15 +49,17 @@ def _dots_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Dots]:
         ways += [(digits, True) for digits in (split(plan, 16), as_centred(plan)) if digits]
     for digits, dual in ways:
         plain, *folded = foldings(tuple(track.weights for track in digits.tracks))
+        if dual and folded and plan.degree is None and len(digits.tracks) >= 2 * len(plan.sums) - 1 > 1:
+            continue  # two digits at two to an instruction gain nothing on one folded product
         worthwhile = _worth_unrolling(plan, isa, plain, folded, dual=dual)
         for folding in dict.fromkeys(worthwhile):
-            yield from _unrolled(digits, isa, folding, dual=dual)
+            yield from _unrolled(plan, digits, isa, folding, dual=dual)
         # Fast code needs the smallest loops only for what is too short to unroll, and as Armv6-M's spare.
         is_small = optimize == "size"
         for folding in dict.fromkeys((*worthwhile, plain) if is_small else () if dual else worthwhile):
             if is_small or len(main_segment(folding).indices) < _LONG:
                 table = UINT32 if dual else _narrowest_table(digits)
-                for groups in _groupings(digits, isa, folding)[0 if is_small else -1 :]:
+                for groups in _groupings(digits, isa, folding, _ROOMS[isa])[0 if is_small else -1 :]:
                     yield Dots(digits, tuple(Walk(group, folding, 1 + dual) for group in groups), table)
 
 
@@ -83,25 +85,39 @@ def _forward_legs(folding: Folding) -> int:
     return sum(leg.direction > 0 for leg in main_segment(folding).legs)
 
 
-def _unrolled(digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iterator[Dots]:
+def _unrolled(plan: Plan, digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iterator[Dots]:
     """Straight-line code, and long rounds of a loop."""
-    width, length, legs = 1 + dual, *map(len, main_segment(folding))
+    width, (indices, legs) = 1 + dual, main_segment(folding)
     table = UINT32 if dual else INT32 if isa is Isa.BASELINE else _narrowest_table(digits)
-    for groups in _groupings(digits, isa, folding):
-        if length * registers(digits.tracks, _FOR_A_WIDE_SUM[isa]) <= STRAIGHT_OPERATIONS * width:
+
+    def looped(group: Group) -> Walk:
+        batch = _batch(plan, group, len(legs)) if isa is Isa.MAINLINE else 1
+        step = round_length(len(indices), _units(group, isa, len(legs)) * width, width * batch)
+        return Walk(group, folding, step, batch)
+
+    if len(indices) * registers(digits.tracks, _FOR_A_WIDE_SUM[isa]) <= STRAIGHT_OPERATIONS * width:
+        for groups in _groupings(digits, isa, folding, _ROOMS[isa]):
             walks = tuple(Walk(group, folding) for group in groups)
             yield Dots(digits, walks, UINT32 if dual else None)
             if isa is Isa.BASELINE:
                 yield Dots(digits, walks, INT32)
-        if length >= 16 * width:
-            steps = (round_length(length, _units(group, isa, legs) * width, width) for group in groups)
-            yield Dots(digits, tuple(Walk(g, folding, step) for g, step in zip(groups, steps, strict=True)), table)
+    if len(indices) >= 16 * width:
+        # On Armv7-M a second cursor leaves too few registers for the fullest passes.
+        is_crowded = legs[-1].direction < 0 and isa is not Isa.BASELINE
+        for groups in _groupings(digits, isa, folding, _ROOMS[isa][:-1] if is_crowded else _ROOMS[isa]):
+            yield Dots(digits, tuple(map(looped, groups)), table)
 
 
-def _groupings(digits: Digits, isa: Isa, folding: Folding) -> list[tuple[Group, ...]]:
+def _batch(plan: Plan, group: Group, legs: int) -> int:
+    """Where a word gathers only a few products, taking them in twos lets the tracks share that word."""
+    largest = max((max(map(abs, track.weights)) for track in group if track.wide), default=1)
+    return 2 if 2 <= INT32.high // (max(1, largest) * legs * max(map(abs, plan.signal.range))) <= 4 else 1
+
+
+def _groupings(digits: Digits, isa: Isa, folding: Folding, rooms: Sequence[int]) -> list[tuple[Group, ...]]:
     """From many passes to few. A second pass is not tried where one leaves registers to spare."""
-    needed = registers(digits.tracks, _FOR_A_WIDE_SUM[isa])
-    rooms = _ROOMS[isa][1:] if needed <= _ROOMS[isa][1] and isa is not Isa.BASELINE else _ROOMS[isa]
+    if isa is not Isa.BASELINE and registers(digits.tracks) <= _ROOMS[isa][1]:
+        return [(tuple(digits.tracks),)]
     return list(dict.fromkeys(passes(digits.tracks, folding, room, _FOR_A_WIDE_SUM[isa]) for room in rooms))
 
 

@@ -84,6 +84,11 @@ class Partials:
             for place, part in values:
                 self._gather(track, place, cut, weight, part)
 
+    def release(self, track: Track) -> None:
+        """Free the registers of this track's words."""
+        for word in [word for word, each in self._words.items() if each.track is track]:
+            self._flush(word)
+
     def settle(self) -> list[str]:
         """Leave nothing in the words, and return the variables that then hold the sums."""
         for word in list(self._words):
