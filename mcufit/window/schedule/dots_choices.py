@@ -15,6 +15,7 @@ from mcufit.window.schedule.passes import Group, passes, registers
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
 
 _LONG = 256  # indices, from which the table outweighs any loop
+_MANY_TRACKS = 12  # past which pricing takes too long to try passes of several sizes
 # Registers for the sums of one pass.
 _ROOMS = {Isa.BASELINE: (4, 7, 10), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
 _FOR_A_WIDE_SUM = {Isa.BASELINE: 3, Isa.MAINLINE: 2, Isa.DSP: 2}
@@ -118,6 +119,8 @@ def _groupings(digits: Digits, isa: Isa, folding: Folding, rooms: Sequence[int])
     """From many passes to few. A second pass is not tried where one leaves registers to spare."""
     if isa is not Isa.BASELINE and registers(digits.tracks) <= _ROOMS[isa][1]:
         return [(tuple(digits.tracks),)]
+    if len(digits.tracks) > _MANY_TRACKS:
+        rooms = _ROOMS[isa][1:2]
     return list(dict.fromkeys(passes(digits.tracks, folding, room, _FOR_A_WIDE_SUM[isa]) for room in rooms))
 
 
