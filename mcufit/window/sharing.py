@@ -45,10 +45,10 @@ class _Rounded(NamedTuple):
 def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]], signal: Channel) -> list[Linear]:
     """The same outputs at the same scales. `columns` are whole numbers that may be in their span."""
     linears = list(merged(each.alone for each in wanted))
-    free = [each for each in wanted if not _is_one_exact_sum(each.alone)]
-    if not any(total.rounded for total in distinct_sums(linears)) or len(free) > _MOST_OUTPUTS:
+    free = [each for each in wanted if not _is_best_alone(each.alone)]
+    if not (0 < len(free) <= _MOST_OUTPUTS and any(total.rounded for total in distinct_sums(linears))):
         return linears
-    kept = [each.alone for each in wanted if _is_one_exact_sum(each.alone)]
+    kept = [each.alone for each in wanted if _is_best_alone(each.alone)]
     rows, alone = [each.alone.row for each in free], _effort_of(linears, signal)
 
     def pays(cost: Effort) -> bool:
@@ -56,9 +56,8 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
 
     columns = [*columns, *(total.weights for total in distinct_sums(kept))]
     options = (_Sharing(free, kept, basis, signal) for basis in bases_of(rows, columns))
-    for sharing in sorted((each for each in options if pays(each.cheapest)), key=lambda each: each.cheapest)[
-        :_ATTEMPTS
-    ]:
+    promising = sorted((each for each in options if pays(each.cheapest)), key=lambda each: each.cheapest)
+    for sharing in promising[:_ATTEMPTS]:
         for shared in filter(None, sharing.attempts()):
             named = {linear.name: linear for linear in merged([*kept, *shared])}
             if pays(_effort_of(list(named.values()), signal)):
@@ -66,9 +65,10 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
     return linears
 
 
-def _is_one_exact_sum(linear: Linear) -> bool:
+def _is_best_alone(linear: Linear) -> bool:
+    """Whether it has no error, or takes one exact sum whose weights fit a word."""
     (_, total), *others = linear.products
-    return not (others or total.rounded) and max(map(abs, total.weights)) <= INT32.high
+    return not linear.error or (not (others or total.rounded) and max(map(abs, total.weights)) <= INT32.high)
 
 
 def _effort_of(linears: Sequence[Linear], signal: Channel) -> Effort:
@@ -117,7 +117,7 @@ class _Sharing:
                 own = list(map(walk_of, sums))
             else:
                 own = [Walk(vector.outline, self._words[vector].largest, self._words[vector].wide)]
-            walks |= {tuple(walk.pattern): walk for walk in own}
+            walks |= {walk.pattern: walk for walk in own}
             for k, factors in enumerate(self._basis.factors):
                 is_free = self._owners.get(vector) == k and not full_scale
                 products += [Product(int(not is_free), walk.wide) for walk in own if vector in factors]
@@ -143,9 +143,8 @@ class _Sharing:
             if vector.whole == ones.weights:
                 return _Rounded(Fraction(1), [(1, ones)])
             weights, spacing, level = narrowed(vector.whole)
-            return _Rounded(
-                Fraction(1), [(spacing, exact_sum(name, weights, signal)), *[(level, ones)] * (level != 0)]
-            )
+            parts = [(spacing, exact_sum(name, weights, signal)), (level, ones)]
+            return _Rounded(Fraction(1), parts if level else parts[:1])
         step, owner = full_step(vector.row, signal, self._words[vector]), self._owners[vector]
         unit = self._wanted[owner].alone.scale / abs(self._basis.factors[owner][vector])
         if not full_scale:
@@ -196,10 +195,5 @@ def _serves(linear: Linear, alone: Linear, limit: Fraction, signal: Channel) -> 
     """Whether it keeps every promise that the output's own plan keeps."""
     cancels = bool(alone.row.total) or not sum(linear.weights)
     stays_flat = bends_flat(alone, signal) or not bends_flat(linear, signal)
-    return (
-        linear.error <= limit
-        and linear.type is alone.type
-        and INT64.holds(*linear.span)
-        and cancels
-        and stays_flat
-    )
+    has_its_type = linear.type is alone.type and INT64.holds(*linear.span)
+    return linear.error <= limit and has_its_type and cancels and stays_flat

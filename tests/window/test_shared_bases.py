@@ -131,3 +131,15 @@ def test_every_candidate_for_folded_rows(kind, limits, core, monkeypatch):
     calls = fit_calls(kernels[0], most=3)
     for kernel in kernels[::2]:
         assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_polynomials_by_dual_multiplies_give_the_plans_bits(seed, monkeypatch):
+    rng = random.Random(seed)
+    limits = rng.choice([[0, 1023], [0, 4095], [0, 65535], [-32768, 32767]])
+    tables = spec(rng.randint(8, 40), {"degree": rng.randint(1, 4)}, range=limits)
+    kernels = [kernel for kernel, _ in every_schedule(tables, "cortex-m4", monkeypatch)]
+    duals = [kernel for kernel in kernels if "two to an instruction" in kernel.files["kernel.c"]]
+    assert duals
+    for kernel in duals:
+        assert_same_bits(kernel, Simulator(kernel, "cortex-m4", "gcc", flags=STRICT), fit_calls(kernel, 3))
