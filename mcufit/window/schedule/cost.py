@@ -26,7 +26,7 @@ from mcufit.window.schedule.ops import (
     Store,
 )
 from mcufit.window.schedule.registers import REGISTERS, Pressure
-from mcufit.window.schedule.shuffles import shuffles
+from mcufit.window.schedule.shuffles import shuffles, spills
 
 
 class Price(NamedTuple):
@@ -54,16 +54,18 @@ _STACKED_RESULT = 6  # cycles to keep the pointer to the result on the stack
 
 
 def price(program: Program, isa: Isa, signal: Channel) -> Price:
-    pricer = _Pricer(isa, signal, program)
-    cycles, instructions = pricer.run(program.ops, pricer.pressure.top)
+    cycles, instructions = _Pricer(isa, signal, program).run(program.ops)
     if isa is Isa.BASELINE:
         moves = shuffles(program)
         cycles, instructions = cycles + moves.cycles, instructions + moves.instructions
     else:
-        peak = max(pricer.pressure.top)
-        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS) + _STACKED_RESULT * (
-            peak > REGISTERS[isa]
-        )
+        pressure = Pressure(program, isa)
+        peak = max(pressure.top)
+        cycles += 2 * max(0, min(peak, REGISTERS[isa]) - _FREE_REGISTERS)
+        if pressure.parking or peak > REGISTERS[isa] + 1:
+            spilled = spills(program, isa)
+            cycles, instructions = cycles + spilled[0], instructions + spilled[1]
+        cycles += _STACKED_RESULT * (peak > REGISTERS[isa])
     table = len(program.table) * program.table_type.size if program.table_type else 0
     return Price(cycles, instructions * PRICES[isa].instruction_size + table)
 
@@ -129,7 +131,8 @@ class _Arithmetic:
             count += 2 * bool(op.base) + (self.thumb1 and not op.source.wide)
             count += (abs(op.factor) > 1) * (3 if self.thumb1 else 2)
             return count, count
-        count += 2 * isinstance(op.factor, int)
+        if isinstance(op.factor, int):
+            count += 2 if self.thumb1 else self._constant(abs(op.factor))[0]
         if op.source.wide or not (op.source.signed or (isinstance(op.factor, int) and UINT32.holds(0, op.factor))):
             count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
         count += _UNKNOWN_HALVES * (self.thumb1 and isinstance(op.factor, str))
@@ -141,16 +144,14 @@ class _Pricer(_Arithmetic):
         super().__init__(isa)
         self.signal = signal
         self.short_weights = program.table_type is INT16
-        self.pressure = Pressure(program, isa)
 
-    def run(self, ops: Sequence[Op], counts: Sequence[int]) -> tuple[float, float]:
+    def run(self, ops: Sequence[Op]) -> tuple[float, float]:
         """Cycles, and instructions of code."""
         cycles = size = 0.0
         after_load = False
-        registers = REGISTERS[self.isa] + 1
-        for place, (op, count) in enumerate(zip(ops, counts, strict=True)):
+        for place, op in enumerate(ops):
             if type(op) is Loop:
-                body_cycles, body_size = self.run(op.body, self.pressure.bodies[place])
+                body_cycles, body_size = self.run(op.body)
                 steps = sum(step != 0 for _, step in op.steps)
                 cycles += op.times * (body_cycles + steps + 1 + self.prices.branch)
                 size += body_size + steps + 3
@@ -159,13 +160,7 @@ class _Pricer(_Arithmetic):
             if not self.thumb1 and _merges(op, ops[place + 1 : place + 2]):
                 op_cycles = op_size = 0
             after_load = type(op) is Load
-            # A value that does not fit the registers is reloaded and stored about as often as it is used.
-            spills = (count - registers) / count if count > registers else 0
-            if self.pressure.parking and type(op) is Add and op.wide and op.target not in self.pressure.busy:
-                spills += 1
-            spills *= not self.thumb1  # see `shuffles`
-            cycles += op_cycles + 3 * spills
-            size += op_size + 1.5 * spills
+            cycles, size = cycles + op_cycles, size + op_size
         return cycles, size
 
     def _price(self, op: Op, after_load: bool) -> tuple[float, float]:

@@ -90,7 +90,11 @@ class _Choices:
             yield from (shape._replace(step=step) for step in self._steps(unit))
         if self.wide:
             for block, weighed in self._blocks(shape):
-                yield from (shape._replace(step=step, block=block, weighed=weighed) for step in self._steps(block))
+                # Sums over blocks leave no registers for the values that wait in twos.
+                blocked = shape._replace(
+                    block=block, weighed=weighed, in_twos=in_twos and (weighed or self.degree < 2)
+                )
+                yield from (blocked._replace(step=step) for step in self._steps(block))
         if self.wide and not packing.is_paired and (spacing := self._spacing()):
             yield from (shape._replace(step=step, spacing=spacing) for step in self._steps(spacing))
 

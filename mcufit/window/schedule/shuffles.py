@@ -1,4 +1,4 @@
-"""What Armv6-M loses when more values are live than its low registers hold.
+"""What is lost when more values are live than registers hold; on Armv6-M, than its low registers hold.
 
 This follows GCC: each value has one home for life, and those that are used least often live in high registers,
 or on the stack. They are then moved for the instructions that need them in a low register. GCC also moves some
@@ -22,6 +22,7 @@ _EASY_FOR_GCC = 6  # values, past which it strains
 _COLD_ADDS = 9
 _MOVE_CYCLES, _STACK_CYCLES = 0.4, 1.1
 _STRAIN_CYCLES, _LOOP_STRAIN_CYCLES = 0.35, 0.2
+_SPILL_CYCLES = 1.5  # on Armv7-M, between a load and a store
 _RESULT = "result"
 
 
@@ -61,6 +62,14 @@ def shuffles(program: Program) -> Shuffles:
         )
     crowded = bool(evicted[2:]) and any(type(op) is Loop for op in program.ops)
     return Shuffles(cycles, sum(life.words * life.instructions for life in evicted), cold, crowded)
+
+
+def spills(program: Program, isa: Isa) -> tuple[float, float]:
+    """The cycles and instructions that Armv7-M takes for the values that it keeps on the stack."""
+    lives, scratch = _lives(program, ())
+    stacked = _evicted(lives, [0] * len(scratch), REGISTERS[isa] + 1, lambda life: life.uses)[1]
+    cycles = sum(life.uses * (_SPILL_CYCLES + life.words - 1) for life in stacked)
+    return cycles, sum(life.instructions for life in stacked)
 
 
 def _executed(program: Program) -> Iterator[tuple[Op, int]]:
