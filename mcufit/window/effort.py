@@ -4,13 +4,15 @@ The unit is one add. A product includes fetching its weight.
 """
 
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import NamedTuple
 
-from mcufit.fixed.types import INT16, INT32
+from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.spec.channel import Channel
 from mcufit.window.plan import Linear, Sum
 from mcufit.window.schedule.folds import foldings, strands
 
+_VECTOR_BITS = 128
 _CALL = 15  # instructions that any plan takes
 _MIRROR_IMAGE = 6  # instructions to load a vector backward and fold it
 
@@ -37,6 +39,11 @@ class Effort(NamedTuple):
     ring: float
     vector: float
 
+    def improves_on(self, other: "Effort") -> bool:
+        """Clearly less for a whole window, and for the others no more than about one multiply worse."""
+        keeps_up = self.ring <= other.ring + 8 and self.vector <= 1.04 * other.vector + 4
+        return self.whole <= 0.92 * other.whole and keeps_up
+
 
 def walk_of(total: Sum) -> Walk:
     return Walk(total.weights, max(map(abs, total.weights)), total.wide)
@@ -62,13 +69,19 @@ def effort(walks: Sequence[Walk], products: Sequence[Product], signal: Channel) 
         whole += len(segment.indices) * (weighing + folds)
         is_mirrored |= segment.legs[-1].direction < 0 and all(map(all, signs))
     rest = length + sum((18 * words or 3) if wide else (8 * words or 1) for words, wide in products)
+    weighing = min(_vector_weighing(walks, signal, lane, is_mirrored) for lane in (INT16, INT32))
+    mixing = sum((14 * words or 3) if wide else (5 * words or 1) for words, wide in products)
+    return Effort(whole + rest, length * sum(prices) + rest, _CALL + length * weighing + mixing)
 
-    lanes = 8 if signal.c_type.bits <= 16 and all(walk.largest <= INT16.high for walk in walks) else 4
-    a_vector = 1.0 + sum(1 + (walk.largest > 1) for walk in walks)
-    if is_mirrored:
-        a_vector = min(a_vector, (a_vector + _MIRROR_IMAGE) / 2)
-    mixing = sum((14 * words or 3) if wide else (3 * words or 1) for words, wide in products)
-    return Effort(whole + rest, length * sum(prices) + rest, _CALL + length / lanes * a_vector + mixing)
+
+def _vector_weighing(walks: Sequence[Walk], signal: Channel, lane: IntType, is_mirrored: bool) -> float:
+    """Instructions for each sample: a load, and for each digit of the weights another and a multiply."""
+    if signal.c_type.bits > lane.bits:
+        return inf
+    count = 1.0 + sum(1 if walk.largest == 1 else 2 if walk.largest <= lane.high else 4 for walk in walks)
+    if is_mirrored and lane.holds(2 * signal.low, 2 * signal.high):
+        count = min(count, (count + _MIRROR_IMAGE) / 2)
+    return count * lane.bits / _VECTOR_BITS
 
 
 def _weighing(walk: Walk, signal: Channel) -> float:

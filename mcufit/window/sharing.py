@@ -15,7 +15,6 @@ from mcufit.window.planner import Words, exact_sum, full_step, rounded_sum, word
 from mcufit.window.rounding import prove, rounded_weights
 
 _MOST_OUTPUTS = 32  # the search, and the mix, grow as the square
-_MOST_EFFORT = Effort(whole=0.92, ring=1.06, vector=1.1)  # of the effort of planning each output alone
 _WORTH_FULL_SCALE = 1.03  # of the effort
 _AS_TIGHT, _MOST_LOOSENING = Fraction(17, 16), 2  # times the bound of planning each output alone
 _ATTEMPTS = 3  # bases
@@ -50,17 +49,13 @@ def planned_together(wanted: Sequence[Wanted], columns: Sequence[Sequence[int]],
         return linears
     kept = [each.alone for each in wanted if _is_best_alone(each.alone)]
     rows, alone = [each.alone.row for each in free], _effort_of(linears, signal)
-
-    def pays(cost: Effort) -> bool:
-        return all(count <= most * before for count, most, before in zip(cost, _MOST_EFFORT, alone, strict=True))
-
     columns = [*columns, *(total.weights for total in distinct_sums(kept))]
     options = (_Sharing(free, kept, basis, signal) for basis in bases_of(rows, columns))
-    promising = sorted((each for each in options if pays(each.cheapest)), key=lambda each: each.cheapest)
-    for sharing in promising[:_ATTEMPTS]:
+    promising = [each for each in options if each.cheapest.improves_on(alone)]
+    for sharing in sorted(promising, key=lambda each: each.cheapest)[:_ATTEMPTS]:
         for shared in filter(None, sharing.attempts()):
             named = {linear.name: linear for linear in merged([*kept, *shared])}
-            if pays(_effort_of(list(named.values()), signal)):
+            if _effort_of(list(named.values()), signal).improves_on(alone):
                 return [named[linear.name] for linear in linears]
     return linears
 
