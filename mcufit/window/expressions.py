@@ -1,6 +1,6 @@
 """Emit: a schedule's arithmetic as C expressions."""
 
-from collections.abc import Container
+from collections.abc import Sequence
 
 from mcufit.cores import Isa
 from mcufit.emit.text import literal
@@ -8,6 +8,8 @@ from mcufit.fixed.types import INT32, INT64, UINT32, UINT64, IntType
 from mcufit.window.schedule import ops
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import Add, Operand
+
+_MOST_HELD_HIGH = 4  # clang fails if it is told to keep more sums in high registers than it has free
 
 
 def _unsigned(value: int, wide: bool) -> str:
@@ -34,7 +36,7 @@ def constant(value: int, wide: bool) -> str:
 class Expressions:
     """For one path. Armv6-M keeps the `cold` sums in its high registers, and if `crowded`, any sum."""
 
-    def __init__(self, isa: Isa | None, prefix: str, cold: Container[str], *, crowded: bool) -> None:
+    def __init__(self, isa: Isa | None, prefix: str, cold: Sequence[str], *, crowded: bool) -> None:
         self.isa, self.p, self.cold, self.crowded = isa, prefix, cold, crowded
 
     def value(self, op: ops.Arithmetic) -> str:
@@ -130,7 +132,8 @@ class Expressions:
         if isinstance(op.base, int) and op.base < 0 and not subtract:
             return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
         if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):
-            helper = "add_high" if base in self.cold else "plus_high" if self.crowded else "plus"
+            helper = "plus_high" if self.crowded or base in self.cold else "plus"
+            helper = "add_high" if base in self.cold[:_MOST_HELD_HIGH] else helper
             return f"{self.p}_{helper}({base}, {bare(term)})"
         total = f"{base} {'-' if subtract else '+'} {term}"
         return total if op.wide and base != op.target else self._kept(total, op.wide)

@@ -17,8 +17,10 @@ from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS
 from mcufit.window.schedule.registers import REGISTERS, Pressure
 from mcufit.window.schedule.running import Packing, Running, running_sums
 from mcufit.window.schedule.running_choices import running_programs
+from mcufit.window.schedule.shuffles import shuffles
 from mcufit.window.schedule.straight import straight_programs
 
+_SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to the result goes to the stack
 _FINALISTS = 2
 _SHORT = 128  # samples, for a network
 
@@ -61,7 +63,8 @@ class Tuner:
             program = fused(program, self.plan.linears, self.mixes)
         if self.isa is Isa.BASELINE:
             program = with_bursts(program, self.plan.signal.c_type, loading.reach, joining=loading.joining)
-            if self.fusing and max(Pressure(program, self.isa).top) >= REGISTERS[self.isa]:
+            full = self.fusing and max(Pressure(program, self.isa).top) >= REGISTERS[self.isa]
+            if full and not shuffles(program).cold[_SUMS_BESIDE_RESULT:]:
                 program = with_result_aside(program)
         else:
             program = with_grouped_loads(with_literals(program), self.isa, loading.reach)

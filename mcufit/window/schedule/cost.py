@@ -24,6 +24,8 @@ from mcufit.window.schedule.ops import (
     Program,
     Set,
     Store,
+    Swap,
+    effects,
 )
 from mcufit.window.schedule.registers import REGISTERS, Pressure
 from mcufit.window.schedule.shuffles import shuffles, spills
@@ -76,7 +78,9 @@ def add_price(op: Add, isa: Isa) -> tuple[float, float]:
 
 
 def _merges(op: Op, following: Sequence[Op]) -> bool:
-    """Whether it is a shift that Armv7-M does within the next instruction."""
+    """Whether it is a shift or a rotation that Armv7-M does within the next instruction."""
+    if type(op) is Swap:
+        return any(type(add) is Add and op.target in effects(add)[1] and add.factor == 1 for add in following)
     if type(op) is not Add or op.base or op.wide or op.source != Operand(op.source.name):
         return False
     shifts = type(op.factor) is int and op.factor > 1 and is_power_of_two(op.factor)
