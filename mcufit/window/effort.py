@@ -41,7 +41,7 @@ class Effort(NamedTuple):
 
     def improves_on(self, other: "Effort") -> bool:
         """Clearly less for a whole window, and for the others no more than about one multiply worse."""
-        keeps_up = self.ring <= other.ring + 8 and self.vector <= 1.04 * other.vector + 4
+        keeps_up = self.ring <= 1.04 * other.ring + 4 and self.vector <= 1.04 * other.vector + 4
         return self.whole <= 0.92 * other.whole and keeps_up
 
 

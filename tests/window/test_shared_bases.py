@@ -79,7 +79,7 @@ def test_a_flat_signal_comes_out_exactly(kind, limits):
 
 
 def test_a_resolution_and_a_max_error_are_kept(monkeypatch):
-    tables = window_of("partial", 200, random.Random(2))
+    tables = window_of("partial", 600, random.Random(2), range=[0, 2**18 - 1])
     asked = {"cos1": {"resolution": 0.001}, "sin1": {"resolution": 0.003}, "cos2": {}, "sin2": {"max_error": 0.2}}
     tables["outputs"] = {name: {"value": name, **more} for name, more in asked.items()}
     kernel = mcufit.load(tables, core="m3")
@@ -94,7 +94,7 @@ def test_a_resolution_and_a_max_error_are_kept(monkeypatch):
     [("partial", 0.7), ("uneven", 0.85), ("decaying", 0.85), ("tapered", 0.7), ("forecasts", 0.5)],
 )
 def test_sharing_saves_cycles(kind, most, monkeypatch):
-    tables = window_of(kind, 240, random.Random(3), range=[-(2**17), 2**17 - 1], checked=False)
+    tables = window_of(kind, 900, random.Random(3), range=[-(2**17), 2**17 - 1], checked=False)
     kernels = mcufit.load(tables, core="m3"), planned_alone(tables, monkeypatch, core="m3")
     together, alone = (next(Simulator(k, "m3", "gcc").measure(fit_calls(k, 1)[:1]))[1].cycles for k in kernels)
     assert together <= most * alone
@@ -143,3 +143,9 @@ def test_polynomials_by_dual_multiplies_give_the_plans_bits(seed, monkeypatch):
     assert duals
     for kernel in duals:
         assert_same_bits(kernel, Simulator(kernel, "cortex-m4", "gcc", flags=STRICT), fit_calls(kernel, 3))
+
+
+def test_a_weight_of_minus_one_on_a_full_word_of_samples():
+    model = {"harmonics": {"frequency": "1 / 18", "orders": [1, 3]}}
+    kernel = mcufit.load(spec({"samples": 18, "stride": 3}, model, range=[-(2**31), 2**31 - 1]), core="m0plus")
+    assert_same_bits(kernel, Simulator(kernel, "m0plus", "gcc", flags=STRICT), fit_calls(kernel, 3))

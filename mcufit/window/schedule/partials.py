@@ -71,7 +71,7 @@ class Partials:
         is_plain = weights == (1, 1) and _fits_a_word(times(product, (4, 4)))
         if not track.wide or (code.isa in (Isa.DSP, None) and not (is_plain and code.isa)):
             code.add(track.name, code.so_far(track.name), weight, value, wide=track.wide)
-        elif _fits_a_word(product) or (isinstance(weight, int) and abs(weight) == 1):
+        elif _fits_a_word(product) or weight == 1:
             self._gather(track, 0, 0, weight, value)
         elif code.isa is not Isa.BASELINE:
             code.add(track.name, code.so_far(track.name), weight, value, wide=True)
