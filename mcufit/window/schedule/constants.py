@@ -28,7 +28,8 @@ def with_literals(program: Program) -> Program:
         if type(op) is Add and type(op.base) is int and not op.wide and _is_long(abs(op.base)):
             op = op._replace(base=Operand(loaded(op.base)))
         if type(op) is Add and type(op.factor) is int and not is_power_of_two(op.factor):
-            is_word = not op.wide or (op.source.signed and not op.source.wide)
+            # Among many long products, GCC turns factors that it can see into chains of 64-bit shifts.
+            is_word = not op.wide or (op.source.signed and not (op.source.wide or op.base) and op.factor > 0)
             if is_word and _is_long(abs(op.factor) if op.base and not op.wide else op.factor):
                 op = op._replace(factor=loaded(op.factor))
         ops.append(op)
