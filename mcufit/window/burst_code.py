@@ -5,8 +5,8 @@ From separate statements GCC moves the sums between low and high registers, whic
 
 from typing import NamedTuple
 
-from mcufit.window.schedule.bursts import is_lane
 from mcufit.window.schedule.ops import Burst
+from mcufit.window.schedule.tuning.bursts import is_lane
 
 _SUM_REGISTERS = ("r2", "r3", "r1")
 _OTHER_REGISTERS = ("r6", "r5", "r4", "r3", "r2", "r1")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.spec.channel import Channel
 from mcufit.window.plan import Linear, Sum
-from mcufit.window.schedule.folds import foldings, strands
+from mcufit.window.schedule.dots.folds import foldings, strands
 
 _VECTOR_BITS = 128
 _CALL = 15  # instructions that any plan takes

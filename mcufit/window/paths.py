@@ -12,7 +12,7 @@ from mcufit.window.plan import Plan
 from mcufit.window.schedule.choose import Schedule, choose
 from mcufit.window.schedule.mix_choices import best_mixes
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.registers import Pressure
+from mcufit.window.schedule.tuning.registers import Pressure
 from mcufit.window.schedule.vectors import Vectors, vector_schedule
 from mcufit.window.statements import statements
 

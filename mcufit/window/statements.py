@@ -8,7 +8,7 @@ from mcufit.window.burst_code import BurstCode, burst_code
 from mcufit.window.expressions import Expressions, bare, constant
 from mcufit.window.schedule import ops
 from mcufit.window.schedule.ops import Form, Op, Program
-from mcufit.window.schedule.shuffles import shuffles
+from mcufit.window.schedule.tuning.shuffles import shuffles
 
 _INDENT = "    "
 _HIGH_REGISTERS = ("r8", "r10", "r11")  # a platform may reserve r9

@@ -13,8 +13,8 @@ from mcufit.spec.channel import Channel
 from mcufit.target.simulator import Simulator
 from mcufit.window.plan import Linear, Plan, Sum, span_of
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.running import Packing, Running, running_sums
-from mcufit.window.schedule.running_choices import running_programs
+from mcufit.window.schedule.running.choices import running_programs
+from mcufit.window.schedule.running.sums import Packing, Running, running_sums
 from mcufit.window.structure import orthogonal_polynomial
 from tests.support import STRICT
 from tests.window.interpreter import sums_of

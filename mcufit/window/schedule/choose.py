@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.bursts import Loading, loadings, with_bursts
-from mcufit.window.schedule.constants import with_literals
-from mcufit.window.schedule.cost import Price, price
-from mcufit.window.schedule.dots_choices import dots_programs, portable_dots, suits_products
-from mcufit.window.schedule.fusing import fused, with_result_aside
-from mcufit.window.schedule.grouping import with_grouped_loads
+from mcufit.window.schedule.dots.choices import dots_programs, portable_dots, suits_products
 from mcufit.window.schedule.mix_choices import best_mixes
+from mcufit.window.schedule.networks.straight import straight_programs
 from mcufit.window.schedule.ops import WORDS, Burst, Form, Load, Op, Program, flattened
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS
-from mcufit.window.schedule.registers import REGISTERS, Pressure
-from mcufit.window.schedule.running import Packing, Running, running_sums
-from mcufit.window.schedule.running_choices import running_programs
-from mcufit.window.schedule.shuffles import shuffles
-from mcufit.window.schedule.straight import straight_programs
+from mcufit.window.schedule.running.choices import running_programs
+from mcufit.window.schedule.running.sums import Packing, Running, running_sums
+from mcufit.window.schedule.tuning.bursts import Loading, loadings, with_bursts
+from mcufit.window.schedule.tuning.constants import with_literals
+from mcufit.window.schedule.tuning.cost import Price, price
+from mcufit.window.schedule.tuning.fusing import fused, with_result_aside
+from mcufit.window.schedule.tuning.grouping import with_grouped_loads
+from mcufit.window.schedule.tuning.registers import REGISTERS, Pressure
+from mcufit.window.schedule.tuning.shuffles import shuffles
 
 _SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to the result goes to the stack
 _FINALISTS = 2

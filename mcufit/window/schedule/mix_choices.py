@@ -7,10 +7,10 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, INT64
 from mcufit.window.plan import Linear, Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.constants import with_shared_constants
-from mcufit.window.schedule.cost import price
 from mcufit.window.schedule.mix import Mix, mix
 from mcufit.window.schedule.ops import Op, Program
+from mcufit.window.schedule.tuning.constants import with_shared_constants
+from mcufit.window.schedule.tuning.cost import price
 
 _LONG = Mix(INT64, lifted=True), Mix(INT64), Mix(INT64, 32), Mix(INT64, 31)
 _SHORT_LIMBS = 16, 15, 14, 13, 11

@@ -11,10 +11,10 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.digits import Digits, Track, as_levels, gathered, split
-from mcufit.window.schedule.folds import Folding, foldings, main_segment, strands
+from mcufit.window.schedule.dots.digits import Digits, Track, as_levels, gathered, split
+from mcufit.window.schedule.dots.folds import Folding, foldings, main_segment, strands
+from mcufit.window.schedule.dots.passes import Group, passes, registers
 from mcufit.window.schedule.ops import Add, Program
-from mcufit.window.schedule.passes import Group, passes, registers
 from mcufit.window.schedule.reader import Reader
 
 _VECTOR_BITS = 128

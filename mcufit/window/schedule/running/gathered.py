@@ -6,9 +6,9 @@ values in between are less than that by a word each, and those words are `gather
 
 from mcufit.fixed.types import INT16
 from mcufit.window.schedule.builder import fits, plus
-from mcufit.window.schedule.lanes import LaneLevels
-from mcufit.window.schedule.levels import climbed, in_rounds, started
 from mcufit.window.schedule.reader import Reader
+from mcufit.window.schedule.running.lanes import LaneLevels
+from mcufit.window.schedule.running.levels import climbed, in_rounds, started
 
 # One constant serves every dual multiply, as registers are short. So level 0 is summed twice over,
 # and level 1 is twice `by_words` and once `by_samples`.

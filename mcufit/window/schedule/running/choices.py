@@ -7,15 +7,15 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, UINT16
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.constants import with_shared_constants
-from mcufit.window.schedule.estimate import widest_spacing
-from mcufit.window.schedule.lanes import Chunk, chunk_of
-from mcufit.window.schedule.levels import climbed, fits_word
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.paired import is_dual, lane_capacity
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, round_length
-from mcufit.window.schedule.running import UNCHUNKED, Packing, Running, running_sums
-from mcufit.window.schedule.triples import with_triples
+from mcufit.window.schedule.running.estimate import widest_spacing
+from mcufit.window.schedule.running.lanes import Chunk, chunk_of
+from mcufit.window.schedule.running.levels import climbed, fits_word
+from mcufit.window.schedule.running.paired import is_dual, lane_capacity
+from mcufit.window.schedule.running.sums import UNCHUNKED, Packing, Running, running_sums
+from mcufit.window.schedule.tuning.constants import with_shared_constants
+from mcufit.window.schedule.tuning.triples import with_triples
 
 _LONGEST_CHUNK = 32  # words
 _BLOCK_OPERATIONS = 192

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.factoring import factor_out, share_products
-from mcufit.window.schedule.network import WORDS, Kind, Network, Node, Terms, both_weights, two_weights
+from mcufit.window.schedule.networks.factoring import factor_out, share_products
+from mcufit.window.schedule.networks.network import WORDS, Kind, Network, Node, Terms, both_weights, two_weights
 from mcufit.window.schedule.reader import has_pairs
 
 Rows = tuple[tuple[int, ...], ...]

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import combinations, product
 
 from mcufit.window.schedule.builder import is_power_of_two
-from mcufit.window.schedule.network import Kind, Network, Terms, two_weights
+from mcufit.window.schedule.networks.network import Kind, Network, Terms, two_weights
 
 _ONES = two_weights(1, 1)
 

@@ -9,11 +9,11 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32, IntType
 from mcufit.window.plan import Plan, Span
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.digits import Digits, Track, gathered
-from mcufit.window.schedule.folding import Folder
-from mcufit.window.schedule.folds import Folding, Segment, Signs, Weights, main_segment, strands
+from mcufit.window.schedule.dots.digits import Digits, Track, gathered
+from mcufit.window.schedule.dots.folding import Folder
+from mcufit.window.schedule.dots.folds import Folding, Segment, Signs, Weights, main_segment, strands
+from mcufit.window.schedule.dots.partials import Partials
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.partials import Partials
 from mcufit.window.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
 
 _ONES = "ones"

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import IntType
-from mcufit.window.schedule.grouping import EVERY_REGISTER, with_grouped_loads
 from mcufit.window.schedule.ops import (
     WORDS,
     Add,
@@ -23,6 +22,7 @@ from mcufit.window.schedule.ops import (
     flattened,
     last_reads,
 )
+from mcufit.window.schedule.tuning.grouping import EVERY_REGISTER, with_grouped_loads
 
 REGISTERS = 6
 """For a burst's words, sums and lane: r0 is its cursor, and r7 may be the frame pointer."""

@@ -7,17 +7,17 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.blocks import Summed, Weighed
 from mcufit.window.schedule.builder import UnfitError, Value
-from mcufit.window.schedule.estimate import ESTIMATE, Estimate
-from mcufit.window.schedule.finish import Draft, store_drafted
-from mcufit.window.schedule.gathered import gathered_line
-from mcufit.window.schedule.lanes import Chunk, LaneLevels, Lanes
-from mcufit.window.schedule.levels import Climber, Levels, Terms, climbed, declared, in_rounds, rounds_in
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.paired import Paired, is_dual, sample_levels
 from mcufit.window.schedule.reader import FORWARD, Reader
-from mcufit.window.schedule.staggered import staggered_levels
+from mcufit.window.schedule.running.blocks import Summed, Weighed
+from mcufit.window.schedule.running.estimate import ESTIMATE, Estimate
+from mcufit.window.schedule.running.finish import Draft, store_drafted
+from mcufit.window.schedule.running.gathered import gathered_line
+from mcufit.window.schedule.running.lanes import Chunk, LaneLevels, Lanes
+from mcufit.window.schedule.running.levels import Climber, Levels, Terms, climbed, declared, in_rounds, rounds_in
+from mcufit.window.schedule.running.paired import Paired, is_dual, sample_levels
+from mcufit.window.schedule.running.staggered import staggered_levels
 
 UNCHUNKED = Chunk(0)
 

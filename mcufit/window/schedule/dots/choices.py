@@ -7,11 +7,11 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.digits import Digits, as_centred, split
-from mcufit.window.schedule.dots import Dots, Walk, dot_products
-from mcufit.window.schedule.folds import MAX_LEGS, Folding, foldings, main_segment, unfolded
+from mcufit.window.schedule.dots.digits import Digits, as_centred, split
+from mcufit.window.schedule.dots.folds import MAX_LEGS, Folding, foldings, main_segment, unfolded
+from mcufit.window.schedule.dots.passes import Group, passes, registers
+from mcufit.window.schedule.dots.products import Dots, Walk, dot_products
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.passes import Group, passes, registers
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
 
 _LONG = 256  # indices, from which the table outweighs any loop

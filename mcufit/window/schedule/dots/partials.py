@@ -9,7 +9,7 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span
 from mcufit.window.schedule.builder import Builder, Value, fits, plus, times
-from mcufit.window.schedule.digits import Track
+from mcufit.window.schedule.dots.digits import Track
 
 _PRODUCT_BITS = 29  # of parts, so that a word gathers at least a few
 _WEIGHT_CUT = 16

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.scale import nearest
 from mcufit.window.schedule.builder import Builder, is_power_of_two
-from mcufit.window.schedule.cost import add_price
 from mcufit.window.schedule.ops import Add
+from mcufit.window.schedule.tuning.cost import add_price
 
 Combination = tuple[tuple[int, str], ...]
 """Factors and the names of what they multiply, in the order in which to add them."""

@@ -27,8 +27,8 @@ from mcufit.window.schedule.ops import (
     Swap,
     effects,
 )
-from mcufit.window.schedule.registers import REGISTERS, Pressure
-from mcufit.window.schedule.shuffles import shuffles, spills
+from mcufit.window.schedule.tuning.registers import REGISTERS, Pressure
+from mcufit.window.schedule.tuning.shuffles import shuffles, spills
 
 
 class Price(NamedTuple):

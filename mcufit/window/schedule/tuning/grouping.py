@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from mcufit.cores import Isa
 from mcufit.window.schedule.ops import Load, Loop, Op, Point, Program
-from mcufit.window.schedule.registers import REGISTERS, Pressure
+from mcufit.window.schedule.tuning.registers import REGISTERS, Pressure
 
 EVERY_REGISTER = 14
 """Even the one that points to the result, which then waits on the stack."""

@@ -8,13 +8,13 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import UINT32
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError, Value
-from mcufit.window.schedule.constants import with_shared_constants
-from mcufit.window.schedule.network import Kind, Network, both_weights
-from mcufit.window.schedule.networks import networks
+from mcufit.window.schedule.networks.choices import networks
+from mcufit.window.schedule.networks.network import Kind, Network, both_weights
+from mcufit.window.schedule.networks.ordering import Step, orders_of
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.ordering import Step, orders_of
 from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader, lanes_word
-from mcufit.window.schedule.triples import with_triples
+from mcufit.window.schedule.tuning.constants import with_shared_constants
+from mcufit.window.schedule.tuning.triples import with_triples
 
 _LANES = {Kind.LOW_LANE: "low", Kind.HIGH_LANE: "high"}
 _STEMS = {Kind.TOTAL: "part", Kind.WORD_TOTAL: "lanes", Kind.TWINS: "twins", Kind.LOW_TWIN: "low_twin"}

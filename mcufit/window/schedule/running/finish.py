@@ -7,9 +7,9 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span, Sum
 from mcufit.window.schedule.builder import Value, fits, is_power_of_two, plus, times
-from mcufit.window.schedule.levels import Terms, fits_word
 from mcufit.window.schedule.reader import Reader
-from mcufit.window.schedule.rewriting import Combination, rewritten
+from mcufit.window.schedule.running.levels import Terms, fits_word
+from mcufit.window.schedule.running.rewriting import Combination, rewritten
 
 Parts = Mapping[Value, Terms]
 """Levels that a word holds only modulo 2**32, each as a sum of words that are exact."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from mcufit.window.schedule.digits import Track
-from mcufit.window.schedule.folds import Folding, main_segment, strands
+from mcufit.window.schedule.dots.digits import Track
+from mcufit.window.schedule.dots.folds import Folding, main_segment, strands
 
 Group = tuple[Track, ...]
 

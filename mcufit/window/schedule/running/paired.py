@@ -13,9 +13,9 @@ from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.builder import UnfitError, Value
-from mcufit.window.schedule.lanes import LaneLevels, both_lanes
-from mcufit.window.schedule.levels import Climber, Terms, factors, in_rounds, weight
 from mcufit.window.schedule.reader import Reader
+from mcufit.window.schedule.running.lanes import LaneLevels, both_lanes
+from mcufit.window.schedule.running.levels import Climber, Terms, factors, in_rounds, weight
 
 
 def is_dual(plan: Plan, isa: Isa | None) -> bool:

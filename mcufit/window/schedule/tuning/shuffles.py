@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeGuard
 from mcufit.cores import Isa
 from mcufit.window.schedule.builder import is_power_of_two
 from mcufit.window.schedule.ops import END, Add, Burst, Guard, Load, Loop, Op, Operand, Program, Store, effects
-from mcufit.window.schedule.registers import REGISTERS
+from mcufit.window.schedule.tuning.registers import REGISTERS
 
 _HIGH_REGISTERS = 6
 _UNSAVED_LOW, _UNSAVED_HIGH = 4, 2  # registers that a function need not save

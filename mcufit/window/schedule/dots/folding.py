@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.schedule.builder import fits, plus, times
-from mcufit.window.schedule.folds import Leg, Signs
+from mcufit.window.schedule.dots.folds import Leg, Signs
 from mcufit.window.schedule.reader import BACKWARD, FORWARD, Reader
 
 

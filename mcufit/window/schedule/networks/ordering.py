@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mcufit.window.schedule.network import WORDS, Kind, Network
+from mcufit.window.schedule.networks.network import WORDS, Kind, Network
 
 _GROWING = Kind.TOTAL, Kind.WORD_TOTAL, Kind.TWINS
 """These take one term at a time."""

@@ -6,8 +6,8 @@ their lengths. So they enter level 1 together, and level 2 takes that only once.
 """
 
 from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.levels import Terms, in_rounds, started
 from mcufit.window.schedule.reader import Reader
+from mcufit.window.schedule.running.levels import Terms, in_rounds, started
 
 _PARTS = "newest", "halves", "oldest", "halves"  # by a sample's age, modulo four
 _SLOPE, _BEND = "slope", "bend"

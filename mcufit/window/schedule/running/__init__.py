@@ -1,0 +1,1 @@
+"""Polynomial sums as running sums, with no multiply a sample."""
