@@ -40,9 +40,10 @@ def every_schedule(tables, core, monkeypatch):
     plan, _, optimize, fusing = seen[0]
     chosen, portable = choose.choose(plan, isa, optimize, fusing), choose.choose(plan, None, optimize, fusing)
     tuner = choose.Tuner(plan, isa, fusing=fusing)
-    anywhere = tuner.tuned(portable.sums, tuner.loadings[0]).program
+    anywhere = tuner.tuned(portable.sums, tuner.loadings[:1])[0].program
     for turn, candidate in enumerate(choose.candidates(plan, isa, optimize)):
-        cost, program = tuner.tuned(candidate, tuner.loadings[turn % 2])
+        ((cost, program),) = tuner.tuned(candidate, [tuner.loadings[turn % 2]])
+        program = tuner.finished(program)
         spare = anywhere if isa is Isa.BASELINE and choose.needs_alignment(program) else None
         forced = {isa: chosen._replace(sums=program, unaligned=spare), None: portable}
         monkeypatch.setattr(paths, "choose", lambda _plan, which, *_, forced=forced: forced[which])

@@ -1,6 +1,6 @@
 """Lists the schedules that a plan's structure allows, and picks one for each instruction set by price."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -14,14 +14,15 @@ from mcufit.window.schedule.running.choices import running_programs
 from mcufit.window.schedule.running.sums import Packing, Running, running_sums
 from mcufit.window.schedule.tuning.bursts import Loading, loadings, with_bursts
 from mcufit.window.schedule.tuning.constants import with_literals
-from mcufit.window.schedule.tuning.cost import Price, price
+from mcufit.window.schedule.tuning.cost import Price, least_price, price
 from mcufit.window.schedule.tuning.fusing import fused, with_result_aside
-from mcufit.window.schedule.tuning.grouping import with_grouped_loads
+from mcufit.window.schedule.tuning.grouping import grouped_loads
 from mcufit.window.schedule.tuning.registers import REGISTERS, Pressure
 from mcufit.window.schedule.tuning.shuffles import shuffles
 
 _SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to the result goes to the stack
 _FINALISTS = 2
+_CLOSE = 1.06  # as much as another way to load can gain
 _SHORT = 128  # samples, for a network
 
 
@@ -57,30 +58,58 @@ class Tuner:
         self.plan, self.isa, self.fusing = plan, isa, fusing
         self.mixes = best_mixes(plan, isa)
         self.loadings = loadings(isa)
+        self._mixing = least_price(Program("", sum(self.mixes, ()) if fusing else ()), isa, plan.signal)
 
-    def tuned(self, program: Program, loading: Loading) -> Priced:
+    def least(self, program: Program) -> Price:
+        """What it would cost with its loads at their quickest and registers to spare."""
+        cycles, size = least_price(program, self.isa, self.plan.signal)
+        return Price(cycles + self._mixing.cycles, size + self._mixing.size)
+
+    def tuned(self, program: Program, loadings: Sequence[Loading]) -> list[Priced]:
+        """With each of these ways to load."""
+        signal = self.plan.signal
         if self.fusing:
             program = fused(program, self.plan.linears, self.mixes)
-        if self.isa is Isa.BASELINE:
-            program = with_bursts(program, self.plan.signal.c_type, loading.reach, joining=loading.joining)
-            full = self.fusing and max(Pressure(program, self.isa).top) >= REGISTERS[self.isa]
-            if full and not shuffles(program).cold[_SUMS_BESIDE_RESULT:]:
-                program = with_result_aside(program)
-        else:
-            program = with_grouped_loads(with_literals(program), self.isa, loading.reach)
-        return Priced(price(program, self.isa, self.plan.signal), program)
+        if self.isa is not Isa.BASELINE:
+            variants = grouped_loads(with_literals(program), self.isa, [loading.reach for loading in loadings])
+            return [Priced(price(variant, self.isa, signal), variant) for variant in variants]
+        variants = [with_bursts(program, signal.c_type, reach, joining=joining) for reach, joining in loadings]
+        return [Priced(price(variant, self.isa, signal), variant) for variant in dict.fromkeys(variants)]
+
+    def finished(self, program: Program) -> Program:
+        if (
+            self.isa is Isa.BASELINE
+            and self.fusing
+            and max(Pressure(program, self.isa).top) >= REGISTERS[self.isa]
+        ):
+            return program if shuffles(program).cold[_SUMS_BESIDE_RESULT:] else with_result_aside(program)
+        return program
 
 
 def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule:
     if isa is None:
         return Schedule(None, _portable(plan), best_mixes(plan, None))
     tuner = Tuner(plan, isa, fusing=fusing)
-    usual, *others = tuner.loadings
-    programs = [(tuner.tuned(program, usual), program) for program in candidates(plan, isa, optimize)]
+    programs = [Priced(tuner.least(program), program) for program in candidates(plan, isa, optimize)]
+    tuned: dict[int, Priced] = {}
+
+    def leaders(entrants: Iterable[int], rank: Callable[[Priced], float]) -> list[int]:
+        """The best, and those close behind. Tuning takes time, so it stops where even the least price is too high."""
+        ranks: dict[int, float] = {}
+        for place in sorted(entrants, key=lambda place: rank(programs[place])):
+            if ranks and rank(programs[place]) > min(ranks.values()):
+                break
+            if place not in tuned:
+                (tuned[place],) = tuner.tuned(programs[place].program, tuner.loadings[:1])
+            ranks[place] = rank(tuned[place])
+        order = sorted(ranks, key=lambda place: (ranks[place], place))
+        return [place for place in order[:_FINALISTS] if ranks[place] <= _CLOSE * ranks[order[0]]]
+
     spare = None
     if isa is Isa.BASELINE:
-        anywhere = (priced for priced, _ in programs if not needs_alignment(priced.program))
-        spare = min(anywhere, key=lambda priced: score(priced.cost, "size"))
+        anywhere = (place for place, (_, program) in enumerate(programs) if not needs_alignment(program))
+        smallest = leaders(anywhere, lambda priced: score(priced.cost, "size"))[0]
+        spare = tuned[smallest]
 
     def rank(priced: Priced) -> float:
         cost = priced.cost
@@ -88,10 +117,13 @@ def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule
             cost = Price(cost.cycles + 3, cost.size + spare.cost.size)
         return score(cost, optimize)
 
-    finalists = sorted(programs, key=lambda item: rank(item[0]))[:_FINALISTS]
-    variants = [tuner.tuned(program, loading) for _, program in finalists for loading in others]
-    best = min([finalists[0][0], *variants], key=rank).program
-    return Schedule(isa, best, tuner.mixes, spare.program if spare and needs_alignment(best) else None, fusing)
+    finalists = leaders(range(len(programs)), rank)
+    variants = [
+        variant for place in finalists for variant in tuner.tuned(programs[place].program, tuner.loadings[1:])
+    ]
+    best = min([tuned[finalists[0]], *variants], key=rank).program
+    unaligned = tuner.finished(spare.program) if spare and needs_alignment(best) else None
+    return Schedule(isa, tuner.finished(best), tuner.mixes, unaligned, fusing)
 
 
 def needs_alignment(program: Program) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from mcufit.cores import Isa
@@ -22,7 +23,7 @@ from mcufit.window.schedule.ops import (
     flattened,
     last_reads,
 )
-from mcufit.window.schedule.tuning.grouping import EVERY_REGISTER, with_grouped_loads
+from mcufit.window.schedule.tuning.grouping import EVERY_REGISTER, grouped_loads
 
 REGISTERS = 6
 """For a burst's words, sums and lane: r0 is its cursor, and r7 may be the frame pointer."""
@@ -60,7 +61,9 @@ def with_bursts(program: Program, sample: IntType, longest: int, *, joining: boo
         def follows(group: Sequence[Load], load: Load) -> bool:
             return len(group) < longest and _is_next(group[0], group[0].offset, len(group), load, form)
 
-        program = with_grouped_loads(program, Isa.BASELINE, longest, follows)
+        loads = [op for op in ops if type(op) is Load]
+        if any(follows([load], later) for load, later in pairwise(loads)):
+            (program,) = grouped_loads(program, Isa.BASELINE, [longest], follows)
     return program._replace(ops=_Burster(form, longest, busy).block(program.ops))
 
 

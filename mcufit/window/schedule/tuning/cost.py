@@ -68,8 +68,17 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
             spilled = spills(program, isa)
             cycles, instructions = cycles + spilled[0], instructions + spilled[1]
         cycles += _STACKED_RESULT * (peak > REGISTERS[isa])
-    table = len(program.table) * program.table_type.size if program.table_type else 0
-    return Price(cycles, instructions * PRICES[isa].instruction_size + table)
+    return Price(cycles, instructions * PRICES[isa].instruction_size + _table_size(program))
+
+
+def least_price(program: Program, isa: Isa, signal: Channel) -> Price:
+    """Before tuning, and hardly ever more than after it: every load as if in a group, and no register saved."""
+    cycles, instructions = _Pricer(isa, signal, program, grouped=True).run(program.ops)
+    return Price(cycles, instructions * PRICES[isa].instruction_size + _table_size(program))
+
+
+def _table_size(program: Program) -> int:
+    return len(program.table) * program.table_type.size if program.table_type else 0
 
 
 def add_price(op: Add, isa: Isa) -> tuple[float, float]:
@@ -144,9 +153,9 @@ class _Arithmetic:
 
 
 class _Pricer(_Arithmetic):
-    def __init__(self, isa: Isa, signal: Channel, program: Program) -> None:
+    def __init__(self, isa: Isa, signal: Channel, program: Program, *, grouped: bool = False) -> None:
         super().__init__(isa)
-        self.signal = signal
+        self.signal, self.grouped = signal, grouped
         self.short_weights = program.table_type is INT16
 
     def run(self, ops: Sequence[Op]) -> tuple[float, float]:
@@ -195,8 +204,13 @@ class _Pricer(_Arithmetic):
         return 1, 1
 
     def _load(self, op: Load, after_load: bool) -> tuple[float, float]:
+        is_word = op.form is Form.PAIR or (
+            not self.short_weights if op.form is Form.WEIGHT else self.signal.c_type.bits == 32
+        )
+        if self.thumb1 and self.grouped and is_word:
+            return 1.2, 0.2
         if not self.thumb1:
-            return (1 if after_load else 2) + (op.form is Form.PAIR and op.offset % 2), 0.8
+            return (1 if after_load or self.grouped else 2) + (op.form is Form.PAIR and op.offset % 2), 0.8
         c_type = self.signal.c_type
         short_signed = self.short_weights if op.form is Form.WEIGHT else c_type.signed and c_type.bits < 32
         index = 3 if not 0 <= op.offset < 32 else short_signed and op.form is not Form.PAIR

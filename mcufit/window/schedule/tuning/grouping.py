@@ -16,17 +16,24 @@ Follows = Callable[[Sequence[Load], Load], bool]
 """Whether a load gains from coming straight after these."""
 
 
-def with_grouped_loads(
-    program: Program, isa: Isa, spare_registers: int, follows: Follows = lambda _group, _load: True
-) -> Program:
-    """The program, using up to that many more registers for loaded values."""
+def grouped_loads(
+    program: Program, isa: Isa, spare_registers: Sequence[int], follows: Follows = lambda _group, _load: True
+) -> list[Program]:
+    """The different programs that come of using up to so many more registers for loaded values."""
     pressure = Pressure(program, isa)
-    budget = min(REGISTERS[isa] + (spare_registers == EVERY_REGISTER), max(pressure.top) + spare_registers)
-    ops = [
-        op._replace(body=_grouped(op.body, pressure.bodies[place], budget, follows)) if type(op) is Loop else op
-        for place, op in enumerate(program.ops)
-    ]
-    return program._replace(ops=_grouped(ops, pressure.top, budget, follows))
+    peak = max(pressure.top)
+    variants = []
+    for budget in dict.fromkeys(
+        min(REGISTERS[isa] + (spare == EVERY_REGISTER), peak + spare) for spare in spare_registers
+    ):
+        ops = [
+            op._replace(body=_grouped(op.body, pressure.bodies[place], budget, follows))
+            if type(op) is Loop
+            else op
+            for place, op in enumerate(program.ops)
+        ]
+        variants.append(_grouped(ops, pressure.top, budget, follows))
+    return [program._replace(ops=grouped) for grouped in dict.fromkeys(variants)]
 
 
 def _grouped(ops: Sequence[Op], counts: Sequence[int], budget: int, follows: Follows) -> tuple[Op, ...]:

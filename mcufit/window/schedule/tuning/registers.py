@@ -56,7 +56,7 @@ class Pressure:
     def __init__(self, program: Program, isa: Isa) -> None:
         self._ops = program.ops
         self.wide = {op.target for op in flattened(program.ops) if isinstance(op, Add | Set | Dual) and op.wide}
-        self.busy = _busy(program)
+        self.busy = _busy(program) if self.wide or isa is Isa.BASELINE else set()
         self.bodies: dict[int, list[int]] = {}
         self.parking = isa is Isa.BASELINE
         self.top = self._counts(program.ops, {})[0]
