@@ -150,3 +150,19 @@ def test_the_interval_checker_refuses_what_would_wrap():
     ):
         with pytest.raises(UnfitError):
             operation()
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("role", ["low", "high", "rough", "wrapped", "bit0", "upper", "sum", "limb0", "digit0"])
+def test_outputs_named_like_each_others_parts_stay_apart(role, core):
+    model = {"terms": {"a": "exp(-t / 7)", "b": "sqrt(t)"}}
+    outputs = {"x": {"value": "a", "max_error": 0.001}, f"x_{role}": "b", f"{role}_x": "intercept"}
+    kernel = mcufit.load(spec(8, model, outputs), core=core)
+    assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=STRICT), fit_calls(kernel, most=1))
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_total_that_an_ldm_adds_to_stays_in_a_low_register(compiler):
+    model = {"terms": {"decay": "exp(-t / 27)", "vee": "abs(t - middle)"}}
+    kernel = mcufit.load(spec({"samples": 82, "stream": True}, model, range=[100, 200], type="uint32"))
+    assert_same_bits(kernel, Simulator(kernel, "cortex-m0plus", compiler, flags=STRICT))

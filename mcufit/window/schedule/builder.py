@@ -3,6 +3,8 @@
 Each variable has a span: the interval that its true, unwrapped value lies in, or None if that is unknown.
 Adding and multiplying are right modulo the word whatever the span. Widening, shifting right and reading a
 lane are right only if the span fits, so they raise `UnfitError` otherwise, and the schedule is dropped.
+
+An output's name only ever ends a variable's, after a word for its role, so that no two can come out alike.
 """
 
 from collections import defaultdict

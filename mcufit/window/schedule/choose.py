@@ -48,6 +48,11 @@ def score(cost: Price, optimize: str) -> float:
     return float((cost.cycles + 30) * (cost.size + 9000) ** 0.5)
 
 
+def _spare_score(cost: Price, optimize: str) -> float:
+    """Half of a filter's windows take the spare routine, but most kernels never do: so its size weighs more."""
+    return score(cost, optimize) if optimize == "size" else float((cost.cycles + 30) * (cost.size + 3000))
+
+
 class Tuner:
     """Takes a plan's schedules the rest of the way to one instruction set.
 
@@ -94,7 +99,7 @@ def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule
     tuned: dict[int, Priced] = {}
 
     def leaders(entrants: Iterable[int], rank: Callable[[Priced], float]) -> list[int]:
-        """The best, and those close behind. Tuning takes time, so it stops where even the least price is too high."""
+        """The best, and one close behind. Tuning stops where even the least price is too high."""
         ranks: dict[int, float] = {}
         for place in sorted(entrants, key=lambda place: rank(programs[place])):
             if ranks and rank(programs[place]) > min(ranks.values()):
@@ -108,7 +113,7 @@ def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule
     spare = None
     if isa is Isa.BASELINE:
         anywhere = (place for place, (_, program) in enumerate(programs) if not needs_alignment(program))
-        smallest = leaders(anywhere, lambda priced: score(priced.cost, "size"))[0]
+        smallest = leaders(anywhere, lambda priced: _spare_score(priced.cost, optimize))[0]
         spare = tuned[smallest]
 
     def rank(priced: Priced) -> float:

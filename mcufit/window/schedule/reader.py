@@ -46,6 +46,11 @@ def has_pairs(plan: Plan) -> bool:
     return plan.signal.c_type.bits == 16 and plan.stride == 1
 
 
+def is_worth_scanning(plan: Plan, isa: Isa) -> bool:
+    """Whether a range check in a pass of its own may repay the register that it frees."""
+    return isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
+
+
 def round_length(length: int, most: int, multiple: int = 1) -> int:
     """The longest round, between half of `most` and all of it, that leaves the least over."""
     options = range(most - most % multiple, most // 2, -multiple) or [multiple]

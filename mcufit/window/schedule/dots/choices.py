@@ -12,7 +12,7 @@ from mcufit.window.schedule.dots.folds import MAX_LEGS, Folding, foldings, main_
 from mcufit.window.schedule.dots.passes import Group, passes, registers
 from mcufit.window.schedule.dots.products import Dots, Walk, dot_products
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_guarded, round_length
+from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_worth_scanning, round_length
 
 _LONG = 256  # indices, from which the table outweighs any loop
 _MANY_TRACKS = 12  # past which pricing takes too long to try passes of several sizes
@@ -22,8 +22,7 @@ _FOR_A_WIDE_SUM = {Isa.BASELINE: 3, Isa.MAINLINE: 2, Isa.DSP: 2}
 
 
 def dots_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
-    scannable = isa is Isa.BASELINE and is_guarded(plan.signal) and has_pairs(plan) and plan.length >= 16
-    scannable &= optimize == "speed"
+    scannable = optimize == "speed" and is_worth_scanning(plan, isa)
     for dots in _dots_choices(plan, isa, optimize):
         with suppress(UnfitError):
             yield dot_products(plan, isa, dots._replace(scanned=scannable and len(dots.walks[0].tracks) > 2))

@@ -59,8 +59,8 @@ class Partials:
         dropped = max(map(abs, track.span)).bit_length() - 30
         if code.isa is Isa.BASELINE and track.wide and _MOST_PARTS * len(track.weights) << dropped < 1 << 31:
             self._dropped[name] = dropped
-            code.set(f"{name}_low", INT32.wrap(start))
-            code.set(f"{name}_rough", start >> dropped)
+            code.set(f"wrapped_{name}", INT32.wrap(start))
+            code.set(f"rough_{name}", start >> dropped)
         elif start:
             code.set(name, start, wide=track.wide)
 
@@ -96,7 +96,7 @@ class Partials:
         self._value_parts.clear()
         held = []
         for name, *_, wide in self._tracks:
-            held += [f"{name}_low", f"{name}_rough"] if name in self._dropped else [name]
+            held += [f"wrapped_{name}", f"rough_{name}"] if name in self._dropped else [name]
             if held[-1] not in self._code.spans:
                 self._code.set(name, 0, wide=wide)
         return held
@@ -108,7 +108,7 @@ class Partials:
         for track in self._tracks:
             if dropped := self._dropped.get(track.name):
                 # Each add dropped less than 2**dropped, and all of them less than 2**31.
-                low, rough, lost = f"{track.name}_low", f"{track.name}_rough", 1 << 31
+                low, rough, lost = f"wrapped_{track.name}", f"rough_{track.name}", 1 << 31
                 code.define(rough, (track.span[0] - lost >> dropped, track.span[1] >> dropped))
                 code.define(code.add(low, low, -1 << dropped, rough), (0, lost - 1))
                 code.add(track.name, code.add(track.name, 0, 1 << dropped, rough, wide=True), 1, low, wide=True)
@@ -125,8 +125,8 @@ class Partials:
         return self._value_parts[stem]
 
     def _gather(self, track: Track, place: int, cut: int, weight: int | str, value: str) -> None:
-        code, word = self._code, f"{track.name}_bit{place}"
-        twin = f"{word}_high"
+        code, word = self._code, f"bit{place}_{track.name}"
+        twin = f"upper_{word}"
         low = times((0, (1 << cut) - 1) if cut else code.span(weight), code.span(value))
         upper: int | str = 0
         if cut and isinstance(weight, int):
@@ -148,10 +148,10 @@ class Partials:
 
     def _flush(self, word: str) -> None:
         code, (track, place, cut, span) = self._code, self._words.pop(word)
-        twin = f"{word}_high"
+        twin = f"upper_{word}"
         parts = [(place, word), (place + cut, twin)] if twin in code.spans else [(place, word)]
         if track.name in self._dropped:
-            low = f"{track.name}_low"
+            low = f"wrapped_{track.name}"
             code.add(low, low, 1 << place, word)
         if twin in code.spans:
             code.add(word, word, -1 << cut, twin)
@@ -160,7 +160,7 @@ class Partials:
             if (dropped := self._dropped.get(track.name)) is None:
                 code.add(track.name, code.so_far(track.name), 1 << up, part, wide=True)
             else:
-                rough = f"{track.name}_rough"
+                rough = f"rough_{track.name}"
                 value: Value = code.bits(part, dropped - up) if dropped > up else part
                 code.add(rough, rough, 1 << max(0, up - dropped), value)
         code.forget(word, twin)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import UINT32
@@ -12,7 +13,7 @@ from mcufit.window.schedule.networks.choices import networks
 from mcufit.window.schedule.networks.network import Kind, Network, both_weights
 from mcufit.window.schedule.networks.ordering import Step, orders_of
 from mcufit.window.schedule.ops import Program
-from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader, lanes_word
+from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader, is_worth_scanning, lanes_word
 from mcufit.window.schedule.tuning.constants import with_shared_constants
 from mcufit.window.schedule.tuning.triples import with_triples
 
@@ -21,10 +22,13 @@ _STEMS = {Kind.TOTAL: "part", Kind.WORD_TOTAL: "lanes", Kind.TWINS: "twins", Kin
 
 
 def straight_programs(plan: Plan, isa: Isa) -> Iterator[Program]:
+    scans = (False, True) if is_worth_scanning(plan, isa) else (False,)
     for method, network in networks(plan, isa):
-        for steps in orders_of(network):
+        for steps, scanned in product(orders_of(network), scans):
             with suppress(UnfitError):
-                program = with_shared_constants(_Writer(plan, isa, network).write(steps, method), isa)
+                program = with_shared_constants(
+                    _Writer(plan, isa, network).write(steps, method, scanned=scanned), isa
+                )
                 yield with_triples(program) if isa is Isa.DSP else program
 
 
@@ -36,8 +40,10 @@ class _Writer:
         self.negated: set[int] = set()  # totals whose one term so far is still to be subtracted
         self.numbers: dict[str, dict[int, int]] = defaultdict(dict)
 
-    def write(self, steps: tuple[Step, ...], method: str) -> Program:
+    def write(self, steps: tuple[Step, ...], method: str, *, scanned: bool) -> Program:
         code, nodes = self.code, self.network.nodes
+        if scanned:
+            code.scan()
         code.point(FORWARD, 0)
         loads = [step.node for step in steps if nodes[step.node].kind in (Kind.SAMPLE, Kind.WORD)]
         for node, (kind, _, _) in enumerate(nodes) if code.guarding else ():

@@ -13,7 +13,21 @@ from typing import NamedTuple, TypeGuard
 
 from mcufit.cores import Isa
 from mcufit.window.schedule.builder import is_power_of_two
-from mcufit.window.schedule.ops import END, Add, Burst, Guard, Load, Loop, Op, Operand, Program, Store, effects
+from mcufit.window.schedule.ops import (
+    END,
+    Add,
+    Burst,
+    Guard,
+    Load,
+    Loop,
+    Op,
+    Operand,
+    Program,
+    Set,
+    Store,
+    effects,
+    flattened,
+)
 from mcufit.window.schedule.tuning.registers import REGISTERS
 
 _HIGH_REGISTERS = 6
@@ -83,9 +97,10 @@ def _cold_sums(program: Program) -> tuple[str, ...]:
     adds: Counter[str] = Counter()
     reads: Counter[str] = Counter()
     loads = 0
+    pinned = {name for op in flattened(program.ops) if type(op) is Burst for name in (*op.sums, *op.kept)}
     for op, times in _executed(program):
         if type(op) is Add:
-            adds[op.target] += times * _accumulates(op)
+            adds[op.target] += times * (_accumulates(op) and op.target not in pinned)
             reads[op.source.name] += times
         else:
             loads += times * (len(op.targets) if type(op) is Burst else type(op) is Load)
@@ -104,11 +119,12 @@ def _strain(program: Program, lives: Sequence[_Life], scratch: Sequence[int], co
     for life in lives[1:]:
         changes[life.first] += life.words
         changes[life.last] -= life.words
+    constants = {op.target for op in program.ops if type(op) is Set and op.value}  # a part of one is just another
     counts = zip(_executed(program), list(accumulate(changes))[1::2], scratch[1::2], strict=False)
     return sum(
         _STRAIN_CYCLES if times == 1 else times * _LOOP_STRAIN_CYCLES
         for (op, times), live, spare in counts
-        if live + spare > _EASY_FOR_GCC and type(op) is Add
+        if live + spare > _EASY_FOR_GCC and type(op) is Add and (op.base or op.source.name not in constants)
         if not (op.target in cold and op.factor == 1 and _accumulates(op))
     )
 
