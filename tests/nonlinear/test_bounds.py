@@ -71,6 +71,7 @@ def test_the_bounds_hold(name, tmp_path):
     ("name", "core", "compiler"),
     [
         ("waves", "cortex-m0plus", "gcc"),
+        ("waves", "cortex-m0plus", "clang"),
         ("waves", "cortex-m4", "clang"),
         ("odd length", "cortex-m4", "gcc"),
         ("exact roots", "cortex-m3", "gcc"),

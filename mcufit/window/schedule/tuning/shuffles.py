@@ -97,7 +97,7 @@ def _cold_sums(program: Program) -> tuple[str, ...]:
     adds: Counter[str] = Counter()
     reads: Counter[str] = Counter()
     loads = 0
-    pinned = {name for op in flattened(program.ops) if type(op) is Burst for name in (*op.sums, *op.kept)}
+    pinned = {name for op in flattened(program.ops) if type(op) is Burst for name in effects(op)[0]}
     for op, times in _executed(program):
         if type(op) is Add:
             adds[op.target] += times * (_accumulates(op) and op.target not in pinned)
