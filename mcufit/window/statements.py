@@ -51,7 +51,7 @@ class _Writer:
                 if not declaration and value.startswith(f"{name} {operator} "):
                     return f"{name} {operator}= {bare(value[len(name) + 3 :])};"
             if declaration and name in self.homes:
-                return f'register {declaration}{name} {self.p.upper()}_HOME("{self.homes[name]}") = {bare(value)};'
+                return f'{self.p.upper()}_SUM_IN("{self.homes[name]}", {name}) = {bare(value)};'
             return f"{declaration}{name} = {bare(value)};"
 
         p = self.p

@@ -106,7 +106,7 @@ def test_the_chosen_schedules_give_the_plans_bits_on_every_core(length, degree, 
 
 def test_sums_in_high_registers_leave_those_that_firmware_reserves_as_they_were():
     kernel = mcufit.load(spec(256, {"degree": 1}, checked=False), core="cortex-m0plus")
-    assert 'KERNEL_HOME("r8")' in kernel.files["kernel.c"]
+    assert 'KERNEL_SUM_IN("r8"' in kernel.files["kernel.c"]
     reserved = [f"-ffixed-r{number}" for number in range(8, 12)]
     for level in "2s":  # the simulator fails a call that changes any of them
         simulator = Simulator(kernel, "cortex-m0plus", "gcc", level, [*STRICT, *reserved])

@@ -166,3 +166,24 @@ def test_a_total_that_an_ldm_adds_to_stays_in_a_low_register(compiler):
     model = {"terms": {"decay": "exp(-t / 27)", "vee": "abs(t - middle)"}}
     kernel = mcufit.load(spec({"samples": 82, "stream": True}, model, range=[100, 200], type="uint32"))
     assert_same_bits(kernel, Simulator(kernel, "cortex-m0plus", compiler, flags=STRICT))
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_weights_that_are_zero_throughout_a_loop(core):
+    window = {"samples": 24, "variables": {"u": [int(k == 6) for k in range(24)]}}
+    model = {"terms": {"a": "u * sqrt(t + 1)"}, "intercept": False}
+    kernel = mcufit.load(spec(window, model, range=[-32768, 32767], checked=False))
+    assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=STRICT), fit_calls(kernel, most=2))
+
+
+def test_no_constant_is_left_unused():
+    outputs = {
+        "start": "intercept",
+        "rate": {"value": "slope(last)", "resolution": 0.5},
+        "before": {"value": "fit(-1)", "max_error": 0.5},
+        "level": "fit(0)",
+        "rough": {"value": "c1", "max_error": 1e9},
+        "scatter": "residual_rms()",
+    }
+    kernel = mcufit.load(spec(7, {"degree": 2}, outputs, range=[0, 65535]))
+    assert_same_bits(kernel, Simulator(kernel, "cortex-m4", "gcc", flags=STRICT), fit_calls(kernel, most=2))

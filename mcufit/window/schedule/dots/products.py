@@ -83,8 +83,9 @@ class _Pass:
             raise UnfitError
         for track in tracks:
             self.partials.open(track, track.start + self._bias_correction(track, main), paired=self.width == 2)
-        if rounds:
-            self._loop(main._replace(indices=main.indices[: rounds * step]), rounds)
+        looped = main._replace(indices=main.indices[: rounds * step])
+        if rounds and (code.guarding or self._uses(looped)):
+            self._loop(looped, rounds)
         self._straight(main._replace(indices=main.indices[rounds * step :]), self.width)
         for segment in folding:
             if segment is not main:
