@@ -176,6 +176,14 @@ def test_weights_that_are_zero_throughout_a_loop(core):
     assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=STRICT), fit_calls(kernel, most=2))
 
 
+@pytest.mark.parametrize("core", CORES)
+def test_a_level_that_cancels_leaves_no_unused_variable(core):
+    outputs = {"rise": {"value": "fit(last) - fit(first)", "resolution": 0.001, "type": "int64"}}
+    window = {"samples": 39, "stream": True}
+    kernel = mcufit.load(spec(window, {"degree": 1}, outputs, range=[100, 200], checked=False, scale=0.5))
+    assert_same_bits(kernel, Simulator(kernel, core, "gcc", flags=STRICT), fit_calls(kernel, most=2))
+
+
 def test_no_constant_is_left_unused():
     outputs = {
         "start": "intercept",

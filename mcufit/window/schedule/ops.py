@@ -1,5 +1,6 @@
 """The operations that a schedule is made of. Variables are unsigned words of 32 or 64 bits, and wrap."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -255,6 +256,25 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         case Set() | Fetch():
             return (op.target,), ()
     return (), ()
+
+
+def without_unused(ops: tuple[Op, ...]) -> tuple[Op, ...]:
+    """Less the arithmetic on variables that nothing else depends on, which compilers would warn of."""
+    sources: dict[str, set[str]] = defaultdict(set)
+    waiting: list[str] = []
+    for op in flattened(ops):
+        if isinstance(op, Arithmetic):
+            sources[op.target].update(effects(op)[1])
+        else:
+            waiting += effects(op)[1]
+    while waiting:
+        waiting += sources.pop(waiting.pop(), ())
+
+    def kept(block: tuple[Op, ...]) -> tuple[Op, ...]:
+        used = (op for op in block if not (isinstance(op, Arithmetic) and op.target in sources))
+        return tuple(op._replace(body=kept(op.body)) if type(op) is Loop else op for op in used)
+
+    return kept(ops) if sources else ops
 
 
 def flags_of(guard: Guard) -> str:

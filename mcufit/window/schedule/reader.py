@@ -20,9 +20,8 @@ from mcufit.window.schedule.ops import (
     Refuse,
     Set,
     Store,
-    effects,
     flags_of,
-    flattened,
+    without_unused,
 )
 
 FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
@@ -149,9 +148,9 @@ class Reader(Builder):
     def program(self, method: str, table_type: IntType | None = None) -> Program:
         cleared: Sequence[Set] = [Set(flags, 0) for flags in sorted(self._flags)]
         ops = self.ops if self.table else [op for op in self.ops if not (type(op) is Point and op.array == TABLE)]
-        read = {name for op in flattened(tuple(ops)) for name in effects(op)[1]}
-        ops = [op for op in ops if type(op) is not Set or op.target in read]
-        return Program(method, (*cleared, *ops), tuple(self.table), table_type if self.table else None)
+        return Program(
+            method, without_unused((*cleared, *ops)), tuple(self.table), table_type if self.table else None
+        )
 
     def _load(self, name: str, cursor: str, index: int, form: Form) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
