@@ -1,14 +1,11 @@
 """The command line. Each command imports what it needs when it runs, so that all of them start quickly."""
 
-import gc
 from typing import Annotated
 
 import typer
 
 from mcufit.cli import bench, check, fit, generate, hardware, locate, new, report
 from mcufit.cli.console import command
-
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # at Python's 700, collecting takes a fifth of a short command's time
 
 app = typer.Typer(
     help="Least-squares fits as proven fixed-point C for Arm Cortex-M.",
@@ -34,7 +31,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    pass
 
 
 for function in (
