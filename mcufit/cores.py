@@ -5,6 +5,8 @@ from enum import Enum
 
 from mcufit.errors import McufitError, suggest
 
+VECTOR_BITS = 128  # in a Helium register
+
 
 class Isa(Enum):
     """Instruction sets that are worth different C."""

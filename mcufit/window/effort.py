@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from math import inf
 from typing import NamedTuple
 
+from mcufit.cores import VECTOR_BITS
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.spec.channel import Channel
 from mcufit.window.plan import Linear, Sum
 from mcufit.window.schedule.dots.folds import foldings, strands
 
-_VECTOR_BITS = 128
 _CALL = 15  # instructions that any plan takes
 _MIRROR_IMAGE = 6  # instructions to load a vector backward and fold it
 
@@ -81,7 +81,7 @@ def _vector_weighing(walks: Sequence[Walk], signal: Channel, lane: IntType, is_m
     count = 1.0 + sum(1 if walk.largest == 1 else 2 if walk.largest <= lane.high else 4 for walk in walks)
     if is_mirrored and lane.holds(2 * signal.low, 2 * signal.high):
         count = min(count, (count + _MIRROR_IMAGE) / 2)
-    return count * lane.bits / _VECTOR_BITS
+    return count * lane.bits / VECTOR_BITS
 
 
 def _weighing(walk: Walk, signal: Channel) -> float:

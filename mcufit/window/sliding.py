@@ -9,6 +9,7 @@ from mcufit.cores import Core, Isa
 from mcufit.emit.text import literal
 from mcufit.fixed.types import INT16, INT32, INT64, UINT32, UINT64, IntType, narrowest
 from mcufit.window.plan import Plan, Span, Sum
+from mcufit.window.schedule.builder import fits_word
 from mcufit.window.schedule.reader import has_pairs, lanes_word
 from mcufit.window.structure import level_factors, level_weights
 
@@ -30,10 +31,6 @@ def _word(wide: bool) -> IntType:
 
 def _constant(value: int) -> Value:
     return Value(literal(value, INT64), (value, value))
-
-
-def _fits_a_word(span: Span) -> bool:
-    return INT32.holds(*span) or UINT32.holds(*span)
 
 
 def _as(c_type: IntType, value: Value) -> str:
@@ -96,7 +93,7 @@ class Levels:
         self._spans = [(self._sample[0] * count, self._sample[1] * count) for count in counts]
         # A narrow sum needs its levels only modulo 2**32. A wide one needs them whole.
         needed = max((total.degree or 0 for total in plan.sums if total.wide), default=-1)
-        self.types = [_word(k <= needed and not _fits_a_word(span)) for k, span in enumerate(self._spans)]
+        self.types = [_word(k <= needed and not fits_word(span)) for k, span in enumerate(self._spans)]
 
     def climb(self, sample: str, leaving: str = "") -> Iterator[str]:
         """Statements that take a sample into `levels`, and drop the one that has left the window, if any."""

@@ -10,6 +10,7 @@ An output's name only ever ends a variable's, after a word for its role, so that
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, INT64, UINT16, UINT32, UINT64, IntType
@@ -17,6 +18,7 @@ from mcufit.window.plan import Span
 from mcufit.window.schedule.ops import Add, Dual, Lanes, Loop, Op, Operand, Set, Swap, Upper
 
 Value = str | Operand
+Terms = list[tuple[int, Value]]  # each a factor, and what it multiplies
 
 
 class UnfitError(Exception):
@@ -36,6 +38,10 @@ def times(left: Span | None, right: Span | None) -> Span | None:
 
 def fits(span: Span | None, c_type: IntType) -> bool:
     return span is not None and c_type.holds(*span)
+
+
+def fits_word(span: Span | None) -> bool:
+    return fits(span, INT32) or fits(span, UINT32)
 
 
 def is_power_of_two(value: int) -> bool:
@@ -71,7 +77,7 @@ class Builder:
             self.spans.pop(name, None)
             self.lane_spans.pop(name, None)
 
-    def so_far(self, name: str) -> Value | int:
+    def so_far(self, name: str) -> str | Literal[0]:
         """The accumulator, or zero if nothing has been added to it."""
         return name if name in self.spans else 0
 
@@ -158,7 +164,7 @@ class Builder:
         terms = [(factor, value) for factor, value in terms if factor]
         if not terms:
             return self.set(target, constant, wide=wide)
-        by_size: dict[int, list[tuple[int, Value]]] = defaultdict(list)
+        by_size: dict[int, Terms] = defaultdict(list)
         for factor, value in terms:
             by_size[abs(factor)].append((factor, value))
         if not wide and len(terms) > len(by_size):

@@ -7,12 +7,10 @@ bits that the shift drops anyway are dropped at once. What lies above the shift 
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT16, INT32, INT64, UINT32, IntType
+from mcufit.fixed.types import INT16, INT32, INT64, IntType
 from mcufit.window.plan import Linear, Span
-from mcufit.window.schedule.builder import Builder, UnfitError, Value, fits, plus, times
+from mcufit.window.schedule.builder import Builder, Terms, UnfitError, Value, fits, fits_word, plus, times
 from mcufit.window.schedule.ops import Add, Fetch, Note, Op, Operand, Rounded, Store
-
-Terms = list[tuple[int, Value]]
 
 
 class Mix(NamedTuple):
@@ -118,9 +116,8 @@ def _by_digits(
         else:
             width, digits, digit = _widest_digits(code, carry, terms, constant, min(shift, choice.limb), choice)
         value = code.combine(name, carry + digits, digit, wide=wide)
-        carry = [
-            (1, code.bits(code.named(name, value, wide=wide), min(width, 63)))
-        ]  # past that, only the sign is left
+        dropped = min(width, 63)  # past that, only the sign is left
+        carry = [(1, code.bits(code.named(name, value, wide=wide), dropped))]
         terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = constant - digit >> width, shift - width
     return carry + terms, constant
@@ -164,7 +161,7 @@ def _span(code: Builder, terms: Terms, constant: int) -> Span | None:
 
 def _fits(code: Builder, terms: Terms, constant: int, accumulator: IntType) -> bool:
     span = _span(code, terms, constant)
-    holds = fits(span, accumulator) or (accumulator is INT32 and fits(span, UINT32))
+    holds = fits_word(span) if accumulator is INT32 else fits(span, accumulator)
     return holds and all(INT32.holds(factor, factor) for factor, _ in terms)
 
 

@@ -100,6 +100,10 @@ class Reader(Builder):
     def constant_lanes(self, name: str, value: int) -> str:
         return self.set(name, lanes_word(value, value), lanes=(value, value))
 
+    def ones(self) -> str:
+        """A word with one in each lane, made when it is first wanted."""
+        return self.so_far("ones") or self.constant_lanes("ones", 1)
+
     def weight(self, span: Span, *, pair: bool = False) -> str:
         """The next entry of the table, which the caller fills in. It, or each of its lanes, lies in the span."""
         name = f"w{len(self.table)}"

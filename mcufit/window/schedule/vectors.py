@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from mcufit.cores import Isa
+from mcufit.cores import VECTOR_BITS, Isa
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.window.plan import Plan
 from mcufit.window.schedule.dots.digits import Digits, Track, as_levels, gathered, split
@@ -17,7 +17,6 @@ from mcufit.window.schedule.dots.passes import Group, passes, registers
 from mcufit.window.schedule.ops import Add, Program
 from mcufit.window.schedule.reader import Reader
 
-_VECTOR_BITS = 128
 _STRAIGHT_PRODUCTS = 96
 _LONG = 1024  # samples, from which wide lanes are not tried where narrow ones serve
 _REGISTERS = 9  # for sums
@@ -85,7 +84,7 @@ class Vectors:
 
     @property
     def lanes(self) -> int:
-        return _VECTOR_BITS // self.lane.bits
+        return VECTOR_BITS // self.lane.bits
 
     @property
     def vectors(self) -> list[str]:
@@ -106,7 +105,7 @@ def vector_schedule(plan: Plan, optimize: str) -> Vectors | None:
     options = [
         _vectors(plan, lane, digits, folding, optimize)
         for lane in ((INT16,) if is_narrow else (INT16, INT32))
-        if plan.stride == 1 and plan.signal.c_type.bits <= lane.bits and plan.length * lane.bits >= _VECTOR_BITS
+        if plan.stride == 1 and plan.signal.c_type.bits <= lane.bits and plan.length * lane.bits >= VECTOR_BITS
         for digits in (split(plan, lane.bits), as_levels(plan, lane))
         if digits
         for folding in _foldings(plan, lane, digits.tracks, optimize)
@@ -121,13 +120,13 @@ def _foldings(plan: Plan, lane: IntType, tracks: Sequence[Track], optimize: str)
     for folding in others if lane.holds(min(2 * low, low - high), max(2 * high, high - low)) else ():
         main = main_segment(folding)
         is_mirror = [leg.direction for leg in main.legs] == [1, -1]
-        is_long = len(main.indices) * lane.bits >= (2 if optimize == "speed" else 8) * _VECTOR_BITS
+        is_long = len(main.indices) * lane.bits >= (2 if optimize == "speed" else 8) * VECTOR_BITS
         if is_mirror and is_long and all(all(s.signs) for t in tracks for s in strands(t.weights, main)):
             yield folding
 
 
 def _vectors(plan: Plan, lane: IntType, digits: Digits, folding: Folding, optimize: str) -> Vectors:
-    lanes = _VECTOR_BITS // lane.bits
+    lanes = VECTOR_BITS // lane.bits
     bias = 0 if lane.holds(*plan.signal.range) else -lane.low
     tracks = [track._replace(start=track.start + bias * sum(track.weights)) for track in digits.tracks]
     is_short = optimize == "speed" and plan.length // lanes * len(tracks) <= _STRAIGHT_PRODUCTS

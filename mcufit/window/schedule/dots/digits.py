@@ -8,9 +8,9 @@ from mcufit.cores import Isa
 from mcufit.fixed.scale import nearest
 from mcufit.fixed.types import INT16, INT32, IntType
 from mcufit.window.plan import Plan, Span, Sum, span_of
+from mcufit.window.schedule.builder import Terms
 from mcufit.window.schedule.reader import Reader
 from mcufit.window.schedule.running.finish import store_sums
-from mcufit.window.schedule.running.levels import Terms
 from mcufit.window.structure import centred_binomial, level_factors, level_weights
 
 _SHORT = 64  # samples, up to which a few cycles are worth a search

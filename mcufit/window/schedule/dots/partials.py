@@ -6,9 +6,9 @@ Products of narrow enough parts gather in words, and each word moves into the 64
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, UINT32
+from mcufit.fixed.types import INT32
 from mcufit.window.plan import Span
-from mcufit.window.schedule.builder import Builder, Value, fits, plus, times
+from mcufit.window.schedule.builder import Builder, Value, fits_word, plus, times
 from mcufit.window.schedule.dots.digits import Track
 
 _PRODUCT_BITS = 29  # of parts, so that a word gathers at least a few
@@ -33,10 +33,6 @@ def _bits(span: Span | None) -> int:
     return (max(span[1], 0) - min(span[0], 0)).bit_length()
 
 
-def _fits_a_word(span: Span | None) -> bool:
-    return fits(span, INT32) or fits(span, UINT32)
-
-
 class Partials:
     """Accumulates tracks, from `open` to `close`. Call `settle` before a loop and at the end of its body.
 
@@ -52,7 +48,7 @@ class Partials:
         self._weight_spans: dict[str, Span] = {}
         self._value_parts: dict[str, list[tuple[int, str]]] = {}
 
-    def open(self, track: Track, start: int, *, paired: bool) -> None:
+    def open(self, track: Track, start: int) -> None:
         code, name = self._code, track.name
         self._tracks.append(track)
         self._weight_spans[name] = min(track.weights), max(track.weights)
@@ -68,10 +64,10 @@ class Partials:
         code = self._code
         weights = self._weight_spans[track.name]
         product = times(weights, code.span(value))
-        is_plain = weights == (1, 1) and _fits_a_word(times(product, (4, 4)))
+        is_plain = weights == (1, 1) and fits_word(times(product, (4, 4)))
         if not track.wide or (code.isa in (Isa.DSP, None) and not (is_plain and code.isa)):
             code.add(track.name, code.so_far(track.name), weight, value, wide=track.wide)
-        elif _fits_a_word(product) or weight == 1:
+        elif fits_word(product) or weight == 1:
             self._gather(track, 0, 0, weight, value)
         elif code.isa is not Isa.BASELINE:
             code.add(track.name, code.so_far(track.name), weight, value, wide=True)
@@ -138,7 +134,7 @@ class Partials:
         if word in self._words:
             high = plus(code.span(twin), times(code.span(upper), code.span(value))) if twin in code.spans else low
             before = self._words[word]
-            if before.cut != cut or not (_fits_a_word(plus(before.span, low)) and _fits_a_word(high)):
+            if before.cut != cut or not (fits_word(plus(before.span, low)) and fits_word(high)):
                 self._flush(word)
         span = plus(self._words[word].span, low) if word in self._words else low
         self._words[word] = _Word(track, place, cut, span)

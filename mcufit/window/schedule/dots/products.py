@@ -16,8 +16,6 @@ from mcufit.window.schedule.dots.partials import Partials
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
 
-_ONES = "ones"
-
 
 class Walk(NamedTuple):
     """One pass over the window, for some of the tracks."""
@@ -82,7 +80,7 @@ class _Pass:
         if step and rounds < 2:
             raise UnfitError
         for track in tracks:
-            self.partials.open(track, track.start + self._bias_correction(track, main), paired=self.width == 2)
+            self.partials.open(track, track.start + self._bias_correction(track, main))
         looped = main._replace(indices=main.indices[: rounds * step])
         if rounds and (code.guarding or self._uses(looped)):
             self._loop(looped, rounds)
@@ -112,7 +110,7 @@ class _Pass:
             code.point(BACKWARD, min(mirrored))
             steps[BACKWARD] = -step
         if width == 2 and tabled < len(uses):
-            self._ones()
+            code.ones()
         batch = max(width, self.walk.batch)
         with code.repeating(rounds, steps, dict.fromkeys(carried)):
             for place in range(0, step, batch):
@@ -164,14 +162,14 @@ class _Pass:
         for use, (low, high) in uses:
             name, words = use.track.name, folded[use.signs]
             if self._is_fixed(use, (low, high)):
-                weights = self._ones()
+                weights = code.ones()
             else:
                 odd = words[0].difference
                 weights = code.weight((min(low, -high), max(high, -low)) if odd else (low, high), pair=True)
                 code.table += _words(use.weights[places.start : places.stop], odd)
                 self.tabled.append((use, places.start, odd))
             for word, exchanged, difference in words:
-                base = name if name in code.spans else None
+                base = code.so_far(name) or None
                 code.dual(
                     name, base, word, weights, wide=use.track.wide, exchanged=exchanged, difference=difference
                 )
@@ -183,9 +181,6 @@ class _Pass:
         self.code.table.append(use.weights[place])
         self.tabled.append((use, place, False))
         return name
-
-    def _ones(self) -> str:
-        return _ONES if _ONES in self.code.spans else self.code.constant_lanes(_ONES, 1)
 
 
 def _words(weights: Weights, odd: bool) -> Iterable[int]:

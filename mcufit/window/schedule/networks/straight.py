@@ -128,7 +128,7 @@ class _Writer:
     def _lane_weights(self, low: int, high: int) -> str:
         code = self.code
         if low == high == 1:
-            return "ones" if "ones" in code.spans else code.constant_lanes("ones", 1)
+            return code.ones()
         if not code.table:
             code.point(WEIGHTS, 0)
         name = code.weight((min(low, high), max(low, high)), pair=True)

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span, Sum
-from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.builder import Terms, UnfitError
 from mcufit.window.schedule.reader import WEIGHTS, Reader
-from mcufit.window.schedule.running.levels import Climber, Levels, Terms, climbed, declared, factors, weight
+from mcufit.window.schedule.running.levels import Climber, Levels, climbed, declared, factors, weight
 
 
 class Summed:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, INT32, UINT16
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.builder import UnfitError, fits_word
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, round_length
 from mcufit.window.schedule.running.estimate import widest_spacing
 from mcufit.window.schedule.running.lanes import Chunk, chunk_of
-from mcufit.window.schedule.running.levels import climbed, fits_word
+from mcufit.window.schedule.running.levels import climbed
 from mcufit.window.schedule.running.paired import is_dual, lane_capacity
 from mcufit.window.schedule.running.sums import UNCHUNKED, Packing, Running, running_sums
 from mcufit.window.schedule.tuning.constants import with_shared_constants

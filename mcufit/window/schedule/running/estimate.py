@@ -10,8 +10,8 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32
 from mcufit.window.plan import Span, span_of
-from mcufit.window.schedule.builder import Builder, Value, plus, times
-from mcufit.window.schedule.running.levels import Terms, climbed, fits_word, started
+from mcufit.window.schedule.builder import Builder, Terms, Value, fits_word, plus, times
+from mcufit.window.schedule.running.levels import climbed, started
 
 ESTIMATE = "estimate"
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span, Sum
-from mcufit.window.schedule.builder import Value, fits, is_power_of_two, plus, times
+from mcufit.window.schedule.builder import Terms, Value, fits, fits_word, is_power_of_two, plus, times
 from mcufit.window.schedule.reader import Reader
-from mcufit.window.schedule.running.levels import Terms, fits_word
 from mcufit.window.schedule.running.rewriting import Combination, rewritten
 
 Parts = Mapping[Value, Terms]

@@ -61,7 +61,7 @@ def _pack(code: Reader, name: str, word: str) -> None:
 
 
 def _twice(code: Reader, name: str, lanes: str) -> None:
-    code.dual(name, name if name in code.spans else None, lanes, "twos")
+    code.dual(name, code.so_far(name) or None, lanes, "twos")
 
 
 def _spend_gathered(code: Reader) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fixed.types import UINT16
-from mcufit.window.schedule.builder import UnfitError, Value, fits, is_power_of_two, plus
+from mcufit.window.schedule.builder import Terms, UnfitError, Value, fits, is_power_of_two, plus
 from mcufit.window.schedule.reader import Reader
-from mcufit.window.schedule.running.levels import Terms, in_rounds, rounds_in, started
+from mcufit.window.schedule.running.levels import in_rounds, rounds_in, started
 
 
 class Chunk(NamedTuple):

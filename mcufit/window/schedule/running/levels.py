@@ -8,13 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import comb
 from typing import NamedTuple
 
-from mcufit.fixed.types import INT32, UINT32
 from mcufit.window.plan import Span, Sum
-from mcufit.window.schedule.builder import Builder, Value, fits
+from mcufit.window.schedule.builder import Builder, Terms, Value, fits_word
 from mcufit.window.schedule.reader import FORWARD, WEIGHTS, Reader
 from mcufit.window.structure import level_factors
-
-Terms = list[tuple[int, Value]]
 
 
 class Levels(NamedTuple):
@@ -46,10 +43,6 @@ def climbed(span: Span, steps: int, level: int) -> Span:
     """A level's span after that many steps, or fewer, of a value in `span`."""
     count = comb(max(0, steps + level), level + 1)
     return min(0, span[0] * count), max(0, span[1] * count)
-
-
-def fits_word(span: Span | None) -> bool:
-    return fits(span, INT32) or fits(span, UINT32)
 
 
 def declared(

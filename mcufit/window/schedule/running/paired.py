@@ -12,10 +12,10 @@ from math import comb
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT16, UINT16
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.builder import Terms, UnfitError, Value
 from mcufit.window.schedule.reader import Reader
 from mcufit.window.schedule.running.lanes import LaneLevels, both_lanes
-from mcufit.window.schedule.running.levels import Climber, Terms, factors, in_rounds, weight
+from mcufit.window.schedule.running.levels import Climber, factors, in_rounds, weight
 
 
 def is_dual(plan: Plan, isa: Isa | None) -> bool:
@@ -125,7 +125,7 @@ class Paired:
             self.climbers[1].step(self._dual(self.both[level], word, "ones") if self.dual else word)
 
     def _dual(self, name: str, word: str, weights: str) -> str:
-        return self.code.dual(name, name if name in self.code.spans else None, word, weights)
+        return self.code.dual(name, self.code.so_far(name) or None, word, weights)
 
     def _packed(self, starts: range) -> None:
         code = self.code

@@ -5,9 +5,9 @@ sample is centred on a sample of the others, and two steps with one centre chang
 their lengths. So they enter level 1 together, and level 2 takes that only once.
 """
 
-from mcufit.window.schedule.builder import UnfitError
+from mcufit.window.schedule.builder import Terms, UnfitError
 from mcufit.window.schedule.reader import Reader
-from mcufit.window.schedule.running.levels import Terms, in_rounds, started
+from mcufit.window.schedule.running.levels import in_rounds, started
 
 _PARTS = "newest", "halves", "oldest", "halves"  # by a sample's age, modulo four
 _SLOPE, _BEND = "slope", "bend"

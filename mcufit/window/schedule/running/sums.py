@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.fixed.types import INT32
 from mcufit.window.plan import Plan
-from mcufit.window.schedule.builder import UnfitError, Value
+from mcufit.window.schedule.builder import Terms, UnfitError, Value
 from mcufit.window.schedule.ops import Program
 from mcufit.window.schedule.reader import FORWARD, Reader
 from mcufit.window.schedule.running.blocks import Summed, Weighed
@@ -15,7 +15,7 @@ from mcufit.window.schedule.running.estimate import ESTIMATE, Estimate
 from mcufit.window.schedule.running.finish import Draft, store_drafted
 from mcufit.window.schedule.running.gathered import gathered_line
 from mcufit.window.schedule.running.lanes import Chunk, LaneLevels, Lanes
-from mcufit.window.schedule.running.levels import Climber, Levels, Terms, climbed, declared, in_rounds, rounds_in
+from mcufit.window.schedule.running.levels import Climber, Levels, climbed, declared, in_rounds, rounds_in
 from mcufit.window.schedule.running.paired import Paired, is_dual, sample_levels
 from mcufit.window.schedule.running.staggered import staggered_levels
 
@@ -79,7 +79,7 @@ class _Running:
         code, plan, choice = self.code, self.plan, self.choice
         code.point(FORWARD, 0)
         if choice.packing is Packing.PAIRED and is_dual(plan, code.isa):
-            code.constant_lanes("ones", 1)
+            code.ones()
         elif choice.packing is Packing.GATHERED:
             code.constant_lanes("twos", 2)
         if choice.block:

@@ -54,7 +54,6 @@ class Pressure:
     """
 
     def __init__(self, program: Program, isa: Isa) -> None:
-        self._ops = program.ops
         self.wide = {op.target for op in flattened(program.ops) if isinstance(op, Add | Set | Dual) and op.wide}
         self.busy = _busy(program) if self.wide or isa is Isa.BASELINE else set()
         self.bodies: dict[int, list[int]] = {}
