@@ -38,7 +38,7 @@ def _cell(job: str, core: str) -> Cell:
     return Cell(f"{job} of 24 samples", _spec(job), core)
 
 
-RECORDED = [_cell(job, core) for job, core in Selection().pairs(OUTPUTS, ("cortex-m0plus", "cortex-m4"))]
+RECORDED = [_cell(job, core) for job, core in Selection().pairs(OUTPUTS)]
 
 
 def _columns(job: str) -> Floats:

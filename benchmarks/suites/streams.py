@@ -44,8 +44,9 @@ FILTERS = {
     "phasor24, 12 bits": _smoother(24, 2047, harmonics={"frequency": "1/24"}),
 }
 RECORDED = [
-    Cell(f"{name}, streamed", (STREAMS | FILTERS)[name], core)
-    for name, core in Selection().pairs(("trend256", "relay24", "savgol25, 16 bits"), tuple(LIMITS))
+    Cell(f"{name}, streamed", specs[name], core)
+    for specs in (STREAMS, FILTERS)
+    for name, core in Selection().pairs(specs)
 ]
 
 
