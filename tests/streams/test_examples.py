@@ -33,11 +33,6 @@ def figures(table):
     return np.array([re.findall(r"[\d.]+", row) for row in table.splitlines()[2:]], float)
 
 
-def published(example):
-    page = (EXAMPLES / example / "README.md").read_text(encoding="utf-8")
-    return figures("\n".join(line for line in page.splitlines() if line.startswith("|")))
-
-
 def test_masked_reads_never_see_half_a_push(tmp_path):
     good, _, wrong = map(int, re.findall(r"\d+", printed(built("interrupt", tmp_path))))
     assert (good > 0, wrong) == (True, 0)
@@ -47,7 +42,7 @@ def test_masked_reads_never_see_half_a_push(tmp_path):
 
 def test_the_drift_terms_cut_the_error_of_rms_and_power(tmp_path):
     table = printed(built("mains", tmp_path))
-    assert figures(table) == pytest.approx(published("mains"), rel=0.05, abs=0.005)
+    assert table in (EXAMPLES / "mains" / "README.md").read_text(encoding="utf-8")
     for hertz, fixed_rms, rms, fixed_power, power, millihertz in figures(table):
         assert millihertz < 5
         assert hertz == 50 or (rms < fixed_rms / 5 and power < fixed_power / 3)
@@ -55,7 +50,7 @@ def test_the_drift_terms_cut_the_error_of_rms_and_power(tmp_path):
 
 def test_the_relay_beats_the_dft_even_with_the_wrong_time_constant(tmp_path):
     table = printed(built("relay", tmp_path))
-    assert figures(table) == pytest.approx(published("relay"), abs=0.011)
+    assert table in (EXAMPLES / "relay" / "README.md").read_text(encoding="utf-8")
     _, plain, fitted = figures(table).T
     assert (fitted < plain / 8).all()
 
