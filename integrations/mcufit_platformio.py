@@ -26,7 +26,10 @@ def generate(env, spec, folder):
         sys.exit(f"error: {program} did not run: {error.strerror}. Give its path as custom_mcufit.")
     if done.returncode:
         sys.exit(done.returncode)
-    return [Path(path).name for path in json.loads(done.stdout)["files"]]
+    report = json.loads(done.stdout)
+    for note in report["notes"]:
+        print(f"mcufit: {spec}: {note}", file=sys.stderr)
+    return [Path(path).name for path in report["files"]]
 
 
 def add_kernels(env):

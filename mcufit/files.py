@@ -1,14 +1,17 @@
-"""Reading users' TOML, and writing output so that a failure leaves earlier files as they were."""
+"""Reading users' TOML, and writing output so that nothing of theirs is lost."""
 
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from decimal import Decimal
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from mcufit.errors import McufitError
+from mcufit.interrupts import uninterrupted
 
 MAX_TOML_BYTES = 4 << 20
 _TOML_CURE = 'Write values as in 0.5, true, [0, 9] and "data/a.csv": text and expressions take straight quotes.'
@@ -45,24 +48,46 @@ def read_c(path: Path) -> str:
         raise McufitError(f"cannot be read: {error.strerror}", "Run mcufit generate.", file=path) from None
 
 
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write over a file that the command reads, under any of its names."""
+    for path, source in product(outputs, inputs):
+        with suppress(OSError):  # one of them does not exist
+            if path.samefile(source):
+                cause = "is an input of this command, and would be replaced by its output"
+                raise McufitError(cause, "Give the output another name or folder.", file=path)
+
+
+def protect_foreign(path: Path, is_ours: Callable[[bytes], bool], cure: str) -> None:
+    """Where mcufit chose the name, refuse to write over anything but its own earlier output."""
+    try:
+        content = path.read_bytes() if path.is_file() else b""
+    except OSError as error:
+        raise McufitError(f"cannot be written: {error.strerror}", "Choose another path.", file=path) from None
+    if content and not is_ours(content):
+        raise McufitError("was not written by mcufit, and would be lost", f"Move it away, or {cure}.", file=path)
+
+
 def write_files(files: Mapping[Path, str | bytes]) -> list[Path]:
     """Write all of the files or none. Unchanged ones keep their time stamps. Returns those written."""
     staged: dict[Path, Path] = {}
     path = Path()
-    try:
-        for path, content in files.items():
-            data = content.encode() if isinstance(content, str) else content
-            if path.exists() and path.read_bytes() == data:
-                continue
-            path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path] = path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
-            staged[path].write_bytes(data)
-        for path, temporary in staged.items():
-            temporary.replace(path.resolve())
-    except OSError as error:
-        for temporary in staged.values():
-            temporary.unlink(missing_ok=True)
-        raise McufitError(f"cannot be written: {error.strerror}", "Choose another path.", file=path) from None
+    with uninterrupted():
+        try:
+            for path, content in files.items():
+                data = content.encode() if isinstance(content, str) else content
+                if path.exists() and path.read_bytes() == data:
+                    continue
+                path.parent.mkdir(parents=True, exist_ok=True)
+                staged[path] = path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
+                staged[path].write_bytes(data)
+            for path, temporary in staged.items():
+                temporary.replace(path.resolve())
+        except OSError as error:
+            raise McufitError(f"cannot be written: {error.strerror}", "Choose another path.", file=path) from None
+        finally:
+            for temporary in staged.values():
+                with suppress(OSError):
+                    temporary.unlink()
     return list(staged)
 
 
@@ -70,14 +95,15 @@ def create_files(files: Mapping[Path, str]) -> None:
     """Write all of the files or none, and never over one that exists."""
     made: list[Path] = []
     path = Path()
-    try:
-        for path, text in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as file:
-                made.append(path)
-                file.write(text.encode())
-    except OSError as error:
-        for each in made:
-            each.unlink()
-        cause = "exists already" if os.path.lexists(path) else f"cannot be written: {error.strerror}"
-        raise McufitError(cause, "Choose another path.", file=path) from None
+    with uninterrupted():
+        try:
+            for path, text in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("xb") as file:
+                    made.append(path)
+                    file.write(text.encode())
+        except OSError as error:
+            for each in made:
+                each.unlink()
+            cause = "exists already" if os.path.lexists(path) else f"cannot be written: {error.strerror}"
+            raise McufitError(cause, "Choose another path.", file=path) from None

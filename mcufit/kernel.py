@@ -206,6 +206,9 @@ class Kernel(Interface):
     files: Mapping[str, str] = field(repr=False)  # file name to C text
     make_oracle: Callable[[], Oracle] = field(repr=False, compare=False)  # late, as it imports numpy
     facts: Mapping[str, Any] = field(default_factory=dict)  # more figures for reports, as JSON data
+    notes: tuple[str, ...] = ()  # what in the spec or its data deserves a second look
+    core: Core | None = None  # the only one that the C is tuned for, if one was named
+    has_helium: bool = False
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
     times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on
     time_unit: str = ""

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wpedantic", "-Werror"]
 
@@ -20,11 +21,15 @@ def absent(what):
 
 
 def shared(relative):
-    """A file of the reference specs and data, which lie beside the checkout and are not part of it."""
-    path = ROOT.parent / "shared" / relative
+    """A file of public reference data. It lies beside the checkout, as its licence keeps it out."""
+    path = SHARED / relative
     if not path.exists():
         absent(f"the reference file {relative}")
     return path
+
+
+def reference_spec(name):
+    return ROOT / "benchmarks" / "specs" / f"{name}.toml"
 
 
 def tool(name):
@@ -36,6 +41,14 @@ def user_environment():
     ours = ("MAKE", "MFLAGS", "PYTEST_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     return kept | {"PATH": f"{SCRIPTS}{os.pathsep}{os.environ['PATH']}"}
+
+
+def with_only(folder, *names):
+    """An environment whose PATH has only these programs, and those that a host compiler runs."""
+    folder.mkdir(exist_ok=True)
+    for name in (*names, "as", "ld"):
+        (folder / name).symlink_to(tool(name))
+    return {name: value for name, value in os.environ.items() if name != "CC"} | {"PATH": str(folder)}
 
 
 def cli(*arguments, **options):

@@ -1,13 +1,16 @@
-"""`check`: the generated C on this machine, against numpy."""
+"""`check`: every path through the generated C, against numpy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from mcufit.api.generating import SpecLike, load
+from mcufit.errors import McufitError
+from mcufit.kernel import Scenario
 from mcufit.target.host import host_runner
 from mcufit.verify.compare import verify
+from mcufit.verify.paths import portable_path, with_tuned_paths
 from mcufit.verify.verdict import Verdict
 from mcufit.verify.workload import with_files_from, workload
 
@@ -25,12 +28,20 @@ def check(
 ) -> Verdict:
     """Compile the C and hold it against numpy, on test vectors and on every window of a recording.
 
+    The portable path runs on this machine, and each tuned path on an emulated core. See the verdict's `paths`.
     With `directory`, the files generated there are checked, and fail if they were edited or are stale.
     """
     kernel = load(spec)
     work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
     if directory is not None and (stale := with_files_from(kernel, Path(directory))[1]):
         return Verdict(kernel.name, failures=stale)
-    with host_runner(kernel) as runner:
-        verdict = verify(kernel, runner, work.scenarios, on_call=on_call)
-    return replace(verdict, notes=work.notes + verdict.notes)
+
+    def on_host(scenarios: Iterator[Scenario]) -> Verdict:
+        with host_runner(kernel) as runner:
+            verdict = verify(kernel, runner, scenarios, on_call=on_call)
+        return replace(verdict, paths=(portable_path(verdict),))
+
+    verdict = with_tuned_paths(kernel, work.scenarios, on_host, on_call)
+    if kernel.core and verdict.passed and not verdict.paths[-1].ran:
+        raise McufitError(f"the path for {kernel.core.name} cannot be checked: {verdict.paths[-1].obstacle}")
+    return replace(verdict, notes=kernel.notes + work.notes + verdict.notes)

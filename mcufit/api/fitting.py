@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mcufit.errors import McufitError, located
-from mcufit.files import write_files
+from mcufit.files import protect_inputs, write_files
 from mcufit.regression.arrays import column_of, columns_of, names_of
 from mcufit.regression.file_fit import FileFit
 from mcufit.regression.problem import Problem
@@ -98,6 +98,7 @@ def _write(result: FileFit, plot: str | PathLike[str] | None, spec: str | PathLi
             raise McufitError("a spec cannot be saved under this name", "End it in .toml.", file=spec)
         with located(file=spec):
             files[Path(spec)] = spec_text(result, Path(spec))
+    protect_inputs(files, [result.source.path])
     write_files(files)
 
 

@@ -1,15 +1,18 @@
 """`load`, `generate` and `stale_files`: from a spec to a kernel, and to files."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from mcufit.cores import core_named
+from mcufit.emit.banner import is_generated
 from mcufit.emit.depfile import depfile_text
+from mcufit.emit.names import hidden_header_notes
 from mcufit.errors import McufitError, located
-from mcufit.files import read_c, write_files
+from mcufit.files import protect_foreign, protect_inputs, read_c, write_files
 from mcufit.kernel import Kernel, Options
 from mcufit.spec.document import read_spec
 
@@ -26,7 +29,7 @@ def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False) 
     with located(file=source.path):
         # Only the kind in use is imported, which keeps start-up short.
         kernel: Kernel = import_module(f"mcufit.{source.spec.kind}.assemble").assemble(source, options)
-    return kernel
+    return replace(kernel, core=options.core, notes=(*kernel.notes, *hidden_header_notes(kernel.name)))
 
 
 def generate(
@@ -37,17 +40,20 @@ def generate(
     header_only: bool = False,
     depfile: str | PathLike[str] | None = None,
 ) -> Kernel:
-    """Write the spec's C into the directory. Files that would not change are left untouched.
+    """Write the spec's C into the directory. It replaces only files that mcufit wrote, and that would change.
 
     `depfile` names a file for Make or Ninja, which says that the C depends on the spec and its data.
     """
     kernel = load(spec, core=core, header_only=header_only)
     files = _placed(kernel, directory)
+    for path in files:
+        protect_foreign(path, is_generated, "choose another folder with -o, or set another name in the spec")
     if depfile is not None:
         if Path(depfile).resolve() in {path.resolve() for path in (*files, *kernel.sources)}:
             raise McufitError("the depfile would replace one of the kernel's files", "Rename it.", file=depfile)
         # A spec that was given as Python data has no file.
         files[Path(depfile)] = depfile_text(list(files), [path for path in kernel.sources if path.exists()])
+    protect_inputs(files, kernel.sources)
     write_files(files)
     return kernel
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
-from mcufit.files import write_files
 from mcufit.kernel import Kernel, Scenario
 from mcufit.target.board import BoardLike, board_names, load_board
 from mcufit.target.connect import board_runner
@@ -19,6 +18,7 @@ from mcufit.target.flashing import FlashOptions, Route, find_route, flash_firmwa
 from mcufit.target.host import host_runner
 from mcufit.target.link import TIME_LIMIT_SECONDS
 from mcufit.target.ports import usb_ports
+from mcufit.target.saving import save_firmware
 from mcufit.target.toolchain import CompileError
 from mcufit.verify.compare import verify
 from mcufit.verify.replay import save_failures, saved_scenarios
@@ -60,13 +60,9 @@ def build(
 ) -> Build:
     """Write the test firmware as NAME-BOARD.elf, .hex, .bin and perhaps .uf2, and its sources in NAME-BOARD/."""
     board, kernel = load_board(board), load(spec)
-    stem = f"{kernel.name}-{board.name}"
     with TemporaryDirectory(prefix="mcufit-") as folder:
         firmware = build_firmware(kernel, board, Path(folder), compiler)
-        images = {name: Path(directory, f"{stem}.{name}") for name in firmware.formats}
-        files: dict[Path, str | bytes] = {path: firmware.as_format(name) for name, path in images.items()}
-    sources = Path(directory, stem)
-    write_files(files | {sources / name: text for name, text in firmware.sources.items()})
+        images, sources = save_firmware(firmware, kernel, Path(directory))
     return Build(
         kernel.name, board.name, firmware.compiler, images, sources, firmware.flash_bytes, firmware.ram_bytes
     )
@@ -143,7 +139,7 @@ def hil(
             raise
         return BoardVerdict(kernel.name, failures=stale, notes=("those files do not compile",), board=board.name)
 
-    notes = [*work.notes, *verdict.notes]
+    notes = [*kernel.notes, *work.notes, *verdict.notes]
     if runner.link.retries:
         notes.append(f"{runner.link.retries} requests had to be sent again")
     if not verdict.cycles and verdict.passed and not (qemu or board.is_simulated):

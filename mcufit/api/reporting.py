@@ -7,8 +7,8 @@ from pathlib import Path
 from mcufit.api.generating import SpecLike, load
 from mcufit.cores import CORES, core_named
 from mcufit.errors import McufitError, suggest
-from mcufit.files import write_files
-from mcufit.page.document import page_of
+from mcufit.files import protect_foreign, protect_inputs, write_files
+from mcufit.page.document import is_report, page_of
 from mcufit.page.evidence import Report, gather
 from mcufit.target.toolchain import COMPILERS
 from mcufit.verify.workload import workload
@@ -39,6 +39,9 @@ def report(
     # This also keeps a slip of the hand from replacing the spec, the data or the C.
     if page.suffix.lower() not in (".html", ".htm"):
         raise McufitError("a report is an HTML file", "End its name in .html.", file=page)
+    protect_inputs([page], [*kernel.sources, *([] if data is None else [Path(data)])])
+    if path is None:
+        protect_foreign(page, is_report, "name the report with -o")
     work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
     evidence = gather(kernel, work, page, targets, compiler, on_call)
     result, html = page_of(kernel, evidence, None if data is None else Path(data).name)

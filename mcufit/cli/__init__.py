@@ -6,6 +6,7 @@ import typer
 
 from mcufit.cli import bench, check, fit, generate, hardware, locate, new, report
 from mcufit.cli.console import command
+from mcufit.version import VERSION
 
 app = typer.Typer(
     help="Least-squares fits as proven fixed-point C for Arm Cortex-M.",
@@ -19,9 +20,7 @@ app = typer.Typer(
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version
-
-        typer.echo(f"mcufit {version('mcufit')}")
+        typer.echo(f"mcufit {VERSION}")
         raise typer.Exit
 
 

@@ -24,7 +24,7 @@ def check(
     seed: console.Seed = 0,
     as_json: console.AsJson = False,
 ) -> None:
-    """Compile the C on this machine and hold it against numpy."""
+    """Run every path through the C, here and on emulated cores, and hold it against numpy."""
     kernel = mcufit.load(spec, core=core, header_only=header_only)
     with console.progress("Checking") as advance:
         verdict = mcufit.check(
@@ -40,8 +40,18 @@ def check(
     if as_json:
         console.print_json(verdict.as_json())
     else:
-        print_verdict(verdict, "on the host")
+        print_verdict(verdict, _places(verdict))
     raise typer.Exit(0 if verdict.passed else console.CHECK_FAILED)
+
+
+def _places(verdict: "Verdict") -> str:
+    ran = [path.name for path in verdict.paths[1:] if path.ran]
+    left = [path.name for path in verdict.paths if not path.ran]
+    return (
+        "on the host"
+        + f"; tuned paths: {', '.join(ran)}" * bool(ran)
+        + f"; not run: {', '.join(left)}" * bool(left)
+    )
 
 
 def print_verdict(verdict: "Verdict", place: str) -> None:
@@ -60,8 +70,10 @@ def print_verdict(verdict: "Verdict", place: str) -> None:
             [(o.name, o.unit, f"{o.worst:.4g}", f"{o.bound:.4g}", f"{o.tolerance:.1g}") for o in verdict.outputs],
         )
         typer.echo()
-    for note in verdict.notes:
-        typer.echo(f"Note: {printable(note)}")
+    if ran := [(path.name, path.place, path.compiler, path.calls) for path in verdict.paths if path.ran]:
+        print_table(("path", "ran on", "built by", "calls"), ran)
+        typer.echo()
+    console.print_notes([*verdict.omissions, *verdict.notes])
     for failure in verdict.failures:
         typer.echo(printable(f"{failure.scenario}: {failure.message}"))
     typer.echo(f"{'PASS' if verdict.passed else 'FAIL'}: {verdict.kernel}, {verdict.calls} calls {place}")

@@ -1,6 +1,7 @@
 """What all commands share: options, tables, JSON, progress and exit statuses."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +12,13 @@ from typing import Annotated, Any
 import typer
 
 from mcufit.errors import McufitError
+from mcufit.version import VERSION
 
 CHECK_FAILED = 1
 BAD_INPUT = 2
+INTERNAL_ERROR = 3
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec: a TOML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -28,24 +33,50 @@ Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of the random tes
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn a `McufitError` into one message and exit status 2. Every command has an `as_json` option."""
+    """Turn any error into one message and its exit status. Every command has an `as_json` option."""
 
     @wraps(function)
     def guarded(**options: Any) -> None:
         try:
-            function(**options)
+            return function(**options)
+        except typer.Exit:
+            raise
+        except KeyboardInterrupt:
+            raise typer.Exit(INTERRUPTED) from None
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails to flush it at exit
+            raise typer.Exit(PIPE_CLOSED) from None
         except McufitError as error:
-            if options["as_json"]:
-                print_json({"error": str(error)})
-            typer.echo(f"error: {printable(str(error))}", err=True)
-            raise typer.Exit(BAD_INPUT) from None
+            message, status = str(error), BAD_INPUT
+        except Exception as error:
+            message, status = _internal(error), INTERNAL_ERROR
+        if options["as_json"]:
+            print_json({"error": message})
+        typer.echo(f"error: {printable(message)}", err=True)
+        raise typer.Exit(status)
 
     return guarded
+
+
+def _internal(error: Exception) -> str:
+    from traceback import extract_tb
+
+    frames = [(Path(frame.filename), frame.lineno) for frame in extract_tb(error.__traceback__)]
+    path, line = [frame for frame in frames if Path(__file__).parents[1] in frame[0].parents][-1]
+    return (
+        f"an internal error in mcufit {VERSION}, at {path.parent.name}/{path.name}:{line}: "
+        f"{type(error).__name__}: {error}. This is not your input's fault; please report it with the command."
+    )
 
 
 def printable(text: str) -> str:
     """Users' text without the control characters that a terminal would obey."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        typer.echo(f"Note: {printable(note)}")
 
 
 def print_json(data: Any) -> None:

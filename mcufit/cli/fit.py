@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import mcufit
-from mcufit.cli.console import AsJson, print_json, print_table, printable, progress
+from mcufit.cli.console import AsJson, print_json, print_notes, print_table, printable, progress
 
 if TYPE_CHECKING:
     from mcufit.regression.file_fit import FileFit
@@ -58,8 +58,8 @@ def _print_fit(result: "FileFit") -> None:
     print_table(
         ("term", "coefficient", "standard error"),
         [
-            (term, f"{value: .15g}", f"{errors[index]:.4g}" if errors else "undefined")
-            for index, (term, value) in enumerate(zip(result.terms, result.coefficients, strict=True))
+            (term, " " * (value[0] != "-") + value, f"{errors[index]:.4g}" if errors else "undefined")
+            for index, (term, value) in enumerate(zip(result.terms, result.printed_coefficients, strict=True))
         ],
     )
     r_squared = "undefined" if result.solution.r_squared is None else f"{result.r_squared:.10g}"
@@ -77,5 +77,4 @@ def _print_fit(result: "FileFit") -> None:
     )
     if result.notes:
         typer.echo()
-    for note in result.notes:
-        typer.echo(f"Note: {printable(note)}")
+    print_notes(result.notes)

@@ -13,6 +13,7 @@ from mcufit.cli.console import (
     OnlyCore,
     SpecPath,
     print_json,
+    print_notes,
     print_table,
     printable,
 )
@@ -55,7 +56,8 @@ def generate(
     }
     if as_json:
         sources = list(map(str, kernel.sources))
-        print_json({"kernel": kernel.name, "files": paths, "sources": sources, "outputs": outputs, **kernel.facts})
+        described = {"kernel": kernel.name, "files": paths, "sources": sources, "outputs": outputs}
+        print_json({**described, "notes": kernel.notes, **kernel.facts})
         return
     typer.echo(printable("\n".join(kernel.summary)) + "\n")
     print_table(
@@ -75,6 +77,9 @@ def generate(
     )
     if notes := [f"{output.name}: {output.note}" for output in kernel.outputs if output.note]:
         typer.echo("\n" + printable("\n".join(notes)))
+    if kernel.notes:
+        typer.echo()
+        print_notes(kernel.notes)
     typer.echo(printable(f"\nGenerated {' and '.join(paths)}"))
 
 

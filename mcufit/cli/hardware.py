@@ -147,5 +147,4 @@ def boards(as_json: console.AsJson = False) -> None:
         print_table(("plugged in", "ID", "description", "could be"), rows)
     else:
         typer.echo("No USB serial port or debug probe is plugged in.")
-    for note in found["notes"]:
-        typer.echo(f"Note: {printable(note)}")
+    console.print_notes(found["notes"])

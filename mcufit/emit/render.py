@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from zlib import crc32
 
 from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictUndefined, pass_context
 
 from mcufit.emit import text
+from mcufit.emit.banner import banner
+from mcufit.emit.names import local
 from mcufit.errors import McufitError
 from mcufit.fixed import types
 from mcufit.kernel import Interface, Options, Status
@@ -29,10 +32,10 @@ def environment() -> Environment:
         # Compiling the templates takes as long as all the rest of `generate`. Entries carry their source's hash.
         bytecode_cache=FileSystemBytecodeCache(pattern="mcufit-%s.cache"),
     )
-    filters = "plain wrapped comment literal double figure frac_bits error_in_steps describe prototype"
+    filters = "plain wrapped comment literal double figure frac_bits error_in_steps limits describe prototype"
     jinja.filters.update({name: getattr(text, name) for name in filters.split()})
     jinja.globals.update({name.upper(): c_type for name, c_type in types.INT_TYPES.items()})
-    jinja.globals["helpers_for"] = pass_context(helpers_for)
+    jinja.globals.update(helpers_for=pass_context(helpers_for), local=local)
     return jinja
 
 
@@ -72,7 +75,6 @@ def render_kernel(source: SpecFile, interface: Interface, options: Options, **co
     _require_doubles(interface)
     name, kind = interface.name, source.spec.kind
     linkage = "static inline " if options.header_only else ""
-    flags = f" --core {options.core.name}" if options.core else ""
     context |= {
         "p": name,
         "P": name.upper(),
@@ -81,9 +83,15 @@ def render_kernel(source: SpecFile, interface: Interface, options: Options, **co
         "options": options,
         "statuses": list(Status),
         "define": {f.name: text.prototype(f, name, linkage) for f in interface.functions},
-        "command": f"mcufit generate {source.path.name}{flags}{' --header-only' * options.header_only}",
     }
-    context["body"] = render(f"{kind}/source.j2", **context)
+    body = render(f"{kind}/source.j2", **context)
+    # The command and the version are left out, so that one header serves the source of every `--core`.
+    contract = render(f"{kind}/header.j2", **context, body="", banner="", header_id="")
+    context |= {
+        "body": body,
+        "banner": banner(source.path.name, options),
+        "header_id": f"0x{crc32(contract.encode()):08X}u",
+    }
     header = {f"{name}.h": render(f"{kind}/header.j2", **context)}
     return header if options.header_only else header | {f"{name}.c": render("source.j2", **context)}
 

@@ -5,6 +5,7 @@ import textwrap
 from fractions import Fraction
 from math import ceil
 
+from mcufit.algebra.printing import decimal
 from mcufit.fixed.scale import floor_log2, power_of_two
 from mcufit.fixed.types import IntType
 from mcufit.kernel import Function, Output, Role
@@ -32,6 +33,7 @@ def comment(text: str) -> str:
 
 def literal(value: int, c_type: IntType) -> str:
     """An integer constant that has the right value whether `int` has 16 bits or 32."""
+    assert value.bit_length() <= 64, "GCC would cut it short, with only a warning"
     if c_type.signed and value == c_type.low and c_type.bits >= 16:
         return f"INT{c_type.bits}_MIN"
     if c_type.bits == 64 and abs(value) >= 1 << 31:
@@ -46,7 +48,7 @@ def double(value: Fraction) -> str:
 
 def figure(value: Fraction | float, unit: str = "") -> str:
     """A number for people to read."""
-    return f"{float(value):.6g} {unit}".strip()
+    return f"{decimal(Fraction(value), 6)} {unit}".strip()
 
 
 def frac_bits(output: Output) -> int | None:
@@ -59,12 +61,18 @@ def error_in_steps(output: Output) -> int:
     return ceil(output.max_error / output.scale)
 
 
+def limits(output: Output) -> tuple[str, str]:
+    """The least and the greatest value of the field. Its NONE is not a value."""
+    stem = output.type.name.upper()
+    return f"{stem}_MIN" if output.type.signed else "0", f"{stem}_MAX{' - 1' * (output.none is not None)}"
+
+
 def describe(channel: Channel) -> str:
     """A channel's range, meaning and checking, in words."""
-    offset = f"{figure(channel.offset)} + " if channel.offset else ""
+    offset = f"{decimal(channel.offset, 15)} + " if channel.offset else ""
     text = f"{channel.low} to {channel.high} counts"
     if channel.offset or channel.scale != 1 or channel.unit:
-        text += f"; value = {offset}count * {figure(channel.scale, channel.unit)}"
+        text += f"; value = {offset}count * {decimal(channel.scale, 15)} {channel.unit}".rstrip()
     if channel.missing:
         text += f"; no reading: {', '.join(map(str, channel.missing))}"
     return text if channel.checked else f"{text}; not checked: the range is the caller's promise"

@@ -117,6 +117,8 @@ def _functions(plan: Plan) -> tuple[Function, ...]:
     )
 
     push = "Adds a row. BAD_SAMPLE: a value given here is no reading; its row takes its place, and is not fitted."
+    if plan.basis.clock:
+        push += " The same goes for a stamp up to a span before the newest."
     if plan.window.total:
         push += f" FULL: {macro}_TOTAL rows are in{', or the span is over' * bool(plan.basis.clock)}."
     elif plan.basis.clock and plan.window.samples:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from mcufit.kernel import Call, Expectation, Reply, Scenario, Status
 from mcufit.online.plan import Plan
 from mcufit.online.reference import Reference
@@ -21,7 +23,9 @@ class OnlineOracle:
         twin, reference = Twin(self._plan), Reference(self._plan)
         for call in calls:
             reply = Reply(Status.OK) if call.function == "predict" else twin.call(call)
-            yield reference.expect(call, Status(reply.status), reply.values)
+            with np.errstate(all="ignore"):  # an overflow shows in the tolerance
+                expectation = reference.expect(call, Status(reply.status), reply.values)
+            yield expectation
 
     def scenarios(self, seed: int) -> Iterator[Scenario]:
         return Scenarios(self._plan, seed).all()

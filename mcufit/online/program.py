@@ -127,8 +127,8 @@ class Program:
                 tests.append(self.sign_test(beyond, relation))
         else:
             c_type = INT32 if value.words == 1 else INT64
-            tests = [f"{value.text} < {literal(low, c_type)}"] * (low > -value.size)
-            tests += [f"{value.text} > {literal(high, c_type)}"] * (high < value.size)
+            tests = [f"{value.text} < {literal(min(low, c_type.high), c_type)}"] * (low > -value.size)
+            tests += [f"{value.text} > {literal(max(high, c_type.low), c_type)}"] * (high < value.size)
         if tests:
             self.leave_if(" || ".join(f"({test})" if tests[1:] else test for test in tests), failure)
         size = max(abs(low), abs(high))

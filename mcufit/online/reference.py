@@ -13,6 +13,7 @@ import numpy as np
 
 from mcufit.algebra.expression import Apply, Arithmetic, evaluate
 from mcufit.algebra.floats import FLOATS
+from mcufit.fixed.scale import floor_log2, power_of_two
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
 from mcufit.online.plan import Plan
 from mcufit.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
@@ -26,8 +27,9 @@ _WRAP = 1 << 32
 
 
 def _long(value: Fraction) -> Any:
-    head = float(value)
-    return LONG(head) + LONG(float(value - Fraction(head)))
+    exponent = floor_log2(abs(value)) if value else 0
+    mantissa = value / power_of_two(exponent)
+    return np.ldexp(LONG(float(mantissa)) + LONG(float(mantissa - Fraction(float(mantissa)))), exponent)
 
 
 _LONGS = Arithmetic(_long, FLOATS.functions, {"pi": lambda: 4 * np.arctan(LONG(1))})
@@ -83,9 +85,16 @@ class Reference:
         self._rows = array(
             "q"
         )  # for each: whether it is good, its sample and its inputs; a clock never wraps here
-        self._pushed: deque[Counts] = deque(maxlen=self._window.lead + 1)
+        self._pushed: deque[tuple[list[int], bool]] = deque(maxlen=self._window.lead + 1)
         self._now = self._good = 0
         self._full = False
+
+    @cached_property
+    def _is_swamped(self) -> bool:
+        """Whether an input's offset is so large that numpy cannot see its counts change."""
+        return any(
+            abs(each.offset) * Fraction(4 * LONG_EPSILON) > abs(each.scale) for each in self._spec.inputs.values()
+        )
 
     @cached_property
     def _memory(self) -> int:
@@ -96,18 +105,22 @@ class Reference:
         negligible = log(quiet_of(basis) * (1 - factor) / swing_of(basis)) + log(EPSILON) / 2
         return ceil(negligible * (2 if basis.clock else 1) / log(factor)) + 1
 
-    def _is_good(self, inputs: Counts, sample: int) -> bool:
-        return self._signal.accepts(sample) and _accepted(self._spec.inputs, inputs)
-
     def _push(self, inputs: Counts, sample: int) -> Status:
         window, rows = self._window, self._rows
         if self._full or len(rows) // self._width == window.total:
             return Status.FULL
-        self._pushed.append(inputs)
+        unwrapped, is_on_time = list(inputs), True
+        if self._clock is not None and self._pushed:
+            newest = self._pushed[-1][0][self._clock]
+            pause = (inputs[self._clock] - newest) % _WRAP
+            is_on_time = pause < _WRAP - self._span
+            unwrapped[self._clock] = newest + pause * is_on_time
+        self._pushed.append((unwrapped, is_on_time and _accepted(self._spec.inputs, inputs)))
         if len(self._pushed) > window.lead:
-            row, good = list(self._pushed[0]), self._is_good(self._pushed[0], sample)
+            row, good = self._pushed[0]
+            good = good and self._signal.accepts(sample)
             if self._clock is not None:
-                now = row[self._clock] = self._now + (row[self._clock] - self._now) % _WRAP
+                now = row[self._clock]
                 if window.total and rows and now - rows[2 + self._clock] > self._span:
                     self._full = True
                     return Status.FULL
@@ -117,7 +130,7 @@ class Reference:
                 self._now = now
             rows.extend((good, sample, *row))
             self._good += good
-        return Status.OK if self._is_good(inputs, sample) else Status.BAD_SAMPLE
+        return Status.OK if self._pushed[-1][1] and self._signal.accepts(sample) else Status.BAD_SAMPLE
 
     def _solve(self, outcome: Status) -> Expectation:
         window, model, clock = self._window, self._spec.model, self._clock
@@ -136,7 +149,7 @@ class Reference:
         if not len(table):
             return _only(Status.SINGULAR)
         x, y = self._columns(table[:, 2:]), _physical(self._signal, table[:, 1])
-        fit = least_squares(x, y, weights, model.intercept, float(model.ridge), self._now)
+        fit = least_squares(x, y, weights, model.intercept, _long(model.ridge), self._now, self._is_swamped)
         if fit is None:
             return _only(Status.SINGULAR)
         if outcome == Status.OK:
@@ -163,7 +176,7 @@ class Reference:
         basis = self._plan.basis
         leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
         scaled = (self._probes - fit.means) / fit.lengths
-        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > float(
+        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > _long(
             swing_of(basis) * basis.step
         ):
             return True

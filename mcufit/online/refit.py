@@ -39,8 +39,13 @@ class Fit:
         return self.mean + change, error + 64 * LONG_EPSILON * float(stated)
 
 
-def least_squares(x: Array, y: Array, weights: Array, intercept: bool, ridge: float, origin: int) -> Fit | None:
-    """None if a column is empty once centred, or there are too few rows: then no answer exists."""
+def least_squares(
+    x: Array, y: Array, weights: Array, intercept: bool, ridge: Any, origin: int, is_blurred: bool
+) -> Fit | None:
+    """None if a column is empty once centred, or there are too few rows: then no answer exists.
+
+    If the columns are too blurred to tell, or overflow, it is a fit whose error has no bound.
+    """
     total, roots = weights.sum(), np.sqrt(weights)
     # Measured from the newest row first, so that a column which never moves is exactly zero.
     means = x[-1] + weights @ (x - x[-1]) / total if intercept else 0 * x[-1]
@@ -49,8 +54,13 @@ def least_squares(x: Array, y: Array, weights: Array, intercept: bool, ridge: fl
     if ridge:
         a, b = np.vstack([a, np.sqrt(LONG(ridge)) * np.eye(len(means))]), np.append(b, np.zeros(len(means)))
     lengths = np.sqrt((a * a).sum(axis=0))
-    if not lengths.all() or len(a) < len(means) + intercept:
+    if len(a) < len(means) + intercept or not (is_blurred or lengths.all()):
         return None
+    if is_blurred or not np.isfinite([*lengths, *b.astype(float)]).all():
+        zeros = np.zeros(len(means), dtype=LONG)
+        return Fit(
+            zeros, LONG(0), zeros + 1, zeros, np.eye(len(means)), inf, inf, 0.0, float(total), len(y), origin
+        )
     a = a / lengths
     u, values, vt = np.linalg.svd(a.astype(float), full_matrices=False)
     whiten = vt / np.maximum(values, 1e-100)[:, None]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from mcufit.algebra.expression import Apply, Node
+from mcufit.algebra.printing import decimal
 from mcufit.algebra.real import rational
 from mcufit.errors import McufitError, located
 from mcufit.fixed.scale import ceil_log2, floor_log2, power_of_two, round_up
@@ -215,7 +216,7 @@ def _time_request(name: str, request: OutputRequest, basis: Basis, level: Polyno
 
 def _require_reach(output: Output, reach: Fraction, what: str) -> None:
     if output.high < reach:
-        cause = f"{output.type.name} cannot hold {what} in steps of {float(output.scale):.6g}"
+        cause = f"{output.type.name} cannot hold {what} in steps of {decimal(output.scale, 6)}"
         raise McufitError(cause, "Widen the type, or allow a larger error or resolution.")
 
 

@@ -130,15 +130,17 @@ class Scenarios:
         return rows
 
     def _with_jumps(self, rows: list[list[int]]) -> list[list[int]]:
-        """Pauses of just the span and just over it, and a step back."""
+        """Pauses of just the span and just over it, and single stamps that are a tick and a span early."""
         clock = self._plan.basis.clock
         assert clock
         column = self._inputs.index(clock)
-        for quarter, jump in enumerate((clock.limit, clock.limit + 1, -1), 1):
-            start = quarter * len(rows) // 4
+        jumps = (clock.limit, clock.limit + 1, -clock.limit - 1)
+        for start, jump in zip(range(len(rows) // 4, len(rows), len(rows) // 4), jumps, strict=False):
             shift = rows[start - 1][column] + jump - rows[start][column]
             for row in rows[start:]:
                 row[column] = UINT32.wrap(row[column] + shift)
+        for place, early in ((1, 1), (len(rows) // 3, clock.limit), (len(rows) - 1, 1)):
+            rows[place][column] = UINT32.wrap(rows[place - 1][column] - early)
         return rows
 
     def _largest_sums(self) -> Scenario:

@@ -38,6 +38,8 @@ def _counters(plan: Plan) -> dict[str, str]:
         ("held", "rows, good or not", window.capacity),
         ("oldest", "the oldest row's place in the window", window.samples),
         ("origin", "the clock at the newest row", clock),
+        ("started", "whether there is such a row", clock and window.forgetting),
+        ("newest", "the clock at the newest inputs that wait", clock and window.lead),
         ("elapsed", "ticks since the first row", clock and window.total),
         ("waited", "inputs that wait for their samples", window.lead),
         ("turn", "whose sample comes next", window.lead > 1),

@@ -71,8 +71,11 @@ class Steps:
 
     def clear(self) -> Program:
         program = self._program("state", self.sums)
-        for name in self.sums:
-            program.assign(program[name], ())
+        for value in map(program.__getitem__, self.sums):
+            if value.is_array:
+                program.call("wide_set", value.operand, "0")
+            else:
+                program.assign(value, ())
         return program
 
     def account(self) -> Program:

@@ -56,8 +56,9 @@ class Twin:
 
     def init(self) -> None:
         self._forget()
-        self._rows: deque[tuple[Counts, int]] = deque()
-        self._waiting: deque[Counts] = deque()
+        self._rows: deque[tuple[Counts, int | None]] = deque()
+        self._waiting: deque[tuple[Counts, bool]] = deque()  # and whether each came early
+        self._newest: int | None = None
         self._origin = self._taken = self._elapsed = 0
 
     def _forget(self) -> None:
@@ -66,10 +67,16 @@ class Twin:
 
     def push(self, inputs: Counts, sample: int) -> None:
         _require(self._taken != self._window.total, Status.FULL)
-        self._waiting.append(inputs)
+        early = False
+        if (clock := self._clock) is not None:
+            early = self._newest is not None and 0 < UINT32.wrap(self._newest - inputs[clock]) <= self._span
+            self._newest = self._newest if early else inputs[clock]
+            inputs = (*inputs[:clock], self._newest or 0, *inputs[clock + 1 :])
+        self._waiting.append((inputs, early))
         if len(self._waiting) > self._window.lead:
-            self._take(self._waiting.popleft(), sample)
-        _require(self._is_good(inputs, sample), Status.BAD_SAMPLE)
+            earlier, was_early = self._waiting.popleft()
+            self._take(earlier, None if was_early else sample)
+        _require(not early and self._is_good(inputs, sample), Status.BAD_SAMPLE)
 
     def _is_good(self, inputs: Counts, sample: int) -> bool:
         return self._basis.signal.channel.accepts(sample) and _accepted(self._basis.inputs, inputs)
@@ -77,7 +84,7 @@ class Twin:
     def _age(self, inputs: Counts) -> int:
         return 0 if self._clock is None else UINT32.wrap(self._origin - inputs[self._clock])
 
-    def _take(self, inputs: Counts, sample: int) -> None:
+    def _take(self, inputs: Counts, sample: int | None) -> None:
         window, rows = self._window, self._rows
         step = UINT32.wrap(-self._age(inputs))
         if window.samples:
@@ -98,8 +105,8 @@ class Twin:
             self._sums[name] = self._sums[name] * multiplier >> shift
         self._account(inputs, sample, 1)
 
-    def _account(self, inputs: Counts, sample: int, sign: int) -> None:
-        if self._is_good(inputs, sample):
+    def _account(self, inputs: Counts, sample: int | None, sign: int) -> None:
+        if sample is not None and self._is_good(inputs, sample):
             values = _centred((*self._basis.inputs, self._basis.signal), (*inputs, sample), self._origin)
             weight = sign << self._plan.sums.frac_bits
             for name, monomial in self._kept:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from importlib.metadata import version
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,6 +9,7 @@ from mcufit.emit.render import environment
 from mcufit.errors import install_extra
 from mcufit.kernel import SIGNAL, Kernel
 from mcufit.page.evidence import Report
+from mcufit.version import VERSION
 
 _NO_PLOTS = f"There are no plots: they need matplotlib. {install_extra('plot')}"
 
@@ -33,8 +33,13 @@ def page_of(kernel: Kernel, report: Report, recording: str | None) -> tuple[Repo
         recording=recording,
         facts=list(_flattened(kernel.facts)),
         signal=SIGNAL,
-        version=version("mcufit"),
+        version=VERSION,
     )
+
+
+def is_report(content: bytes) -> bool:
+    """Whether any release wrote this page."""
+    return b"<footer>Made by mcufit " in content
 
 
 def _figure(value: Any, digits: int = 4) -> str:

@@ -14,6 +14,7 @@ from mcufit.target.host import host_runner
 from mcufit.target.program import SimulationError
 from mcufit.target.toolchain import host_compiler
 from mcufit.verify.compare import verify
+from mcufit.verify.paths import portable_path, with_tuned_paths
 from mcufit.verify.verdict import Failure, Verdict
 from mcufit.verify.workload import Workload
 
@@ -63,9 +64,16 @@ def gather(
     except McufitError as error:
         runner, ran_c = nullcontext(kernel.make_oracle()), False
         omissions.append(f"The C was not run, only its bit-exact model: {error}")
-    with runner as opened:
-        listener = _Listener(kernel, opened)
-        verdict = verify(kernel, listener, listener.following(work.scenarios), on_call=on_call)
+    results: list[Result] = []
+
+    def on_host(scenarios: Iterator[Scenario]) -> Verdict:
+        with runner as opened:
+            listener = _Listener(kernel, opened, results)
+            verdict = verify(kernel, listener, listener.following(scenarios), on_call=on_call)
+        return replace(verdict, paths=(portable_path(verdict),) if ran_c else ())
+
+    verdict = with_tuned_paths(kernel, work.scenarios, on_host, on_call, compiler)
+    omissions += verdict.omissions
 
     benchmarks, failures = [], list(verdict.failures)
     unmeasured: dict[str, list[str]] = {}
@@ -77,15 +85,15 @@ def gather(
         except McufitError as error:
             unmeasured.setdefault(str(error), []).append(core.name)
     omissions += [f"Not measured on {', '.join(names)}: {reason}" for reason, names in unmeasured.items()]
-    verdict = replace(verdict, failures=tuple(failures), notes=work.notes + verdict.notes)
+    verdict = replace(verdict, failures=tuple(failures), notes=kernel.notes + work.notes + verdict.notes)
     views = kernel.views(work.counts)
-    return Report(path, verdict, ran_c, tuple(benchmarks), views, listener.results, tuple(omissions))
+    return Report(path, verdict, ran_c, tuple(benchmarks), views, results, tuple(omissions))
 
 
 class _Listener:
     """A `Runner` that keeps the results that another gives for the recording."""
 
-    def __init__(self, kernel: Kernel, runner: Runner) -> None:
+    def __init__(self, kernel: Kernel, runner: Runner, results: list[Result]) -> None:
         self._runner = runner
         self._giving = {
             function.name
@@ -94,7 +102,7 @@ class _Listener:
             if parameter.role is Role.OUT and parameter.c_type == f"{kernel.name}_result_t"
         }
         self._label = self._wanted = ""
-        self.results: list[Result] = []
+        self._results = results
 
     def following(self, scenarios: Iterator[Scenario]) -> Iterator[Scenario]:
         """A kernel may replay a recording in several ways, which give the same bits. The first is kept."""
@@ -107,5 +115,5 @@ class _Listener:
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
         for call, reply in zip(calls, self._runner.run(calls), strict=True):
             if self._label == self._wanted and call.function in self._giving:
-                self.results.append(reply.values if reply.status == Status.OK else None)
+                self._results.append(reply.values if reply.status == Status.OK else None)
             yield reply

@@ -4,10 +4,13 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from mcufit.regression import findings
+import numpy as np
+from numpy.polynomial.chebyshev import chebval
+
+from mcufit.regression.findings import Findings, Marker, Sweep, basis_of, places_between
 from mcufit.regression.result import Fit
 from mcufit.regression.selection import Source
-from mcufit.tables.body import counted, listed
+from mcufit.regression.solution import to_float
 
 MAX_LISTED = 1000
 
@@ -19,38 +22,42 @@ class FileFit(Fit):
     source: Source
 
     @cached_property
+    def _findings(self) -> Findings:
+        problem = self.problem
+        return Findings(
+            self.solution,
+            self.source.lines,
+            {problem.target_name: problem.target, **problem.inputs},
+            problem.target.floats(),
+            self.residuals,
+            lambda: basis_of(self),
+            terms_are_inputs=len(problem.inputs) > 1,
+            between=self._between_rows,
+            in_spec=False,
+        )
+
+    def _between_rows(self) -> Sweep | None:
+        if self.problem.highest_power < 2:
+            return None
+        ((name, column),), (span,), (series,) = self.problem.inputs.items(), self.curve.spans, self.curve.series
+        places = places_between(span.normalised(column))
+        values = chebval(places, series) + to_float(self.curve.level)
+        return Sweep(name, float(span.centre) + float(span.radius) * places, np.asarray(values))
+
+    @property
     def outliers(self) -> dict[int, float]:
         """Each outlier's line in the file and its residual, worst first."""
-        rows = findings.outliers(self)
-        return dict(zip(self.source.lines[rows].tolist(), self.residuals[rows].tolist(), strict=True))
+        return self._findings.outliers
 
-    @cached_property
-    def markers(self) -> list[findings.Marker]:
+    @property
+    def markers(self) -> list[Marker]:
         """Values that were fitted as readings, but probably stand for none."""
-        columns = {self.problem.target_name: self.problem.target, **self.problem.inputs}
-        return [marker for name, column in columns.items() for marker in findings.likely_markers(name, column)]
+        return self._findings.markers
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What was left out, and what deserves a second look."""
-        notes = list(self.source.notes)
-        for marker in self.markers:
-            value = f"{float(marker.value):.15g}"
-            notes.append(
-                f"{value} in '{marker.column}' looks like a marker of no reading, and was fitted as a value "
-                f"({listed(self.source.lines[marker.rows])}). To leave it out, add --missing {value}"
-            )
-        if self.outliers:
-            worst = [f"{line} ({residual:+.3g})" for line, residual in self.outliers.items()]
-            notes.append(f"{counted(len(worst), 'outlier')}, kept in the fit. Worst first: {listed(worst)}.")
-        if dependent := findings.nearly_dependent(self):
-            notes.append(
-                f"The {listed(dependent, 'input')} can almost be computed from the others, which makes the "
-                "coefficients unreliable. Leave one out, or set --ridge."
-            )
-        if self.solution.standard_errors is None:
-            notes.append("With no more rows than terms, nothing measures the noise: there are no standard errors.")
-        return tuple(notes)
+        return *self.source.notes, *self._findings.notes
 
     def as_json(self) -> dict[str, Any]:
         solution = self.solution

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from mcufit.algebra.normal import Condition, solve
+from mcufit.algebra.printing import decimal
 from mcufit.algebra.real import midpoint
 from mcufit.errors import McufitError
 from mcufit.regression.arrays import columns_of, names_of
 from mcufit.regression.curve import Curve
+from mcufit.regression.equation import DOUBLE_DIGITS, digits_needed, equation_of
 from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution, to_float
 from mcufit.tables.column import Floats
@@ -116,26 +118,15 @@ class Fit:
         return Working(np.column_stack(columns), gram.reshape(len(moments), -1), solution.inverse(), moments)
 
     @property
+    def printed_coefficients(self) -> list[str]:
+        """To a double's digits, or to as many more as it takes to give the residual."""
+        digits = max(DOUBLE_DIGITS, digits_needed(self.solution))
+        return [decimal(midpoint(value), digits) for value in self.solution.coefficients]
+
+    @property
     def equation(self) -> str:
         """The fit as text, with enough digits that their rounding is lost in the residual."""
-        problem = self.problem
-        powers = range(1, problem.highest_power + 1)
-        factors = [""] * problem.intercept
-        factors += [f" * {name}" + (f"**{p}" if p > 1 else "") for name in problem.inputs for p in powers]
-        digits = self._digits()
-        text = " ".join(
-            f"{'-' if value < 0 else '+'} {abs(value):.{digits}g}{factor}"
-            for value, factor in zip(self.coefficients, factors, strict=True)
-        )
-        return f"{problem.target_name} = {'-' if text[0] == '-' else ''}{text[2:]}"
-
-    def _digits(self) -> int:
-        gram, rms = self.solution.gram, self.residual_rms
-        sizes = (
-            abs(c) * (to_float(gram[i, i]) / self.rows) ** 0.5 for i, c in enumerate(self.coefficients.tolist())
-        )
-        largest = max(sizes)
-        return next((digits for digits in range(7, 17) if largest * 10.0 ** (3 - digits) < rms), 17 if rms else 15)
+        return equation_of(self.problem, self.solution, self.problem.target_name, list(self.problem.inputs))
 
     def __repr__(self) -> str:
         return f"<Fit {self.equation}; {self.rows} rows, R² = {self.r_squared:.6g}>"

@@ -3,10 +3,10 @@
 from fractions import Fraction
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType, narrowest
-from mcufit.spec.values import Count, Formula, InvalidError, Number, Table, TypeName, whole
+from mcufit.spec.values import ColumnName, Count, Formula, InvalidError, Number, Table, TypeName, whole
 
 MAX_MISSING = 16
 
@@ -29,7 +29,7 @@ class Channel(Table):
     checked: StrictBool = Field(
         default=True, description="With false, the range is the caller's promise, and is not tested."
     )
-    column: str | StrictInt | None = Field(
+    column: ColumnName | None = Field(
         default=None, description="Its column in a data file: a name, or a number from 1."
     )
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from mcufit.algebra.printing import decimal
 from mcufit.errors import McufitError, located
 from mcufit.files import read_toml
 from mcufit.spec.channel import Channel, Input
@@ -86,7 +87,7 @@ class Spec(Table):
             return self
         is_timed = window.period or window.rate or window.times
         if harmonics and not is_timed and harmonics.frequency > Fraction(1, 2):
-            cause = f"a frequency of {float(harmonics.frequency):g} needs the rate of the samples"
+            cause = f"a frequency of {decimal(harmonics.frequency, 6)} needs the rate of the samples"
             raise InvalidError(cause, "Give rate, period or times.", "window")
         for name, parameter in self.parameters.items():
             if parameter.unit and self.signal.unit and parameter.unit != self.signal.unit:

@@ -5,10 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
+from mcufit.algebra.printing import decimal
 from mcufit.spec.values import Formula, InvalidError, Number, Positive, Table, TypeName, whole
 
 MAX_TERMS = 64
 MAX_OUTPUTS = 64
+_FEWEST_CYCLES = Fraction(1, 20)
 
 
 class Harmonics(Table):
@@ -18,6 +20,17 @@ class Harmonics(Table):
     orders: Annotated[
         tuple[Annotated[int, whole(1, 1 << 16)], ...], Field(min_length=1, max_length=MAX_TERMS // 2)
     ] = Field(default=(1,), description="The multiples to fit. Order h gives the coefficients cos<h> and sin<h>.")
+
+    def notes(self, extent: Fraction, place: str, variable: str) -> tuple[str, ...]:
+        """Over a small part of a cycle a wave is all but a polynomial, and its amplitude is mostly noise."""
+        cycles = self.frequency * min(self.orders) * extent
+        if cycles >= _FEWEST_CYCLES:
+            return ()
+        return (
+            f"{place.capitalize()} holds only {decimal(cycles, 2)} of a cycle of harmonic {min(self.orders)}, "
+            "too little to measure it. The likely cause is a unit, such as kHz for Hz: frequency is in cycles "
+            f"for each unit of {variable}, and {place} covers {decimal(extent, 6)} of those.",
+        )
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:

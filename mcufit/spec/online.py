@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from mcufit.algebra.printing import decimal
 from mcufit.fixed.types import INT32
 from mcufit.spec.values import InvalidError, Number, Table, whole
 
@@ -43,7 +44,7 @@ class Online(Table):
             raise InvalidError("this takes exactly one of samples, forgetting and total", "Keep or add one.")
         if self.forgetting is not None and not 0 < self.forgetting <= MAX_FORGETTING:
             cure = f"Use a factor above 0 and up to {float(MAX_FORGETTING)}. To forget nothing, use total."
-            raise InvalidError(f"{float(self.forgetting):.12g} is past the limit", cure, "forgetting")
+            raise InvalidError(f"{decimal(self.forgetting, 12)} is past the limit", cure, "forgetting")
         if self.capacity and (self.min_samples or 0) > self.capacity:
             cause = f"{self.min_samples} rows are more than the {self.capacity} that the fit holds"
             raise InvalidError(cause, "Ask for fewer.", "min_samples")

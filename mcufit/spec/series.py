@@ -4,10 +4,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pydantic import Field, StrictInt
+from pydantic import Field
 
 from mcufit.errors import McufitError
-from mcufit.spec.values import Table
+from mcufit.spec.values import ColumnName, Table
 from mcufit.spec.window import MAX_SAMPLES
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ class FileColumn(Table):
     """`{ data = "file.csv", column = "t" }`. The column's name defaults to the variable's."""
 
     data: str = Field(description="The table's path, from the spec's folder.")
-    column: str | StrictInt | None = Field(
+    column: ColumnName | None = Field(
         default=None, description="A name, or a number from 1. By default t, weights or the variable's name."
     )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from mcufit.algebra.expression import MATH_FUNCTIONS, Apply, Expression, Node
+from mcufit.algebra.printing import decimal
 from mcufit.errors import McufitError
 from mcufit.spec.model import MAX_TERMS, Model
 
@@ -50,7 +51,7 @@ def _harmonic_pair(order: int, frequency: Fraction, variable: str) -> list[Term]
     return [
         Term(
             f"{function}{order}",
-            Expression(f"{function}(2*pi*{float(frequency):.12g}*{variable})", Apply(function, (angle,))),
+            Expression(f"{function}(2*pi*{decimal(frequency, 17)}*{variable})", Apply(function, (angle,))),
             "model.harmonics",
             frequency=frequency,
         )

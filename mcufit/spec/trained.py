@@ -2,17 +2,17 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from mcufit.spec.channel import MAX_MISSING
-from mcufit.spec.values import InvalidError, Number, Table
+from mcufit.spec.values import ColumnName, InvalidError, Number, Table
 
 
 class Trained(Table):
     """Where the table is and what to fit in it, or else the coefficients of a fit made elsewhere."""
 
     data: str | None = Field(default=None, description="The table's path, from the spec's folder.")
-    target: str | StrictInt | None = Field(
+    target: ColumnName | None = Field(
         default=None, description="What to predict: a column's name or number, or an expression in columns."
     )
     missing: Annotated[tuple[Number, ...], Field(max_length=MAX_MISSING)] = Field(

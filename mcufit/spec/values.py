@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 
-from mcufit.algebra.expression import Expression, exact_decimal, parse
+from mcufit.algebra.expression import MAX_DECIMAL_EXPONENT, Expression, exact_decimal, parse
 from mcufit.algebra.real import constant
 from mcufit.errors import McufitError, suggest
 from mcufit.fixed.types import INT_TYPES, IntType
@@ -49,7 +49,11 @@ def to_number(value: object) -> Fraction:
             case str() if _WITH_UNIT.fullmatch(value):
                 raise InvalidError(f"'{value}' has a unit", "Write the number alone: mcufit converts no units.")
             case str():
-                return constant(parse(value))
+                if abs(number := constant(parse(value))) >= 10 ** (MAX_DECIMAL_EXPONENT + 1):
+                    raise InvalidError(
+                        f"'{value}' is past the limit of 1e{MAX_DECIMAL_EXPONENT}", "Use other units."
+                    )
+                return number
             case Integral():
                 return exact_decimal(Decimal(int(value)))
             case Rational():
@@ -90,6 +94,12 @@ def _to_type(value: object) -> IntType:
     return INT_TYPES[name]
 
 
+def _to_column(value: object) -> str | int:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise InvalidError(f"{_shown(value)} is not a column", "Give one name in quotes, or a number from 1.")
+    return value
+
+
 def _shown(value: object) -> str:
     return "a list" if isinstance(value, list) else "a table" if isinstance(value, dict) else str(value).lower()
 
@@ -112,6 +122,7 @@ Positive = Annotated[
 _IN_COUNTS = "Write the converter's counts, as in range = [0, 4095]; scale and offset turn them into values."
 Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1, _IN_COUNTS)]
 Formula = Annotated[Expression, PlainValidator(to_expression, json_schema_input_type=str | float)]
+ColumnName = Annotated[str | int, PlainValidator(_to_column, json_schema_input_type=str | int)]
 TypeName = Annotated[
     IntType, PlainValidator(_to_type), WithJsonSchema({"enum": [*INT_TYPES, *(f"{name}_t" for name in INT_TYPES)]})
 ]

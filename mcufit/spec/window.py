@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, field_validator, model_validator
 
 from mcufit.algebra.expression import Expression
+from mcufit.algebra.printing import decimal
 from mcufit.spec.values import InvalidError, Positive, Table, to_expression, to_number, whole
 
 MAX_SAMPLES = 16384
@@ -101,6 +102,11 @@ class Window(Table):
         """Each sample's t, oldest first."""
         return self.times or tuple(index * (self.step or Fraction(1)) for index in range(self.length))
 
+    @property
+    def duration(self) -> Fraction:
+        """From the first sample to one mean interval after the last."""
+        return (self.instants[-1] - self.instants[0]) * self.length / max(self.length - 1, 1)
+
     @cached_property
     def landmarks(self) -> dict[str, Fraction]:
         """The times that expressions know by name."""
@@ -130,6 +136,6 @@ class Window(Table):
                 raise InvalidError(f"{len(values)} values for {self.length} samples", "Give one each.", key)
         for earlier, later in pairwise(self.times or ()):
             if later < earlier:
-                cause = f"{float(later):.15g} comes after {float(earlier):.15g}"
+                cause = f"{decimal(later, 15)} comes after {decimal(earlier, 15)}"
                 raise InvalidError(cause, "List the times oldest first.", "times")
         return self

@@ -113,10 +113,7 @@ class DataTable:
 
     def values(self, index: int, missing: Missing = ()) -> list[fmpq | None]:
         """A column as rationals, with None for no reading."""
-        column, present = self.readings(index, missing)
-        unit = fmpq(column.unit.numerator, column.unit.denominator)
-        pairs = zip(column.integers().tolist(), present.tolist(), strict=True)
-        return [unit * integer if known else None for integer, known in pairs]
+        return rationals(*self.readings(index, missing))
 
     def place(self, row: int, index: int) -> str:
         return f"line {self.lines[row]}, column '{self.names[index]}'"
@@ -136,6 +133,12 @@ class DataTable:
         if not marks and self.separator == ";" and any("," in c and kind_of(c) == Kind.NUMBER for c in cells):
             return {","}
         return marks
+
+
+def rationals(column: Column, present: Mask) -> list[fmpq | None]:
+    unit = fmpq(column.unit.numerator, column.unit.denominator)
+    pairs = zip(column.integers().tolist(), present.tolist(), strict=True)
+    return [unit * integer if known else None for integer, known in pairs]
 
 
 def read_table(path: Path) -> DataTable:

@@ -195,6 +195,11 @@ class Board:
     folder: Path | None = None
 
     @property
+    def sources(self) -> list[Path]:
+        """The user's own C for it."""
+        return [Path(self.folder or "", source) for source in self.hardware.sources]
+
+    @property
     def is_simulated(self) -> bool:
         return self.hardware.driver == "simulator"
 

@@ -55,7 +55,7 @@ def read_elf(path: Path) -> Image:
             marks.setdefault(entry["st_shndx"], {})[address] = entry.name[1] == "t"
         elif entry.name and kind not in ("STT_FILE", "STT_SECTION") and entry["st_shndx"] != "SHN_UNDEF":
             is_function = kind == "STT_FUNC"
-            symbols[entry.name] = Symbol(address & ~is_function, entry["st_size"], is_function)
+            symbols[entry.name] = Symbol(address & ~1 if is_function else address, entry["st_size"], is_function)
     code = []
     for number, is_code in marks.items():
         section, starts = elf.get_section(number), sorted(is_code)

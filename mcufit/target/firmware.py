@@ -17,6 +17,7 @@ from mcufit.target.toolchain import cross_compiler
 STACK_BYTES = 1024  # the least left for the stack; it also has whatever a call does not use
 BODY_BYTES = 52  # makes a frame 64 bytes on the wire, the most that every USB bridge carries safely
 _SIMULATED_BODY_BYTES = 4096  # no bridge is in the way
+CONFIG = "mcufit_config.h"
 _LINKER_SCRIPT = "mcufit.ld"
 _FLAGS = ("-std=c99", "-O2", "-g", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 _LINK_FLAGS = {"gcc": ("-ffreestanding", "-nostdlib", "-lgcc"), "clang": ("-Wl,--entry=mcufit_reset",)}
@@ -83,7 +84,7 @@ def firmware_sources(kernel: Kernel, board: Board, arena: int) -> dict[str, str]
         **hardware.defines,
     }
     context = {"kernel": kernel, "board": hardware, "defines": defines, "stack_bytes": STACK_BYTES}
-    templates = {"mcufit_config.h": "loop/mcufit_config.h.j2", _LINKER_SCRIPT: "runtime/mcufit.ld.j2"}
+    templates = {CONFIG: "loop/mcufit_config.h.j2", _LINKER_SCRIPT: "runtime/mcufit.ld.j2"}
     sources = {
         name: environment().from_string(_packaged(path)).render(context) for name, path in templates.items()
     }
@@ -98,8 +99,7 @@ def firmware_sources(kernel: Kernel, board: Board, arena: int) -> dict[str, str]
         sources["mcufit_port.c"] = _packaged(f"ports/{hardware.driver}.c")
     if hardware.counter != "custom":
         sources["mcufit_counter.c"] = _packaged(f"counters/{hardware.counter}.c")
-    for source in hardware.sources:
-        file = Path(board.folder or "", source)
+    for file in board.sources:
         try:
             sources[file.name] = file.read_text(encoding="utf-8", errors="replace")
         except OSError as error:

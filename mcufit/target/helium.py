@@ -65,7 +65,7 @@ class HeliumMachine:
             cause = f"{program.flash} bytes of code and tables exceed the emulated M55's {_CODE_BYTES >> 10} KiB"
             raise McufitError(cause, "Choose another core.")
         self._program = program
-        self._qemu = _tool("qemu-system-arm", "runs Helium")
+        self._qemu = find_qemu()
 
     def run(self, requests: Iterable[Request], *, measure: bool = True) -> Iterator[Outcome]:
         remaining = iter(requests)
@@ -196,10 +196,14 @@ class HeliumMachine:
         }
 
 
+def find_qemu() -> str:
+    return _tool("qemu-system-arm", "runs Helium")
+
+
 def _tool(name: str, purpose: str) -> str:
     if path := shutil.which(name):
         return path
-    raise McufitError(f"{name}, which {purpose}, was not found", "Install it, or choose another core.")
+    raise McufitError(f"{name}, which {purpose}, was not found", "Install it, and put it on PATH.")
 
 
 def _run(command: Sequence[str], folder: Path) -> str:

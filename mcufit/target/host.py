@@ -1,5 +1,6 @@
 """Runs a kernel's C on this machine, through cffi."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from cffi import FFI
 
+from mcufit.errors import McufitError
 from mcufit.kernel import Call, Kernel, Reply
 from mcufit.target.marshal import Buffer, decode, encode, harness_files
 from mcufit.target.toolchain import host_compiler
@@ -50,9 +52,14 @@ def host_runner(kernel: Kernel) -> Iterator[HostRunner]:
     ffi = FFI()
     ffi.cdef("int mcufit_invoke(unsigned function, const uintptr_t *words);")
     with TemporaryDirectory(prefix="mcufit-") as folder:
-        flags = ["-std=c99", "-O1", "-shared", "-fPIC"]
-        path = host_compiler().build(harness_files(kernel), flags, Path(folder, "kernel.so"))
-        library = ffi.dlopen(str(path))
+        name, flags = ("kernel.dll", []) if sys.platform == "win32" else ("kernel.so", ["-fPIC"])
+        compiler = host_compiler()
+        path = compiler.build(harness_files(kernel), ["-std=c99", "-O1", "-shared", *flags], Path(folder, name))
+        try:
+            library = ffi.dlopen(str(path))
+        except OSError as error:
+            cure = "Set CC to a compiler for this machine, with the word size of this Python."
+            raise McufitError(f"what {compiler.name} built cannot be loaded: {error}", cure) from None
         try:
             yield HostRunner(kernel, ffi, library)
         finally:

@@ -2,10 +2,11 @@
 
 import struct
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.interrupts import uninterrupted
 from mcufit.target.cpu import load_image, new_cpu, simulator_module
 from mcufit.target.cycles import Block, CycleModel
 from mcufit.target.program import (
@@ -22,6 +23,7 @@ from mcufit.target.program import (
 
 MAX_BLOCKS = 10_000_000
 """A call that runs this many basic blocks is taken to hang."""
+_MAX_INSTRUCTIONS = 50 * MAX_BLOCKS  # the same, where blocks are not counted
 
 _PAGE = 0x1000
 _RETURN = FLASH_START - _PAGE
@@ -42,21 +44,18 @@ class _Area(NamedTuple):
     name: str
 
 
-class UnicornMachine:
-    """A `Machine` for every core without Helium. It always measures."""
+class QuickMachine:
+    """A `Machine` for every core without Helium. It measures nothing, and sees only Unicorn's own faults."""
+
+    _instruction_limit = _MAX_INSTRUCTIONS
 
     def __init__(self, program: Program) -> None:
         unicorn = self._unicorn = simulator_module("unicorn")
         names = unicorn.arm_const
         self._program = program
-        self._model = CycleModel(program.core, program.image)
         self._sp, self._pc, self._xpsr = names.UC_ARM_REG_SP, names.UC_ARM_REG_PC, names.UC_ARM_REG_XPSR
         self._registers = [*(names.UC_ARM_REG_R0 + number for number in range(12)), self._sp, names.UC_ARM_REG_LR]
-        self._trace: list[Block] = []
-        self._lowest = _STACK_TOP
         self._mapped: dict[int, int] = {}
-        self._blocks: dict[Block, tuple[Block, bool]] = {}
-        self._in_it = False
         areas = (
             _Area(FLASH_START, program.address("mcufit_flash_end"), False, "flash"),
             _Area(STATIC_START, program.address("mcufit_static_end"), True, "static data"),
@@ -69,15 +68,11 @@ class UnicornMachine:
         cpu.mem_map(STATIC_START, max(STATIC_BYTES, _whole_pages(areas[1].end - STATIC_START)))
         cpu.mem_map(areas[2].start, _STACK_BYTES)
         load_image(cpu, program.image)
-        cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block, begin=FLASH_START, end=areas[0].end)
-        cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
-        cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
-        for instruction in self._model.instructions:
-            operands = instruction.operands
-            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
-                after = instruction.address + instruction.size
-                cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+
+    @cached_property
+    def _model(self) -> CycleModel:
+        return CycleModel(self._program.core, self._program.image)
 
     def run(self, requests: Iterable[Request], *, measure: bool = True) -> Iterator[Outcome]:
         return map(self._call, requests)
@@ -100,15 +95,15 @@ class UnicornMachine:
             cpu.mem_write(_STACK_TOP, struct.pack(f"<{len(stacked)}I", *stacked))
         values = [*[*words, 0, 0, 0, 0][:4], *_SAVED, _STACK_TOP, _RETURN | 1]
         cpu.reg_write_batch(list(zip(self._registers, values, strict=True)))
-        trace = self._trace = []
-        self._lowest = _STACK_TOP
+        entry = self._program.address(function) if isinstance(function, str) else function
         try:
-            cpu.emu_start(
-                (self._program.address(function) if isinstance(function, str) else function) | 1, _RETURN
-            )
+            with uninterrupted():  # ctypes would print a KeyboardInterrupt that met a hook, and go on
+                cpu.emu_start(entry | 1, _RETURN, count=self._instruction_limit)
         except self._unicorn.UcError as error:
             raise self._fault(str(error)) from None
-        value, *saved = cpu.reg_read_batch([self._registers[0], *self._registers[4:13]])
+        place, value, *saved = cpu.reg_read_batch([self._pc, self._registers[0], *self._registers[4:13]])
+        if place != _RETURN:
+            raise self._fault("the call does not return")
         if saved != [*_SAVED, _STACK_TOP]:
             raise SimulationError("the call did not restore r4 to r11 and the stack pointer")
         outputs = []
@@ -118,8 +113,7 @@ class UnicornMachine:
                 argument.data[:] = data
             else:
                 outputs.append(bytes(data))
-        cost = Cost(*self._model.totals(trace), _STACK_TOP - self._lowest, partial(self._model.profile, trace))
-        return Outcome(value, tuple(outputs), cost)
+        return Outcome(value, tuple(outputs), None)
 
     def _place(self, number: int, data: bytes, skew: int, writable: bool) -> int:
         """Put an argument in its own area, with a mapped page on each side so that a stray access is named."""
@@ -134,6 +128,46 @@ class UnicornMachine:
         self._cpu.mem_write(start, data)
         self._areas[base >> _AREA_BITS] = _Area(start, start + len(data), writable, f"argument {number + 1}")
         return start
+
+    def _on_exception(self, cpu: Any, number: int, _: None) -> None:
+        raise self._fault("unaligned access" if number == _DATA_ABORT else f"exception {number}")
+
+    def _fault(self, what: str) -> SimulationError:
+        address = self._cpu.reg_read(self._pc)
+        name, offset = self._program.locate(address)
+        text = "".join(f" ({instruction})" for instruction in self._model.within((address, 2)))
+        return SimulationError(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
+
+
+class UnicornMachine(QuickMachine):
+    """The same, with every access checked and every call measured. That takes far longer."""
+
+    _instruction_limit = 0  # none
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        cpu, unicorn = self._cpu, self._unicorn
+        self._trace: list[Block] = []
+        self._lowest = _STACK_TOP
+        self._blocks: dict[Block, tuple[Block, bool]] = {}
+        self._in_it = False
+        cpu.hook_add(
+            unicorn.UC_HOOK_BLOCK, self._on_block, begin=FLASH_START, end=program.address("mcufit_flash_end")
+        )
+        cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
+        cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
+        for instruction in self._model.instructions:
+            operands = instruction.operands
+            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
+                after = instruction.address + instruction.size
+                cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+
+    def _call(self, request: Request) -> Outcome:
+        trace = self._trace = []
+        self._lowest = _STACK_TOP
+        outcome = super()._call(request)
+        profile = partial(self._model.profile, trace)
+        return outcome._replace(cost=Cost(*self._model.totals(trace), _STACK_TOP - self._lowest, profile))
 
     def _on_block(self, cpu: Any, address: int, size: int, _: None) -> None:
         block = address, size
@@ -169,15 +203,6 @@ class UnicornMachine:
         instruction = self._model.within((self._cpu.reg_read(self._pc), 2))[0]
         is_single = instruction.kind in ("load", "store") and not instruction.mnemonic.startswith("v")
         return is_single and self._program.core.isa is not Isa.BASELINE
-
-    def _on_exception(self, cpu: Any, number: int, _: None) -> None:
-        raise self._fault("unaligned access" if number == _DATA_ABORT else f"exception {number}")
-
-    def _fault(self, what: str) -> SimulationError:
-        address = self._cpu.reg_read(self._pc)
-        name, offset = self._program.locate(address)
-        text = "".join(f" ({instruction})" for instruction in self._model.within((address, 2)))
-        return SimulationError(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
 
 
 def _whole_pages(size: int) -> int:

@@ -8,9 +8,11 @@ from functools import cache
 import numpy as np
 
 from mcufit.emit.render import render
+from mcufit.errors import McufitError
 from mcufit.fixed.types import IntType
 from mcufit.kernel import FILL, Call, Function, Kernel, Record, Reply, Role, Status
 
+_HARNESS = "mcufit_harness.c"
 _CODES = {8: "b", 16: "h", 32: "i", 64: "q"}
 
 
@@ -25,8 +27,10 @@ class Buffer:
 
 def harness_files(kernel: Kernel) -> Mapping[str, str]:
     """The kernel's files, and `mcufit_harness.c` with its slots and `mcufit_invoke`."""
+    if _HARNESS in kernel.files:
+        raise McufitError(f"the kernel and its test harness both have a {_HARNESS}", "Rename the kernel.")
     arguments = {function.name: _c_arguments(kernel, function) for function in kernel.functions}
-    return {**kernel.files, "mcufit_harness.c": render("harness.c.j2", kernel=kernel, arguments=arguments)}
+    return {**kernel.files, _HARNESS: render("harness.c.j2", kernel=kernel, arguments=arguments)}
 
 
 def _c_arguments(kernel: Kernel, function: Function) -> list[str]:

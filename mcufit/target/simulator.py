@@ -1,14 +1,27 @@
 """Runs a kernel, or any C, on an emulated core: calls go straight to its functions, with no firmware between."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from mcufit.cores import Core, Isa, core_named
 from mcufit.kernel import FILL, Call, Kernel, Reply, Role
-from mcufit.target.helium import HeliumMachine, link_with_driver
-from mcufit.target.machine import UnicornMachine
+from mcufit.target.cpu import simulator_module
+from mcufit.target.helium import HeliumMachine, find_qemu, link_with_driver
+from mcufit.target.machine import QuickMachine, UnicornMachine
 from mcufit.target.marshal import decode, encode
 from mcufit.target.program import Cost, Machine, Program, Request, Slot, compile_objects, level_flag, link
 from mcufit.target.toolchain import Compiler, cross_compiler
+
+_WATCHED_INSTRUCTIONS = 5000
+
+
+def require_emulator(core: Core) -> None:
+    """Refuse, with the cure, if this machine cannot run the core."""
+    if core.isa is Isa.HELIUM:
+        find_qemu()
+    else:
+        simulator_module("unicorn")
+        simulator_module("capstone")
 
 
 def load_objects(
@@ -49,7 +62,7 @@ class Simulator:
         self.core = core_named(core) if isinstance(core, str) else core
         self.compiler = cross_compiler(self.core, compiler)
         self._kernel = kernel
-        files = {**kernel.files, "mcufit_probes.c": _probes(kernel)}
+        files = {**kernel.files, "mcufit-probes.c": _probes(kernel)}
         self._objects = compile_objects(self.compiler, files, [level_flag(level), *flags])
         entries = {function.name: f"mcufit_probe_{function.name}" for function in kernel.functions}
         sizes = {slot: f"mcufit_probe_{number}" for number, slot in enumerate(kernel.slots)}
@@ -59,11 +72,24 @@ class Simulator:
         self.slots = {slot: bytearray(FILL * self.program.word(symbol)) for slot, symbol in sizes.items()}
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
-        return (reply for reply, _ in self._run(calls, measure=False))
+        return (reply for reply, _ in self._run(calls, self._machine, measure=False))
+
+    def run_quickly(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        """As `run`, but memory is watched only in the first calls of each function at each alignment."""
+        if self.core.isa is Isa.HELIUM:
+            yield from self.run(calls)
+            return
+        quick = QuickMachine(self.program)
+        watched: Counter[tuple[str, int]] = Counter()
+        for call in calls:
+            machine = self._machine if watched[call.function, call.skew] < _WATCHED_INSTRUCTIONS else quick
+            ((reply, cost),) = self._run([call], machine, measure=False)
+            watched[call.function, call.skew] += cost.instructions if cost else 0
+            yield reply
 
     def measure(self, calls: Sequence[Call]) -> Iterator[tuple[Reply, Cost]]:
         """Make the calls in order, and yield each one's reply and cost."""
-        for reply, cost in self._run(calls, measure=True):
+        for reply, cost in self._run(calls, self._machine, measure=True):
             assert cost is not None
             yield reply, cost
 
@@ -73,8 +99,10 @@ class Simulator:
             return self.program.flash
         return link(self.core, self.compiler, self._objects, [f"mcufit_probe_{name}" for name in functions]).flash
 
-    def _run(self, calls: Sequence[Call], *, measure: bool) -> Iterator[tuple[Reply, Cost | None]]:
-        outcomes = self._machine.run(map(self._request, calls), measure=measure)
+    def _run(
+        self, calls: Sequence[Call], machine: Machine, *, measure: bool
+    ) -> Iterator[tuple[Reply, Cost | None]]:
+        outcomes = machine.run(map(self._request, calls), measure=measure)
         for call, (value, outputs, cost) in zip(calls, outcomes, strict=True):
             function = self._kernel.function(call.function)
             status = value if function.returns_status else 0

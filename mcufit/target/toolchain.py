@@ -5,7 +5,8 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,8 @@ from mcufit.files import write_files
 
 COMPILERS = ("gcc", "clang")
 _TIME_LIMIT_SECONDS = 600
+# zig cc turns on its sanitizer and frame pointers by default, and plain clang does neither.
+_ZIG_CC = (sys.executable, "-m", "ziglang", "cc", "-fno-sanitize=undefined", "-fomit-frame-pointer")
 _INSTALL = {
     "gcc": "put arm-none-eabi-gcc on PATH",
     "clang": 'install mcufit with its "clang" extra (pip install ".[clang]" in its folder)',
@@ -69,24 +72,45 @@ class Compiler:
 
 
 def host_compiler() -> Compiler:
-    """The compiler that `CC` names, or `cc`."""
-    command = shlex.split(os.environ.get("CC", "")) or ["cc"]
-    if not shutil.which(command[0]):
-        raise McufitError(f"the host C compiler '{command[0]}' was not found", "Install one, or name it in CC.")
-    return Compiler(command[0], tuple(command))
+    """The compiler that `CC` names; or else `cc`, that of the "clang" extra, `gcc` or `clang`."""
+    if named := os.environ.get("CC", "").strip():
+        for words in _readings(named):
+            if words and shutil.which(words[0]):
+                return Compiler(words[0], tuple(words))
+        raise McufitError(f"the host C compiler '{named}' was not found", "Correct CC, or unset it.")
+    # The extra comes before gcc and clang, which on Windows often build for another word size or lack a library.
+    if not shutil.which("cc") and find_spec("ziglang"):
+        return Compiler("clang", _ZIG_CC)
+    if name := next(filter(shutil.which, ("cc", "gcc", "clang")), None):
+        return Compiler(name, (name,))
+    raise McufitError("no host C compiler was found", f"Name one in CC, or {_INSTALL['clang']}.")
+
+
+def _readings(command: str) -> Iterator[list[str]]:
+    """As one path; as words in which a backslash stands for itself, as on Windows; and as a shell's words."""
+    yield [command]
+    with suppress(ValueError):  # a quote is left open
+        words = shlex.shlex(command, posix=True)
+        words.whitespace_split, words.escape, words.commenters = True, "", ""
+        yield list(words)
+        yield shlex.split(command)
+
+
+def available_compilers(name: str | None = None) -> list[str]:
+    """Those for Arm that are installed, GCC first; or just the one named. There is at least one."""
+    if name is not None and name not in COMPILERS:
+        raise McufitError(f"unknown compiler '{name}'", suggest(name, COMPILERS))
+    installed = {"gcc": shutil.which("arm-none-eabi-gcc"), "clang": find_spec("ziglang")}
+    if found := [each for each in COMPILERS if installed[each] and name in (None, each)]:
+        return found
+    cures = [_INSTALL[name]] if name else list(_INSTALL.values())
+    raise McufitError(f"no {name or 'C'} compiler for Arm was found", f"To get one, {' or '.join(cures)}.")
 
 
 def cross_compiler(core: Core, name: str | None = None) -> Compiler:
     """GCC or clang for the core; by default GCC where it is installed."""
-    if name is not None and name not in COMPILERS:
-        raise McufitError(f"unknown compiler '{name}'", suggest(name, COMPILERS))
-    if name != "clang" and (gcc := shutil.which("arm-none-eabi-gcc")):
-        abi = "hard" if core.hard_float else "soft"
+    if available_compilers(name)[0] == "gcc":
+        gcc, abi = str(shutil.which("arm-none-eabi-gcc")), "hard" if core.hard_float else "soft"
         return Compiler("gcc", (gcc, f"-mcpu={core.gcc_cpu}", "-mthumb", f"-mfloat-abi={abi}"))
-    if name != "gcc" and find_spec("ziglang"):
-        target = f"thumb-freestanding-eabi{'hf' * core.hard_float}"
-        # zig cc turns on its sanitizer and frame pointers by default, and plain clang does neither.
-        flags = (f"-mcpu={core.zig_cpu}", "-fno-sanitize=undefined", "-fomit-frame-pointer")
-        return Compiler("clang", (sys.executable, "-m", "ziglang", "cc", "-target", target, *flags))
-    cures = [_INSTALL[name]] if name else list(_INSTALL.values())
-    raise McufitError(f"no {name or 'C'} compiler for Arm was found", f"To get one, {' or '.join(cures)}.")
+    target = f"thumb-freestanding-eabi{'hf' * core.hard_float}"
+    return Compiler("clang", (*_ZIG_CC, "-target", target, f"-mcpu={core.zig_cpu}"))

@@ -51,6 +51,8 @@ class _Solved:
     fit: "Fit | None"  # None where the spec gives the coefficients
     coefficients: Mapping[str, Real]
     fields: Mapping[str, _Field]
+    equation: str
+    notes: tuple[str, ...] = ()
 
 
 def assemble(source: SpecFile, options: Options) -> Kernel:
@@ -72,8 +74,10 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         (record_parameter(spec.name, "inputs", spec.inputs), result_parameter(spec.name, outputs)),
         f"Evaluates the fitted curve. Returns {spec.name.upper()}_BAD_SAMPLE if a checked input is no reading.",
     )
-    interface = Interface(spec.name, _summary(spec, terms, solved), dict(spec.inputs), outputs, (predict,))
-    listings = [Listing(name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()]
+    interface = Interface(spec.name, _summary(spec, solved), dict(spec.inputs), outputs, (predict,))
+    listings = [
+        Listing(spec.name, name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()
+    ]
     files = render_kernel(
         source,
         interface,
@@ -88,9 +92,17 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         files=files,
         make_oracle=lambda: _oracle(spec, terms, solved),
         facts=_facts(solved),
+        notes=solved.notes + _slow_harmonics(spec),
         views=lambda counts: _views(spec, solved),
         sources=(source.path, table.path) if table else (source.path,),
     )
+
+
+def _slow_harmonics(spec: Spec) -> tuple[str, ...]:
+    if not spec.model.harmonics:
+        return ()
+    ((name, channel),) = spec.inputs.items()
+    return spec.model.harmonics.notes(abs(channel.scale) * (channel.high - channel.low), "the input's range", name)
 
 
 def _require_meaningful(spec: Spec) -> None:
@@ -161,7 +173,14 @@ def _solve(
     for name, request in requests.items():
         with located(f"outputs.{name}" if spec.outputs else "model"):
             fields[name] = _field(name, request, Curve(spec.inputs, expressions, coefficients, request.value), fit)
-    return _Solved(fit, coefficients, fields)
+    if fit is None:
+        return _Solved(
+            fit, coefficients, fields, wording.equation(PREDICTION, terms, coefficients, wording.GIVEN_DIGITS)
+        )
+    from mcufit.trained.findings import fitted_equation, notes_on
+
+    equation, notes = fitted_equation(fit, terms, coefficients), notes_on(fit, spec, terms, coefficients)
+    return _Solved(fit, coefficients, fields, equation, notes)
 
 
 def _given(coefficients: Mapping[str, Fraction], terms: Sequence[Term]) -> list[Real]:
@@ -203,17 +222,16 @@ def _noise_gain(curve: Curve) -> float:
     return hypot(*(float(value - curve.at({**middle, name: count - 1})) for name, count in middle.items()))
 
 
-def _summary(spec: Spec, terms: Sequence[Term], solved: _Solved) -> tuple[str, ...]:
+def _summary(spec: Spec, solved: _Solved) -> tuple[str, ...]:
     fit = solved.fit
     if fit is None:
-        equation = wording.equation(PREDICTION, terms, solved.coefficients)
-        return "A model fitted elsewhere, with these coefficients:", equation, *wording.readings(spec, {})
+        return "A model fitted elsewhere, with these coefficients:", solved.equation, *wording.readings(spec, {})
     rows, r_squared = fit.rows, fit.solution.r_squared
     explained = "" if r_squared is None else f", and R^2 is {r_squared:.8g}"
     ridge = f", with ridge {float(spec.model.ridge):g}" if spec.model.ridge else ""
     return (
         f"Fitted on the host to {fit.solution.rows:,} rows of {rows.path.name}{ridge}:",
-        wording.equation(rows.target_name, terms, solved.coefficients),
+        solved.equation,
         f"Its residual is {fit.solution.residual_rms:.4g} RMS{explained}.",
         *rows.notes,
         *wording.readings(spec, rows.covered),

@@ -1,8 +1,9 @@
 """Solves a spec's model on its table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from math import isclose
 
 import numpy as np
@@ -13,6 +14,7 @@ from mcufit.algebra.floats import FLOATS
 from mcufit.algebra.normal import ImpreciseError
 from mcufit.algebra.real import Real
 from mcufit.errors import McufitError, located
+from mcufit.regression.findings import basis_of
 from mcufit.regression.problem import Problem
 from mcufit.regression.result import Fit as HostFit
 from mcufit.regression.solution import Solution, least_squares
@@ -36,6 +38,8 @@ class Fit:
     solution: Solution
     target: Floats
     residuals: Floats
+    basis: Callable[[], Floats]  # columns that span the terms
+    problem: Problem | None = None  # where the terms are products of columns
 
     @property
     def values(self) -> dict[str, Floats]:
@@ -82,7 +86,8 @@ def _fit_columns(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit | None:
             return None
     problem = Problem(columns, rows.target, intercept=model.intercept, degree=degree, ridge=model.ridge)
     solution = problem.solve()
-    fit = Fit(rows, solution, rows.target.floats(), HostFit(problem, solution).residuals)
+    host = HostFit(problem, solution)
+    fit = Fit(rows, solution, rows.target.floats(), host.residuals, partial(basis_of, host), problem)
     # These residuals are floats, which terms that nearly cancel can spoil. Their exact RMS shows if they have.
     return fit if isclose(_rms(fit.residuals), solution.residual_rms, rel_tol=1e-5) else None
 
@@ -116,7 +121,11 @@ def _fit_row_by_row(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit:
     observed = as_floats(rows.target)
     if not max(float(value.rad()) for value in residuals) <= np.abs(observed).max() * 2.0**-100:
         raise ImpreciseError
-    return Fit(rows, solution, observed, np.array([float(value) for value in residuals]))
+
+    def basis() -> Floats:
+        return np.array([[float(arb(value)) for value in column] for column in columns.values()]).T
+
+    return Fit(rows, solution, observed, np.array([float(value) for value in residuals]), basis)
 
 
 def _rms(values: Floats) -> float:

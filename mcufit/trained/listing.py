@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from mcufit.emit.names import local
 from mcufit.emit.text import literal
 from mcufit.fixed.types import INT32, UINT8, UINT16, UINT32, IntType, narrowest
 from mcufit.spec.channel import Input
@@ -20,6 +21,7 @@ _WHOLE_PRODUCT = "add_whole_product"
 class Listing:
     """The function that computes one output."""
 
+    prefix: str
     name: str
     plan: Plan
     small: bool
@@ -98,7 +100,7 @@ class Listing:
         names = self.plan.curve.variables
         if number in self._uncentred:
             return f"{'(int32_t)' * (self._input(number).c_type == UINT32)}inputs->{names[number]}"
-        return "x" if len(names) == 1 else f"x_{names[number]}"
+        return "x" if len(names) == 1 else local(f"x_{names[number]}", self.prefix)
 
     @property
     def offset(self) -> str:
@@ -111,7 +113,7 @@ class Listing:
             return f"c[{operand.column}]" if self.has_table else self.rows[0][operand.column]
         return f"inner{operand}" if operand else "sum"
 
-    def statements(self, prefix: str) -> list[str]:
+    def statements(self) -> list[str]:
         """The steps that no loop makes."""
         lines, declared = [], set()
         for step in self.plan.program.steps[: 1 if self.is_loop else None]:
@@ -119,7 +121,7 @@ class Listing:
             declaration = "" if step.target in declared else f"{self.word.c_name} "
             declared.add(step.target)
             arguments += [] if self.helper(step) == _WHOLE_PRODUCT else [_shift(step, self.plan.program.form)]
-            call = f"{prefix}_{self.helper(step)}({', '.join(arguments)})"
+            call = f"{self.prefix}_{self.helper(step)}({', '.join(arguments)})"
             lines.append(f"{declaration}{self.operand(step.target)} = {call};")
         return lines
 

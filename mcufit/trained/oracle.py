@@ -1,5 +1,6 @@
 """Test vectors for a trained kernel, its bit-exact model, and what numpy expects of it."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 
@@ -126,7 +127,9 @@ def _values(channel: Input, counts: Iterable[int]) -> NDArray[np.float64]:
     """Rounded once, so that an offset that cancels leaves exactly zero. A count out of range is never judged."""
     (low, high), unit = channel.range, channel.offset.denominator * channel.scale.denominator
     offset, scale = int(channel.offset * unit), int(channel.scale * unit)
-    return np.array([(offset + scale * min(max(int(count), low), high)) / unit for count in counts])
+    values = [offset + scale * min(max(int(count), low), high) for count in counts]
+    largest = unit * int(sys.float_info.max)
+    return np.array([value / unit if abs(value) <= largest else np.nan for value in values])
 
 
 def _can_be_passed(channel: Input, count: int | None) -> bool:

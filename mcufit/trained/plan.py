@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import islice
 from math import floor
 
+from mcufit.algebra.printing import decimal
 from mcufit.algebra.real import rational
 from mcufit.errors import McufitError
 from mcufit.fixed.scale import floor_log2, power_of_two, round_up
@@ -121,7 +122,7 @@ class _Planner:
         c_type, scale = self._field()
         if self._allowed <= scale / 2:
             raise McufitError(
-                f"max_error is no more than half the field's step of {float(scale):.3g}",
+                f"max_error is no more than half the field's step of {decimal(scale, 3)}",
                 "Raise max_error, or use a finer resolution or a wider type.",
             )
         if not c_type.holds(round(self._low / scale), round(self._high / scale)):
@@ -140,7 +141,7 @@ class _Planner:
         if too_narrow:
             raise self._too_narrow(c_type, scale)
         raise McufitError(
-            f"an error of {float(self._allowed):.3g} cannot be proven with 64-bit words and {MAX_PIECES} pieces",
+            f"an error of {decimal(self._allowed, 3)} cannot be proven with 64-bit words and {MAX_PIECES} pieces",
             "Set a larger max_error, or narrow the inputs' ranges.",
         )
 
@@ -175,7 +176,7 @@ class _Planner:
 
     def _too_narrow(self, c_type: IntType, scale: Fraction) -> McufitError:
         return McufitError(
-            f"{float(self._low):.6g} to {float(self._high):.6g} in steps of {float(scale):.3g} "
+            f"{decimal(self._low, 6)} to {decimal(self._high, 6)} in steps of {decimal(scale, 3)} "
             f"does not fit {c_type.name}",
             "Use a wider or a signed type, or a coarser resolution.",
         )

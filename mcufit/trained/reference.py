@@ -38,6 +38,10 @@ class Reference:
             (only,) = values.values()
             self._domain = (only.min(), only.max()) if only.min() < only.max() else None
         columns, errors = self._columns(values, len(target))
+        for term, column in zip(self._terms, columns.T, strict=True):
+            if not np.isfinite(column).all():
+                cause = f"numpy cannot check {term.expression.text}, which has no finite value in float64"
+                raise McufitError(cause, "Use other units, or narrow the range.", where=term.key)
         if has_intercept:
             self._means[1:] = columns[:, 1:].mean(axis=0)
         penalties = np.diag([0.0 if term.name == INTERCEPT else np.sqrt(ridge) for term in self._terms])
@@ -55,10 +59,11 @@ class Reference:
             inverse / np.maximum(singular, _EPSILON**2) * _norm(spoilt / lengths) * residual,
         ]
 
+    @np.errstate(all="ignore")
     def outputs(
         self, expressions: Sequence[Expression], values: Mapping[str, Floats], rows: int
     ) -> list[tuple[Floats, Floats]]:
-        """Each output in each row, and how far numpy may be out there."""
+        """Each output in each row, and how far numpy may be out there: without limit, where a float overflows."""
         columns, errors = self._columns(values, rows)
         # The intercept of the terms as written is the prediction where all the others are zero.
         units = np.eye(len(self._terms))
@@ -71,15 +76,15 @@ class Reference:
             doubts[name] = spoilt @ np.abs(self._coefficients) + sum(_norm((centred @ d).T) for d in self._doubts)
         results = []
         for expression in expressions:
-            with np.errstate(all="ignore"):
-                value = expression.evaluate(FLOATS, centres) + np.zeros(rows)
-                tolerance = _SAFETY * _EPSILON * np.abs(value)
-                for name in expression.names & centres.keys():
-                    moved = expression.evaluate(FLOATS, {**centres, name: centres[name] + _SAFETY * doubts[name]})
-                    tolerance += np.nan_to_num(np.abs(moved - value))
+            value = expression.evaluate(FLOATS, centres) + np.zeros(rows)
+            tolerance = _SAFETY * _EPSILON * np.abs(value)
+            for name in expression.names & centres.keys():
+                moved = expression.evaluate(FLOATS, {**centres, name: centres[name] + _SAFETY * doubts[name]})
+                tolerance += np.where(np.isfinite(centres[name]), np.nan_to_num(np.abs(moved - value)), np.inf)
             results.append((value, tolerance))
         return results
 
+    @np.errstate(all="ignore")
     def _columns(self, values: Mapping[str, Floats], rows: int) -> tuple[Floats, Floats]:
         """X, and how much each entry moves when an input is out by its last bits."""
         columns, errors = np.zeros((2, rows, len(self._terms)))
@@ -93,18 +98,14 @@ class Reference:
             for other in nudged:
                 # Rounding can take sqrt's argument just below zero, where a neighbouring float is inside.
                 column = np.where(np.isnan(column), other, column)
-            if not np.isfinite(column).all():
-                cause = f"numpy cannot check {term.expression.text}, which has no finite value in float64"
-                raise McufitError(cause, "Use other units, or narrow the range.", where=term.key)
             columns[:, index] = column
             errors[:, index] = _EPSILON * np.abs(column) + sum(np.nan_to_num(np.abs(n - column)) for n in nudged)
         return columns, errors
 
     def _column(self, term: Term, values: Mapping[str, Floats]) -> Any:
-        with np.errstate(all="ignore"):
-            if self._domain and term.power and term.expression.root == _plain_power(term, values):
-                return Chebyshev.basis(term.power, self._domain)(*values.values())
-            return term.expression.evaluate(FLOATS, values)
+        if self._domain and term.power and term.expression.root == _plain_power(term, values):
+            return Chebyshev.basis(term.power, self._domain)(*values.values())
+        return term.expression.evaluate(FLOATS, values)
 
 
 def _plain_power(term: Term, values: Mapping[str, Floats]) -> Apply:

@@ -15,9 +15,10 @@ from mcufit.recording import exact_counts
 from mcufit.spec.channel import Input
 from mcufit.spec.trained import Trained
 from mcufit.tables.body import counted, listed
-from mcufit.tables.column import Mask
-from mcufit.tables.reader import DataTable, Missing
+from mcufit.tables.column import Column, Mask
+from mcufit.tables.reader import DataTable, Missing, rationals
 from mcufit.trained.cells import Cells, extremes, in_each_row, is_before, with_gaps
+from mcufit.trained.inversion import columns_read
 
 MARGIN = Fraction(1, 10)
 """How far a range may reach beyond the data, as a share of the data's span."""
@@ -37,16 +38,19 @@ class Rows:
     covered: Mapping[str, tuple[int, int]]  # each input's least and greatest count
     left_out: Mapping[str, int]  # how many rows, by reason
     notes: tuple[str, ...]
+    columns: Mapping[str, Column]  # of the table, that those came from
 
 
 def usable_rows(table: DataTable, trained: Trained, inputs: Mapping[str, Input]) -> Rows:
     """The rows with a target and a reading of every input. Counts are not rounded: that would only add noise."""
+    assert trained.target is not None
+    read = _Reader(table, trained.missing)
     with located("trained.target"):
-        target_name, target, kept = _target(table, trained)
+        target_name, target, kept = _target(read, trained.target)
     left_out = {"the target has no reading": ~kept}
     values = {}
     for name, channel in inputs.items():
-        values[name], present = _input(table, name, channel, trained.missing)
+        values[name], present = _input(read, name, channel)
         for mark in channel.missing:
             present &= ~_rounds_within(values[name], channel, mark, mark)
         inside = _rounds_within(values[name], channel, *channel.range)
@@ -71,7 +75,21 @@ def usable_rows(table: DataTable, trained: Trained, inputs: Mapping[str, Input])
         {name: _counts_covered(values[name], channel) for name, channel in inputs.items()},
         {reason: len(found) for reason, found in lines.items()},
         table.notes + notes,
+        {table.names[index]: column[kept] for index, column in read.columns.items()},
     )
+
+
+class _Reader:
+    """Reads a table's columns, and keeps those that were read."""
+
+    def __init__(self, table: DataTable, missing: Missing) -> None:
+        self.table, self.missing = table, missing
+        self.columns: dict[int, Column] = {}
+
+    def column(self, name: str | int) -> tuple[Column, Mask]:
+        index = self.table.find(name)
+        self.columns[index], present = self.table.readings(index, self.missing)
+        return self.columns[index], present
 
 
 def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
@@ -88,10 +106,12 @@ def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
             )
 
 
-def _input(table: DataTable, name: str, channel: Input, missing: Missing) -> tuple[Cells, Mask]:
+def _input(read: _Reader, name: str, channel: Input) -> tuple[Cells, Mask]:
     if not channel.counts:
-        return table.readings(table.find(name if channel.column is None else channel.column), missing)
-    counts, present = with_gaps(exact_counts(table, name, channel, missing))
+        return read.column(name if channel.column is None else channel.column)
+    counts, present = with_gaps(exact_counts(read.table, name, channel, read.missing))
+    for column in filter(read.table.named, columns_read(channel)):
+        read.column(column)
     return counts * rational(channel.scale) + rational(channel.offset), present
 
 
@@ -107,14 +127,13 @@ def _counts_covered(values: Cells, channel: Input) -> tuple[int, int]:
     return min(counts), max(counts)
 
 
-def _target(table: DataTable, trained: Trained) -> tuple[str, Cells, Mask]:
-    assert trained.target is not None
-    formula = _formula(table, trained.target)
+def _target(read: _Reader, target: str | int) -> tuple[str, Cells, Mask]:
+    table = read.table
+    formula = _formula(table, target)
     if formula is None:
-        index = table.find(trained.target)
-        return table.names[index], *table.readings(index, trained.missing)
+        return table.names[table.find(target)], *read.column(target)
     names = sorted(formula.names - REALS.constants.keys())
-    columns = {name: table.values(table.find(name), trained.missing) for name in names}
+    columns = {name: rationals(*read.column(name)) for name in names}
     return formula.text, *with_gaps(in_each_row(formula, columns, table.lines, table.path))
 
 

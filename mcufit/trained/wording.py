@@ -3,22 +3,26 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mcufit.algebra import printing
 from mcufit.algebra.real import Real, midpoint
 from mcufit.spec.document import Spec
 from mcufit.spec.terms import Term
 from mcufit.trained.plan import Plan
 
+GIVEN_DIGITS = 25
+"""Coefficients from elsewhere are printed whole, unless they go on for longer than this."""
 
-def equation(target: str, terms: Sequence[Term], coefficients: Mapping[str, Real]) -> str:
-    text = ""
-    digits = 10 if len(terms) <= 4 else 15  # many terms tend to cancel
-    for term in terms:
-        value, factor = midpoint(coefficients[term.name]), term.expression.text
-        if any(sign in factor for sign in "+-") and not _is_one_call(factor):
-            factor = f"({factor})"
-        text += f" {'-' if value < 0 else '+'} {float(abs(value)):.{digits}g}"
-        text += "" if factor == "1" else f" * {factor}"
-    return f"{target} = {text[3:] if text[1] == '+' else '-' + text[3:]}"
+
+def equation(target: str, terms: Sequence[Term], coefficients: Mapping[str, Real], digits: int) -> str:
+    return printing.equation(target, ((midpoint(coefficients[term.name]), factor(term)) for term in terms), digits)
+
+
+def factor(term: Term) -> str:
+    """What the term's coefficient multiplies."""
+    text = term.expression.text
+    if any(sign in text for sign in "+-") and not _is_one_call(text):
+        return f"({text})"
+    return "" if text == "1" else text
 
 
 def _is_one_call(text: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from itertools import cycle
-from math import remainder, ulp
+from math import inf, isfinite, remainder, ulp
 
 from mcufit.kernel import Call, Expectation, Kernel, Reply, Runner, Scenario, Status
 from mcufit.verify.verdict import ErrorSeen, Failure, Verdict
@@ -37,20 +37,23 @@ def verify(
             on_call()
             tally.count(scenario.label, call, reply, expectation)
             problem = reply.fault or tally.judge(reply, expectation)
-            if not problem and reply != twin_reply:
-                problem = (
-                    f"gave {_shown(reply)} where the {'host' if twin else 'model'} gives {_shown(twin_reply)}"
-                )
-            if problem:
-                stateful = any(parameter.is_slot for parameter in kernel.function(call.function).parameters)
-                message = f"call {index + 1}, {kernel.name}_{call.function}: {problem}"
-                failures.append(
-                    Failure(scenario.label, message, tuple(calls[0 if stateful else index : index + 1]))
-                )
+            if problem := problem or mismatch(reply, twin_reply, "host" if twin else "model"):
+                failures.append(failure_at(kernel, scenario, index, problem))
                 break
         if len(failures) == MAX_FAILURES:
             break
     return tally.verdict(failures)
+
+
+def mismatch(reply: Reply, wanted: Reply, source: str) -> str:
+    return "" if reply == wanted else f"gave {_shown(reply)} where the {source} gives {_shown(wanted)}"
+
+
+def failure_at(kernel: Kernel, scenario: Scenario, index: int, problem: str) -> Failure:
+    name = scenario.calls[index].function
+    stateful = any(parameter.is_slot for parameter in kernel.function(name).parameters)
+    calls = tuple(scenario.calls[0 if stateful else index : index + 1])
+    return Failure(scenario.label, f"call {index + 1}, {kernel.name}_{name}: {problem}", calls)
 
 
 def _status_name(status: int) -> str:
@@ -59,6 +62,14 @@ def _status_name(status: int) -> str:
 
 def _shown(reply: Reply) -> str:
     return f"{_status_name(reply.status)} {list(reply.values[:16]) or ''}".strip()
+
+
+def _doubt(error: ErrorSeen) -> str:
+    doubt = f"numpy's own error on {error.name} may reach {error.tolerance:.2g}"
+    doubt += ", so this check confirms it only to that"
+    if error.tolerance == inf:
+        doubt = f"numpy cannot give {error.name} for some calls, which were held against the Python model alone"
+    return f"{doubt}; the proven bound does not depend on numpy"
 
 
 class _Tally:
@@ -94,6 +105,9 @@ class _Tally:
                     problem = f"{output.name} is NONE where numpy gives {expected.value:.9g}"
                 continue
             value = field * scale
+            if not isfinite(expected.tolerance):
+                self._tolerance[output.name] = inf
+                continue
             if expected.value is None:
                 problem = f"{output.name} is {value:.9g} where it should be NONE"
                 continue
@@ -115,10 +129,9 @@ class _Tally:
             for output, _, bound in self._fields
         )
         notes = tuple(
-            f"numpy's own error on {error.name} may reach {error.tolerance:.2g}, "
-            "so this check confirms it only to that; the proven bound does not depend on numpy"
+            _doubt(error)
             for error in seen
-            if 0 < error.bound < error.tolerance
+            if error.bound < error.tolerance and (error.bound or error.tolerance == inf)
         )
         if self._recorded and not self._recorded[True] and not failures:
             notes += (

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcufit.errors import McufitError
-from mcufit.files import write_files
+from mcufit.files import protect_foreign, write_files
 from mcufit.kernel import Call, Kernel, Scenario
 from mcufit.verify.verdict import Failure
 
@@ -27,6 +27,7 @@ def save_failures(kernel: Kernel, failures: Sequence[Failure], directory: Path) 
     ]
     seal = _seal(kernel, entries)
     path = directory / f"{kernel.name}-mismatch-{seal[:8]}.json"
+    protect_foreign(path, lambda content: seal.encode() in content, "choose another folder with --save")
     write_files({path: json.dumps({"kernel": kernel.name, "seal": seal, "failures": entries}) + "\n"})
     return path
 

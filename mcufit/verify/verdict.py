@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any
 
 from mcufit.kernel import Call
@@ -28,6 +29,21 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class PathRun:
+    """One path through the C, and where it ran. If it could not, `obstacle` says why and what to install."""
+
+    name: str
+    place: str
+    compiler: str = ""
+    calls: int = 0
+    obstacle: str = ""
+
+    @property
+    def ran(self) -> bool:
+        return not self.obstacle
+
+
+@dataclass(frozen=True)
 class Verdict:
     """The outcome of `check` or `hil`."""
 
@@ -37,10 +53,20 @@ class Verdict:
     failures: tuple[Failure, ...] = ()
     cycles: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # least and most of OK calls
     notes: tuple[str, ...] = ()
+    paths: tuple[PathRun, ...] = ()  # of `check`
 
     @property
     def passed(self) -> bool:
         return not self.failures
+
+    @property
+    def omissions(self) -> list[str]:
+        """The paths that could not run, and the way to get them."""
+        names: dict[str, list[str]] = {}
+        for path in self.paths:
+            if not path.ran:
+                names.setdefault(path.obstacle, []).append(path.name)
+        return [f"Not checked on {', '.join(each)}: {obstacle}" for obstacle, each in names.items()]
 
     @property
     def calls(self) -> int:
@@ -56,11 +82,12 @@ class Verdict:
                     "unit": seen.unit,
                     "worst_error": seen.worst,
                     "max_error": seen.bound,
-                    "reference_tolerance": seen.tolerance,
+                    "reference_tolerance": seen.tolerance if isfinite(seen.tolerance) else None,
                 }
                 for seen in self.outputs
             },
             "statuses": self.statuses,
             "failures": [{"scenario": f.scenario, "message": f.message} for f in self.failures],
             "notes": self.notes,
+            "paths": [{**vars(path), "ran": path.ran} for path in self.paths],
         }

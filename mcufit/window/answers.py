@@ -90,9 +90,9 @@ class Answers:
     def expectations(self, windows: Windows, parameters: Parameters) -> Iterator[Expectation]:
         """numpy's answers."""
         outputs = self._fitted.outputs
-        values, tolerances, may_be_none = map(
-            np.column_stack, zip(*self._columns(windows, parameters), strict=True)
-        )
+        with np.errstate(all="ignore"):
+            columns = self._columns(windows, parameters)
+        values, tolerances, may_be_none = map(np.column_stack, zip(*columns, strict=True))
         low, high = (np.array(self._limits, float) * [[float(output.scale)] for output in outputs]).T
         room = np.minimum(values - low, high - values)
         doubt = tolerances + [float(output.max_error) for output in outputs]
@@ -120,7 +120,7 @@ class Answers:
             name: Column(*solved.linear(form), np.zeros(len(windows), bool)) for name, form in self._forms.items()
         }
         columns |= {field.output.name: column_of(field, solved, model, given) for field in fitted.nonlinear.fields}
-        return [columns[output.name] for output in fitted.outputs]
+        return [columns[output.name].where_finite(solved.uncertainty) for output in fitted.outputs]
 
     def _valid(self, windows: Windows, parameters: Parameters) -> NDArray[np.bool_]:
         valid = np.asarray(readings(windows, self._fitted.plan.signal).all(axis=1))

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from mcufit.algebra.expression import Expression
 from mcufit.algebra.normal import Condition
+from mcufit.algebra.printing import decimal, nearest_float
 from mcufit.emit.render import render_kernel
 from mcufit.emit.text import figure
+from mcufit.errors import McufitError
 from mcufit.fixed import curves
 from mcufit.fixed.types import UINT32
 from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
@@ -15,22 +17,32 @@ from mcufit.window.design import TIME, Design
 from mcufit.window.fitted import Fitted, fitted_of
 from mcufit.window.functions import functions_of
 from mcufit.window.narrowing import narrowings, refusals
-from mcufit.window.paths import paths_for
+from mcufit.window.paths import Path, paths_for
 from mcufit.window.schedule.reader import is_guarded
 
 
 def assemble(source: SpecFile, options: Options) -> Kernel:
-    spec, fitted = source.spec, fitted_of(source.spec)
+    spec = source.spec
+    assert spec.window
+    notes = spec.model.harmonics.notes(spec.window.duration, "the window", TIME) if spec.model.harmonics else ()
+    try:
+        fitted = fitted_of(spec)
+    except McufitError as error:
+        error.cure = " ".join((error.cure, *notes))
+        raise
     design, plan, outputs = fitted.design, fitted.plan, fitted.outputs
     summary = (*_summary(design, fitted.condition), *source.notes)
     functions = tuple(functions_of(spec.name, plan, outputs, spec.parameters, stream=design.window.stream))
     interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
-    floors = {f.output.name: float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
+    paths = paths_for(plan, options.core, spec.optimize, spec.name, _filled_by_mix(fitted))
+    floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
     return Kernel(
         **vars(interface),
-        files=_emit(source, interface, options, fitted),
+        files=_emit(source, interface, options, fitted, paths),
+        has_helium=any(path.vectors for path in paths),
         make_oracle=lambda: _oracle(fitted),
         facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
+        notes=notes,
         sources=source.files,
         times=design.window.instants,
         time_unit=design.window.time_unit,
@@ -39,20 +51,25 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     )
 
 
-def _emit(source: SpecFile, interface: Interface, options: Options, fitted: Fitted) -> dict[str, str]:
-    plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
-    is_direct = not nonlinear.fields and all(
-        output.type is linear.type for output, linear in zip(interface.outputs, plan.linears, strict=True)
+def _filled_by_mix(fitted: Fitted) -> str:
+    is_direct = not fitted.nonlinear.fields and all(
+        output.type is linear.type for output, linear in zip(fitted.outputs, fitted.plan.linears, strict=True)
     )
-    into = "result" if is_direct else "linear"
+    return "result" if is_direct else "linear"
+
+
+def _emit(
+    source: SpecFile, interface: Interface, options: Options, fitted: Fitted, paths: list[Path]
+) -> dict[str, str]:
+    plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
     signed_pairs = sliding.has_signed_pairs(plan, options.core)
     return render_kernel(
         source,
         interface,
         options,
         plan=plan,
-        paths=paths_for(plan, options.core, optimize, prefix, into),
-        into=into,
+        paths=paths,
+        into=_filled_by_mix(fitted),
         guarded=is_guarded(plan.signal),
         nonlinear=nonlinear,
         curves=curves,
@@ -71,7 +88,7 @@ def _emit(source: SpecFile, interface: Interface, options: Options, fitted: Fitt
 
 def _summary(design: Design, condition: Condition) -> Iterator[str]:
     window = design.window
-    first, last = (f"{float(window.landmarks[end]):.12g}" for end in ("first", "last"))
+    first, last = (f"{decimal(window.landmarks[end], 12)}" for end in ("first", "last"))
     spacing = f"{figure(window.step, window.time_unit)} apart" if window.step else "unevenly spaced"
     if window.grid and not any(TIME in term.expression.names for term in design.terms):
         yield f"Least squares over {window.grid.rows} rows of {window.grid.columns} samples, row by row:"

@@ -8,6 +8,7 @@ from functools import cached_property
 from flint import arb
 
 from mcufit.algebra.expression import MATH_FUNCTIONS, Expression
+from mcufit.algebra.printing import decimal
 from mcufit.algebra.real import Real, UndefinedError, derivative_of, midpoint, rational, value_of
 from mcufit.errors import McufitError, located
 from mcufit.spec.model import Model
@@ -72,7 +73,7 @@ class Design:
             try:
                 values.append(derivative_of(term.expression, TIME, order, {**self.landmarks, TIME: time}))
             except UndefinedError:
-                cause = f"the term {term.name} or its derivative is undefined at t = {float(midpoint(time)):g}"
+                cause = f"the term {term.name} or its derivative is undefined at t = {decimal(midpoint(time), 6)}"
                 raise McufitError(cause, "Choose another time.") from None
         return values
 
@@ -83,7 +84,7 @@ class Design:
                 for names in self._samples:
                     values.append(value_of(expression, names))
             except UndefinedError as error:
-                place = f"at sample {len(values)} (t = {float(self.window.instants[len(values)]):g})"
+                place = f"at sample {len(values)} (t = {decimal(self.window.instants[len(values)], 6)})"
                 raise McufitError(f"{error.cause} {place}", "Shift or rescale the expression.") from None
         return values
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from mcufit.algebra.expression import Expression
+from mcufit.algebra.printing import nearest_float
 from mcufit.errors import McufitError
 from mcufit.fixed.scale import round_up
 from mcufit.fixed.types import INT64, IntType
@@ -60,7 +61,7 @@ def linear_field(
         min(high, c_type.high * linear.scale),
         # The margin covers the rounding of SCALE and MAX_ERROR to doubles.
         max(linear.error, min(round_up(linear.error * (1 + Fraction(1, 1 << 20))), max_error)),
-        float(row.norm2),
+        nearest_float(row.norm2),
         note=f"A value that {c_type.c_name} cannot hold gives OVERFLOW." if overflows else "",
         weights=row,
     )

@@ -6,6 +6,7 @@ from fractions import Fraction
 from itertools import chain
 from typing import NamedTuple
 
+from mcufit.algebra.printing import decimal
 from mcufit.errors import McufitError
 from mcufit.fixed.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
 from mcufit.fixed.types import INT16, INT32, INT64, UINT16, IntType
@@ -51,14 +52,24 @@ def plan_linear(demand: Demand, signal: Channel) -> Linear:
     best: Fraction | None = None
     for c_type in (INT32, INT64):
         for linear in _candidates(demand, signal, c_type):
-            if c_type.holds(*linear.span) and any(multiplier for multiplier, _ in linear.products):
+            if c_type.holds(*linear.span) and _can_be_mixed(linear):
                 if linear.error <= demand.max_error:
                     return linear
                 best = min(best or linear.error, linear.error)
     if best is None:
         raise McufitError("its range does not fit 64 bits at this resolution", "Use a coarser resolution.")
-    cause = f"a max_error of {float(demand.max_error):.4g} cannot be met; the best is {float(round_up(best)):.4g}"
+    cause = (
+        f"a max_error of {decimal(demand.max_error, 4)} cannot be met; the best is {decimal(round_up(best), 4)}"
+    )
     raise McufitError(cause, f"Raise max_error{' or use a finer resolution' if demand.resolution else ''}.")
+
+
+def _can_be_mixed(linear: Linear) -> bool:
+    """A sum may outgrow 64 bits only if the shift drops none of its product, which can then wrap too."""
+    shifted = (total for multiplier, total in linear.products if multiplier % (1 << linear.shift))
+    return any(multiplier for multiplier, _ in linear.products) and all(
+        INT64.holds(*each.span) for each in shifted
+    )
 
 
 def _candidates(demand: Demand, signal: Channel, c_type: IntType) -> Iterator[Linear]:
@@ -152,7 +163,11 @@ def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> I
     total = rounded_sum(demand.name, rounded_weights(demand.row, step), signal)
     yield from with_rounded_mix(demand, signal, [(step, total)], scale)
     # Past 32-bit weights, a second and a third table refine the first.
-    for places in ((15, 0), (24, 0), (48, 24, 0)):
+    refinements = [(15, 0), (24, 0), (48, 24, 0)]
+    # Over many wide samples, digits of 24 bits add up to more than 64.
+    if (room := 63 - (len(demand.row) * max(-signal.low, signal.high)).bit_length()) < 24:
+        refinements += [tuple(range(tables * room, -1, -room)) for tables in (1, 2, 3)]
+    for places in refinements:
         yield _from_weights(demand, signal, scale, tiers[-1] / (1 << places[0]), places)
 
 

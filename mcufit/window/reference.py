@@ -1,7 +1,8 @@
 """The numpy reference. It shares the parsed spec with the product, and none of its arithmetic.
 
 Powers of t become Chebyshev polynomials over the window, and other columns are centred and scaled. mpmath
-evaluates what float64 would cancel, such as terms at t = 10⁹; numpy's `lstsq` does the fit.
+evaluates what float64 would cancel, such as terms at t = 10⁹; numpy's `lstsq` does the fit. That is made in
+counts, and without the offset if an intercept absorbs it, so that no choice of units can overflow a square.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -23,6 +24,7 @@ Floats = NDArray[np.float64]
 _EPSILON = float(np.finfo(float).eps)
 _mp = mpmath.mp.clone()
 _mp.dps = 60
+_FORM_DIGITS = 700  # enough for the phase of a wave at any time that a spec can state
 
 
 def _number(value: Fraction) -> Any:
@@ -42,48 +44,67 @@ class Reference:
     def __init__(self, design: Design, signal: Channel) -> None:
         window = design.window
         self._design, self._signal = design, signal
-        self._landmarks = {name: _number(time) for name, time in window.landmarks.items()}
+        self.count = abs(signal.scale)
         self._powers = [term for term in design.terms if term.power is not None]
         self._others = [term for term in design.terms if term.power is None]
         self._has_intercept = bool(self._powers) and self._powers[0].power == 0
         self._middle = window.landmarks["middle"]
         self._half_width = (window.instants[-1] - self._middle) or Fraction(1)
         self._centres: list[Any] = []
+        self._absorbed = signal.offset * self._has_intercept
+        self._offset = float(_number((signal.offset - self._absorbed) / self.count))
 
-        columns = np.column_stack([*self._polynomial_columns(), *map(self._other_column, self._others)])
-        self._root_weights = np.sqrt(self._sample_weights())
-        penalised = [term for term in design.terms if design.ridge and term.power != 0]
-        penalties = [np.array(self._coefficient(term), float) * float(design.ridge) ** 0.5 for term in penalised]
-        system = np.vstack([columns * self._root_weights[:, None], *penalties])
-        self._sizes = np.abs(system).max(axis=0)
-        self._system = system / self._sizes
-        self.columns: Floats = columns / self._sizes
-        singular_values = np.linalg.svd(self._system, compute_uv=False)
-        self._smallest = max(float(singular_values[-1]), _EPSILON * float(singular_values[0]))
-        self._condition = float(singular_values[0]) / self._smallest
+        with np.errstate(all="ignore"):
+            columns = np.column_stack([*self._polynomial_columns(), *map(self._other_column, self._others)])
+            self._root_weights = np.sqrt(self._sample_weights())
+            penalised = [term for term in design.terms if design.ridge and term.power != 0]
+            root = _mp.sqrt(_number(design.ridge))
+            penalties = [np.array([root * part for part in self._coefficient(term)], float) for term in penalised]
+            system = np.vstack([columns * self._root_weights[:, None], *penalties])
+            self._sizes = np.abs(system).max(axis=0)
+            self._system = system / self._sizes
+            self.columns: Floats = columns / self._sizes
+        self._margin = 8 * np.sqrt(sum(system.shape)) * _EPSILON
+        self._smallest = self._condition = 1.0
+        self.can_tell = bool(np.isfinite(self._system).all() and np.isfinite(self.columns).all())
+        """Whether float64 can make this fit at all."""
+        if self.can_tell:
+            largest, *_, smallest = np.linalg.svd(self._system, compute_uv=False).repeat(2).tolist()
+            self._smallest = max(smallest, _EPSILON * largest)
+            self._condition = largest / self._smallest
+            self.can_tell = self._condition * self._margin < 1  # or the first-order bound below does not hold
+        else:
+            self.columns = np.ones_like(columns)
 
-    def physical(self, counts: NDArray[np.int64]) -> Floats:
-        return np.asarray(counts * float(self._signal.scale) + float(self._signal.offset))
+    @property
+    def _landmarks(self) -> dict[str, Any]:
+        return {name: _number(time) for name, time in self._design.window.landmarks.items()}
+
+    def levels(self, counts: NDArray[np.int64]) -> Floats:
+        """What `fit` fits: the physical values over `count`, less any offset that the intercept absorbs."""
+        return np.asarray(counts * (1.0 if self._signal.scale > 0 else -1.0) + self._offset)
 
     def fit(self, counts: NDArray[np.int64]) -> tuple[Floats, Floats]:
         """For each row of counts, its coefficients on `columns`, and how far out they may be in 2-norm."""
         right = np.zeros((len(self._system), len(counts)))
-        right[: counts.shape[1]] = (self.physical(counts) * self._root_weights).T
+        right[: counts.shape[1]] = (self.levels(counts) * self._root_weights).T
+        if not (self.can_tell and np.isfinite(right).all()):
+            return np.zeros((len(counts), self.columns.shape[1])), np.full(len(counts), np.inf)
         solution = np.linalg.lstsq(self._system, right, rcond=0)[0]
         residual = np.linalg.norm(right - self._system @ solution, axis=0)
-        rounding = abs(float(self._signal.offset)) * np.linalg.norm(self._root_weights)
+        rounding = abs(self._offset) * np.linalg.norm(self._root_weights)
         # The first-order perturbation bound for least squares, with a margin for the size of the problem.
         sensitivity = self._condition * (np.linalg.norm(solution, axis=0) + residual / self._smallest)
-        margin = 8 * np.sqrt(sum(self._system.shape)) * _EPSILON
-        return solution.T, margin * (sensitivity + rounding / self._smallest)
+        return solution.T, self._margin * (sensitivity + rounding / self._smallest)
 
     @property
     def is_wave(self) -> NDArray[np.bool_]:
         """Which of `columns` are harmonics."""
         return np.array([bool(term.frequency) for term in (*self._powers, *self._others)])
 
-    def form(self, expression: Expression) -> tuple[Floats, float]:
-        """A linear output as a vector to multiply `fit`'s coefficients by, and a constant."""
+    @_mp.workdps(_FORM_DIGITS)  # type: ignore[untyped-decorator]
+    def form(self, expression: Expression, unit: Fraction = Fraction(1)) -> tuple[Floats, float]:
+        """A linear output over `unit`, as a vector to multiply `fit`'s coefficients by, and a constant."""
 
         def with_origin(values: Sequence[Any]) -> Any:
             # The expression is evaluated at zero coefficients and at each unit vector, all at once.
@@ -100,8 +121,12 @@ class Reference:
         used = (term for term in self._design.terms if term.name in expression.names)
         names = self._landmarks | {term.name: with_origin(self._coefficient(term)) for term in used}
         arithmetic = Arithmetic(_number, {**_PRECISE.functions, **functions}, _PRECISE.constants)
-        values = expression.evaluate(arithmetic, names)
-        return np.array(values[1:] - values[0], float) / self._sizes, float(values[0])
+        values = expression.evaluate(arithmetic, names) / _number(unit)
+        gains = values[1:] - values[0]
+        vector = (
+            np.array(gains * _number(self.count) / self._sizes, float) if self.can_tell else 0 * self.columns[0]
+        )
+        return vector, float(values[0] + gains[0] * _number(self._absorbed))
 
     def _polynomial_columns(self) -> list[Floats]:
         if not self._powers:
@@ -109,7 +134,7 @@ class Reference:
         instants = self._design.window.instants
         centred = np.array([float((time - self._middle) / self._half_width) for time in instants])
         columns = np.polynomial.chebyshev.chebvander(centred, len(self._powers) - 1).T
-        return list(columns if self._has_intercept else columns * np.array(instants, float))
+        return list(columns if self._has_intercept else columns * np.array(list(map(_number, instants)), float))
 
     def _other_column(self, term: Term) -> Floats:
         if term.frequency:
@@ -124,8 +149,9 @@ class Reference:
         window = self._design.window
         series: Mapping[str, Sequence[Fraction]] = {TIME: window.instants, **window.variables}
         used = {name: values for name, values in series.items() if name in expression.names}
+        landmarks = self._landmarks
         return [
-            expression.evaluate(_PRECISE, self._landmarks | {name: _number(v[i]) for name, v in used.items()})
+            expression.evaluate(_PRECISE, landmarks | {name: _number(v[i]) for name, v in used.items()})
             for i in range(window.length)
         ]
 

@@ -1,6 +1,7 @@
 """Windows and series of counts as calls of `fit`, `fit_ring` and the stream's functions."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
@@ -126,6 +127,8 @@ class Calls:
         ahead = float(recent[-1]) + float(recent[-1] - recent[0]) * 2 ** random.uniform(-6, 4) * random.choice(
             [1, 1, 1, 0, -1]
         )
-        value = float(signal.offset) + float(signal.scale) * ahead
+        value = signal.offset + signal.scale * Fraction(ahead)
         channels = self._fitted.parameters.values()
-        return (tuple(int(made_valid(np.array((value - float(c.offset)) / float(c.scale)), c)) for c in channels),)
+        return (
+            tuple(c.reading_near(min(max(round((value - c.offset) / c.scale), c.low), c.high)) for c in channels),
+        )

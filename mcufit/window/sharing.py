@@ -153,7 +153,7 @@ def _mixed(alone: Linear, terms: Sequence[tuple[Fraction, Sequence[tuple[int, Su
     factors = []
     for factor, parts in terms:
         reach = Fraction(sum(abs(count) * (total.span[1] - total.span[0]) for count, total in parts), 2)
-        tolerance = allowed * _MIX_SHARE / reach
+        tolerance = allowed * _MIX_SHARE / (reach or 1)  # every weight can round to zero
         shortest = _shortest(factor, tolerance)
         if flat := abs(sum(count * sum(total.weights) for count, total in parts)):
             # A flat signal must stay within the half step that the shift rounds away.

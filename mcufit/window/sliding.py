@@ -130,7 +130,7 @@ class Levels:
                 if factor:
                     term = self._multiple(abs(factor), k, total.wide)
                     text = f"{text or '0u'} - {term}" if factor < 0 else f"{text} + {term}" if text else term
-            yield f"sums.{total.name} = ({total.type.c_name})({text});"
+            yield f"sums.{total.name} = ({total.type.c_name})({text or '0u'});"
 
     def _multiple(self, factor: int, k: int, wide: bool) -> str:
         if factor == 1:

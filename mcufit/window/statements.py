@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from mcufit.cores import Isa
+from mcufit.emit.names import local
 from mcufit.fixed.types import INT64
 from mcufit.window.burst_code import BurstCode, burst_code
 from mcufit.window.expressions import Expressions, bare, constant
@@ -21,6 +22,10 @@ def statements(
 
     The helpers for any LDM that it needs join `bursts`.
     """
+    flags = {ops.flags_of(op) for op in ops.flattened(program.ops) if isinstance(op, ops.Guard)}
+    program = program._replace(
+        ops=ops.renamed(program.ops, lambda name: name if name in flags else local(name, prefix))
+    )
     return list(_Writer(program, isa, prefix, table, into, bursts).block(program.ops, {}))
 
 

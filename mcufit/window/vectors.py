@@ -36,7 +36,7 @@ def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tr
     """
     step = linear.scale / (1 << linear.shift)
     numerators, denominator = residues(linear.row, linear.weights, step)
-    residue = np.array([numerator / denominator for numerator in numerators])
+    residue = np.array([numerator / (denominator << linear.shift) for numerator in numerators])
     weights = np.array(linear.weights, object)
     low, high = valid_ends(signal)
     found = []
@@ -49,7 +49,7 @@ def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tr
         totals = (
             weights @ corner.astype(object) + linear.start + (weights[places] * moves.astype(object)).sum(axis=1)
         )
-        dropped = (totals % (1 << linear.shift)).astype(float)
+        dropped = (totals % (1 << linear.shift) / (1 << linear.shift)).astype(float)
         best = np.argmax(side * ((residue[places] * moves).sum(axis=1) - dropped))
         np.add.at(corner, places[best], moves[best])
         found.append(corner)

@@ -26,8 +26,12 @@ def views_of(design: Design, signal: Channel, counts: Counts | None) -> list[Vie
         return []
     starts = whole[:: -(-len(whole) * window.length // _MOST_SAMPLES)]
     windows, reference = sliding_window_view(series, window.length)[starts], Reference(design, signal)
-    measured, fitted = reference.physical(windows), reference.fit(windows)[0] @ reference.columns.T
-    ranked = np.argsort(np.square(measured - fitted).sum(axis=1), kind="stable")
+    if not reference.can_tell:
+        return []
+    residuals = reference.levels(windows) - reference.fit(windows)[0] @ reference.columns.T
+    ranked = np.argsort(np.square(residuals).sum(axis=1), kind="stable")
+    measured = windows * float(signal.scale) + float(signal.offset)
+    fitted = measured - residuals * float(reference.count)
     among = f"{len(starts):,} windows" + (
         f", spread evenly over all {len(whole):,}" if len(starts) < len(whole) else ""
     )

@@ -30,10 +30,10 @@ def test_check_fails_on_missing_stale_and_edited_files_and_writes_nothing(folder
     assert cli("generate", "meter.toml", "-o", "out", "--check").returncode == 0
     assert mcufit.stale_files("meter.toml", "out", header_only=True)
 
-    source.write_text("edited")
+    source.write_text(edited := source.read_text() + "int edited;")
     done = cli("generate", "meter.toml", "-o", "out", "--check", "--json")
     assert (done.returncode, json.loads(done.stdout)) == (1, {"passed": False, "stale": ["out/meter.c"]})
-    assert source.read_text() == "edited"
+    assert source.read_text() == edited
 
     mcufit.generate("meter.toml", "out")
     (folder / "sample times.csv").write_text("t\n0\n1\n3\n")

@@ -23,6 +23,9 @@ import mcufit
 from tests.docs.exempt import EXEMPT
 from tests.support import ROOT, tool, user_environment
 
+# The README does not ask for these, so a page stops where it needs one that is not installed.
+OPTIONAL_TOOLS = {"arm-none-eabi-gcc", "cmake", "cppcheck", "ninja", "qemu-system-arm"}
+
 
 def is_exempt(line):
     command = re.sub(r"\s+#.*", "", line).strip()
@@ -30,6 +33,8 @@ def is_exempt(line):
 
 
 def shell(script, folder):
+    for name in set(re.findall(r"[\w+-]+", script)) & OPTIONAL_TOOLS:
+        tool(name)
     command = [tool("bash"), "-euxo", "pipefail", "-c", script]
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     done = subprocess.run(command, cwd=folder, env=user_environment(), timeout=300, **options)

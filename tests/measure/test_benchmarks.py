@@ -5,24 +5,19 @@ import pytest
 
 import mcufit
 from benchmarks import cache
-from benchmarks.cells import WINDOWS, kernel_of, named_spec, sample_count
+from benchmarks.cells import named_spec, sample_count
 from benchmarks.document import with_reports
 from benchmarks.peers import measure_peers
 from benchmarks.report import Report, ratio_targets
 from benchmarks.suites.sweep import draw
 from benchmarks.window_peers import real_weights, rivals
 from mcufit.target.program import Request
-from tests.support import shared, tool
+from tests.support import tool
 
 
 @pytest.fixture(autouse=True)
 def empty_cache(monkeypatch, tmp_path):
     monkeypatch.setattr(cache, "CACHE", tmp_path)
-
-
-@pytest.mark.parametrize("name", WINDOWS)
-def test_each_spec_is_the_reference_one(name):
-    assert kernel_of(named_spec(name)).outputs == mcufit.load(shared(f"specs/{name}.toml")).outputs
 
 
 def test_peers_get_the_least_squares_weights():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import mcufit
 from mcufit.verify.compare import verify
 from mcufit.verify.workload import workload
+from tests.recordings import FAULT, made_up_or_public
 from tests.streams.kernels import (
     SANITIZED,
     assert_compiles_silently,
@@ -17,7 +18,7 @@ from tests.streams.kernels import (
     run_c,
     spec,
 )
-from tests.support import shared
+from tests.support import reference_spec
 
 QUALITY = {"left": "residual_rms()", "quality": "r_squared()", "all": "rms()"}
 PHASOR = {"size": "amplitude(1)", "angle": "phase(2)", "distortion": "thd()"}
@@ -128,26 +129,27 @@ def test_no_bits_are_undefined_behaviour(name, tmp_path):
     assert run_c(tables, main, tmp_path, SANITIZED) == "20000"
 
 
-def fault_record(column):
-    return np.loadtxt(shared("data/mains/generator_fault_60Hz_fs5760.csv"), int, delimiter=",", skiprows=1)[
-        ::4, column
-    ]
+fault = made_up_or_public(*FAULT)
+
+
+def voltages(fault):
+    return np.loadtxt(fault, int, delimiter=",", skiprows=1)[::4, 1]
 
 
 @pytest.mark.parametrize("board", [None, "sim-m4"])
-def test_mains24_follows_the_generator_fault(board):
-    path, record = shared("specs/mains24.toml"), shared("data/mains/generator_fault_60Hz_fs5760.csv")
+def test_mains24_follows_the_generator_fault(board, fault):
+    path, record = reference_spec("mains24"), fault
     replay = {"data": record, "column": "VA", "every": 4, "counts": True}
     verdict = mcufit.hil(path, board=board, save=None, **replay) if board else mcufit.check(path, **replay)
     assert_passes(verdict)
-    assert verdict.statuses["recording"] == {"OK": len(fault_record(1)) - 23}
+    assert verdict.statuses["recording"] == {"OK": len(voltages(fault)) - 23}
 
 
-def test_the_residual_does_not_cancel_on_the_generator_fault():
-    windows = np.lib.stride_tricks.sliding_window_view(fault_record(1), 24)
+def test_the_residual_does_not_cancel_on_the_generator_fault(fault):
+    windows = np.lib.stride_tricks.sliding_window_view(voltages(fault), 24)
     spectra = np.fft.rfft(windows)
     spectra[:, [0, 1, 3, 5, 7]] = 0
-    with calling(shared("specs/mains24.toml")) as call:
+    with calling(reference_spec("mains24")) as call:
         counts = np.array([call.fit(window)["noise"] for window in windows]) / 0.7486072
     assert np.abs(counts - np.fft.irfft(spectra).std(axis=1)).max() < 0.004
 
@@ -156,7 +158,7 @@ def test_relay24_ignores_the_decaying_offset_that_a_one_cycle_dft_does_not():
     time = np.arange(72) / 1440
     current = 800 * (np.exp(-time / 0.03) - np.cos(2 * np.pi * 60 * time))
     windows = np.lib.stride_tricks.sliding_window_view(np.rint(current), 24)
-    with calling(shared("specs/relay24.toml")) as call:
+    with calling(reference_spec("relay24")) as call:
         fitted = np.array([np.hypot(*call.fit(window).values()) for window in windows]) / 1.8779338598
     assert np.abs(fitted / 800 - 1).max() < 0.001
     assert np.abs(np.abs(np.fft.rfft(windows)[:, 1]) / 12 / 800 - 1).max() > 0.1

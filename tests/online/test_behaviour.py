@@ -152,8 +152,11 @@ def test_rows_older_than_the_span_leave_a_window_and_end_a_total():
 
 
 @pytest.mark.parametrize("online", [{"samples": 8}, {"forgetting": "0.9"}], ids=str)
-def test_a_clock_that_steps_back_starts_afresh(online):
-    assert statuses(line(online, x=CLOCK), session([(100, 1), (200, 2), (199, 3)]))[-1] == "NOT_READY"
+def test_a_clock_that_steps_back_past_its_span_starts_afresh(online):
+    assert (
+        statuses(line(online, x=CLOCK), session([(100, 1), (200, 2), ((199 - CLOCK["span"]) % 2**32, 3)]))[-1]
+        == "NOT_READY"
+    )
 
 
 @pytest.mark.parametrize(

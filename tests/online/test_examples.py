@@ -8,10 +8,13 @@ import mcufit
 from mcufit.kernel import Status
 from mcufit.recording import read_recording
 from mcufit.target.host import host_runner
-from tests.support import ROOT, STRICT, shared, tool
+from tests.recordings import HOUSE, made_up_or_public
+from tests.support import ROOT, STRICT, reference_spec, tool
 
 EXAMPLES = ROOT / "examples"
-YEAR = "data/smart_meter/uci_household_2008_hourly.csv"
+
+
+house = made_up_or_public(*HOUSE)
 
 
 def run_example(job, name, folder, text=""):
@@ -40,9 +43,9 @@ def test_the_forecast_example_scores_as_numpy_does(tmp_path):
     assert repeat == pytest.approx(np.abs(np.diff(peak[24:])).mean(), abs=0.001)
 
 
-def test_a_year_of_a_meter_is_within_the_bound_of_numpy_and_nearly_all_ok():
-    kernel = mcufit.load(shared("specs/peak24.toml"))
-    counts = read_recording(shared(YEAR), kernel.channels).counts
+def test_a_house_is_within_the_bound_of_numpy_and_nearly_all_ok(house):
+    kernel = mcufit.load(reference_spec("peak24"))
+    counts = read_recording(house, kernel.channels).counts
     (scenario,) = kernel.oracle.replay(counts)
     with host_runner(kernel) as runner:
         replies = list(zip(scenario.calls, runner.run(scenario.calls), strict=True))
@@ -56,7 +59,7 @@ def test_a_year_of_a_meter_is_within_the_bound_of_numpy_and_nearly_all_ok():
         for solve, reply, value in zip(solves, predictions, wanted, strict=True)
         if solve.status == reply.status == Status.OK
     ]
-    assert len(solves) == 8784 - 24
+    assert len(solves) == len(house.read_text().splitlines()) - 25
     assert len(errors) >= 0.999 * len(solves)
     assert max(errors) <= output.max_error <= 0.0025 / 2
 

@@ -91,11 +91,18 @@ def test_a_tables_text_stays_text(visit, tmp_path):
 @pytest.mark.parametrize(
     ("modules", "programs", "notes", "has_plots"),
     [
-        (["unicorn"], True, ["needs the package 'unicorn'"], True),
-        (["ziglang", "matplotlib"], False, ["The C was not run", "no C compiler for Arm", "no plots"], False),
+        (["unicorn"], True, ["Not checked on Armv6-M, Armv7-M, DSP", "needs the package 'unicorn'"], True),
+        (
+            ["ziglang", "matplotlib"],
+            False,
+            ["The C was not run", "on Armv6-M", "on Helium", "no C compiler for Arm", "no plots"],
+            False,
+        ),
     ],
 )
 def test_missing_tools_leave_notes(visit, tmp_path, monkeypatch, modules, programs, notes, has_plots):
+    if programs:
+        tool("qemu-system-arm")
     for name in modules:
         monkeypatch.setitem(sys.modules, name, None)
     if not programs:

@@ -1,6 +1,7 @@
 """What a newcomer gets wrong, and what the commands then say."""
 
 import json
+import re
 from importlib.metadata import version
 
 import pytest
@@ -73,7 +74,8 @@ def test_a_grid_is_its_variables_row_by_row_from_the_centre():
     def plane(**window):
         model = {"terms": {"a": "x", "b": "y"}}
         kernel = mcufit.load({"window": window, "signal": {"range": [0, 99]}, "model": model})
-        return [text.replace(kernel.summary[0], "") for text in kernel.files.values()]  # it names a grid as one
+        # The summary names a grid as one, and the header's checksum covers that.
+        return [re.sub(r"HEADER_ID.*", "", text.replace(kernel.summary[0], "")) for text in kernel.files.values()]
 
     by_hand = {"x": [-1, 0, 1] * 2, "y": [-0.5] * 3 + [0.5] * 3}
     assert plane(grid={"columns": 3, "rows": 2}) == plane(variables=by_hand)

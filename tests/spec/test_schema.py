@@ -12,7 +12,7 @@ from mcufit.algebra import expression, real
 from mcufit.spec import channel, model, names, online, window
 from mcufit.spec.document import read_spec
 from tests.spec.test_new import JOBS
-from tests.support import ROOT, cli, shared
+from tests.support import ROOT, cli
 
 SCHEMA = json.loads((ROOT / "docs/spec.schema.json").read_text())
 TABLES = {"Spec": SCHEMA, **SCHEMA["$defs"]}
@@ -27,15 +27,12 @@ def test_the_committed_schema_is_fresh():
     assert json.loads(cli("schema").stdout) == SCHEMA, "Run mcufit schema > docs/spec.schema.json"
 
 
-def test_it_accepts_the_shared_specs():
-    paths = list(shared("specs").glob("*.toml"))
-    assert paths
-    for path in paths:
-        VALIDATOR.validate(tomllib.loads(path.read_text()))
-
-
 def test_it_accepts_the_examples_and_the_starters(tmp_path):
-    found = [path for folder in ("examples", "benchmarks", "hil") for path in (ROOT / folder).rglob("*.toml")]
+    found = [
+        path
+        for folder in ("examples", "benchmarks", "hil", "tests/golden")
+        for path in (ROOT / folder).rglob("*.toml")
+    ]
     tables = [
         tomllib.loads(path.read_text()) for path in (*found, *(mcufit.new(job, tmp_path)[0] for job in JOBS))
     ]

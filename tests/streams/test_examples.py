@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import mcufit
+from tests.recordings import DISCHARGE, is_public, made_up_or_public
 from tests.streams.kernels import assert_passes
-from tests.support import ROOT, STRICT, shared, tool
+from tests.support import ROOT, STRICT, tool
 
 EXAMPLES = ROOT / "examples"
 
@@ -55,8 +56,10 @@ def test_the_relay_beats_the_dft_even_with_the_wrong_time_constant(tmp_path):
     assert (fitted < plain / 8).all()
 
 
-def test_the_battery_gives_numpys_time_to_three_volts(tmp_path):
-    record = shared("data/sensors/battery_enertech_1C_discharge.txt")
+record = made_up_or_public(*DISCHARGE)
+
+
+def test_the_battery_gives_numpys_time_to_three_volts(record, tmp_path):
     lines = printed(built("battery", tmp_path), record.read_text()).splitlines()
     raw = np.loadtxt(record)[:, 1]
     volts, page = np.rint(raw * 4095 / 4.5) * 4.5 / 4095, (EXAMPLES / "battery" / "README.md").read_text("utf-8")
@@ -67,7 +70,7 @@ def test_the_battery_gives_numpys_time_to_three_volts(tmp_path):
         slope, level = np.polyfit(np.arange(-59, 1), volts[int(second) - 59 : int(second) + 1], 1)
         minutes = max(0, (3 - level) / slope / 60)
         assert list(map(float, left)) == ([pytest.approx(minutes, abs=0.015)] if minutes < 60 else [])
-        if f"| {second} s |" in page:
+        if is_public(record) and f"| {second} s |" in page:
             assert (
                 f"| {second} s | {now} V | {left[0]} min | {(np.argmax(raw <= 3) - int(second)) / 60:.2f} min |"
                 in page

@@ -5,8 +5,8 @@ from scipy.signal import savgol_filter
 import mcufit
 from mcufit.kernel import Call, Status
 from mcufit.target.simulator import Simulator
+from tests.recordings import DISCHARGE, made_up_or_public
 from tests.streams.kernels import assert_compiles_silently, assert_passes, assert_runs_on, calling, run_c, spec
-from tests.support import shared
 
 LINE, WAVE = {"degree": 1}, {"harmonics": {"frequency": "1/12"}}
 SMOOTH = {"smooth": {"value": "fit(middle)", "type": "int16", "resolution": 1}}
@@ -140,9 +140,12 @@ def test_int16_overflows_where_it_does_not_fit_and_the_rest_of_the_block_is_good
     assert set(np.array(reply.values)[~fits]) == {0xA5A5 - 0x10000}  # as the runner had filled them
 
 
-def test_a_recording_is_replayed_through_the_stream_too():
+record = made_up_or_public(*DISCHARGE)
+
+
+def test_a_recording_is_replayed_through_the_stream_too(record):
     tables = spec(64, [0, 4095], LINE, signal={"scale": "4.5 / 4095", "column": 2}, stream=True)
-    verdict = mcufit.check(tables, data=shared("data/sensors/battery_enertech_1C_discharge.txt"))
+    verdict = mcufit.check(tables, data=record)
     assert_passes(verdict)
     assert verdict.statuses["recording, streamed"]["OK"] > 100
 

@@ -6,8 +6,13 @@ import mpmath
 import pytest
 
 import mcufit
-from tests.support import shared, tool
+from tests.recordings import FILIP, THERMISTOR, THERMOCOUPLE, is_public, made_up_or_public
+from tests.support import reference_spec, tool
 from tests.trained.curves import assert_within_bounds, channel, every_count, least_squares, polynomial
+
+type_k = made_up_or_public(*THERMOCOUPLE)
+thermistor = made_up_or_public(*THERMISTOR)
+filip = made_up_or_public(*FILIP)
 
 
 def numbers(path):
@@ -15,10 +20,17 @@ def numbers(path):
     return [[mpmath.mpf(cell) for cell in row] for row in rows if row and row[0].lstrip("-").isdigit()]
 
 
-def test_the_thermocouple_is_right_on_every_input():
-    kernel = mcufit.load(shared("specs/thermocouple.toml"))
+def test_the_thermocouple_is_right_on_every_input(type_k):
+    kernel = mcufit.load(
+        {
+            "trained": {"data": str(type_k), "target": "temperature_C"},
+            "inputs": {"emf": channel(0, 20644, scale=0.001, column="emf_mV")},
+            "model": {"degree": 9},
+            "outputs": {"celsius": {"value": "prediction", "resolution": 0.001}},
+        }
+    )
     with mpmath.workprec(400):
-        rows = [row for row in numbers(shared("data/thermocouple/type_k.csv")) if 0 <= row[0] <= 500]
+        rows = [row for row in numbers(type_k) if 0 <= row[0] <= 500]
         powers = least_squares([[emf**k for k in range(10)] for _, emf in rows], [t for t, _ in rows])
     assert kernel.outputs[0].max_error < 0.001
     assert (kernel.facts["rows"], sum(kernel.facts["rows_left_out"].values())) == (501, 1142)
@@ -28,13 +40,11 @@ def test_the_thermocouple_is_right_on_every_input():
 
 def test_the_thermocouple_is_fifteen_times_faster_than_float_horner():
     tool("arm-none-eabi-gcc")
-    assert (
-        mcufit.bench(shared("specs/thermocouple.toml"), "cortex-m0plus").functions["predict"].cycles <= 2576 / 15
-    )
+    assert mcufit.bench(reference_spec("thermocouple"), "cortex-m0plus").functions["predict"].cycles <= 2576 / 15
 
 
-def test_a_thermistor_through_a_divider_by_steinhart_and_hart():
-    path = shared("data/sensors/thermistor_murata_NCP18XH103.csv")
+def test_a_thermistor_through_a_divider_by_steinhart_and_hart(thermistor):
+    path = thermistor
     spec = {
         "trained": {"data": str(path), "target": "1 / (Temperature + 273.15)"},
         "inputs": {"R": channel(200, 3900, column="Resistance", counts="4095 * R / (R + 10000)")},
@@ -57,9 +67,13 @@ def test_a_thermistor_through_a_divider_by_steinhart_and_hart():
     assert mcufit.check(kernel, data=path).statuses["recording"] == {"OK": 34}
 
 
-def test_filip_keeps_its_precision_on_the_chip(tmp_path):
-    lines = shared("data/nist_strd/Filip.dat").read_text().splitlines()
+def test_filip_keeps_its_precision_on_the_chip(filip, tmp_path):
+    lines = filip.read_text().splitlines()
     certified = [line.split()[1] for line in lines[:60] if line.strip().startswith("B") and len(line.split()) == 3]
+    if not is_public(filip):
+        with mpmath.workprec(400):
+            rows = [list(map(mpmath.mpf, line.split())) for line in lines[60:]]
+            certified = least_squares([[x**k for k in range(11)] for _, x in rows], [y for y, _ in rows])
     (tmp_path / "filip.txt").write_text("\n".join(lines[60:]))
     kernel = mcufit.load(
         {

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 import mcufit
 from mcufit import Status
 from mcufit.target.toolchain import host_compiler
-from tests.support import STRICT, shared
+from tests.support import STRICT, reference_spec, shared
 from tests.window.specs import TABLE, assert_fit, fitted, random_spec, spec
 
 LINE = {"degree": 1}
@@ -98,7 +98,7 @@ def test_a_flat_signal_comes_out_exactly():
 
 @pytest.mark.parametrize("name", ["harmonics24", "relay24", "uneven16"])
 def test_rounded_weights_that_should_cancel_do(name):
-    kernel = mcufit.load(shared(f"specs/{name}.toml"))
+    kernel = mcufit.load(reference_spec(name))
     (reply,) = kernel.oracle.run([mcufit.Call("fit", ([1234] * len(kernel.outputs[0].weights),))])
     assert {v for o, v in zip(kernel.outputs, reply.values, strict=True) if o.name != "intercept"} == {0}
 
@@ -127,7 +127,7 @@ def test_condition_number_and_noise_gain_of_a_small_line():
 
 @pytest.mark.parametrize("name", TABLE)
 def test_the_bound_is_tight_and_within_the_default(name):
-    kernel = mcufit.load(shared(f"specs/{name}.toml"))
+    kernel = mcufit.load(reference_spec(name))
     verdict = mcufit.check(kernel)
     assert verdict.passed
     for seen, output in zip(verdict.outputs, kernel.outputs, strict=True):

@@ -8,7 +8,8 @@ import pytest
 
 import mcufit
 from mcufit.target.toolchain import host_compiler
-from tests.support import STRICT, cli, shared
+from tests.recordings import HOUSE, made_up_or_public
+from tests.support import STRICT, cli, reference_spec
 from tests.window.specs import spec
 
 GOOD = """
@@ -32,14 +33,17 @@ def meter(tmp_path):
     return tmp_path / "meter.toml"
 
 
-def test_the_main_job_on_real_data(tmp_path):
-    trend, data = shared("specs/trend24.toml"), shared("data/smart_meter/uci_household_2008_hourly.csv")
+house = made_up_or_public(*HOUSE)
+
+
+def test_the_main_job_on_real_data(house, tmp_path):
+    trend, data = reference_spec("trend24"), house
     made = cli("generate", trend, "-o", tmp_path)
     assert made.returncode == 0 and "next_hour" in made.stdout and "noise gain" in made.stdout
     checked = cli("check", trend, "--dir", tmp_path, "--data", data, "--column", "active_power_mean_kW", "--json")
     report = json.loads(checked.stdout)
     assert checked.returncode == 0 and report["passed"]
-    assert report["statuses"]["recording"]["OK"] > 8700
+    assert report["statuses"]["recording"]["OK"] == len(house.read_text().splitlines()) - 24
     assert all(0 < seen["worst_error"] <= seen["max_error"] for seen in report["outputs"].values())
 
 
@@ -60,7 +64,7 @@ def test_check_fails_on_stale_or_edited_files(meter, tmp_path):
 
 
 def test_a_changed_weight_fails_check_and_hil(tmp_path):
-    uneven = shared("specs/uneven16.toml")
+    uneven = reference_spec("uneven16")
     kernel = mcufit.generate(uneven, tmp_path)
     changed = re.sub(r"(uneven16_weights\[\d+\] = \{\s+)[^,]+", r"\g<1>77", kernel.files["uneven16.c"])
     (tmp_path / "uneven16.c").write_text(changed)

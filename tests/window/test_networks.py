@@ -100,7 +100,7 @@ def test_every_mix_gives_the_plans_bits(seed, core, monkeypatch):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
-@pytest.mark.parametrize("level", ["0", "s", "2"])
+@pytest.mark.parametrize("level", ["g", "s", "2"])
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m23"])
 def test_fixed_registers_leave_room_for_a_frame_pointer(core, level, compiler):
     for tables in (spec(96, {"degree": 1}), spec(25, {"degree": 2}, range=[-32768, 32767])):

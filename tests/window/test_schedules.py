@@ -11,7 +11,7 @@ from mcufit.target.simulator import Simulator
 from mcufit.window import paths
 from mcufit.window.schedule import choose
 from mcufit.window.schedule.builder import Builder, UnfitError
-from tests.support import STRICT, shared
+from tests.support import STRICT, reference_spec
 from tests.window.specs import TABLE, random_spec, spec
 
 CORES = ["cortex-m0plus", "cortex-m3", "cortex-m4"]
@@ -73,14 +73,14 @@ def test_every_candidate_for_a_long_line_of_narrow_samples(length, bits, core, m
 def test_random_specs_give_the_same_bits_on_every_core(seed):
     kernel = mcufit.load(random_spec(seed))
     for turn, core in enumerate([*CORES, "cortex-m55"], seed):
-        compiler, level = [("gcc", "2"), ("clang", "2"), ("gcc", "s"), ("gcc", "2"), ("gcc", "0")][turn % 5]
+        compiler, level = [("gcc", "2"), ("clang", "2"), ("gcc", "s"), ("gcc", "2"), ("gcc", "g")][turn % 5]
         assert_same_bits(kernel, Simulator(kernel, core, compiler, level, STRICT))
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("name", TABLE)
 def test_reference_specs_take_one_time_and_give_the_hosts_bits(name, compiler):
-    kernel = mcufit.load(shared(f"specs/{name}.toml"))
+    kernel = mcufit.load(reference_spec(name))
     calls = fit_calls(kernel)
     for core in CORES:
         simulator = Simulator(kernel, core, compiler, flags=STRICT)
@@ -92,7 +92,7 @@ def test_reference_specs_take_one_time_and_give_the_hosts_bits(name, compiler):
 
 @pytest.mark.parametrize("name", ["trend24", "harmonics24", "loadcell100"])
 def test_helium_runs_and_gives_the_hosts_bits(name):
-    kernel = mcufit.load(shared(f"specs/{name}.toml"))
+    kernel = mcufit.load(reference_spec(name))
     simulator = Simulator(kernel, "cortex-m55", "gcc", flags=STRICT)
     assert_same_bits(kernel, simulator)
     assert "#include <arm_mve.h>" in kernel.files[f"{name}.c"]
@@ -121,7 +121,7 @@ def test_one_core_keeps_only_its_path_and_the_portable_one(core):
     source = mcufit.load(spec(24, {"degree": 1}), core=core).files["kernel.c"]
     headings = [line for line in source.splitlines() if line.startswith("/* ---- ")]
     assert headings == [f"/* ---- {core_named(core).isa.value} ---- */", "/* ---- Portable ---- */"]
-    assert ("arm_acle.h" in source) == (core == "cortex-m4")
+    assert ("smlad" in source) == (core == "cortex-m4")
 
 
 @pytest.mark.parametrize("core", ["cortex-m3", "cortex-m4"])

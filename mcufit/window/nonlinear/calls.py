@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from mcufit.algebra.expression import Apply, Expression, Node, parse, walk
+from mcufit.algebra.printing import decimal
 from mcufit.algebra.real import constant
 from mcufit.errors import McufitError, suggest
 from mcufit.spec.channel import Channel
@@ -114,7 +115,7 @@ def _orders(node: Apply, design: Design) -> tuple[int, ...]:
     order = _constant(node.arguments[0], design)
     if order not in fitted:
         cure = f"Use one of {', '.join(map(str, fitted))}, or add" if fitted else "Add"
-        raise McufitError(f"the model has no harmonic {float(order):g}", f"{cure} it to [model] harmonics.")
+        raise McufitError(f"the model has no harmonic {decimal(order, 6)}", f"{cure} it to [model] harmonics.")
     return (int(order),)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import tau
 
+from mcufit.algebra.printing import nearest_float
 from mcufit.emit.text import figure
 from mcufit.errors import McufitError
 from mcufit.fixed.scale import ceil_log2, floor_log2, power_of_two, round_up
@@ -99,7 +100,7 @@ def described(
         min(high, top * scale),
         max_error,
         none=c_type.high if quantity.floors else None,
-        modulus=tau * float(abs(call.factor)) if call.function == "phase" else None,
+        modulus=tau * nearest_float(abs(call.factor)) if call.function == "phase" else None,
         note=" ".join(notes),
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from math import ceil
 
+from mcufit.algebra.printing import decimal
 from mcufit.errors import McufitError, located
 from mcufit.fixed.scale import floor_log2, power_of_two, round_up
 from mcufit.spec.channel import Channel
@@ -100,9 +101,9 @@ class _Draft:
             if floor >= first * _MOST_RAISED_FLOOR:
                 break
             floor *= 2
-        cause = f"a max_error of {float(self._allowed):.4g} cannot be met"
+        cause = f"a max_error of {decimal(self._allowed, 4)} cannot be met"
         if exact < HOPELESS:
-            cause += f"; the best is {float(round_up(exact * self._gain + self._scaling.error)):.4g}"
+            cause += f"; the best is {decimal(round_up(exact * self._gain + self._scaling.error), 4)}"
         request = self._call.request
         cure = (
             " or use a finer resolution" if request.resolution else " or use a wider type" if request.type else ""

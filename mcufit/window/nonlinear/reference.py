@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcufit.algebra.expression import parse
+from mcufit.algebra.printing import nearest_float
 from mcufit.spec.channel import Channel
 from mcufit.window.nonlinear.plan import Field
 from mcufit.window.nonlinear.quantities import THD_CEILING, Arrival
@@ -23,6 +24,13 @@ class Column(NamedTuple):
     values: Floats
     tolerances: Floats
     may_be_none: Flags
+
+    def where_finite(self, uncertainty: Floats) -> "Column":
+        """With any answer allowed where float64 has none. The verdict says so."""
+        known = np.isfinite(uncertainty) & np.isfinite(self.tolerances) & ~np.isinf(self.values)
+        return Column(
+            np.where(known, self.values, 0), np.where(known, self.tolerances, np.inf), self.may_be_none | ~known
+        )
 
 
 class Model(NamedTuple):
@@ -40,11 +48,11 @@ class Solved:
         self, reference: Reference, forms: Callable[[str], tuple[Floats, float]], counts: NDArray[np.int64]
     ) -> None:
         self.reference, self._forms = reference, forms
-        self.samples = reference.physical(counts)
+        self.samples = reference.levels(counts)
         self.coefficients, self.uncertainty = reference.fit(counts)
 
     def linear(self, form: tuple[Floats, float]) -> tuple[Floats, Floats]:
-        """A linear output's values and their tolerances."""
+        """A linear output's values and their tolerances. Those that `named` gives are in counts."""
         vector, constant = form
         values = self.coefficients @ vector + constant
         return values, self.uncertainty * math.hypot(*vector) + 4 * np.spacing(np.abs(values) + abs(constant))
@@ -68,16 +76,16 @@ def forms_of(reference: Reference) -> Callable[[str], tuple[Floats, float]]:
 
     def form(text: str) -> tuple[Floats, float]:
         if text not in known:
-            known[text] = reference.form(parse(text))
+            known[text] = reference.form(parse(text), reference.count)
         return known[text]
 
     return form
 
 
 def column_of(field: Field, solved: Solved, model: Model, parameters: Mapping[str, NDArray[np.int64]]) -> Column:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        values, tolerances, may_be_none = _unscaled(field, solved, model, parameters)
-    factor = float(field.call.factor)
+    values, tolerances, may_be_none = _unscaled(field, solved, model, parameters)
+    is_ratio = field.call.function in ("phase", "thd", "r_squared", "time_to")
+    factor = nearest_float(field.call.factor * (1 if is_ratio else solved.reference.count))
     return Column(
         values * factor,
         np.nan_to_num(tolerances) * abs(factor) + 8 * np.spacing(np.abs(np.nan_to_num(values) * factor)),
@@ -90,7 +98,8 @@ def _rms(values: Floats) -> Floats:
 
 
 def _unscaled(field: Field, solved: Solved, model: Model, parameters: Mapping[str, NDArray[np.int64]]) -> Column:
-    call, floor, never = field.call, float(field.setting.floor), np.zeros(len(solved.samples), bool)
+    call, floor = field.call, float(field.setting.floor / solved.reference.count)
+    never = np.zeros(len(solved.samples), bool)
 
     def floored(values: Floats, tolerances: Floats, size: Floats, doubt: Floats) -> Column:
         """NONE is due under half the floor, and allowed under all of it."""
@@ -124,14 +133,17 @@ def _unscaled(field: Field, solved: Solved, model: Model, parameters: Mapping[st
 
 
 def _time_to(field: Field, solved: Solved, model: Model, parameters: Mapping[str, NDArray[np.int64]]) -> Column:
-    call, quantity, floor = field.call, field.quantity, float(field.setting.floor)
+    call, quantity, count = field.call, field.quantity, solved.reference.count
+    floor = float(field.setting.floor / count)
     assert isinstance(quantity, Arrival)
     (now, doubt), (slope, slope_doubt) = solved.named("fit(last)"), solved.named("slope(last)")
     if isinstance(call.level, str):
         channel = model.parameters[call.level]
-        level = float(channel.offset) + float(channel.scale) * parameters[call.level]
+        level = (
+            nearest_float(channel.offset / count) + nearest_float(channel.scale / count) * parameters[call.level]
+        )
     else:
-        level = np.full(len(now), float(call.level))
+        level = np.full(len(now), nearest_float(call.level / count))
     horizon = float(quantity.high)
     gap, travel = call.direction * (level - now), call.direction * slope * horizon
     doubt = doubt + 4 * np.spacing(np.abs(level))
@@ -141,7 +153,7 @@ def _time_to(field: Field, solved: Solved, model: Model, parameters: Mapping[str
     values = np.where((time > horizon + margin) | (travel < floor / 2), np.nan, time)
     may_be_none = (time > horizon - margin) | (travel < floor)
     # The header's "within so much of the value": there 0 is right, and so is what a gap would give.
-    near = 2 * max(1, quantity.tolerance(field.setting)) * float(quantity.needs[0].grid)
+    near = 2 * max(1, quantity.tolerance(field.setting)) * float(quantity.needs[0].grid / count)
     passed, unsure = gap <= doubt, (gap > doubt) & (gap <= near + doubt) & (travel < floor)
     return Column(
         np.where(passed | unsure, 0.0, values),

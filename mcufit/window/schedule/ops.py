@@ -1,9 +1,9 @@
 """The operations that a schedule is made of. Variables are unsigned words of 32 or 64 bits, and wrap."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mcufit.fixed.types import IntType
 
@@ -275,6 +275,21 @@ def without_unused(ops: tuple[Op, ...]) -> tuple[Op, ...]:
         return tuple(op._replace(body=kept(op.body)) if type(op) is Loop else op for op in used)
 
     return kept(ops) if sources else ops
+
+
+_VARIABLES = {"name", "target", "targets", "base", "factor", "source", "spent", "other", "left", "right", "pair"}
+_VARIABLES |= {"weights", "sums", "kept", "adds", "body"}
+
+
+def renamed(item: Any, rename: Callable[[str], str]) -> Any:
+    """An operation, or a tuple of them, with other names for its variables."""
+    if isinstance(item, str):
+        return rename(item)
+    if hasattr(item, "_fields"):
+        return item._replace(
+            **{key: renamed(getattr(item, key), rename) for key in item._fields if key in _VARIABLES}
+        )
+    return tuple(renamed(each, rename) for each in item) if isinstance(item, tuple) else item
 
 
 def flags_of(guard: Guard) -> str:
