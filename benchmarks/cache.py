@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from mcufit.cores import CORES
 from mcufit.files import write_files
-from mcufit.target.toolchain import cross_compiler
+from mcufit.toolchain.compilers import cross_compiler
 
 T = TypeVar("T")
 ROOT = Path(__file__).parent.parent
@@ -28,7 +28,7 @@ def gcc_version() -> str:
 
 @cache
 def _tools() -> str:
-    sources = [ROOT / "mcufit" / "target" / f"{name}.py" for name in _MEASURING]
+    sources = [ROOT / "mcufit" / "sim" / f"{name}.py" for name in _MEASURING]
     sources += [ROOT / "mcufit" / "measure" / "figures.py"]
     sources += [ROOT / "benchmarks" / name for name in ("peers.py", "cmsis.py", "c/cmsis_compiler.h")]
     return f"{gcc_version()} {version('ziglang')} {sha256(b''.join(map(Path.read_bytes, sources))).hexdigest()}"

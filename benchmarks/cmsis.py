@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.cache import CACHE
 from mcufit.cores import CORES
 from mcufit.errors import McufitError
-from mcufit.target.toolchain import cross_compiler
+from mcufit.toolchain.compilers import cross_compiler
 
 VERSION = "1.10.3"
 

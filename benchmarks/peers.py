@@ -10,9 +10,9 @@ from benchmarks.cells import Counts
 from benchmarks.cmsis import VERSION, cmsis_flags, cmsis_source, newlib_headers
 from mcufit.cores import CORES, Core
 from mcufit.errors import McufitError
-from mcufit.target.program import Outcome, Request, compile_objects, link
-from mcufit.target.simulator import load_objects
-from mcufit.target.toolchain import cross_compiler
+from mcufit.sim.program import Outcome, Request, compile_objects, link
+from mcufit.sim.simulator import load_objects
+from mcufit.toolchain.compilers import cross_compiler
 
 Build = tuple[str, ...]
 BUILDS: tuple[Build, ...] = (

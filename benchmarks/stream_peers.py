@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from benchmarks.cache import cached
 from benchmarks.cmsis import cmsis_flags, cmsis_source
 from benchmarks.peers import fastest, measure_peers
-from mcufit.target.marshal import Buffer
-from mcufit.target.program import Request
-from mcufit.target.simulator import simulate_c
+from mcufit.sim.program import Request
+from mcufit.sim.simulator import simulate_c
+from mcufit.toolchain.marshal import Buffer
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]

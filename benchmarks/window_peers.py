@@ -12,8 +12,8 @@ from benchmarks.cells import Spec, kernel_of, sample_count
 from benchmarks.peers import fastest, measure_peers
 from mcufit.cores import CORES
 from mcufit.kernel import Call
-from mcufit.target.marshal import Buffer
-from mcufit.target.program import Outcome, Request
+from mcufit.sim.program import Outcome, Request
+from mcufit.toolchain.marshal import Buffer
 
 _SOURCE = (Path(__file__).parent / "c" / "window_peers.c.j2").read_text(encoding="utf-8")
 _TEMPLATE = Template(_SOURCE, trim_blocks=True, undefined=StrictUndefined)

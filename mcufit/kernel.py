@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from mcufit.cores import Core
-from mcufit.fixed.types import IntType
+from mcufit.exact.types import IntType
 from mcufit.spec.channel import Channel
 
 SIGNAL = "[signal]"
@@ -57,6 +57,11 @@ class Output:
     modulus: float | None = None  # errors are taken modulo this, as a phase's are
     note: str = ""
     weights: Sequence[Fraction] = field(default=(), repr=False)  # on each count, if it is linear in them
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The values that the field can hold. Its NONE is not one of them."""
+        return self.type.low, self.type.high - (self.none is not None)
 
 
 @dataclass(frozen=True)

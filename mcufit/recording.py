@@ -6,9 +6,9 @@ from pathlib import Path
 
 from flint import arb, ctx, fmpq
 
-from mcufit.algebra.expression import Expression
-from mcufit.algebra.real import CONSTANT_BITS, REALS, Real, UndefinedError, midpoint, rational, value_of
 from mcufit.errors import McufitError
+from mcufit.exact.expression import Expression
+from mcufit.exact.real import CONSTANT_BITS, REALS, Real, UndefinedError, midpoint, rational, value_of
 from mcufit.kernel import SIGNAL
 from mcufit.spec.channel import Channel, Input
 from mcufit.tables.body import counted, listed

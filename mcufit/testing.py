@@ -14,8 +14,8 @@ from mcufit.errors import McufitError, suggest
 if TYPE_CHECKING:
     from mcufit.api.generating import SpecLike
     from mcufit.api.hardware import BoardVerdict
+    from mcufit.hardware.board import Board
     from mcufit.kernel import Kernel, Parameter, Runner, Status
-    from mcufit.target.board import Board
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--board": {
@@ -73,7 +73,7 @@ class Device:
 
 
 def _argument(parameter: "Parameter", given: Any) -> Any:
-    from mcufit.fixed.types import IntType
+    from mcufit.exact.types import IntType
     from mcufit.kernel import Record, Role
 
     element, value = parameter.element, given
@@ -110,7 +110,7 @@ def _flashing(config: pytest.Config) -> dict[str, Any]:
 @pytest.fixture(scope="session")
 def mcufit_board(pytestconfig: pytest.Config) -> "Board":
     """The board that `--board` names."""
-    from mcufit.target.board import load_board
+    from mcufit.hardware.board import load_board
 
     board = load_board(pytestconfig.getoption("board"))
     is_shared = pytestconfig.getoption("port") or not (board.is_simulated or pytestconfig.getoption("qemu"))
@@ -155,8 +155,8 @@ def mcufit_device(
     pytestconfig: pytest.Config, mcufit_board: "Board", _mcufit_connection: ExitStack
 ) -> Callable[["SpecLike"], Device]:
     """`mcufit_device(spec)` puts the kernel on the chosen board, until the test ends or asks for another."""
-    from mcufit.target.connect import board_runner
-    from mcufit.target.flashing import FlashOptions
+    from mcufit.hardware.connect import board_runner
+    from mcufit.hardware.flashing import FlashOptions
 
     def connect(spec: "SpecLike") -> Device:
         _mcufit_connection.close()

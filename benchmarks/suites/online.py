@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from benchmarks.cells import Cell, kernel_of, named_spec
 from benchmarks.peers import Peer, fastest, measure_peers
 from benchmarks.report import Report, Selection, Target, short, times
-from mcufit.target.marshal import Buffer
-from mcufit.target.program import Outcome, Request, Slot
-from mcufit.target.toolchain import host_compiler
+from mcufit.sim.program import Outcome, Request, Slot
+from mcufit.toolchain.compilers import host_compiler
+from mcufit.toolchain.marshal import Buffer
 
 _PEERS = (Path(__file__).parent.parent / "c" / "online_peers.c").read_text(encoding="utf-8")
 _CMSIS = [

@@ -11,7 +11,7 @@ from benchmarks.stream_peers import fir_rival, ring_rivals
 from benchmarks.window_peers import real_weights
 from mcufit.errors import McufitError
 from mcufit.kernel import Call
-from mcufit.window.oracle import TYPICAL_BLOCK
+from mcufit.oracle.window.oracle import TYPICAL_BLOCK
 
 RINGS = ("trend24", "savgol25", "relay24", "harmonics24", "trend256")
 LIMITS = {"cortex-m0plus": 140, "cortex-m4": 90}

@@ -7,8 +7,8 @@ from benchmarks.cache import ROOT
 from benchmarks.cells import Cell, Spec, kernel_of, named_spec
 from benchmarks.peers import Peer, fastest, measure_peers
 from benchmarks.report import Report, Selection, ratio_targets, short, times
-from mcufit.target.marshal import Buffer
-from mcufit.target.program import Outcome, Request
+from mcufit.sim.program import Outcome, Request
+from mcufit.toolchain.marshal import Buffer
 
 _INPUTS = 8
 _SPECS: dict[str, Spec | Path] = {

@@ -1,5 +1,5 @@
 /* A frame is tag (4 bytes), kind (1), body and CRC-32 (4), little-endian and COBS-encoded between
- * two zeros. A reply repeats its request's tag. mcufit/target/link.py is the other end. */
+ * two zeros. A reply repeats its request's tag. mcufit/hardware/link.py is the other end. */
 #include "mcufit_loop.h"
 
 #include <stdbool.h>

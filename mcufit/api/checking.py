@@ -8,7 +8,7 @@ from pathlib import Path
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
 from mcufit.kernel import Scenario
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from mcufit.verify.paths import portable_path, with_tuned_paths
 from mcufit.verify.verdict import Verdict

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mcufit.fits.trained.estimator import tables_of
 from mcufit.spec.document import read_spec
-from mcufit.trained.estimator import tables_of
 
 
 def from_sklearn(

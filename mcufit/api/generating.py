@@ -7,10 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mcufit.cgen.banner import is_generated
+from mcufit.cgen.depfile import depfile_text
+from mcufit.cgen.names import hidden_header_notes
 from mcufit.cores import core_named
-from mcufit.emit.banner import is_generated
-from mcufit.emit.depfile import depfile_text
-from mcufit.emit.names import hidden_header_notes
 from mcufit.errors import McufitError, located
 from mcufit.files import protect_foreign, protect_inputs, read_c, write_files
 from mcufit.kernel import Kernel, Options
@@ -28,7 +28,7 @@ def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False) 
     source = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
     with located(file=source.path):
         # Only the kind in use is imported, which keeps start-up short.
-        kernel: Kernel = import_module(f"mcufit.{source.spec.kind}.assemble").assemble(source, options)
+        kernel: Kernel = import_module(f"mcufit.assemble.{source.spec.kind}").assemble(source, options)
     return replace(kernel, core=options.core, notes=(*kernel.notes, *hidden_header_notes(kernel.name)))
 
 

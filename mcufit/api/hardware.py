@@ -10,16 +10,16 @@ from typing import Any
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
+from mcufit.hardware.board import BoardLike, board_names, load_board
+from mcufit.hardware.connect import board_runner
+from mcufit.hardware.firmware import build_firmware
+from mcufit.hardware.flashing import FlashOptions, Route, find_route, flash_firmware, survey
+from mcufit.hardware.link import TIME_LIMIT_SECONDS
+from mcufit.hardware.ports import usb_ports
+from mcufit.hardware.saving import save_firmware
 from mcufit.kernel import Kernel, Scenario
-from mcufit.target.board import BoardLike, board_names, load_board
-from mcufit.target.connect import board_runner
-from mcufit.target.firmware import build_firmware
-from mcufit.target.flashing import FlashOptions, Route, find_route, flash_firmware, survey
-from mcufit.target.host import host_runner
-from mcufit.target.link import TIME_LIMIT_SECONDS
-from mcufit.target.ports import usb_ports
-from mcufit.target.saving import save_firmware
-from mcufit.target.toolchain import CompileError
+from mcufit.toolchain.compilers import CompileError
+from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from mcufit.verify.replay import save_failures, saved_scenarios
 from mcufit.verify.verdict import Verdict

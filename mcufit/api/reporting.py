@@ -10,7 +10,7 @@ from mcufit.errors import McufitError, suggest
 from mcufit.files import protect_foreign, protect_inputs, write_files
 from mcufit.page.document import is_report, page_of
 from mcufit.page.evidence import Report, gather
-from mcufit.target.toolchain import COMPILERS
+from mcufit.toolchain.compilers import COMPILERS
 from mcufit.verify.workload import workload
 
 

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mcufit.emit.render import render
+from mcufit.cgen.render import render
 from mcufit.errors import McufitError, suggest
 from mcufit.files import create_files
 from mcufit.spec.document import default_name

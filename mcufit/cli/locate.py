@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 import mcufit
+from mcufit.cgen.depfile import make_word
 from mcufit.cli.console import AsJson, print_json
-from mcufit.emit.depfile import make_word
 
 
 def locate(

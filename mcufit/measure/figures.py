@@ -8,8 +8,8 @@ from typing import Any
 from mcufit.cores import Core
 from mcufit.kernel import Kernel, Status
 from mcufit.measure.listing import listing
-from mcufit.target.program import SimulationError, level_flag
-from mcufit.target.simulator import Simulator
+from mcufit.sim.program import SimulationError, level_flag
+from mcufit.sim.simulator import Simulator
 
 
 @dataclass(frozen=True)

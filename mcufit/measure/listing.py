@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import groupby
 
-from mcufit.target.program import Cost, Program
+from mcufit.sim.program import Cost, Program
 
 
 def listing(program: Program, cost: Cost) -> str:

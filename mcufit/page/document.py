@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from mcufit.emit.render import environment
+from mcufit.cgen.render import environment
 from mcufit.errors import install_extra
 from mcufit.kernel import SIGNAL, Kernel
 from mcufit.page.evidence import Report

@@ -10,9 +10,9 @@ from mcufit.cores import Core
 from mcufit.errors import McufitError
 from mcufit.kernel import Call, Kernel, Reply, Role, Runner, Scenario, Status, View
 from mcufit.measure.figures import Benchmark, measure
-from mcufit.target.host import host_runner
-from mcufit.target.program import SimulationError
-from mcufit.target.toolchain import host_compiler
+from mcufit.sim.program import SimulationError
+from mcufit.toolchain.compilers import host_compiler
+from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from mcufit.verify.paths import portable_path, with_tuned_paths
 from mcufit.verify.verdict import Failure, Verdict

@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mcufit.algebra.expression import parse
+from mcufit.exact.expression import parse
 from mcufit.kernel import SIGNAL, Kernel, Output, Record, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import Floats, frequency_response

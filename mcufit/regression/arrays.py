@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.algebra.expression import exact_decimal
 from mcufit.errors import McufitError, located
+from mcufit.exact.expression import exact_decimal
 from mcufit.tables.column import Column
 
 _NOT_FINITE = "Drop the row, or fill in a number."

@@ -9,7 +9,7 @@ import numpy as np
 from flint import fmpq, fmpq_poly
 from numpy.polynomial.chebyshev import chebval
 
-from mcufit.algebra.real import midpoint, rational
+from mcufit.exact.real import midpoint, rational
 from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution, to_float
 from mcufit.tables.column import Column, Floats

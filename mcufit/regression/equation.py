@@ -6,8 +6,8 @@ from math import ceil, floor, log10
 
 from flint import arb, ctx, fmpq_poly
 
-from mcufit.algebra.printing import decimal, equation
-from mcufit.algebra.real import midpoint, rational
+from mcufit.exact.printing import decimal, equation
+from mcufit.exact.real import midpoint, rational
 from mcufit.regression.curve import Span
 from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution

@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 from flint import fmpq, fmpq_mat
 
-from mcufit.algebra.real import rational
 from mcufit.errors import McufitError
+from mcufit.exact.real import rational
 from mcufit.regression.solution import Solution, require_rows, solve_sums, to_float
 from mcufit.regression.sums import Powers, exact_sums
 from mcufit.spec.model import MAX_TERMS

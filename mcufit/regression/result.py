@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.algebra.normal import Condition, solve
-from mcufit.algebra.printing import decimal
-from mcufit.algebra.real import midpoint
 from mcufit.errors import McufitError
+from mcufit.exact.normal import Condition, solve
+from mcufit.exact.printing import decimal
+from mcufit.exact.real import midpoint
 from mcufit.regression.arrays import columns_of, names_of
 from mcufit.regression.curve import Curve
 from mcufit.regression.equation import DOUBLE_DIGITS, digits_needed, equation_of

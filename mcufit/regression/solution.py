@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz
 
-from mcufit.algebra.normal import PRECISIONS, Condition, ImpreciseError, invert, matrix, rigorously, solve
-from mcufit.algebra.real import Real, rational
 from mcufit.errors import McufitError
+from mcufit.exact.normal import PRECISIONS, Condition, ImpreciseError, invert, matrix, rigorously, solve
+from mcufit.exact.real import Real, rational
 from mcufit.spec.terms import INTERCEPT
 from mcufit.tables.column import Floats
 

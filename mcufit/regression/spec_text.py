@@ -9,8 +9,8 @@ from fractions import Fraction
 from math import ceil, floor, gcd, log10
 from pathlib import Path
 
-from mcufit.algebra.expression import MATH_FUNCTIONS
 from mcufit.errors import McufitError
+from mcufit.exact.expression import MATH_FUNCTIONS
 from mcufit.regression.file_fit import FileFit
 from mcufit.spec.model import MAX_TERMS
 from mcufit.spec.names import require_identifiers

@@ -12,8 +12,8 @@ import numpy as np
 from flint import fmpq_mat, fmpz_mat
 from numpy.typing import NDArray
 
-from mcufit.algebra.real import rational
 from mcufit.errors import McufitError
+from mcufit.exact.real import rational
 from mcufit.tables.column import MANTISSA_BITS, Column, Floats
 
 MAX_LIMBS = 6000

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from mcufit.fixed.types import INT16, INT32, UINT16, UINT32, IntType, narrowest
+from mcufit.exact.types import INT16, INT32, UINT16, UINT32, IntType, narrowest
 from mcufit.spec.values import ColumnName, Count, Formula, InvalidError, Number, Table, TypeName, whole
 
 MAX_MISSING = 16
@@ -63,6 +63,11 @@ class Channel(Table):
         return [
             count for count in edges if self.checked and c_type.holds(count, count) and not self.accepts(count)
         ]
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether any value of the C type has to be refused."""
+        return bool(self.strays)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

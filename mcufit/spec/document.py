@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from mcufit.algebra.printing import decimal
 from mcufit.errors import McufitError, located
+from mcufit.exact.printing import decimal
 from mcufit.files import read_toml
 from mcufit.spec.channel import Channel, Input
 from mcufit.spec.model import MAX_OUTPUTS, Model, OutputRequest

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictBool, model_validator
 
-from mcufit.algebra.printing import decimal
+from mcufit.exact.printing import decimal
 from mcufit.spec.values import Formula, InvalidError, Number, Positive, Table, TypeName, whole
 
 MAX_TERMS = 64

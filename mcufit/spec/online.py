@@ -5,8 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from mcufit.algebra.printing import decimal
-from mcufit.fixed.types import INT32
+from mcufit.exact.printing import decimal
+from mcufit.exact.types import INT32
 from mcufit.spec.values import InvalidError, Number, Table, whole
 
 MAX_SAMPLES = 65535

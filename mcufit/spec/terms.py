@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from mcufit.algebra.expression import MATH_FUNCTIONS, Apply, Expression, Node
-from mcufit.algebra.printing import decimal
 from mcufit.errors import McufitError
+from mcufit.exact.expression import MATH_FUNCTIONS, Apply, Expression, Node
+from mcufit.exact.printing import decimal
 from mcufit.spec.model import MAX_TERMS, Model
 
 INTERCEPT = "intercept"

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
 
-from mcufit.algebra.expression import MAX_DECIMAL_EXPONENT, Expression, exact_decimal, parse
-from mcufit.algebra.real import constant
 from mcufit.errors import McufitError, suggest
-from mcufit.fixed.types import INT_TYPES, IntType
+from mcufit.exact.expression import MAX_DECIMAL_EXPONENT, Expression, exact_decimal, parse
+from mcufit.exact.real import constant
+from mcufit.exact.types import INT_TYPES, IntType
 
 _WITH_UNIT = re.compile(r"[\d.]+ ?[^\W\d_]+")
 

@@ -7,8 +7,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, field_validator, model_validator
 
-from mcufit.algebra.expression import Expression
-from mcufit.algebra.printing import decimal
+from mcufit.exact.expression import Expression
+from mcufit.exact.printing import decimal
 from mcufit.spec.values import InvalidError, Positive, Table, to_expression, to_number, whole
 
 MAX_SAMPLES = 16384

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from mcufit.target import firmware
-from mcufit.target.board import load_board
+from mcufit.hardware import firmware
+from mcufit.hardware.board import load_board
 from tests.boards.kernels import tally
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from random import Random
 
-from mcufit.fixed.types import INT16, INT32, INT64, UINT32
+from mcufit.exact.types import INT16, INT32, INT64, UINT32
 from mcufit.kernel import Call, Expectation, Function, Kernel, Parameter, Record, Reply, Role, Scenario, Status
 
 HEADER = """#include <stdint.h>

@@ -9,10 +9,10 @@ import pytest
 
 import mcufit
 from mcufit import McufitError
-from mcufit.target.board import board_names, load_board
-from mcufit.target.firmware import build_firmware, firmware_sources
-from mcufit.target.qemu import qemu_board
-from mcufit.target.toolchain import cross_compiler
+from mcufit.hardware.board import board_names, load_board
+from mcufit.hardware.firmware import build_firmware, firmware_sources
+from mcufit.hardware.qemu import qemu_board
+from mcufit.toolchain.compilers import cross_compiler
 from tests.boards.kernels import tally
 from tests.support import ROOT, STRICT, cli, tool
 

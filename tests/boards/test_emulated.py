@@ -11,8 +11,8 @@ import pytest
 
 import mcufit
 from mcufit import Call, McufitError
-from mcufit.target.board import Qemu, load_board
-from mcufit.target.connect import board_runner
+from mcufit.hardware.board import Qemu, load_board
+from mcufit.hardware.connect import board_runner
 from tests.boards.kernels import agrees, mix, on_arm, pushes, tally
 from tests.support import ROOT, cli, tool
 
@@ -123,7 +123,7 @@ def test_qemu_is_stopped_even_if_mcufit_is_killed():
     tool("qemu-system-arm")
     script = (
         "from tests.boards.kernels import tally\n"
-        "from mcufit.target.connect import board_runner\n"
+        "from mcufit.hardware.connect import board_runner\n"
         "with board_runner(tally(), 'microbit', qemu=True): input('up\\n')"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, stdin=-1, stdout=-1) as child:

@@ -16,11 +16,11 @@ from pyocd.flash.loader import FlashLoader
 
 import mcufit
 from mcufit import McufitError
-from mcufit.target import connect, drives, flashing, ports, pyocd_job
-from mcufit.target.board import board_names, load_board
-from mcufit.target.firmware import build_firmware
-from mcufit.target.flashing import FlashOptions, find_route, flash_firmware, openocd_command
-from mcufit.target.simboard import simulated_board
+from mcufit.hardware import connect, drives, flashing, ports, pyocd_job
+from mcufit.hardware.board import board_names, load_board
+from mcufit.hardware.firmware import build_firmware
+from mcufit.hardware.flashing import FlashOptions, find_route, flash_firmware, openocd_command
+from mcufit.hardware.simboard import simulated_board
 from tests.boards.fake_probe import FakeProbe
 from tests.boards.kernels import tally
 from tests.support import tool

@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mcufit
-from mcufit.target.link import Kind, LinkError, frame, open_link, unframe
-from mcufit.target.remote import BoardRunner
-from mcufit.target.simboard import simulated_board
+from mcufit.hardware.link import Kind, LinkError, frame, open_link, unframe
+from mcufit.hardware.remote import BoardRunner
+from mcufit.hardware.simboard import simulated_board
 from tests.boards.kernels import agrees, all_calls, pushes, tally
 
 

@@ -7,12 +7,12 @@ import pytest
 import unicorn
 
 from mcufit.cores import CORES
-from mcufit.target.board import board_names, load_board
-from mcufit.target.cpu import new_cpu
-from mcufit.target.cycles import TIMINGS, CycleModel
-from mcufit.target.firmware import build_firmware
-from mcufit.target.link import Link
-from mcufit.target.remote import BoardRunner
+from mcufit.hardware.board import board_names, load_board
+from mcufit.hardware.firmware import build_firmware
+from mcufit.hardware.link import Link
+from mcufit.hardware.remote import BoardRunner
+from mcufit.sim.cpu import new_cpu
+from mcufit.sim.cycles import TIMINGS, CycleModel
 from tests.boards.chips import CHIPS, Violation, require
 from tests.boards.kernels import agrees, mix, pushes, tally
 

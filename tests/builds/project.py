@@ -12,7 +12,7 @@ from unicorn import arm_const
 
 import mcufit
 from mcufit.cores import CORES
-from mcufit.target.cpu import load_image, new_cpu, read_elf
+from mcufit.sim.cpu import load_image, new_cpu, read_elf
 from tests.support import SCRIPTS, STRICT, tool, user_environment
 
 FLAGS = " ".join(["-mcpu=cortex-m4", "-mthumb", "-O2", *STRICT])

@@ -7,7 +7,7 @@ import time
 import pytest
 
 import mcufit
-from mcufit.emit.depfile import make_word
+from mcufit.cgen.depfile import make_word
 from tests.builds.project import SPEC, CMake, Make, Ninja, PlatformIO, Zephyr
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import mcufit
 from mcufit.spec.document import read_spec
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 from tests.golden.calls import calls_for
 
 HERE = Path(__file__).parent

@@ -6,7 +6,7 @@ import pytest
 
 import mcufit
 from mcufit import Call, Status
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 from tests.golden.record import HERE, NAMES, pinned, results, spec_path
 from tests.support import ROOT
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import mcufit
-from mcufit.target.program import SimulationError
-from mcufit.target.simulator import Simulator
+from mcufit.sim.program import SimulationError
+from mcufit.sim.simulator import Simulator
 from tests.support import ROOT, cli, tool
 
 METER = ROOT / "examples" / "meter" / "meter.toml"

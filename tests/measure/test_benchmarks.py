@@ -11,7 +11,7 @@ from benchmarks.peers import measure_peers
 from benchmarks.report import Report, ratio_targets
 from benchmarks.suites.sweep import draw
 from benchmarks.window_peers import real_weights, rivals
-from mcufit.target.program import Request
+from mcufit.sim.program import Request
 from tests.support import tool
 
 

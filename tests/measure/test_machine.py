@@ -6,10 +6,10 @@ from functools import cache
 import pytest
 
 from mcufit.errors import McufitError
-from mcufit.target import machine as unicorn_machine
-from mcufit.target.marshal import Buffer
-from mcufit.target.program import Request, SimulationError, Slot
-from mcufit.target.simulator import simulate_c
+from mcufit.sim import machine as unicorn_machine
+from mcufit.sim.program import Request, SimulationError, Slot
+from mcufit.sim.simulator import simulate_c
+from mcufit.toolchain.marshal import Buffer
 from tests.support import tool
 
 M0PLUS, M3, M4, M55 = "cortex-m0plus", "cortex-m3", "cortex-m4", "cortex-m55"

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcufit.fixed import curves
+from mcufit.exact import curves
 
 
 def everywhere(curve):

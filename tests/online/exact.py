@@ -6,7 +6,7 @@ from math import isqrt
 
 from flint import fmpq, fmpq_mat, fmpq_poly
 
-from mcufit.algebra.real import REALS, midpoint, rational
+from mcufit.exact.real import REALS, midpoint, rational
 from mcufit.kernel import Status
 from mcufit.spec.document import read_spec
 from mcufit.spec.terms import terms_of

@@ -4,7 +4,7 @@ from random import Random
 
 import mcufit
 from mcufit.kernel import Call
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 
 TWELVE_BITS = {"range": [0, 4095]}
 METER = {

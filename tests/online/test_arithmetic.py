@@ -6,8 +6,8 @@ from random import Random
 import pytest
 from cffi import FFI
 
-from mcufit.emit.render import helpers_for, render
-from mcufit.target.toolchain import host_compiler
+from mcufit.cgen.render import helpers_for, render
+from mcufit.toolchain.compilers import host_compiler
 
 ARRAY = "uint32_t *{0}, size_t {0}_n"
 SUM = f"{ARRAY.format('s')}, uint32_t sign"

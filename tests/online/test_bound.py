@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import mcufit
 from mcufit.kernel import Call, Status
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.online.exact import ExactFit, judge
 from tests.online.specs import METER, TWELVE_BITS, line, on_host, predict, pushes, random_spec, session

@@ -7,7 +7,7 @@ import pytest
 import mcufit
 from mcufit.kernel import Status
 from mcufit.recording import read_recording
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 from tests.recordings import HOUSE, made_up_or_public
 from tests.support import ROOT, STRICT, reference_spec, tool
 

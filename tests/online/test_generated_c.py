@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 import mcufit
-from mcufit.target.host import host_runner
-from mcufit.target.simulator import Simulator
+from mcufit.sim.simulator import Simulator
+from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.online.specs import METER, SHAPES
 from tests.support import ROOT, cli, tool

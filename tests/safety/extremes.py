@@ -10,7 +10,7 @@ from multiprocessing import Pool
 from random import Random
 
 import mcufit
-from mcufit.target.toolchain import CompileError
+from mcufit.toolchain.compilers import CompileError
 
 RANGES = [(0, 1), (-1, 0), (0, 255), (0, 4095), (-32768, 32767), (0, 65535), (-(2**23), 2**23 - 1)]
 RANGES += [

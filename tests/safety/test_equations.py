@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mcufit
-from mcufit.algebra.printing import decimal
+from mcufit.exact.printing import decimal
 from tests.support import cli
 
 

@@ -131,7 +131,7 @@ main()
         ("pathlib", ".Path", "write_bytes", "generate"),
         ("pathlib", ".Path", "replace", "generate"),
         ("subprocess", "", "run", "check"),
-        ("mcufit.target.machine", ".UnicornMachine", "_on_access", "bench"),
+        ("mcufit.sim.machine", ".UnicornMachine", "_on_access", "bench"),
     ],
 )
 def test_ctrl_c_leaves_both_files_or_neither_and_prints_nothing(folder, tmp_path, module, owner, name, command):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import mcufit
-from mcufit.target.toolchain import host_compiler
+from mcufit.toolchain.compilers import host_compiler
 from tests.safety.extremes import extreme_spec, outcome
 from tests.support import cli, tool, with_only
 from tests.window.specs import spec

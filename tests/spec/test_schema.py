@@ -8,7 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import mcufit
-from mcufit.algebra import expression, real
+from mcufit.exact import expression, real
 from mcufit.spec import channel, model, names, online, window
 from mcufit.spec.document import read_spec
 from tests.spec.test_new import JOBS

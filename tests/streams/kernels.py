@@ -8,9 +8,9 @@ import numpy as np
 
 import mcufit
 from mcufit.kernel import Call, Status
-from mcufit.target.host import host_runner
-from mcufit.target.marshal import harness_files
-from mcufit.target.simulator import Simulator
+from mcufit.sim.simulator import Simulator
+from mcufit.toolchain.host import host_runner
+from mcufit.toolchain.marshal import harness_files
 from mcufit.verify.compare import verify
 from tests.support import STRICT, tool
 

@@ -4,7 +4,7 @@ from scipy.signal import savgol_filter
 
 import mcufit
 from mcufit.kernel import Call, Status
-from mcufit.target.simulator import Simulator
+from mcufit.sim.simulator import Simulator
 from tests.recordings import DISCHARGE, made_up_or_public
 from tests.streams.kernels import assert_compiles_silently, assert_passes, assert_runs_on, calling, run_c, spec
 

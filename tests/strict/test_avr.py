@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from mcufit.fixed.types import IntType
+from mcufit.exact.types import IntType
 from mcufit.kernel import FILL, Call, Role, Status
-from mcufit.target.marshal import harness_files
+from mcufit.toolchain.marshal import harness_files
 from tests.strict.kernels import SPECS, kernel
 from tests.support import tool
 

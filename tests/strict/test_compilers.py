@@ -9,7 +9,7 @@ import pytest
 
 import mcufit
 from mcufit.cores import CORES
-from mcufit.target.toolchain import cross_compiler
+from mcufit.toolchain.compilers import cross_compiler
 from tests.strict.kernels import SPECS, kernel
 from tests.support import STRICT, absent, tool
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import mcufit
-from mcufit.algebra.normal import rigorously
+from mcufit.exact.normal import rigorously
 from mcufit.regression import sums
 from mcufit.regression.solution import least_squares
 from mcufit.tables.column import Column

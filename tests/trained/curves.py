@@ -6,7 +6,7 @@ import mpmath
 
 import mcufit
 from mcufit import Call, Status
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 
 
 def given(inputs, terms, coefficients, **tables):

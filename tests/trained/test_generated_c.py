@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 import mcufit
-from mcufit.target.host import host_runner
-from mcufit.target.simulator import Simulator
+from mcufit.sim.simulator import Simulator
+from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.support import tool
 from tests.trained.curves import SHAPES, channel, evaluation, given, variant

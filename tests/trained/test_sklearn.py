@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScal
 from sklearn.tree import DecisionTreeRegressor
 
 import mcufit
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 from tests.trained.curves import calls_of, channel
 
 INPUTS = {"volts": channel(0, 4095, scale=0.01, offset=220), "amps": channel(-2000, 2000, scale=0.005)}

@@ -1,7 +1,7 @@
 """Runs a program's operations in Python, which is quick enough to try every schedule on many windows."""
 
-from mcufit.fixed.types import INT16, INT32
-from mcufit.window.schedule import ops
+from mcufit.exact.types import INT16, INT32
+from mcufit.ir import ops
 
 
 def sums_of(program, samples):

@@ -4,7 +4,7 @@ import random
 from fractions import Fraction
 
 import mcufit
-from mcufit.target.host import host_runner
+from mcufit.toolchain.host import host_runner
 
 TABLE = ["trend24", "quadratic24", "harmonics24", "relay24", "uneven16", "savgol25", "trend256", "loadcell100"]
 

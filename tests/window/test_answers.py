@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 
 import mcufit
 from mcufit import Status
-from mcufit.target.toolchain import host_compiler
+from mcufit.toolchain.compilers import host_compiler
 from tests.support import STRICT, reference_spec, shared
 from tests.window.specs import TABLE, assert_fit, fitted, random_spec, spec
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import mcufit
-from mcufit.target.toolchain import host_compiler
+from mcufit.toolchain.compilers import host_compiler
 from tests.recordings import HOUSE, made_up_or_public
 from tests.support import STRICT, cli, reference_spec
 from tests.window.specs import spec

@@ -8,14 +8,14 @@ import pytest
 
 import mcufit
 from mcufit.cores import Isa
-from mcufit.fixed.types import INT32, INT64
+from mcufit.exact.types import INT32, INT64
+from mcufit.fits.window.plan import Linear, Plan, Sum, span_of
+from mcufit.fits.window.structure import orthogonal_polynomial
+from mcufit.ir.builder import UnfitError
+from mcufit.schedule.running.choices import running_programs
+from mcufit.schedule.running.sums import Packing, Running, running_sums
+from mcufit.sim.simulator import Simulator
 from mcufit.spec.channel import Channel
-from mcufit.target.simulator import Simulator
-from mcufit.window.plan import Linear, Plan, Sum, span_of
-from mcufit.window.schedule.builder import UnfitError
-from mcufit.window.schedule.running.choices import running_programs
-from mcufit.window.schedule.running.sums import Packing, Running, running_sums
-from mcufit.window.structure import orthogonal_polynomial
 from tests.support import STRICT
 from tests.window.interpreter import sums_of
 from tests.window.specs import spec

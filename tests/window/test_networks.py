@@ -7,12 +7,12 @@ import pytest
 
 import mcufit
 from mcufit.cores import Isa, core_named
+from mcufit.fits.window.plan import Linear, Plan, Sum
+from mcufit.schedule import mix_choices
+from mcufit.schedule.networks.choices import networks
+from mcufit.schedule.networks.network import Kind, both_weights
+from mcufit.sim.simulator import Simulator
 from mcufit.spec.channel import Channel
-from mcufit.target.simulator import Simulator
-from mcufit.window.plan import Linear, Plan, Sum
-from mcufit.window.schedule import mix_choices
-from mcufit.window.schedule.networks.choices import networks
-from mcufit.window.schedule.networks.network import Kind, both_weights
 from tests.support import STRICT
 from tests.window.specs import random_spec, spec
 from tests.window.test_schedules import CORES, assert_same_bits, every_schedule, fit_calls

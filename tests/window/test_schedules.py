@@ -6,11 +6,11 @@ from itertools import combinations
 import pytest
 
 import mcufit
+from mcufit.cgen.window import paths
 from mcufit.cores import Isa, core_named
-from mcufit.target.simulator import Simulator
-from mcufit.window import paths
-from mcufit.window.schedule import choose
-from mcufit.window.schedule.builder import Builder, UnfitError
+from mcufit.ir.builder import Builder, UnfitError
+from mcufit.schedule import choose
+from mcufit.sim.simulator import Simulator
 from tests.support import STRICT, reference_spec
 from tests.window.specs import TABLE, random_spec, spec
 

@@ -7,8 +7,8 @@ from itertools import accumulate
 import pytest
 
 import mcufit
-from mcufit.target.simulator import Simulator
-from mcufit.window import fitted as fitting
+from mcufit.fits.window import fitted as fitting
+from mcufit.sim.simulator import Simulator
 from tests.support import STRICT
 from tests.window.specs import fitted, random_signal, spec
 from tests.window.test_schedules import CORES, assert_same_bits, every_schedule, fit_calls

@@ -1,1 +1,0 @@
-"""Exact and rigorous arithmetic: expressions, real numbers and the normal equations."""

@@ -1,0 +1,1 @@
+"""For each kind, the one place where its plan, its C and its oracle meet in a `Kernel`."""

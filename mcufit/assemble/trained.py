@@ -1,0 +1,119 @@
+"""From a `[trained]` spec to its `Kernel`."""
+
+from typing import TYPE_CHECKING, Any
+
+from mcufit.cgen.render import render_kernel
+from mcufit.cgen.trained import Listing, refusals
+from mcufit.cores import Isa
+from mcufit.exact.real import midpoint
+from mcufit.fits.trained import wording
+from mcufit.fits.trained.solved import SolvedCurves, solved_of
+from mcufit.kernel import (
+    Function,
+    Interface,
+    Kernel,
+    Options,
+    Oracle,
+    View,
+    record_parameter,
+    result_parameter,
+)
+from mcufit.spec.document import Spec, SpecFile
+
+if TYPE_CHECKING:
+    pass
+
+
+def assemble(source: SpecFile, options: Options) -> Kernel:
+    spec, solved = source.spec, solved_of(source)
+    outputs = tuple(field.output for field in solved.fields.values())
+    predict = Function(
+        "predict",
+        (record_parameter(spec.name, "inputs", spec.inputs), result_parameter(spec.name, outputs)),
+        f"Evaluates the fitted curve. Returns {spec.name.upper()}_BAD_SAMPLE if a checked input is no reading.",
+    )
+    interface = Interface(spec.name, _summary(spec, solved), dict(spec.inputs), outputs, (predict,))
+    listings = [
+        Listing(spec.name, name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()
+    ]
+    files = render_kernel(
+        source,
+        interface,
+        options,
+        listings=listings,
+        refusals=refusals(spec.inputs),
+        has_dsp_path=options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM),
+        residuals={name: float(f"{f.residual[0]:.4g}") for name, f in solved.fields.items() if f.residual},
+    )
+    return Kernel(
+        **vars(interface),
+        files=files,
+        make_oracle=lambda: _oracle(spec, solved),
+        facts=_facts(solved),
+        notes=solved.notes + _slow_harmonics(spec),
+        views=lambda counts: _views(spec, solved),
+        sources=(source.path, solved.fit.rows.path) if solved.fit else (source.path,),
+    )
+
+
+def _slow_harmonics(spec: Spec) -> tuple[str, ...]:
+    if not spec.model.harmonics:
+        return ()
+    ((name, channel),) = spec.inputs.items()
+    return spec.model.harmonics.notes(abs(channel.scale) * (channel.high - channel.low), "the input's range", name)
+
+
+def _summary(spec: Spec, solved: SolvedCurves) -> tuple[str, ...]:
+    fit = solved.fit
+    if fit is None:
+        return "A model fitted elsewhere, with these coefficients:", solved.equation, *wording.readings(spec, {})
+    rows, r_squared = fit.rows, fit.solution.r_squared
+    explained = "" if r_squared is None else f", and R^2 is {r_squared:.8g}"
+    ridge = f", with ridge {float(spec.model.ridge):g}" if spec.model.ridge else ""
+    return (
+        f"Fitted on the host to {fit.solution.rows:,} rows of {rows.path.name}{ridge}:",
+        solved.equation,
+        f"Its residual is {fit.solution.residual_rms:.4g} RMS{explained}.",
+        *rows.notes,
+        *wording.readings(spec, rows.covered),
+    )
+
+
+def _facts(solved: SolvedCurves) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "coefficients": {name: float(midpoint(value)) for name, value in solved.coefficients.items()},
+        "evaluation": {name: wording.method(field.plan) for name, field in solved.fields.items()},
+    }
+    if fit := solved.fit:
+        facts |= {
+            "rows": fit.solution.rows,
+            "rows_left_out": dict(fit.rows.left_out),
+            "r_squared": fit.solution.r_squared,
+            "residuals": {
+                name: {"rms": field.residual[0], "largest": field.residual[1]}
+                for name, field in solved.fields.items()
+                if field.residual
+            },
+        }
+    return facts
+
+
+def _views(spec: Spec, solved: SolvedCurves) -> list[View]:
+    from mcufit.oracle.trained.views import views_of
+
+    fields = [(field.output, field.plan) for field in solved.fields.values()]
+    return views_of(spec.inputs, fields, solved.fit)
+
+
+def _oracle(spec: Spec, solved: SolvedCurves) -> Oracle:
+    from mcufit.oracle.trained.oracle import TrainedOracle
+    from mcufit.oracle.trained.reference import Reference
+
+    plans = [field.plan for field in solved.fields.values()]
+    reference = Reference(solved.terms)
+    if fit := solved.fit:
+        any_basis = not any(plan.curve.output.names & solved.coefficients.keys() for plan in plans)
+        reference.fit(fit.values, fit.target, float(spec.model.ridge), any_basis=any_basis)
+    else:
+        reference.with_coefficients([midpoint(value) for value in solved.coefficients.values()])
+    return TrainedOracle(spec.inputs, plans, reference)

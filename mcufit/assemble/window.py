@@ -1,0 +1,123 @@
+"""A `[window]` spec through solve, plan, schedule and emit, to its `Kernel`."""
+
+from collections.abc import Iterator
+
+from mcufit.cgen.render import render_kernel
+from mcufit.cgen.window import sliding
+from mcufit.cgen.window.functions import functions_of
+from mcufit.cgen.window.narrowing import narrowings, refusals
+from mcufit.cgen.window.paths import Path, paths_for
+from mcufit.errors import McufitError
+from mcufit.exact import curves
+from mcufit.exact.expression import Expression
+from mcufit.exact.normal import Condition
+from mcufit.exact.printing import decimal, figure, nearest_float
+from mcufit.exact.types import UINT32
+from mcufit.fits.window.design import TIME, Design
+from mcufit.fits.window.fitted import Fitted, fitted_of
+from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
+from mcufit.spec.document import SpecFile
+
+
+def assemble(source: SpecFile, options: Options) -> Kernel:
+    spec = source.spec
+    assert spec.window
+    notes = spec.model.harmonics.notes(spec.window.duration, "the window", TIME) if spec.model.harmonics else ()
+    try:
+        fitted = fitted_of(spec)
+    except McufitError as error:
+        error.cure = " ".join((error.cure, *notes))
+        raise
+    design, plan, outputs = fitted.design, fitted.plan, fitted.outputs
+    summary = (*_summary(design, fitted.condition), *source.notes)
+    functions = tuple(functions_of(spec.name, plan, outputs, spec.parameters, stream=design.window.stream))
+    interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
+    paths = paths_for(plan, options.core, spec.optimize, spec.name, _filled_by_mix(fitted))
+    floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
+    return Kernel(
+        **vars(interface),
+        files=_emit(source, interface, options, fitted, paths),
+        has_helium=any(path.vectors for path in paths),
+        make_oracle=lambda: _oracle(fitted),
+        facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
+        notes=notes,
+        sources=source.files,
+        times=design.window.instants,
+        time_unit=design.window.time_unit,
+        inner_weights=fitted.inner_rows,
+        views=lambda counts: _views(fitted, counts),
+    )
+
+
+def _filled_by_mix(fitted: Fitted) -> str:
+    is_direct = not fitted.nonlinear.fields and all(
+        output.type is linear.type for output, linear in zip(fitted.outputs, fitted.plan.linears, strict=True)
+    )
+    return "result" if is_direct else "linear"
+
+
+def _emit(
+    source: SpecFile, interface: Interface, options: Options, fitted: Fitted, paths: list[Path]
+) -> dict[str, str]:
+    plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
+    signed_pairs = sliding.has_signed_pairs(plan, options.core)
+    return render_kernel(
+        source,
+        interface,
+        options,
+        plan=plan,
+        paths=paths,
+        into=_filled_by_mix(fitted),
+        guarded=plan.signal.is_guarded,
+        nonlinear=nonlinear,
+        curves=curves,
+        narrowings=list(narrowings(interface.outputs, plan, nonlinear, prefix)),
+        refusals=list(refusals(fitted.parameters)),
+        squared=nonlinear.variance is not None,
+        square=sliding.square(plan, prefix),
+        levels=None if plan.degree is None else sliding.Levels(plan, prefix, signed_pairs),
+        passes=sliding.passes_for(plan, prefix, signed_pairs) if plan.degree is None else [],
+        mirrored=sliding.is_mirrored(plan),
+        unrolled=optimize != "size" and plan.length >= 8,
+        signed_pairs=signed_pairs,
+        squares_in_a_word=UINT32.high // max(end * end for end in plan.signal.range),
+    )
+
+
+def _summary(design: Design, condition: Condition) -> Iterator[str]:
+    window = design.window
+    first, last = (f"{decimal(window.landmarks[end], 12)}" for end in ("first", "last"))
+    spacing = f"{figure(window.step, window.time_unit)} apart" if window.step else "unevenly spaced"
+    if window.grid and not any(TIME in term.expression.names for term in design.terms):
+        yield f"Least squares over {window.grid.rows} rows of {window.grid.columns} samples, row by row:"
+    else:
+        yield f"Least squares over {window.length} samples, {spacing}, from t = {first} to {last}:"
+    terms = (
+        term.name if term.power == 0 else f"{term.name}*{_bracketed(term.expression)}" for term in design.terms
+    )
+    yield f"  y = {' + '.join(terms)}"
+    if window.weights is not None:
+        given = window.weights.text if isinstance(window.weights, Expression) else "a list"
+        yield f"Residuals are weighted by {given}."
+    if design.aliased:
+        yield f"Aliased, at or above half the sampling rate: {', '.join(design.aliased)}."
+    if design.ridge:
+        yield f"Ridge: {figure(design.ridge)}."
+    yield f"Condition number of X'X: {condition.given:.3g} as given, {condition.scaled:.3g} with scaled columns."
+
+
+def _bracketed(expression: Expression) -> str:
+    is_bare = getattr(expression.root, "function", "") not in ("+", "-", "*", "/", "negate")
+    return expression.text if is_bare else f"({expression.text})"
+
+
+def _views(fitted: Fitted, counts: Counts | None) -> list[View]:
+    from mcufit.oracle.window.views import views_of
+
+    return views_of(fitted.design, fitted.plan.signal, counts)
+
+
+def _oracle(fitted: Fitted) -> Oracle:
+    from mcufit.oracle.window.oracle import WindowOracle
+
+    return WindowOracle(fitted)

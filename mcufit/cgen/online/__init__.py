@@ -1,0 +1,1 @@
+"""An online fit's plan as C."""

@@ -1,0 +1,75 @@
+"""What the templates are given."""
+
+import re
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+from mcufit.cgen.online.steps import Steps
+from mcufit.cgen.text import literal
+from mcufit.fits.online.basis import Variable
+from mcufit.fits.online.fields import TimeField
+from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.saved import Layout
+
+
+def template_context(plan: Plan) -> dict[str, Any]:
+    basis, layout, steps = plan.basis, Layout(plan), Steps(plan)
+    return {
+        "plan": plan,
+        "basis": basis,
+        "window": plan.window,
+        "layout": layout,
+        "head": [f"0x{word:08X}u" for word in struct.unpack("<3I", layout.head)],
+        "steps": steps,
+        "work": steps.elimination,
+        "times": [(number, field) for number, field in enumerate(plan.fields) if isinstance(field, TimeField)],
+        "counters": _counters(plan),
+        "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
+        "accepts": _accepts,
+        "all_of": _all_of,
+        "unused": _unused,
+    }
+
+
+def _counters(plan: Plan) -> dict[str, str]:
+    window, clock = plan.window, plan.basis.clock
+    counters = [
+        ("held", "rows, good or not", window.capacity),
+        ("oldest", "the oldest row's place in the window", window.samples),
+        ("origin", "the clock at the newest row", clock),
+        ("started", "whether there is such a row", clock and window.forgetting),
+        ("newest", "the clock at the newest inputs that wait", clock and window.lead),
+        ("elapsed", "ticks since the first row", clock and window.total),
+        ("waited", "inputs that wait for their samples", window.lead),
+        ("turn", "whose sample comes next", window.lead > 1),
+    ]
+    return {name: meaning for name, meaning, needed in counters if needed}
+
+
+def _meaning(variable: Variable) -> str:
+    centre = f" {'-' if variable.centre > 0 else '+'} {abs(variable.centre)}" if variable.centre else ""
+    return f"{variable.symbol} = {variable.field}{' - origin' if variable.span else centre}"
+
+
+def _accepts(variables: Sequence[Variable], owner: str) -> list[str]:
+    """The conditions that each count is a reading, less those that its type already meets."""
+    tests = []
+    for each in variables:
+        channel, count, c_type = each.channel, owner + each.field, each.channel.c_type
+        tests += [f"{count} >= {literal(channel.low, c_type)}"] * (channel.low > c_type.low)
+        tests += [f"{count} <= {literal(channel.high, c_type)}"] * (channel.high < c_type.high)
+        inside = sorted({value for value in channel.missing if channel.low <= value <= channel.high})
+        tests += [f"{count} != {literal(value, c_type)}" for value in inside]
+    return tests
+
+
+def _all_of(tests: Sequence[str]) -> str:
+    return tests[0] if len(tests) == 1 else "\n        && ".join(f"({test})" for test in tests)
+
+
+def _unused(body: str, *parameters: str) -> str:
+    """Lines that keep a compiler quiet about the parameters that a function's body does not need."""
+    names = (parameter.strip(", ") for parameter in parameters if parameter)
+    uses = r"(?<!->)(?<!/\* )\b{}\b"
+    return "".join(f"    (void){name};\n" for name in names if not re.search(uses.format(name), body))

@@ -1,0 +1,1 @@
+"""A window's schedules as C."""

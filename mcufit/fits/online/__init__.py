@@ -1,0 +1,1 @@
+"""A fit on the chip, to regressors that it measures."""

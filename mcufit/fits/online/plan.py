@@ -1,0 +1,150 @@
+"""Every integer that the chip will hold, and how wide it is. This depends on neither core nor `optimize`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, isqrt, prod
+
+from mcufit.errors import McufitError
+from mcufit.fits.online.basis import Basis, choose_basis
+from mcufit.fits.online.fields import Field, RmsField, TimeField, finest_exponent, lower, squares_stages
+from mcufit.fits.online.forms import Form
+from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, choose_precision, swing_of
+from mcufit.fits.online.requests import RmsRequest, read_requests
+from mcufit.fits.online.sums import WEIGHT, Sums, words_for
+from mcufit.spec.document import Spec
+from mcufit.spec.online import Online
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A member of `NAME_model_t`, in two's complement."""
+
+    name: str
+    words: int
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: Spec
+    precision: Precision
+    fields: tuple[Field, ...]
+    min_rows: int
+
+    @property
+    def sums(self) -> Sums:
+        return self.precision.sums
+
+    @property
+    def basis(self) -> Basis:
+        return self.sums.basis
+
+    @property
+    def window(self) -> Online:
+        return self.sums.window
+
+    @property
+    def memory(self) -> int:
+        """How many rows a fit holds. With forgetting, the total of their weights."""
+        return self.window.capacity or ceil(1 / (1 - (self.window.forgetting or 0)))
+
+    @property
+    def least_weight(self) -> int:
+        """With forgetting, the smallest stored weight that is a fit."""
+        return int(LEAST_WEIGHT * (1 << self.sums.frac_bits))
+
+    @cached_property
+    def margins(self) -> tuple[int, ...]:
+        """With forgetting, what the equations' diagonal must be able to spare."""
+        return tuple(margin * self.sums.denominator for margin in self.precision.margins)
+
+    @cached_property
+    def radii(self) -> list[int]:
+        """Numbers with |entry i, j| ≤ radii[i] · radii[j], for the equations with or without their margins."""
+        sizes = [[self.sums.size_of(entry) for entry in row] for row in self.sums.equations]
+        for i, margin in enumerate(self.margins):
+            sizes[i][i] += margin
+        # Σy² completes the matrix, whether or not the chip keeps it.
+        squares = self.sums.denominator * (self.window.capacity or 0) * self.basis.target_size**2
+        radii: list[int] = []
+        for j, diagonal in enumerate([*(row[i] for i, row in enumerate(sizes)), squares]):
+            radii.append(max([isqrt(diagonal) + 1, *(-(-sizes[i][j] // radii[i]) for i in range(j))]))
+        return radii
+
+    def _hadamard(self, order: int) -> int:
+        """A minor is at most this times its rows' and columns' radii. Exact sums are positive semidefinite."""
+        return 1 if self.window.forgetting is None else isqrt(order**order - 1) + 1
+
+    def minor_bound(self, order: int) -> int:
+        """A bound on the entries of an elimination after `order` − 1 steps: they are minors of that order."""
+        radii = self.radii
+        shared = prod(radii[: order - 1]) ** 2
+        return self._hadamard(order) * shared * max(radii[order - 1 : -1]) * max(radii[order - 1 :])
+
+    @property
+    def numerator_bound(self) -> int:
+        """A bound on the numerators of Cramer's rule."""
+        *radii, last = self.radii
+        return self._hadamard(len(radii)) * prod(radii) ** 2 * last // min(radii[j] for j in self.basis.slopes)
+
+    @cached_property
+    def mean(self) -> tuple[Form, Form]:
+        """The intercept as a ratio: the mean of what the other, rounded, coefficients leave of the target."""
+        finest, first = finest_exponent(self.precision), self.sums.entries[0]
+        shifts = [each.exponent - finest for each in self.precision.coefficients]
+        rest = [(-c << shifts[j], (f"b{j}", *each)) for j in self.basis.slopes for c, each in first[j]]
+        return (*((c << -finest, each) for c, each in first[-1]), *rest), ((1 << shifts[0], (WEIGHT,)),)
+
+    @cached_property
+    def squares(self) -> tuple[tuple[str, Form], ...]:
+        return squares_stages(self.precision) if self.sums.with_squares else ()
+
+    @cached_property
+    def line(self) -> dict[str, Form]:
+        """For time_to: the exact line, from the solve's `determinant` and `numerator`."""
+        if not any(isinstance(field, TimeField) for field in self.fields):
+            return {}
+        if not self.basis.intercept:
+            return {"line_rise": ((1, ("numerator",)),), "line_run": ((1, ("determinant",)),)}
+        _, column, target = self.sums.entries[0]
+        base = [(c, ("determinant", *each)) for c, each in target]
+        return {
+            "line_rise": ((1, ("numerator", WEIGHT)),),
+            "line_run": ((1, ("determinant", WEIGHT)),),
+            "line_base": (*base, *((-c, ("numerator", *each)) for c, each in column)),
+        }
+
+    @cached_property
+    def stored(self) -> tuple[Stored, ...]:
+        """The model's members, in the order in which they are saved."""
+        members = [Stored("rows", 1, "how many rows the fit used")]
+        if self.basis.clock:
+            members.append(Stored("origin", 1, "the clock at the newest row"))
+        for j, each in enumerate(self.precision.coefficients):
+            column = str(self.basis.columns[j]).replace("*", " * ")
+            members.append(
+                Stored(f"b{j}", each.words, f"the coefficient of {column}, in steps of 2^{each.exponent}")
+            )
+        for field in self.fields:
+            if isinstance(field, RmsField):
+                members.append(Stored(field.stored_as, 1, "the result's field"))
+        for name, form in self.line.items():
+            solved = {"determinant": self.minor_bound(len(self.basis.columns)), "numerator": self.numerator_bound}
+            limits = self.sums.bounds | solved
+            size = sum(abs(c) * prod(limits[factor] for factor in each) for c, each in form)
+            members.append(Stored(name, words_for(size), "of the line before any rounding"))
+        return tuple(members)
+
+
+def make_plan(spec: Spec) -> Plan:
+    assert spec.online is not None
+    window, basis = spec.online, choose_basis(spec)
+    min_rows = window.min_samples or len(basis.terms)
+    if not spec.model.ridge and window.capacity and window.capacity < len(basis.terms):
+        cause = f"the model is singular: {window.capacity} rows cannot decide {len(basis.terms)} terms"
+        raise McufitError(cause, "Use more rows or fewer terms.", where="online")
+    min_rows = min(min_rows, window.capacity or min_rows)
+    requests = read_requests(spec, basis, swing_of(basis))
+    with_squares = any(isinstance(request, RmsRequest) for request in requests)
+    precision = choose_precision(Sums(basis, window, spec.model.ridge, with_squares), requests)
+    return Plan(spec, precision, tuple(lower(request, precision) for request in requests), min_rows)

@@ -1,0 +1,74 @@
+"""A model as bytes: a tag, the spec's identity, the members as little-endian words, and a CRC-32."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from zlib import crc32
+
+from mcufit.fits.online.fields import RmsField
+from mcufit.fits.online.forms import monomials
+from mcufit.fits.online.plan import Plan
+
+VERSION = 1
+TAG = b"MCF" + bytes([VERSION])
+
+
+@dataclass(frozen=True)
+class Layout:
+    plan: Plan
+
+    @cached_property
+    def head(self) -> bytes:
+        """The tag, then a hash of all that gives the members their meaning and their error bounds."""
+        plan, basis, window = self.plan, self.plan.basis, self.plan.window
+        channels = [
+            (
+                each.field,
+                *each.channel.range,
+                each.channel.scale,
+                each.channel.offset,
+                each.channel.unit,
+                each.span,
+            )
+            for each in (*basis.inputs, basis.signal)
+        ]
+        facts = [
+            (plan.spec.name, window.samples, window.total, window.forgetting, window.lead, plan.spec.model.ridge),
+            *channels,
+            *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, basis.target)),
+            (plan.sums.frac_bits, *(each.exponent for each in plan.precision.coefficients)),
+            *((member.name, member.words) for member in plan.stored),
+            *((*field.numerator, *field.denominator) for field in plan.fields if isinstance(field, RmsField)),
+        ]
+        return TAG + sha256("\n".join(" ".join(map(str, fact)) for fact in facts).encode()).digest()[:8]
+
+    @cached_property
+    def offsets(self) -> dict[str, int]:
+        """Where each member starts, and then the `checksum`."""
+        offsets, offset = {}, len(self.head)
+        for member in self.plan.stored:
+            offsets[member.name] = offset
+            offset += 4 * member.words
+        return offsets | {"checksum": offset}
+
+    @property
+    def size(self) -> int:
+        return self.offsets["checksum"] + 4
+
+    def save(self, model: Mapping[str, int]) -> bytes:
+        members = self.plan.stored
+        body = self.head + b"".join(model[m.name].to_bytes(4 * m.words, "little", signed=True) for m in members)
+        return body + crc32(body).to_bytes(4, "little")
+
+    def load(self, data: bytes) -> dict[str, int] | None:
+        """The model in the first bytes, or None if they do not hold one of this spec's."""
+        body, checksum = data[: self.size - 4], data[self.size - 4 : self.size]
+        if not body.startswith(self.head) or checksum != crc32(body).to_bytes(4, "little"):
+            return None
+        return {
+            member.name: int.from_bytes(
+                body[self.offsets[member.name] :][: 4 * member.words], "little", signed=True
+            )
+            for member in self.plan.stored
+        }

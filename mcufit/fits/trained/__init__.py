@@ -1,0 +1,1 @@
+"""A fit on the host, which the chip only evaluates."""

@@ -1,0 +1,1 @@
+"""A fit over samples whose times are known at build time."""

@@ -1,0 +1,106 @@
+"""X: the model's terms at each of the window's samples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+from flint import arb
+
+from mcufit.errors import McufitError, located
+from mcufit.exact.expression import MATH_FUNCTIONS, Expression
+from mcufit.exact.printing import decimal
+from mcufit.exact.real import Real, UndefinedError, derivative_of, midpoint, rational, value_of
+from mcufit.spec.model import Model
+from mcufit.spec.terms import Term, terms_of
+from mcufit.spec.window import Window
+
+TIME = "t"
+_RESERVED = (TIME, "pi", "first", "middle", "last", "period")
+
+
+@dataclass(frozen=True)
+class Design:
+    """A window and the terms that are fitted over it. Values come at FLINT's current precision."""
+
+    window: Window
+    terms: tuple[Term, ...]
+    ridge: Fraction
+
+    @cached_property
+    def landmarks(self) -> Mapping[str, Real]:
+        return {name: rational(time) for name, time in self.window.landmarks.items()}
+
+    @cached_property
+    def _samples(self) -> list[Mapping[str, Real]]:
+        series = {TIME: self.window.instants, **self.window.variables}
+        return [
+            {**self.landmarks, **dict(zip(series, map(rational, values), strict=True))}
+            for values in zip(*series.values(), strict=True)
+        ]
+
+    @cached_property
+    def aliased(self) -> list[str]:
+        """The harmonics' terms that an even grid cannot tell from lower frequencies."""
+        step = self.window.step
+        return [term.name for term in self.terms if step and term.frequency and 2 * term.frequency * step >= 1]
+
+    def columns(self) -> list[list[Real]]:
+        """Each term's value at each sample."""
+        return [self._column(term.expression, term.key) for term in self.terms]
+
+    def weights(self) -> list[Real] | None:
+        """The weight on each squared residual, unless all are 1."""
+        given = self.window.weights
+        if given is None:
+            return None
+        weights = (
+            self._column(given, "window.weights") if isinstance(given, Expression) else list(map(rational, given))
+        )
+        for index, weight in enumerate(weights):
+            if arb(weight) < 0:
+                cause = f"the weight of sample {index} is negative"
+                raise McufitError(cause, "Use weights of zero or more.", where="window.weights")
+        return list(weights)
+
+    def derivatives(self, order: int, time: Real) -> list[Real]:
+        """Each term's derivative of that order at that time."""
+        values = []
+        for term in self.terms:
+            if used := sorted(term.expression.names & self.window.variables.keys()):
+                cause = f"the term {term.name} needs {used[0]}, which is known only at the samples"
+                raise McufitError(cause, "Write the output with coefficient names instead.")
+            try:
+                values.append(derivative_of(term.expression, TIME, order, {**self.landmarks, TIME: time}))
+            except UndefinedError:
+                cause = f"the term {term.name} or its derivative is undefined at t = {decimal(midpoint(time), 6)}"
+                raise McufitError(cause, "Choose another time.") from None
+        return values
+
+    def _column(self, expression: Expression, key: str) -> list[Real]:
+        values: list[Real] = []
+        with located(key):
+            try:
+                for names in self._samples:
+                    values.append(value_of(expression, names))
+            except UndefinedError as error:
+                place = f"at sample {len(values)} (t = {decimal(self.window.instants[len(values)], 6)})"
+                raise McufitError(f"{error.cause} {place}", "Shift or rescale the expression.") from None
+        return values
+
+
+def design_of(window: Window, model: Model) -> Design:
+    """Name the terms, and refuse what cannot be solved for."""
+    terms = terms_of(model, [TIME], each_is_a_term=False)
+    for name in window.variables:
+        if name in (*_RESERVED, *MATH_FUNCTIONS) or not name.isidentifier():
+            raise McufitError(f"'{name}' cannot name a variable", "Rename it.", where="window.variables")
+    for term in terms:
+        if term.name in _RESERVED:
+            raise McufitError(f"the name '{term.name}' is already in use", "Rename the term.", where=term.key)
+        if "period" in term.expression.names and window.step is None:
+            raise McufitError("uneven times have no period", "Write the interval as a number.", where=term.key)
+    if window.length < len(terms) and not model.ridge:
+        cause = f"{window.length} samples cannot determine {len(terms)} terms"
+        raise McufitError(cause, "Use more samples or fewer terms, or set ridge.", where="window")
+    return Design(window, terms, model.ridge)

@@ -1,0 +1,92 @@
+"""A `[window]` spec through solve and plan: everything that fixes the bits of its results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from mcufit.errors import McufitError, located
+from mcufit.exact.expression import Expression, parse
+from mcufit.exact.normal import Condition
+from mcufit.fits.window.design import Design, design_of
+from mcufit.fits.window.fields import demand_of, linear_field, requests_of
+from mcufit.fits.window.nonlinear.calls import call_of, hidden_expressions
+from mcufit.fits.window.nonlinear.plan import NonLinear
+from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.planner import plan_linear
+from mcufit.fits.window.sharing import Wanted, planned_together
+from mcufit.fits.window.solve import Row, solve
+from mcufit.kernel import Output
+from mcufit.spec.channel import Channel
+from mcufit.spec.document import Spec
+
+
+@dataclass(frozen=True)
+class Fitted:
+    design: Design
+    condition: Condition
+    plan: Plan  # the linear outputs, then the hidden ones
+    nonlinear: NonLinear
+    outputs: tuple[Output, ...]
+    expressions: Mapping[str, Expression]  # of the linear outputs
+    parameters: Mapping[str, Channel]
+
+    def inner_rows(self) -> Mapping[str, Row]:
+        """The harmonics, or the line, that the non-linear outputs are made from, unless they are outputs too."""
+        calls = [field.call for field in self.nonlinear.fields]
+        texts = [
+            f"{wave}{h}" for h in sorted({h for call in calls for h in call.orders}) for wave in ("cos", "sin")
+        ]
+        if any(call.function == "time_to" for call in calls):
+            texts += ["fit(last)", "slope(last)"]
+        given = {expression.text for expression in self.expressions.values()}
+        return solve(
+            self.design, self.plan.signal, {text: parse(text) for text in texts if text not in given}
+        ).rows
+
+
+def fitted_of(spec: Spec) -> Fitted:
+    window, signal, parameters = spec.window, spec.signal, spec.parameters
+    assert window is not None and signal is not None
+    design = design_of(window, spec.model)
+    requests = requests_of(spec, design)
+    calls, expressions = {}, {}
+    for name, request in requests.items():
+        with located(f"outputs.{name}"):
+            if call := call_of(request, design, parameters):
+                calls[name] = call
+            else:
+                expressions[name] = request.value
+    for name in parameters:
+        if all(call.level != name for call in calls.values()):
+            raise McufitError(
+                "no output uses it", "Remove it, or give it to time_to().", where=f"parameters.{name}"
+            )
+
+    hidden = hidden_expressions(calls, parameters)
+    try:
+        solution = solve(design, signal, expressions | hidden)
+    except McufitError as error:
+        if (key := error.where.removeprefix("outputs.")) not in hidden:
+            raise
+        cause = f"{hidden[key].text} does not depend on the samples"
+        raise McufitError(cause, "Use other terms or times.", where="model") from None
+    demands, wanted = {}, []
+    for name in expressions:
+        with located(f"outputs.{name}"):
+            demands[name] = demand = demand_of(name, requests[name], solution.rows[name], design, signal)
+            wanted.append(Wanted.within(plan_linear(demand, signal), demand.max_error))
+    nonlinear = NonLinear()
+    if calls:
+        from mcufit.fits.window.nonlinear.planner import plan_nonlinear
+
+        rows = {key: solution.rows[key] for key in hidden}
+        nonlinear = plan_nonlinear(calls, rows, design, signal, parameters, list(requests))
+    # The non-linear outputs' proofs rest on the errors that their hidden rows have now.
+    wanted += [Wanted(linear, linear.error) for linear in nonlinear.hidden]
+    linears = planned_together(wanted, solution.whole_columns, signal)
+    outputs = {field.output.name: field.output for field in nonlinear.fields}
+    for linear, (name, demand) in zip(linears, demands.items(), strict=False):
+        with located(f"outputs.{name}"):
+            outputs[name] = linear_field(linear, demand, requests[name], design, signal)
+    plan = Plan(signal, window.length, window.stride, tuple(linears))
+    ordered = tuple(outputs[name] for name in requests)
+    return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, parameters)

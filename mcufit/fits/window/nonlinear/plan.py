@@ -1,0 +1,63 @@
+"""The plan of the non-linear outputs: all that a window computes after its mix, in integers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from mcufit.fits.window.nonlinear.calls import Call
+from mcufit.fits.window.nonlinear.raw import NONE, Given
+from mcufit.fits.window.plan import Linear
+from mcufit.kernel import Output
+
+if TYPE_CHECKING:  # a window with only linear outputs does not wait for these to load
+    from mcufit.fits.window.nonlinear.field import Scaling
+    from mcufit.fits.window.nonlinear.quantities import Quantity, Setting
+
+
+@dataclass(frozen=True)
+class Field:
+    """A planned non-linear output."""
+
+    call: Call
+    quantity: "Quantity"
+    inputs: tuple[Linear, ...]
+    setting: "Setting"
+    scaling: "Scaling"
+    output: Output
+
+    def value(self, linears: Mapping[str, int], variance: int, parameters: Mapping[str, int]) -> int | None:
+        """The bit-exact field, before it is narrowed to its type; None for its NONE."""
+        given = Given([linears[linear.name] for linear in self.inputs], variance, parameters)
+        raw = self.quantity.raw(given, self.setting)
+        return None if raw == NONE else self.scaling(raw)
+
+
+@dataclass(frozen=True)
+class Variance:
+    """The samples' variance as (n·Σy² − (Σy)²) · 4**bits."""
+
+    total: Linear
+    bits: int
+    dropped: int  # from each y²
+
+    def value(self, total: int, squares: int, length: int) -> int:
+        """From Σy, and the sum of each y² without its dropped bits."""
+        above = length * squares << self.dropped
+        below = total * total
+        if self.bits >= 0:
+            return above - below << 2 * self.bits
+        return (above >> -2 * self.bits) - (below >> -2 * self.bits)
+
+
+@dataclass(frozen=True)
+class NonLinear:
+    """Empty for a window whose outputs are all linear."""
+
+    fields: tuple[Field, ...] = ()
+    variance: Variance | None = None
+
+    @property
+    def hidden(self) -> tuple[Linear, ...]:
+        linears = [linear for field in self.fields for linear in field.inputs]
+        linears += [self.variance.total] if self.variance else []
+        return tuple({linear.name: linear for linear in linears}.values())

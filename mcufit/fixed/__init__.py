@@ -1,1 +1,0 @@
-"""Fixed-point arithmetic: C integer types, scales, and bit-exact twins of the C helpers."""

@@ -1,0 +1,1 @@
+"""Boards: their firmware, flashing it, and the serial link to it."""

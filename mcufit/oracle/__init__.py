@@ -1,0 +1,1 @@
+"""What generated C is held against: bit-exact models, numpy references and test scenarios."""

@@ -1,0 +1,37 @@
+"""What `check`, `bench` and `hil` need of an `[online]` kernel."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mcufit.fits.online.plan import Plan
+from mcufit.kernel import Call, Expectation, Reply, Scenario, Status
+from mcufit.oracle.online.reference import Reference
+from mcufit.oracle.online.scenarios import Scenarios
+from mcufit.oracle.online.twin import Twin
+
+
+class OnlineOracle:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        return Twin(self._plan).run(calls)
+
+    def expect(self, calls: Sequence[Call]) -> Iterator[Expectation]:
+        # The twin says only whether a borderline solve took, and which bytes stand for a saved model.
+        twin, reference = Twin(self._plan), Reference(self._plan)
+        for call in calls:
+            reply = Reply(Status.OK) if call.function == "predict" else twin.call(call)
+            with np.errstate(all="ignore"):  # an overflow shows in the tolerance
+                expectation = reference.expect(call, Status(reply.status), reply.values)
+            yield expectation
+
+    def scenarios(self, seed: int) -> Iterator[Scenario]:
+        return Scenarios(self._plan, seed).all()
+
+    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
+        return Scenarios(self._plan, 0).replay(counts)
+
+    def typical(self, seed: int) -> Scenario:
+        return Scenarios(self._plan, seed).typical()

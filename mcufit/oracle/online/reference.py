@@ -1,0 +1,279 @@
+"""What numpy says of each call. It refits from the rows, and shares no arithmetic with the C."""
+
+from array import array
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from math import ceil, inf, log
+from typing import Any
+
+import numpy as np
+
+from mcufit.exact.expression import Apply, Arithmetic, evaluate
+from mcufit.exact.floats import FLOATS
+from mcufit.exact.scale import floor_log2, power_of_two
+from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
+from mcufit.fits.online.requests import asked, with_quantities_named
+from mcufit.kernel import Call, Expectation, Expected, Output, Status
+from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Fit, least_squares
+from mcufit.spec.channel import Channel
+from mcufit.spec.model import OutputRequest
+
+Counts = Sequence[int]
+_WRAP = 1 << 32
+
+
+def _long(value: Fraction) -> Any:
+    exponent = floor_log2(abs(value)) if value else 0
+    mantissa = value / power_of_two(exponent)
+    return np.ldexp(LONG(float(mantissa)) + LONG(float(mantissa - Fraction(float(mantissa)))), exponent)
+
+
+_LONGS = Arithmetic(_long, FLOATS.functions, {"pi": lambda: 4 * np.arctan(LONG(1))})
+
+
+def _only(*statuses: Status) -> Expectation:
+    return Expectation(frozenset(statuses))
+
+
+class Reference:
+    """One state and one model. Each method is the C function of the same name."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._spec, self._window = plan, plan.spec, plan.window
+        self._signal = plan.basis.signal.channel
+        self._terms = plan.basis.terms[plan.spec.model.intercept :]
+        self._clock = next((i for i, each in enumerate(plan.spec.inputs.values()) if each.clock), None)
+        self._span = max((each.span or 0 for each in plan.spec.inputs.values()), default=0)
+        self._width = 2 + len(plan.spec.inputs)
+        self._weights = np.ones(0, dtype=LONG)  # by age
+        self._saved: dict[bytes, Fit | None] = {}
+        self._model: Fit | None = None
+        self._init()
+
+    def expect(self, call: Call, outcome: Status, saved: Sequence[int]) -> Expectation:
+        """Where a solve may go either way, `outcome` says which model follows. `saved` is what a save wrote."""
+        arguments: Any = (
+            call.arguments if self._spec.inputs or call.function == "model_load" else ((), *call.arguments)
+        )
+        match call.function:
+            case "push":
+                return _only(self._push(*arguments))
+            case "solve":
+                return self._solve(outcome)
+            case "predict":
+                return self._predict(*arguments)
+            case "init":
+                self._init()
+            case "model_clear":
+                self._model = None
+            case "model_save" if self._model is None:
+                return _only(Status.NOT_READY)
+            case "model_save":
+                self._saved[bytes(saved)] = self._model
+            case _:
+                data = bytes(arguments[0][: arguments[1]])
+                if (known := next((each for each in self._saved if data.startswith(each)), None)) is None:
+                    return _only(Status.BAD_MODEL)
+                self._model = self._saved[known]
+        return _only(Status.OK)
+
+    def _init(self) -> None:
+        self._rows = array(
+            "q"
+        )  # for each: whether it is good, its sample and its inputs; a clock never wraps here
+        self._pushed: deque[tuple[list[int], bool]] = deque(maxlen=self._window.lead + 1)
+        self._now = self._good = 0
+        self._full = False
+
+    @cached_property
+    def _is_swamped(self) -> bool:
+        """Whether an input's offset is so large that numpy cannot see its counts change."""
+        return any(
+            abs(each.offset) * Fraction(4 * LONG_EPSILON) > abs(each.scale) for each in self._spec.inputs.values()
+        )
+
+    @cached_property
+    def _memory(self) -> int:
+        """How many rows count. With forgetting, older ones could not move even the steepest, quietest fit."""
+        basis, factor = self._plan.basis, self._window.forgetting
+        if factor is None:
+            return self._window.capacity or 0
+        negligible = log(quiet_of(basis) * (1 - factor) / swing_of(basis)) + log(EPSILON) / 2
+        return ceil(negligible * (2 if basis.clock else 1) / log(factor)) + 1
+
+    def _push(self, inputs: Counts, sample: int) -> Status:
+        window, rows = self._window, self._rows
+        if self._full or len(rows) // self._width == window.total:
+            return Status.FULL
+        unwrapped, is_on_time = list(inputs), True
+        if self._clock is not None and self._pushed:
+            newest = self._pushed[-1][0][self._clock]
+            pause = (inputs[self._clock] - newest) % _WRAP
+            is_on_time = pause < _WRAP - self._span
+            unwrapped[self._clock] = newest + pause * is_on_time
+        self._pushed.append((unwrapped, is_on_time and _accepted(self._spec.inputs, inputs)))
+        if len(self._pushed) > window.lead:
+            row, good = self._pushed[0]
+            good = good and self._signal.accepts(sample)
+            if self._clock is not None:
+                now = row[self._clock]
+                if window.total and rows and now - rows[2 + self._clock] > self._span:
+                    self._full = True
+                    return Status.FULL
+                if window.forgetting and now - self._now > self._span:
+                    del rows[:]
+                    self._good = 0
+                self._now = now
+            rows.extend((good, sample, *row))
+            self._good += good
+        return Status.OK if self._pushed[-1][1] and self._signal.accepts(sample) else Status.BAD_SAMPLE
+
+    def _solve(self, outcome: Status) -> Expectation:
+        window, model, clock = self._window, self._spec.model, self._clock
+        table = np.array(self._rows[-self._memory * self._width :], dtype=np.int64).reshape(-1, self._width)
+        good = table[:, 0] == 1
+        if clock is not None and window.samples:
+            good &= self._now - table[:, 2 + clock] <= self._span
+        count = self._good if window.forgetting else int(good.sum())
+        if count < self._plan.min_rows:
+            return _only(Status.NOT_READY)
+        if len(self._weights) < len(table):
+            self._weights = _long(window.forgetting or Fraction(1)) ** np.arange(2 * len(table))
+        table, weights = table[good], self._weights[: len(table)][::-1][good]
+        if clock is not None:
+            table[:, 2 + clock] -= self._now
+        if not len(table):
+            return _only(Status.SINGULAR)
+        x, y = self._columns(table[:, 2:]), _physical(self._signal, table[:, 1])
+        fit = least_squares(x, y, weights, model.intercept, _long(model.ridge), self._now, self._is_swamped)
+        if fit is None:
+            return _only(Status.SINGULAR)
+        if outcome == Status.OK:
+            self._model = replace(fit, rows=count)
+        return _only(Status.OK, Status.SINGULAR) if self._may_refuse(fit) else _only(Status.OK)
+
+    def _columns(self, counts: Array) -> Array:
+        values = {name: _physical(each, counts[:, i]) for i, (name, each) in enumerate(self._spec.inputs.items())}
+        columns = np.zeros((len(counts), len(self._terms)), dtype=LONG)
+        for j, term in enumerate(self._terms):
+            columns[:, j] = term.expression.evaluate(_LONGS, values)
+        return columns
+
+    @cached_property
+    def _probes(self) -> Array:
+        """The terms at points all over the inputs' ranges, and mostly near their ends."""
+        ends = [(-each.span, each.span) if each.span else each.range for each in self._spec.inputs.values()]
+        low, high = np.array(ends, dtype=float).reshape(-1, 2).T
+        places = np.clip(0.5 + 0.6 * np.cos(np.random.default_rng(0).uniform(0, np.pi, (96, len(ends)))), 0, 1)
+        return self._columns(low + places * (high - low))
+
+    def _may_refuse(self, fit: Fit) -> bool:
+        """Whether the fit is near the limits that the docs give: too steep or, with forgetting, too quiet."""
+        basis = self._plan.basis
+        leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
+        scaled = (self._probes - fit.means) / fit.lengths
+        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > _long(
+            swing_of(basis) * basis.step
+        ):
+            return True
+        if self._window.forgetting is None:
+            return False
+        leverage = ((scaled @ fit.whiten.T) ** 2).sum(axis=1).max() + basis.intercept / fit.weight
+        too_quiet = leverage * leeway**2 * len(basis.terms) * float(quiet_of(basis)) > 1
+        return bool(too_quiet or fit.weight < 2 * LEAST_WEIGHT)
+
+    def _predict(self, inputs: Counts, parameters: Counts = ()) -> Expectation:
+        spec, fit, point = self._spec, self._model, list(inputs)
+        if fit is None:
+            return _only(Status.NOT_READY)
+        if self._clock is not None:
+            point[self._clock] = (point[self._clock] - fit.origin + _WRAP // 2) % _WRAP - _WRAP // 2
+        is_near = self._clock is None or abs(point[self._clock]) <= self._span
+        if not (is_near and _accepted(spec.inputs, inputs) and _accepted(spec.parameters, parameters)):
+            return _only(Status.BAD_SAMPLE)
+        known = self._quantities(fit, point)
+        known |= {
+            name: (_physical(c, n), 0.0) for (name, c), n in zip(spec.parameters.items(), parameters, strict=True)
+        }
+        statuses, values = {Status.OK}, []
+        for request, field in zip(asked(spec).values(), self._plan.fields, strict=True):
+            root, output = with_quantities_named(request.value.root), field.output
+            if isinstance(root, Apply) and root.function == "time_to":
+                level = evaluate(root.arguments[0], _LONGS, {name: value for name, (value, _) in known.items()})
+                values.append(self._time_to(request, output, level, known, statuses))
+                continue
+            value, error = _combined(root, request.value.names | {n for n in known if "(" in n}, known)
+            values.append(Expected(value, error))
+            if output.low < 0 and abs(value) + error + float(output.max_error) >= output.high:
+                statuses.add(Status.OVERFLOW)
+        return Expectation(frozenset(statuses), values)
+
+    def _quantities(self, fit: Fit, point: Counts) -> dict[str, tuple[Any, float]]:
+        """Each thing that an output may name, with a bound on its error."""
+        here = np.array([point], dtype=np.int64)
+        known = {
+            "prediction": fit.at(self._columns(here)[0]),
+            "residual_rms()": (fit.residual, 2 * (fit.noise + fit.disturbance) / fit.weight**0.5),
+            "rows()": (fit.rows, 0.0),
+        }
+        if not self._spec.outputs:
+            return known
+        known["intercept"] = fit.at(0 * fit.means)
+        known |= {
+            term.name: fit.along(unit) for term, unit in zip(self._terms, np.eye(len(self._terms)), strict=True)
+        }
+        if len(point) == 1:
+            # A step into the complex plane differentiates a polynomial with no cancellation.
+            ((name, channel),) = self._spec.inputs.items()
+            nudge = _long(abs(channel.scale)) * 1e-30
+            moved = {name: _physical(channel, point[0]) + 1j * nudge}
+            rates = [np.imag(term.expression.evaluate(_LONGS, moved)) / nudge for term in self._terms]
+            known["slope()"] = fit.along(np.array(rates, dtype=LONG))
+        return known
+
+    def _time_to(
+        self, request: OutputRequest, output: Output, level: Any, known: Mapping[str, Any], statuses: set[Status]
+    ) -> Expected:
+        sign, horizon = -1 if request.direction == "falling" else 1, float(output.high)
+        (prediction, gap_error), (slope, rate_error) = known["prediction"], known["slope()"]
+        gap, rate = float(sign * (level - prediction)), float(sign * slope)
+        gap_error += 8 * LONG_EPSILON * abs(float(level))
+        flat = 2 * float(FLAT * abs(self._signal.scale))
+        if self._window.forgetting and abs(gap) <= 2 * flat + gap_error and (rate - rate_error) * horizon <= flat:
+            statuses.add(Status.SINGULAR)
+        if gap < -gap_error:
+            return Expected(0.0)
+        if rate <= 2 * rate_error:
+            if gap - gap_error > max(rate + rate_error, 0) * horizon:
+                return Expected(None)
+            return Expected(0.0, horizon if rate > -rate_error else 0.0, may_be_none=True)
+        time = max(gap, 0) / rate
+        error = 2 * (gap_error + time * rate_error) / rate + 4 * EPSILON * time
+        blur = error + float(output.max_error)
+        return (
+            Expected(None) if time > horizon + blur else Expected(time, error, may_be_none=time > horizon - blur)
+        )
+
+
+def _accepted(channels: Mapping[str, Channel], counts: Counts) -> bool:
+    return all(channel.accepts(count) for channel, count in zip(channels.values(), counts, strict=True))
+
+
+def _physical(channel: Channel, counts: Any) -> Any:
+    return _long(channel.offset) + _long(channel.scale) * np.asarray(counts, dtype=LONG)
+
+
+def _combined(root: Any, names: frozenset[str], known: Mapping[str, tuple[Any, float]]) -> tuple[float, float]:
+    """A linear expression's value, and what the errors of its parts can do to it."""
+    values = {name: known[name][0] for name in names if name in known}
+    value = evaluate(root, _LONGS, values)
+    error = 0.0
+    for name in values:
+        step = 1 + abs(values[name])
+        if weight := abs(float((evaluate(root, _LONGS, values | {name: values[name] + step}) - value) / step)):
+            error += weight * (known[name][1] + 4 * LONG_EPSILON * abs(float(values[name])))
+    return float(value), error + 2 * EPSILON * abs(float(value))

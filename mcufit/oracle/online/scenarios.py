@@ -1,0 +1,205 @@
+"""Calls that try an `[online]` kernel: ordinary rows, extremes, degenerate data, gaps and recordings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import ceil
+from random import Random
+
+from mcufit.exact.types import UINT32
+from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.saved import Layout
+from mcufit.kernel import SIGNAL, Call, Counts, Scenario, Status
+from mcufit.oracle.online.twin import Twin
+from mcufit.spec.channel import Channel
+
+_START = (Call("init"), Call("model_clear"))
+_SOLVE = Call("solve")
+_MOST_ROWS = 96
+"""How long a scenario runs at most, but for the one that fills the window."""
+_MOST_FILLED = 4096
+_SOLVES_IN_A_MEMORY = 256
+"""numpy refits from the rows, so a replay solves at most this often while the rows are renewed once."""
+
+Place = Callable[[int, int], float]
+"""Where a row's input lies in its range, from 0 to 1, given the numbers of both."""
+
+
+def _count(channel: Channel, place: float) -> int:
+    """The reading nearest to a place in the range."""
+    return channel.reading_near(channel.low + round(min(max(place, 0), 1) * (channel.high - channel.low)))
+
+
+class Scenarios:
+    def __init__(self, plan: Plan, seed: int) -> None:
+        self._plan, self._random = plan, Random(seed)
+        self._inputs, self._signal = plan.basis.inputs, plan.basis.signal.channel
+        window = plan.window
+        self._memory = plan.memory
+        self._enough = max(plan.min_rows, len(plan.basis.terms)) + window.lead
+        self._length = min(max(min(2 * self._memory + 3, _MOST_ROWS), self._enough + 8), 2 * _MOST_FILLED)
+        self._now = 0
+
+    def all(self) -> Iterator[Scenario]:
+        random, length = self._random, self._length
+        shared = [random.random() for _ in range(length)]
+        places: dict[str, Place] = {
+            "rows all over the ranges": lambda row, column: random.random(),
+            "rows in a corner of the ranges": lambda row, column: 0.9 + 0.05 * random.random(),
+            "the ends of the ranges": lambda row, column: random.randrange(2),
+            "an input that stands still": lambda row, column: 0.5 if column == 0 else random.random(),
+            "inputs that move together": lambda row, column: shared[row],
+            "an input that stops": lambda row, column: (
+                0.7 if column == 0 and row > length / 3 else random.random()
+            ),
+        }
+        for label, place in places.items():
+            yield Scenario(label, self._run(self._rows(length, place, noise=0.02)))
+        anywhere = places["rows all over the ranges"]
+        yield Scenario("a signal that is only noise", self._run(self._rows(length, anywhere, noise=2)))
+        yield Scenario("gaps", self._run(self._with_gaps(self._rows(length, anywhere, noise=0.02))))
+        yield self._largest_sums()
+        if self._plan.basis.clock:
+            yield Scenario("a clock that jumps", self._run(self._with_jumps(self._rows(length, anywhere, 0.02))))
+        yield self._saved_models()
+
+    def typical(self) -> Scenario:
+        count = max(min(self._memory + 1, _MOST_FILLED), self._enough + 1) + self._plan.window.lead
+        count = min(count, (self._plan.window.total or count) + self._plan.window.lead, 2 * _MOST_FILLED)
+        rows = self._rows(count, lambda row, column: self._random.uniform(0.1, 0.9), noise=0.02)
+        calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(rows[-1][:-1], 0.75), self._save()]
+        *_, saved = Twin(self._plan).run(calls)
+        return Scenario("typical", [*calls, _load(saved.values)] if saved.values else calls)
+
+    def replay(self, counts: Counts) -> Iterator[Scenario]:
+        """Each row is pushed, and then a prediction made from its inputs. A fit that is full starts again."""
+        window, channels = self._plan.window, [*(each.channel for each in self._inputs), self._signal]
+        stand_ins = [next(iter(channel.strays), None) for channel in channels]
+        stride = ceil(min(self._memory, len(counts[SIGNAL])) / _SOLVES_IN_A_MEMORY)
+        calls, pushes, skipped, twin = list(_START), 0, 0, Twin(self._plan)
+
+        def start_again() -> None:
+            calls.append(Call("init"))
+            twin.init()
+
+        for readings in zip(*(counts[each.field] for each in self._inputs), counts[SIGNAL], strict=True):
+            row = [
+                count if count is not None and channel.c_type.holds(count, count) else stand_in
+                for count, channel, stand_in in zip(readings, channels, stand_ins, strict=True)
+            ]
+            if len(whole := [count for count in row if count is not None]) < len(row):
+                # Every value of its type is a reading, so the gap cannot be pushed.
+                skipped += 1
+                if window.lead:  # later samples would be paired with the wrong inputs
+                    start_again()
+                continue
+            push = self._push(whole)
+            if window.total and twin.call(push).status == Status.FULL:
+                start_again()
+                twin.call(push)
+            calls.append(push)
+            pushes += 1
+            if pushes % stride == 0:
+                calls += [_SOLVE, self._predict(whole[:-1], 0.5)]
+        remarks = [f"solved every {stride} rows"] * (stride > 1)
+        remarks += [f"less {skipped:,} of its rows that C cannot be given"] * bool(skipped)
+        yield Scenario(", ".join(["recording", *remarks]), calls)
+
+    def _rows(self, count: int, place: Place, noise: float) -> list[list[int]]:
+        """Each input's count, then the signal's: a tilted plane with noise. A clock wraps on the way."""
+        random, clock = self._random, self._plan.basis.clock
+        tilts = [random.uniform(-0.8, 0.8) / len(self._inputs) for _ in self._inputs]
+        pace = clock.limit / min(self._memory, max(count, _MOST_ROWS)) if clock else 0
+        self._now = -int(pace * min(count, self._memory) / 3)
+        rows = []
+        for row in range(count):
+            places = [place(row, column) for column in range(len(self._inputs))]
+            inputs = [_count(each.channel, at) for each, at in zip(self._inputs, places, strict=True)]
+            if clock:
+                column = self._inputs.index(clock)
+                self._now += 0 if places[column] in (0.5, 0.7) else ceil(pace * places[column])
+                inputs[column], places[column] = UINT32.wrap(self._now), row / count
+            level = 0.5 + sum(tilt * (at - 0.5) for tilt, at in zip(tilts, places, strict=True))
+            rows.append([*inputs, _count(self._signal, level + random.gauss(0, noise))])
+        return rows
+
+    def _with_gaps(self, rows: list[list[int]]) -> list[list[int]]:
+        channels = [*(each.channel for each in self._inputs), self._signal]
+        faults = [(column, count) for column, channel in enumerate(channels) for count in channel.strays]
+        self._random.shuffle(faults)
+        for row, (column, count) in zip(rows[1::3], faults * len(rows), strict=False):
+            row[column] = count
+        return rows
+
+    def _with_jumps(self, rows: list[list[int]]) -> list[list[int]]:
+        """Pauses of just the span and just over it, and single stamps that are a tick and a span early."""
+        clock = self._plan.basis.clock
+        assert clock
+        column = self._inputs.index(clock)
+        jumps = (clock.limit, clock.limit + 1, -clock.limit - 1)
+        for start, jump in zip(range(len(rows) // 4, len(rows), len(rows) // 4), jumps, strict=False):
+            shift = rows[start - 1][column] + jump - rows[start][column]
+            for row in rows[start:]:
+                row[column] = UINT32.wrap(row[column] + shift)
+        for place, early in ((1, 1), (len(rows) // 3, clock.limit), (len(rows) - 1, 1)):
+            rows[place][column] = UINT32.wrap(rows[place - 1][column] - early)
+        return rows
+
+    def _largest_sums(self) -> Scenario:
+        """A full window with every count as far from its centre as can be, and then rows that make it a fit."""
+        count = min(self._memory * (1 if self._plan.window.capacity else 4), _MOST_FILLED)
+        count = max(count - self._enough, 0) if self._plan.window.total else count
+        ends = [each.centre - each.channel.low < each.channel.high - each.centre for each in self._inputs]
+        rows = self._rows(
+            count + self._enough + 2,
+            lambda row, i: self._random.random() if row >= count else 1 if self._inputs[i].span else ends[i],
+            noise=0.02,
+        )
+        for row in rows[:count]:
+            row[-1] = _count(self._signal, 0 if self._plan.basis.intercept else 1)
+        return Scenario(
+            "the largest sums", [*_START, *map(self._push, rows[:count]), *self._run(rows[count:])[2:]]
+        )
+
+    def _saved_models(self) -> Scenario:
+        calls = [*_START, self._save(), *self.typical().calls[2:]]
+        predict = next(call for call in calls if call.function == "predict")
+        size = Layout(self._plan).size
+        wrong = [[0] * size, [0xFF] * size]
+        if calls[-1].function == "model_load":
+            good = calls[-1].arguments[0]
+            places = (0, 3, 4, 12, size - 5, size - 1)
+            wrong += [[byte ^ (i == place) for i, byte in enumerate(good)] for place in places] + [good[:-1]]
+            calls += [*map(_load, wrong), predict, Call("model_clear"), predict, _load([*good, 0xFF]), predict]
+        return Scenario("saved models", [*calls, Call("model_clear"), *map(_load, wrong[:2]), predict])
+
+    def _run(self, rows: Sequence[Sequence[int]]) -> list[Call]:
+        """Push the rows, and now and then solve and predict: at the newest row, and anywhere in the ranges."""
+        calls = list(_START)
+        if rows:
+            calls += [_SOLVE, self._predict(rows[0][:-1], 0.5)]
+        stride = max(len(rows) // 12, 1)
+        for number, row in enumerate(rows, 1):
+            calls.append(self._push(row))
+            if number % stride == 0 or abs(number - self._enough) <= 1:
+                far = [self._elsewhere(i, count) for i, count in enumerate(row[:-1])]
+                calls += [_SOLVE, *(self._predict(point, self._random.random()) for point in (row[:-1], far))]
+        return calls
+
+    def _elsewhere(self, column: int, count: int) -> int:
+        each, place = self._inputs[column], self._random.choice((0, 1, self._random.random()))
+        return (
+            UINT32.wrap(count + round((2 * place - 1) * each.span)) if each.span else _count(each.channel, place)
+        )
+
+    def _push(self, row: Sequence[int]) -> Call:
+        return Call("push", (tuple(row[:-1]), row[-1]) if self._inputs else (row[-1],))
+
+    def _predict(self, point: Sequence[int], place: float) -> Call:
+        parameters = tuple(_count(each.channel, place) for each in self._plan.basis.parameters)
+        return Call("predict", tuple(each for each in (tuple(point), parameters) if each))
+
+    def _save(self) -> Call:
+        return Call("model_save", results=Layout(self._plan).size)
+
+
+def _load(data: Sequence[int]) -> Call:
+    return Call("model_load", (tuple(data), len(data)))

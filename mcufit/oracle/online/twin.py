@@ -1,0 +1,203 @@
+"""The bit-exact model of the C. That is exact up to each stated rounding, so plain integers serve."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from math import isqrt, prod
+
+from flint import fmpz_mat
+
+from mcufit.exact.types import INT32, UINT32
+from mcufit.fits.online.basis import Variable
+from mcufit.fits.online.fields import Field, LinearField, RmsField, TimeField
+from mcufit.fits.online.forms import value_of
+from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.saved import Layout
+from mcufit.fits.online.sums import WEIGHT, sum_name
+from mcufit.kernel import Call, Reply, Status
+
+Counts = Sequence[int]
+
+
+class _RefusedError(Exception):
+    def __init__(self, status: Status) -> None:
+        self.status = status
+
+
+def _require(condition: object, status: Status) -> None:
+    if not condition:
+        raise _RefusedError(status)
+
+
+class Twin:
+    """One state and one model. Each method is the C function of the same name."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._basis, self._window = plan, plan.basis, plan.window
+        self._layout = Layout(plan)
+        self._kept = [(sum_name(each), each) for each in plan.sums.kept]
+        self._moves = [(name, moves) for name, each in self._kept[::-1] if (moves := plan.sums.moved(each))]
+        self._decays = {name: plan.sums.decay(name) for name, _ in self._kept if plan.window.forgetting}
+        self._clock = plan.basis.inputs.index(plan.basis.clock) if plan.basis.clock else None
+        self._span = plan.basis.clock.limit if plan.basis.clock else 0
+        self.init()
+        self.model_clear()
+
+    def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        return map(self.call, calls)
+
+    def call(self, call: Call) -> Reply:
+        arguments = call.arguments
+        if not self._basis.inputs and call.function in ("push", "predict"):
+            arguments = ((), *arguments)
+        try:
+            return Reply(Status.OK, getattr(self, call.function)(*arguments) or ())
+        except _RefusedError as refusal:
+            return Reply(refusal.status)
+
+    def init(self) -> None:
+        self._forget()
+        self._rows: deque[tuple[Counts, int | None]] = deque()
+        self._waiting: deque[tuple[Counts, bool]] = deque()  # and whether each came early
+        self._newest: int | None = None
+        self._origin = self._taken = self._elapsed = 0
+
+    def _forget(self) -> None:
+        self._sums = {name: 0 for name, _ in self._kept}
+        self._good = 0
+
+    def push(self, inputs: Counts, sample: int) -> None:
+        _require(self._taken != self._window.total, Status.FULL)
+        early = False
+        if (clock := self._clock) is not None:
+            early = self._newest is not None and 0 < UINT32.wrap(self._newest - inputs[clock]) <= self._span
+            self._newest = self._newest if early else inputs[clock]
+            inputs = (*inputs[:clock], self._newest or 0, *inputs[clock + 1 :])
+        self._waiting.append((inputs, early))
+        if len(self._waiting) > self._window.lead:
+            earlier, was_early = self._waiting.popleft()
+            self._take(earlier, None if was_early else sample)
+        _require(not early and self._is_good(inputs, sample), Status.BAD_SAMPLE)
+
+    def _is_good(self, inputs: Counts, sample: int) -> bool:
+        return self._basis.signal.channel.accepts(sample) and _accepted(self._basis.inputs, inputs)
+
+    def _age(self, inputs: Counts) -> int:
+        return 0 if self._clock is None else UINT32.wrap(self._origin - inputs[self._clock])
+
+    def _take(self, inputs: Counts, sample: int | None) -> None:
+        window, rows = self._window, self._rows
+        step = UINT32.wrap(-self._age(inputs))
+        if window.samples:
+            while rows and (len(rows) == window.samples or self._age(rows[0][0]) + step > self._span):
+                self._account(*rows.popleft(), -1)
+            rows.append((inputs, sample))
+        elif window.total:
+            self._elapsed += step if self._taken else 0
+            self._taken = self._taken + 1 if self._elapsed <= self._span else window.total
+            _require(self._elapsed <= self._span, Status.FULL)
+        elif step > self._span:
+            self._forget()
+        if self._clock is not None:
+            for name, moves in self._moves:
+                self._sums[name] += sum(c * self._sums[sum_name(lower)] * step**drop for c, lower, drop in moves)
+            self._origin = inputs[self._clock]
+        for name, (multiplier, shift) in self._decays.items():
+            self._sums[name] = self._sums[name] * multiplier >> shift
+        self._account(inputs, sample, 1)
+
+    def _account(self, inputs: Counts, sample: int | None, sign: int) -> None:
+        if sample is not None and self._is_good(inputs, sample):
+            values = _centred((*self._basis.inputs, self._basis.signal), (*inputs, sample), self._origin)
+            weight = sign << self._plan.sums.frac_bits
+            for name, monomial in self._kept:
+                self._sums[name] += weight * prod([values[factor] for factor in monomial])
+            self._good = min(self._good + sign, INT32.high)
+
+    def solve(self) -> None:
+        plan, values = self._plan, dict(self._sums)
+        _require(self._good >= plan.min_rows, Status.NOT_READY)
+        equations = [[value_of(entry, values) for entry in row] for row in plan.sums.equations]
+        if plan.margins:
+            _require(values[WEIGHT] >= plan.least_weight and _can_spare(equations, plan.margins), Status.SINGULAR)
+        gram = fmpz_mat([row[:-1] for row in equations])
+        determinant = values["determinant"] = int(gram.det())
+        _require(determinant, Status.SINGULAR)
+        solution = gram.solve(fmpz_mat([row[-1:] for row in equations]))
+        for j in self._basis.slopes:
+            numerator = values["numerator"] = int(solution[j, 0] * determinant)
+            exponent = plan.precision.coefficients[j].exponent
+            values[f"b{j}"] = self._coefficient(j, numerator << max(-exponent, 0), determinant << max(exponent, 0))
+        if self._basis.intercept:
+            values["b0"] = self._coefficient(0, *(value_of(form, values) for form in plan.mean))
+        for name, form in (*plan.squares, *plan.line.items()):
+            values[name] = value_of(form, values)
+        for field in plan.fields:
+            if isinstance(field, RmsField):
+                mean_square = value_of(field.numerator, values) // value_of(field.denominator, values)
+                values[field.stored_as] = isqrt(mean_square) + 1 >> 1
+        values |= {"rows": self._good, "origin": INT32.wrap(self._origin)}
+        self._model = {member.name: values[member.name] for member in plan.stored}
+
+    def _coefficient(self, j: int, numerator: int, denominator: int) -> int:
+        size = abs(numerator) // denominator
+        _require(size < self._plan.precision.coefficients[j].bound, Status.SINGULAR)
+        return size if numerator >= 0 else -size
+
+    def predict(self, inputs: Counts, parameters: Counts = ()) -> tuple[int, ...]:
+        basis = self._basis
+        _require(self._model["rows"] > 0, Status.NOT_READY)
+        variables, counts = (*basis.inputs, *basis.parameters), (*inputs, *parameters)
+        values = self._model | _centred(variables, counts, self._model.get("origin", 0))
+        in_span = basis.clock is None or abs(values[basis.clock.symbol]) <= self._span
+        _require(in_span and _accepted(variables, counts), Status.BAD_SAMPLE)
+        return tuple(_field(field, values) for field in self._plan.fields)
+
+    def model_clear(self) -> None:
+        self._model = {"rows": 0}
+
+    def model_save(self) -> tuple[int, ...]:
+        _require(self._model["rows"] > 0, Status.NOT_READY)
+        return tuple(self._layout.save(self._model))
+
+    def model_load(self, data: Sequence[int], length: int) -> None:
+        model = self._layout.load(bytes(data[:length]))
+        _require(model, Status.BAD_MODEL)
+        self._model = model or {}
+
+
+def _accepted(variables: Sequence[Variable], counts: Counts) -> bool:
+    return all(each.channel.accepts(count) for each, count in zip(variables, counts, strict=True))
+
+
+def _centred(variables: Sequence[Variable], counts: Counts, origin: int) -> dict[str, int]:
+    return {
+        each.symbol: INT32.wrap(count - origin) if each.span else count - each.centre
+        for each, count in zip(variables, counts, strict=True)
+    }
+
+
+def _can_spare(equations: Sequence[Sequence[int]], margins: Sequence[int]) -> bool:
+    """Sylvester's criterion."""
+    rows = [[entry - margins[i] * (i == j) for j, entry in enumerate(row)] for i, row in enumerate(equations)]
+    return all(fmpz_mat([row[:order] for row in rows[:order]]).det() > 0 for order in range(1, len(rows) + 1))
+
+
+def _field(field: Field, values: dict[str, int]) -> int:
+    match field:
+        case LinearField():
+            total = value_of(field.total, values)
+            _require(field.low <= total <= field.high, Status.OVERFLOW)
+            return total * field.multiplier + field.addend >> field.shift
+        case RmsField():
+            return field.output.type.wrap(values[field.stored_as])
+        case TimeField():
+            values = values | {"gap": value_of(field.gap, values), "rate": value_of(field.rate, values)}
+            _require(
+                not field.doubts or any(value_of(each, values) >= 0 for each in field.doubts), Status.SINGULAR
+            )
+            if values["gap"] <= 0:
+                return 0
+            if value_of(field.late, values) > 0:
+                return field.output.type.high
+            return value_of(field.numerator, values) // value_of(field.denominator, values)
+    return values["rows"]

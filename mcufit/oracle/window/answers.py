@@ -1,0 +1,128 @@
+"""What a kernel says of whole windows, however they reached it: bit for bit, and by numpy."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from math import isnan
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcufit.fits.window.fitted import Fitted
+from mcufit.kernel import Expectation, Expected, Reply, Status
+from mcufit.oracle.window.nonlinear import Column, Model, Solved, column_of, forms_of
+from mcufit.oracle.window.reference import Floats, Reference
+from mcufit.oracle.window.vectors import Windows, readings
+
+Parameters = NDArray[np.int64]
+"""For each window, a row with a count for each parameter."""
+
+_OK, _BAD_SAMPLE, _OVERFLOW = (frozenset([s]) for s in (Status.OK, Status.BAD_SAMPLE, Status.OVERFLOW))
+
+
+def _sums_of_squares(windows: Windows, dropped: int) -> list[int]:
+    """Exact: a count's square fits 64 bits, and the halves of the squares are summed apart."""
+    squares = np.abs(windows).astype(np.uint64) ** 2 >> dropped
+    highs, lows = (half.sum(axis=1).tolist() for half in (squares >> 32, squares & 0xFFFFFFFF))
+    return [(high << 32) + low for high, low in zip(highs, lows, strict=True)]
+
+
+class Answers:
+    def __init__(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        # Sums wrap in 64 bits, and the plan proves that each ends inside them.
+        self._basis = np.array([total.weights for total in fitted.plan.sums], np.int64).T
+        spans = {linear.name: linear.span for linear in fitted.plan.linears}
+        spans |= {field.output.name: field.scaling.span for field in fitted.nonlinear.fields}
+        self._limits = [output.limits for output in fitted.outputs]
+        self._narrow = [
+            spans[output.name][0] < low or spans[output.name][1] > high
+            for output, (low, high) in zip(fitted.outputs, self._limits, strict=True)
+        ]
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference(self._fitted.design, self._fitted.plan.signal)
+
+    @cached_property
+    def _forms(self) -> dict[str, tuple[Floats, float]]:
+        return {name: self.reference.form(expression) for name, expression in self._fitted.expressions.items()}
+
+    @cached_property
+    def _named_forms(self) -> Callable[[str], tuple[Floats, float]]:
+        return forms_of(self.reference)
+
+    def replies(self, windows: Windows, parameters: Parameters) -> Iterator[Reply]:
+        """The plan's integers."""
+        plan, nonlinear = self._fitted.plan, self._fitted.nonlinear
+        products = (windows @ self._basis).astype(object)
+        sums = {total.name: products[:, k] + total.start for k, total in enumerate(plan.sums)}
+        linears = {
+            linear.name: sum((factor * sums[total.name] for factor, total in linear.products), linear.constant)
+            + 0 * products[:, 0]
+            >> linear.shift
+            for linear in plan.linears
+        }
+        variance = nonlinear.variance
+        squares = _sums_of_squares(windows, variance.dropped) if variance else []
+        for k, (valid, *values) in enumerate(
+            zip(self._valid(windows, parameters), *linears.values(), strict=True)
+        ):
+            if not valid:
+                yield Reply(Status.BAD_SAMPLE)
+                continue
+            if nonlinear.fields:
+                known = dict(zip(linears, values, strict=True))
+                given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
+                spread = variance.value(known[variance.total.name], squares[k], plan.length) if variance else 0
+                known |= {field.output.name: field.value(known, spread, given) for field in nonlinear.fields}
+                values = [known[output.name] for output in self._fitted.outputs]
+            yield self._narrowed(values)
+
+    def _narrowed(self, values: Sequence[int | None]) -> Reply:
+        fields = []
+        for value, (low, high) in zip(values, self._limits, strict=True):
+            if value is not None and not low <= value <= high:
+                return Reply(Status.OVERFLOW)
+            fields.append(high + 1 if value is None else value)
+        return Reply(Status.OK, tuple(fields))
+
+    def expectations(self, windows: Windows, parameters: Parameters) -> Iterator[Expectation]:
+        """numpy's answers."""
+        outputs = self._fitted.outputs
+        with np.errstate(all="ignore"):
+            columns = self._columns(windows, parameters)
+        values, tolerances, may_be_none = map(np.column_stack, zip(*columns, strict=True))
+        low, high = (np.array(self._limits, float) * [[float(output.scale)] for output in outputs]).T
+        room = np.minimum(values - low, high - values)
+        doubt = tolerances + [float(output.max_error) for output in outputs]
+        # An angle near a half turn may come out on either side.
+        wraps = [output.modulus is not None for output in outputs]
+        may_overflow = (((room < doubt) | wraps) & self._narrow).any(axis=1)
+        must_overflow = ((room < -doubt) & ~may_be_none & ~np.array(wraps)).any(axis=1)
+        for k, valid in enumerate(self._valid(windows, parameters)):
+            if not valid:
+                yield Expectation(_BAD_SAMPLE)
+            elif must_overflow[k]:
+                yield Expectation(_OVERFLOW)
+            else:
+                numbers = (None if isnan(value) else value for value in values[k].tolist())
+                expected = list(map(Expected, numbers, tolerances[k].tolist(), may_be_none[k].tolist()))
+                yield Expectation(_OK | _OVERFLOW if may_overflow[k] else _OK, expected)
+
+    def _columns(self, windows: Windows, parameters: Parameters) -> list[Column]:
+        fitted, solved = self._fitted, Solved(self.reference, self._named_forms, windows)
+        terms = fitted.design.terms
+        orders = tuple(int(term.name[3:]) for term in terms if term.frequency and term.name.startswith("cos"))
+        model = Model(orders, terms[0].power == 0, fitted.parameters)
+        given = dict(zip(fitted.parameters, parameters.T, strict=True))
+        columns = {
+            name: Column(*solved.linear(form), np.zeros(len(windows), bool)) for name, form in self._forms.items()
+        }
+        columns |= {field.output.name: column_of(field, solved, model, given) for field in fitted.nonlinear.fields}
+        return [columns[output.name].where_finite(solved.uncertainty) for output in fitted.outputs]
+
+    def _valid(self, windows: Windows, parameters: Parameters) -> NDArray[np.bool_]:
+        valid = np.asarray(readings(windows, self._fitted.plan.signal).all(axis=1))
+        for channel, counts in zip(self._fitted.parameters.values(), parameters.T, strict=True):
+            valid &= readings(counts, channel)
+        return valid

@@ -1,0 +1,91 @@
+"""Windows to test with: extremes, worst cases, bad samples and seeded random ones."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcufit.fits.window.plan import Linear, Plan
+from mcufit.fits.window.rounding import residues
+from mcufit.spec.channel import Channel
+
+Windows = NDArray[np.int64]
+"""One window of counts in each row."""
+
+
+def readings(counts: Windows, signal: Channel) -> NDArray[np.bool_]:
+    """Which counts are in range and not `missing`."""
+    return (counts >= signal.low) & (counts <= signal.high) & ~np.isin(counts, signal.missing)
+
+
+def valid_ends(signal: Channel) -> tuple[int, int]:
+    return signal.reading_near(signal.low), signal.reading_near(signal.high)
+
+
+def made_valid(counts: NDArray[np.generic], signal: Channel) -> Windows:
+    """The nearest counts in range, with any `missing` one replaced."""
+    low, high = valid_ends(signal)
+    clipped = np.clip(np.rint(counts), low, high).astype(np.int64)
+    return np.where(readings(clipped, signal), clipped, low)
+
+
+def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tries: int) -> Windows:
+    """The two windows that come closest to the bound, one on each side.
+
+    The weights' error peaks at a corner of the range. Windows beside it are tried for the worst final rounding.
+    """
+    step = linear.scale / (1 << linear.shift)
+    numerators, denominator = residues(linear.row, linear.weights, step)
+    residue = np.array([numerator / (denominator << linear.shift) for numerator in numerators])
+    weights = np.array(linear.weights, object)
+    low, high = valid_ends(signal)
+    found = []
+    for side in (1, -1):
+        upward = side * residue > 0
+        corner = np.where(upward, high, low)
+        places = random.integers(0, len(corner), (tries, 3))
+        moves = random.integers(0, min(high - low, 3 * 16) // 3 + 1, (tries, 3)) * np.where(upward, -1, 1)[places]
+        moves[0] = 0
+        totals = (
+            weights @ corner.astype(object) + linear.start + (weights[places] * moves.astype(object)).sum(axis=1)
+        )
+        dropped = (totals % (1 << linear.shift) / (1 << linear.shift)).astype(float)
+        best = np.argmax(side * ((residue[places] * moves).sum(axis=1) - dropped))
+        np.add.at(corner, places[best], moves[best])
+        found.append(corner)
+    return made_valid(np.array(found), signal)
+
+
+def labelled_windows(plan: Plan, seed: int) -> Iterator[tuple[str, Windows]]:
+    """Every kind of test window, with its label."""
+    signal, length = plan.signal, plan.length
+    random = np.random.default_rng(seed)
+    low, high = valid_ends(signal)
+    index = np.arange(length)
+
+    masks = [index < 0, index % 2 == 0, index < length // 2, index == 0, index == length - 1]
+    masks += [np.array(total.weights, object) > 0 for total in plan.sums]
+    masks += [np.array(linear.row.numerators, object) > 0 for linear in plan.linears]
+    ramp = np.linspace(low, high, length)
+    shapes = [np.where(masks, high, low), np.where(masks, low, high), ramp, ramp[::-1]]
+    yield "extremes", made_valid(np.vstack([*shapes, np.full(length, (low + high) // 2)]), signal)
+    yield "worst cases", np.vstack([worst_cases(linear, signal, random, 2048) for linear in plan.linears])
+
+    count = max(4, min(64, 8192 // length))
+    uniform = random.integers(low, high, (count, length), endpoint=True)
+    corners = random.choice([low, high], (count, length))
+    spread = (high - low) * 2.0 ** random.uniform(-14, -1, (count, 1))
+    noisy = random.uniform(low, high, (count, 1)) + spread * random.normal(size=(count, length))
+    yield "random", made_valid(np.vstack([uniform, corners, noisy]), signal)
+
+    c_type = signal.c_type
+    if strays := set(signal.strays):
+        others = random.integers(c_type.low, c_type.high, 4, endpoint=True).tolist()
+        strays |= {count for count in others if not signal.accepts(count)}
+        inner = random.permutation(length)[:28].tolist()
+        places = sorted({*index[:2].tolist(), *index[-2:].tolist(), *inner})
+        cases = [(place, stray) for place in places for stray in sorted(strays)]
+        bad = made_valid(random.integers(low, high, (len(cases), length), endpoint=True), signal)
+        for window, (place, stray) in zip(bad, cases, strict=True):
+            window[place] = stray
+        yield "bad samples", bad

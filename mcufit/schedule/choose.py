@@ -1,0 +1,151 @@
+"""Lists the schedules that a plan's structure allows, and picks one for each instruction set by price."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from mcufit.cores import Isa
+from mcufit.fits.window.plan import Plan
+from mcufit.ir.ops import WORDS, Burst, Form, Load, Op, Program, flattened
+from mcufit.schedule.dots.choices import dots_programs, portable_dots, suits_products
+from mcufit.schedule.mix_choices import best_mixes
+from mcufit.schedule.networks.straight import straight_programs
+from mcufit.schedule.reader import STRAIGHT_OPERATIONS
+from mcufit.schedule.running.choices import running_programs
+from mcufit.schedule.running.sums import Packing, Running, running_sums
+from mcufit.schedule.tuning.bursts import Loading, loadings, with_bursts
+from mcufit.schedule.tuning.constants import with_literals
+from mcufit.schedule.tuning.cost import Price, least_price, price
+from mcufit.schedule.tuning.fusing import fused, with_result_aside
+from mcufit.schedule.tuning.grouping import grouped_loads
+from mcufit.schedule.tuning.registers import REGISTERS, Pressure
+from mcufit.schedule.tuning.shuffles import shuffles
+
+_SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to the result goes to the stack
+_FINALISTS = 2
+_CLOSE = 1.06  # as much as another way to load can gain
+_SHORT = 128  # samples, for a network
+
+
+class Schedule(NamedTuple):
+    """One path's code. `unaligned` serves the buffers from which Armv6-M cannot load words."""
+
+    isa: Isa | None
+    sums: Program
+    mixes: tuple[tuple[Op, ...], ...]
+    unaligned: Program | None = None
+    fused: bool = False
+
+
+class Priced(NamedTuple):
+    cost: Price
+    program: Program
+
+
+def score(cost: Price, optimize: str) -> float:
+    """Lower is better. A tenth fewer cycles is worth two kilobytes in fast code, and a tenth more in small."""
+    if optimize == "size":
+        return float((cost.size + 60) * (cost.cycles + 30))
+    return float((cost.cycles + 30) * (cost.size + 9000) ** 0.5)
+
+
+def _spare_score(cost: Price, optimize: str) -> float:
+    """Half of a filter's windows take the spare routine, but most kernels never do: so its size weighs more."""
+    return score(cost, optimize) if optimize == "size" else float((cost.cycles + 30) * (cost.size + 3000))
+
+
+class Tuner:
+    """Takes a plan's schedules the rest of the way to one instruction set.
+
+    With `fusing` they fill the result, and otherwise the sums.
+    """
+
+    def __init__(self, plan: Plan, isa: Isa, *, fusing: bool) -> None:
+        self.plan, self.isa, self.fusing = plan, isa, fusing
+        self.mixes = best_mixes(plan, isa)
+        self.loadings = loadings(isa)
+        self._mixing = least_price(Program("", sum(self.mixes, ()) if fusing else ()), isa, plan.signal)
+
+    def least(self, program: Program) -> Price:
+        """What it would cost with its loads at their quickest and registers to spare."""
+        cycles, size = least_price(program, self.isa, self.plan.signal)
+        return Price(cycles + self._mixing.cycles, size + self._mixing.size)
+
+    def tuned(self, program: Program, loadings: Sequence[Loading]) -> list[Priced]:
+        """With each of these ways to load."""
+        signal = self.plan.signal
+        if self.fusing:
+            program = fused(program, self.plan.linears, self.mixes)
+        if self.isa is not Isa.BASELINE:
+            variants = grouped_loads(with_literals(program), self.isa, [loading.reach for loading in loadings])
+            return [Priced(price(variant, self.isa, signal), variant) for variant in variants]
+        variants = [with_bursts(program, signal.c_type, reach, joining=joining) for reach, joining in loadings]
+        return [Priced(price(variant, self.isa, signal), variant) for variant in dict.fromkeys(variants)]
+
+    def finished(self, program: Program) -> Program:
+        if (
+            self.isa is Isa.BASELINE
+            and self.fusing
+            and max(Pressure(program, self.isa).top) >= REGISTERS[self.isa]
+        ):
+            return program if shuffles(program).cold[_SUMS_BESIDE_RESULT:] else with_result_aside(program)
+        return program
+
+
+def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule:
+    if isa is None:
+        return Schedule(None, _portable(plan), best_mixes(plan, None))
+    tuner = Tuner(plan, isa, fusing=fusing)
+    programs = [Priced(tuner.least(program), program) for program in candidates(plan, isa, optimize)]
+    tuned: dict[int, Priced] = {}
+
+    def leaders(entrants: Iterable[int], rank: Callable[[Priced], float]) -> list[int]:
+        """The best, and one close behind. Tuning stops where even the least price is too high."""
+        ranks: dict[int, float] = {}
+        for place in sorted(entrants, key=lambda place: rank(programs[place])):
+            if ranks and rank(programs[place]) > min(ranks.values()):
+                break
+            if place not in tuned:
+                (tuned[place],) = tuner.tuned(programs[place].program, tuner.loadings[:1])
+            ranks[place] = rank(tuned[place])
+        order = sorted(ranks, key=lambda place: (ranks[place], place))
+        return [place for place in order[:_FINALISTS] if ranks[place] <= _CLOSE * ranks[order[0]]]
+
+    spare = None
+    if isa is Isa.BASELINE:
+        anywhere = (place for place, (_, program) in enumerate(programs) if not needs_alignment(program))
+        smallest = leaders(anywhere, lambda priced: _spare_score(priced.cost, optimize))[0]
+        spare = tuned[smallest]
+
+    def rank(priced: Priced) -> float:
+        cost = priced.cost
+        if spare and needs_alignment(priced.program):
+            cost = Price(cost.cycles + 3, cost.size + spare.cost.size)
+        return score(cost, optimize)
+
+    finalists = leaders(range(len(programs)), rank)
+    variants = [
+        variant for place in finalists for variant in tuner.tuned(programs[place].program, tuner.loadings[1:])
+    ]
+    best = min([tuned[finalists[0]], *variants], key=rank).program
+    unaligned = tuner.finished(spare.program) if spare and needs_alignment(best) else None
+    return Schedule(isa, tuner.finished(best), tuner.mixes, unaligned, fusing)
+
+
+def needs_alignment(program: Program) -> bool:
+    loads = (op for op in flattened(program.ops) if isinstance(op, Load | Burst))
+    return any(load.form is Form.PAIR and load.cursor != WORDS for load in loads)
+
+
+def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
+    """Every schedule worth pricing that the interval checker accepts."""
+    yield from running_programs(plan, isa, optimize)
+    is_short = plan.length <= _SHORT and plan.length * len(plan.sums) <= 2 * STRAIGHT_OPERATIONS
+    if is_short and suits_products(plan) and not any(total.wide for total in plan.sums):
+        yield from straight_programs(plan, isa)
+    yield from dots_programs(plan, isa, optimize)
+
+
+def _portable(plan: Plan) -> Program:
+    if plan.degree is not None:
+        return running_sums(plan, None, Running(Packing.SINGLE, 1))
+    return portable_dots(plan)

@@ -1,0 +1,187 @@
+"""Sums with any weights: fold what is symmetric, then multiply and accumulate, many rows from one load."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from operator import neg
+from typing import NamedTuple
+
+from mcufit.cores import Isa
+from mcufit.exact.types import INT32, UINT32, IntType
+from mcufit.fits.window.plan import Plan, Span
+from mcufit.fits.window.symmetry import Folding, Segment, Signs, Weights, main_segment, strands
+from mcufit.ir.builder import UnfitError
+from mcufit.ir.ops import Program
+from mcufit.schedule.dots.digits import Digits, Track, gathered
+from mcufit.schedule.dots.folding import Folder
+from mcufit.schedule.dots.partials import Partials
+from mcufit.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
+
+
+class Walk(NamedTuple):
+    """One pass over the window, for some of the tracks."""
+
+    tracks: tuple[Track, ...]
+    folding: Folding
+    step: int = 0  # indices in one round of a loop; 0 for straight-line code
+    batch: int = 1  # indices that a loop folds before it takes them through each track in turn
+
+
+class Dots(NamedTuple):
+    """How to take the dot products."""
+
+    digits: Digits
+    walks: tuple[Walk, ...]
+    table: IntType | None = None  # of weights; None puts them in the instructions. uint32 holds two.
+    scanned: bool = False  # check the range in a pass of its own, which frees a register
+
+
+class _Use(NamedTuple):
+    """A strand of a track, from some index on."""
+
+    track: Track
+    signs: Signs
+    weights: Weights
+
+
+_Spanned = Sequence[tuple[_Use, Span]]
+"""With a span that holds the weights at hand, in every round of a loop."""
+
+
+def dot_products(plan: Plan, isa: Isa | None, choice: Dots) -> Program:
+    code = Reader(plan, isa)
+    if choice.scanned:
+        code.scan()
+    if choice.table is UINT32 and code.lane_bias:
+        code.constant_lanes("bias", code.lane_bias)
+    for walk in choice.walks:
+        _Pass(code, walk, choice.table).run()
+        code.refuse_strays()
+    gathered(code, choice.digits)
+    legs = max(len(main_segment(walk.folding).legs) for walk in choice.walks)
+    method = "Dot products" + (f", with one weight for up to {legs} samples" if legs > 1 else "")
+    return code.program(f"{method}{', two to an instruction' * (choice.table is UINT32)}.", choice.table)
+
+
+class _Pass:
+    def __init__(self, code: Reader, walk: Walk, table: IntType | None) -> None:
+        self.code, self.walk, self.table = code, walk, table
+        self.width = 2 if table is UINT32 else 1
+        self.partials = Partials(code)
+        self.tabled: list[tuple[_Use, int, bool]] = []  # the latest entries' places, and if they negate a lane
+
+    def run(self) -> None:
+        code, (tracks, folding, step, _) = self.code, self.walk
+        code.point(FORWARD, 0)
+        if self.table:
+            code.point(WEIGHTS, len(code.table))
+        main = main_segment(folding)
+        # A loop's cursors stop short of the buffer's end if a stride would take them beyond it.
+        rounds = (len(main.indices) - (code.plan.stride > 1)) // step if step else 0
+        if step and rounds < 2:
+            raise UnfitError
+        for track in tracks:
+            self.partials.open(track, track.start + self._bias_correction(track, main))
+        looped = main._replace(indices=main.indices[: rounds * step])
+        if rounds and (code.guarding or self._uses(looped)):
+            self._loop(looped, rounds)
+        self._straight(main._replace(indices=main.indices[rounds * step :]), self.width)
+        for segment in folding:
+            if segment is not main:
+                self._straight(segment, 1)
+        self.partials.close()
+
+    def _bias_correction(self, track: Track, main: Segment) -> int:
+        """What the samples that are read as signed pairs have lost."""
+        if not (self.width == 2 and self.code.lane_bias):
+            return 0
+        paired = main.indices[: len(main.indices) // 2 * 2]
+        return self.code.lane_bias * sum(track.weights[leg.at(i)] for leg in main.legs for i in paired)
+
+    def _uses(self, segment: Segment) -> list[_Use]:
+        return [_Use(track, *strand) for track in self.walk.tracks for strand in strands(track.weights, segment)]
+
+    def _loop(self, segment: Segment, rounds: int) -> None:
+        code, step, width, uses = self.code, self.walk.step, self.width, self._uses(segment)
+        carried = self.partials.settle()
+        spans = [(min(use.weights), max(use.weights)) for use in uses]
+        tabled = sum(not self._is_fixed(use, span) for use, span in zip(uses, spans, strict=True))
+        steps = {FORWARD: step} | ({WEIGHTS: step // width * tabled} if tabled else {})
+        if mirrored := [leg.at(segment.indices[0]) for leg in segment.legs if leg.direction < 0]:
+            code.point(BACKWARD, min(mirrored))
+            steps[BACKWARD] = -step
+        if width == 2 and tabled < len(uses):
+            code.ones()
+        batch = max(width, self.walk.batch)
+        with code.repeating(rounds, steps, dict.fromkeys(carried)):
+            for place in range(0, step, batch):
+                self.tabled = []
+                take = self._pair if width == 2 else self._singles
+                take(segment, range(place, place + batch), list(zip(uses, spans, strict=True)), looping=True)
+            self.partials.settle()
+        columns = [
+            _words(use.weights[step:], odd) if width == 2 else use.weights[step + place % batch :: batch]
+            for use, place, odd in self.tabled
+        ]
+        code.table += chain.from_iterable(zip(*columns, strict=True))
+
+    def _straight(self, segment: Segment, width: int) -> None:
+        uses = self._uses(segment) if segment.indices else []
+        for first in range(0, len(segment.indices), width):
+            places = range(len(segment.indices))[first : first + width]
+            runs = [(use, use.weights[first : places.stop]) for use in uses]
+            take = self._pair if len(places) == 2 else self._singles
+            take(segment, places, [(use, (min(run), max(run))) for use, run in runs if any(run)], looping=False)
+
+    def _is_fixed(self, use: _Use, span: Span) -> bool:
+        """Whether weights in this span need no table."""
+        if self.width == 2:
+            return span == (1, 1) and min(use.signs) >= 0
+        return span[0] == span[1]
+
+    def _singles(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
+        """Fold the legs at these places in the segment, and accumulate."""
+        code, wanted = self.code, [use.signs for use, _ in uses]
+        folders = (Folder(code, segment.legs, segment.indices[k], paired=False, looping=looping) for k in places)
+        folded = [folder.samples(wanted) for folder in folders]
+        for use, span in uses:
+            # What a loop leaves over is not worth the register of the table's cursor.
+            is_straight = self.table is INT32 and not self.walk.step and max(map(abs, span)) > 1
+            weights: Sequence[int | str] = use.weights[places.start : places.stop]
+            if is_straight or (looping and not self._is_fixed(use, span)):
+                weights = [self._weight(use, place, span) for place in places]
+            for weight, values in zip(weights, folded, strict=True):
+                self.partials.add(use.track, weight, values[use.signs])
+            if len(places) > 1 and span != (1, 1):
+                self.partials.release(use.track)
+
+    def _pair(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
+        """The same for two places, in the lanes of a word."""
+        code = self.code
+        folder = Folder(code, segment.legs, segment.indices[places.start], paired=True, looping=looping)
+        folded = folder.words([use.signs for use, _ in uses])
+        for use, (low, high) in uses:
+            name, words = use.track.name, folded[use.signs]
+            if self._is_fixed(use, (low, high)):
+                weights = code.ones()
+            else:
+                odd = words[0].difference
+                weights = code.weight((min(low, -high), max(high, -low)) if odd else (low, high), pair=True)
+                code.table += _words(use.weights[places.start : places.stop], odd)
+                self.tabled.append((use, places.start, odd))
+            for word, exchanged, difference in words:
+                base = code.so_far(name) or None
+                code.dual(
+                    name, base, word, weights, wide=use.track.wide, exchanged=exchanged, difference=difference
+                )
+
+    def _weight(self, use: _Use, place: int, span: Span) -> str:
+        if not (self.table and self.table.holds(*span)):
+            raise UnfitError
+        name = self.code.weight(span)
+        self.code.table.append(use.weights[place])
+        self.tabled.append((use, place, False))
+        return name
+
+
+def _words(weights: Weights, odd: bool) -> Iterable[int]:
+    return map(lanes_word, weights[::2], map(neg, weights[1::2]) if odd else weights[1::2])

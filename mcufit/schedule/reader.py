@@ -1,0 +1,160 @@
+"""A builder that also reads a window's samples and a table of weights, and ends in the plan's sums."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from mcufit.cores import Isa
+from mcufit.exact.types import INT16, UINT16, IntType
+from mcufit.fits.window.plan import Plan, Span, Sum
+from mcufit.ir.builder import Builder, UnfitError, Value, is_power_of_two
+from mcufit.ir.ops import (
+    SAMPLES,
+    TABLE,
+    WORDS,
+    Form,
+    Guard,
+    Load,
+    Point,
+    Program,
+    Refuse,
+    Set,
+    Store,
+    flags_of,
+    without_unused,
+)
+from mcufit.spec.channel import Channel
+
+FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
+STRAIGHT_OPERATIONS = 520
+"""Straight-line code is considered up to this many multiplies or adds."""
+_WORDS_A_ROUND = 16
+
+
+def _guard_steps(signal: Channel, *, pair: bool) -> int:
+    width = signal.high - signal.low
+    if pair and (signal.missing or width > INT16.high):
+        return 2 * _guard_steps(signal, pair=False) + 3
+    return (1 if is_power_of_two(width + 1) else 3) + 2 * (signal.low != 0) + 3 * len(signal.missing)
+
+
+def has_pairs(plan: Plan) -> bool:
+    """Whether one word holds two neighbouring samples."""
+    return plan.signal.c_type.bits == 16 and plan.stride == 1
+
+
+def is_worth_scanning(plan: Plan, isa: Isa) -> bool:
+    """Whether a range check in a pass of its own may repay the register that it frees."""
+    return isa is Isa.BASELINE and plan.signal.is_guarded and has_pairs(plan) and plan.length >= 16
+
+
+def round_length(length: int, most: int, multiple: int = 1) -> int:
+    """The longest round, between half of `most` and all of it, that leaves the least over."""
+    options = range(most - most % multiple, most // 2, -multiple) or [multiple]
+    return min(options, key=lambda step: (2 * (length // step) + length % step) if step <= length else length)
+
+
+def lanes_word(low: int, high: int) -> int:
+    return UINT16.wrap(low) | UINT16.wrap(high) << 16
+
+
+class Reader(Builder):
+    """It knows where each cursor is, so schedules ask for samples by index."""
+
+    def __init__(self, plan: Plan, isa: Isa | None) -> None:
+        super().__init__(isa)
+        self.plan = plan
+        self.table: list[int] = []
+        self.guarding = plan.signal.is_guarded
+        self._flags: set[str] = set()
+        self._positions: dict[str, int] = {}
+
+    def point(self, cursor: str, index: int) -> None:
+        """Put a cursor at a sample, or the weights' cursor at an entry of the table."""
+        self._positions[cursor] = index if cursor == WEIGHTS else index * self.plan.stride
+        self.ops.append(Point(cursor, TABLE if cursor == WEIGHTS else SAMPLES, self._positions[cursor]))
+
+    def sample(self, index: int, cursor: str = FORWARD) -> str:
+        name = self._load(f"y{index}", cursor, index, Form.SAMPLE)
+        return self.define(name, self.plan.signal.range)
+
+    def pair(self, index: int, cursor: str = FORWARD) -> str:
+        if not has_pairs(self.plan):
+            raise UnfitError
+        name = self._load(f"y{index}_{index + 1}", cursor, index, Form.PAIR)
+        return self.define(name, None, lanes=self.plan.signal.range)
+
+    def signed_pair(self, index: int, cursor: str = FORWARD) -> str:
+        """A pair whose lanes are the samples less `lane_bias`, so that they can be read as signed."""
+        name = self.pair(index, cursor)
+        return self.packed(name, name, "bias", subtract=True) if self.lane_bias else name
+
+    @property
+    def lane_bias(self) -> int:
+        return 0 if INT16.holds(*self.plan.signal.range) else 1 << 15
+
+    def constant_lanes(self, name: str, value: int) -> str:
+        return self.set(name, lanes_word(value, value), lanes=(value, value))
+
+    def ones(self) -> str:
+        """A word with one in each lane, made when it is first wanted."""
+        return self.so_far("ones") or self.constant_lanes("ones", 1)
+
+    def weight(self, span: Span, *, pair: bool = False) -> str:
+        """The next entry of the table, which the caller fills in. It, or each of its lanes, lies in the span."""
+        name = f"w{len(self.table)}"
+        self.ops.append(Load(name, WEIGHTS, len(self.table) - self._positions[WEIGHTS], Form.WEIGHT))
+        return self.define(name, None if pair else span, lanes=span if pair else None)
+
+    @contextmanager
+    def repeating(
+        self, times: int, steps: Mapping[str, int], carried: Mapping[str, Span | None]
+    ) -> Iterator[None]:
+        """A loop whose body is written for its first round. Steps are in samples, or entries of the table."""
+        elements = {
+            cursor: step * (1 if cursor == WEIGHTS else self.plan.stride) for cursor, step in steps.items()
+        }
+        with self.loop(times, elements, carried):
+            yield
+        for cursor, step in elements.items():
+            self._positions[cursor] += times * step
+
+    def scan(self) -> None:
+        """Guard every sample now, two at a time, wherever the buffer lies."""
+        length = self.plan.length
+        words = (length - 1) // 2
+        self.point(FORWARD, 0)
+        for index in (0, *range(2 * words, length)):
+            self.sample(index)
+        self.point(WORDS, 0)
+        rounds = words // _WORDS_A_ROUND if words >= 2 * _WORDS_A_ROUND else 0
+        if rounds:
+            with self.repeating(rounds, {WORDS: 2 * _WORDS_A_ROUND}, {}):
+                for word in range(_WORDS_A_ROUND):
+                    self.pair(2 * word, WORDS)
+        for word in range(rounds * _WORDS_A_ROUND, words):
+            self.pair(2 * word, WORDS)
+        self.refuse_strays()
+
+    def refuse_strays(self) -> None:
+        """Every sample has been loaded once: give up if any was no reading."""
+        if self._flags and self.guarding:
+            self.ops.append(Refuse(tuple(sorted(self._flags))))
+        self.guarding = False
+
+    def store(self, total: Sum, value: Value) -> None:
+        self.ops.append(Store(total.name, self.operand(value, total.wide), total.type))
+
+    def program(self, method: str, table_type: IntType | None = None) -> Program:
+        cleared: Sequence[Set] = [Set(flags, 0) for flags in sorted(self._flags)]
+        ops = self.ops if self.table else [op for op in self.ops if not (type(op) is Point and op.array == TABLE)]
+        return Program(
+            method, without_unused((*cleared, *ops)), tuple(self.table), table_type if self.table else None
+        )
+
+    def _load(self, name: str, cursor: str, index: int, form: Form) -> str:
+        self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
+        if self.guarding:
+            guard = Guard(name, form is Form.PAIR, _guard_steps(self.plan.signal, pair=form is Form.PAIR))
+            self._flags.add(flags_of(guard))
+            self.ops.append(guard)
+        return name

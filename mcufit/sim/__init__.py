@@ -1,0 +1,1 @@
+"""Emulated cores, on which functions are called and their cycles modelled."""

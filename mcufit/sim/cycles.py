@@ -1,0 +1,175 @@
+"""The cycle model: executed instructions, priced at zero wait states from Arm's timing tables.
+
+It leaves out what silicon adds for unaligned accesses, dependent loads and flash wait states.
+"""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from mcufit.cores import Core
+from mcufit.sim.cpu import Image, simulator_module
+
+Block = tuple[int, int]
+"""The address and size of instructions that run one after another."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The cycles of what does not take one, on one core."""
+
+    load_after_load: int
+    store: int
+    refill: int  # added by any instruction that moves the program counter
+    call: int  # BL, without its refill
+    multiply_accumulate: int = 1
+    long_multiply: int = 1
+    long_multiply_accumulate: int = 1
+    load: int = 2
+    divide: int = 7
+    float_multiply_accumulate: int = 3
+    float_divide: int = 14
+
+
+TIMINGS = {
+    "cortex-m0plus": Timing(load_after_load=2, store=2, refill=1, call=2),
+    "cortex-m3": Timing(
+        1, 1, refill=2, call=1, multiply_accumulate=2, long_multiply=4, long_multiply_accumulate=5
+    ),
+    "cortex-m4": Timing(load_after_load=1, store=1, refill=2, call=1),
+}
+"""Other cores get instruction counts only."""
+
+_CONDITION = "(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
+_KINDS = {
+    "load": "ldr(?:s?[bh])?|vldr|tb[bh]",
+    "store": "str[bh]?|vstr",
+    "pair": "ldrd|strd",
+    "multiple": "v?(?:(?:ldm|stm)(?:ia|db)?|push|pop)",
+    "call": "bl",
+    "jump": "b|bl?x",
+    "multiply_accumulate": "ml[as]",
+    "long_multiply": "[su]mull",
+    "long_multiply_accumulate": "[su]mlal",
+    "divide": "[su]div",
+    "float_multiply_accumulate": "vn?ml[as]|vfn?m[as]",
+    "float_divide": "vdiv|vsqrt",
+}
+_KIND = re.compile("|".join(rf"(?P<{kind}>(?:{names}){_CONDITION})" for kind, names in _KINDS.items()))
+
+
+@cache
+def _kind_of(mnemonic: str) -> str:
+    match = _KIND.fullmatch(mnemonic.partition(".")[0])
+    return match.lastgroup or "" if match else ""
+
+
+class Instruction(NamedTuple):
+    address: int
+    size: int
+    mnemonic: str
+    operands: str
+
+    @property
+    def kind(self) -> str:
+        """Its row in the timing table, or nothing if it takes one cycle."""
+        return _kind_of(self.mnemonic)
+
+    @property
+    def always_jumps(self) -> bool:
+        return self.mnemonic.partition(".")[0] in ("b", "bl", "bx", "blx", "tbb", "tbh")
+
+    def __str__(self) -> str:
+        return f"{self.mnemonic} {self.operands}".rstrip()
+
+
+def price(timing: Timing, instruction: Instruction, previous: Instruction | None = None) -> int:
+    """The instruction's cycles, without the refill after a jump. One that an IT block skips is priced in full."""
+    kind = instruction.kind
+    if kind == "load" and previous is not None and previous.kind == "load":
+        return timing.load_after_load
+    if kind == "pair":
+        return 3
+    if kind == "multiple":
+        registers = instruction.operands.partition("{")[2].split(", ")
+        return 1 + sum(2 if register.startswith("d") else 1 for register in registers)
+    return getattr(timing, kind, 1)
+
+
+class Line(NamedTuple):
+    """One instruction's share of a call."""
+
+    instruction: Instruction
+    executions: int
+    cycles: int | None
+
+
+class CycleModel:
+    """Prices traces of one image. It disassembles the image once, and prices each pair of blocks once."""
+
+    def __init__(self, core: Core, image: Image) -> None:
+        self._timing = TIMINGS.get(core.name)
+        self._image = image
+        self._steps: dict[tuple[Block, Block, int], tuple[int, list[int]]] = {}
+
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        """All of the image's instructions, by address."""
+        capstone = simulator_module("capstone")
+        modes = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8
+        disassembler = capstone.Cs(capstone.CS_ARCH_ARM, modes)
+        disassembler.skipdata = True
+        return sorted(
+            Instruction(*fields)
+            for span in self._image.code
+            if span
+            for fields in disassembler.disasm_lite(self._image.read(span.start, len(span)), span.start)
+        )
+
+    def within(self, block: Block) -> list[Instruction]:
+        first, end = (bisect_left(self.instructions, (address,)) for address in (block[0], block[0] + block[1]))
+        return self.instructions[first:end]
+
+    def totals(self, trace: Sequence[Block]) -> tuple[int, int | None]:
+        """The instructions and cycles of a call that ran these blocks and returned."""
+        instructions = cycles = 0
+        for step, count in self._count_steps(trace):
+            total, prices = self._priced(step)
+            instructions += count * len(prices)
+            cycles += count * total
+        return instructions, cycles if self._timing else None
+
+    def profile(self, trace: Sequence[Block]) -> tuple[Line, ...]:
+        """The same, for each instruction that ran."""
+        executions: Counter[Instruction] = Counter()
+        cycles: Counter[Instruction] = Counter()
+        for step, count in self._count_steps(trace):
+            for instruction, cost in zip(self.within(step[1]), self._priced(step)[1], strict=True):
+                executions[instruction] += count
+                cycles[instruction] += count * cost
+        return tuple(Line(i, executions[i], cycles[i] if self._timing else None) for i in sorted(executions))
+
+    @staticmethod
+    def _count_steps(trace: Sequence[Block]) -> list[tuple[tuple[Block, Block, int], int]]:
+        """A block's price depends on the block before it, and on where it goes."""
+        following = [*(address for address, _ in trace[1:]), -1]
+        return list(Counter(zip([(0, 0), *trace], trace, following, strict=False)).items())
+
+    def _priced(self, step: tuple[Block, Block, int]) -> tuple[int, list[int]]:
+        if step not in self._steps:
+            before, block, destination = step
+            instructions = self.within(block)
+            prices = [0] * len(instructions)
+            if timing := self._timing:
+                previous = self.within(before)[-1] if sum(before) == block[0] else None
+                prices = [price(timing, instructions[0], previous)]
+                prices += [price(timing, second, first) for first, second in pairwise(instructions)]
+                if destination != sum(block) or instructions[-1].always_jumps:
+                    prices[-1] += timing.refill
+            self._steps[step] = sum(prices), prices
+        return self._steps[step]

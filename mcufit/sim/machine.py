@@ -1,0 +1,209 @@
+"""Calls a program's functions on Unicorn, and is stricter about memory than the emulator is."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from mcufit.cores import Isa
+from mcufit.interrupts import uninterrupted
+from mcufit.sim.cpu import load_image, new_cpu, simulator_module
+from mcufit.sim.cycles import Block, CycleModel
+from mcufit.sim.program import (
+    FLASH_START,
+    STATIC_BYTES,
+    STATIC_START,
+    Cost,
+    Outcome,
+    Program,
+    Request,
+    SimulationError,
+    Slot,
+)
+
+MAX_BLOCKS = 10_000_000
+"""A call that runs this many basic blocks is taken to hang."""
+_MAX_INSTRUCTIONS = 50 * MAX_BLOCKS  # the same, where blocks are not counted
+
+_PAGE = 0x1000
+_RETURN = FLASH_START - _PAGE
+_STACK_BYTES = 0x4_0000
+_STACK_END = 0x3000_0000 + _STACK_BYTES
+_STACK_TOP = _STACK_END - 64  # arguments after the fourth lie above it
+_ARGUMENTS = 0x6000_0000
+_AREA_BITS = 24  # each kind of memory, and each argument, has the addresses that share the bits above these
+_IT_STATE = 0x0600_FC00
+_SAVED = [0xCA11_0000 + number for number in range(4, 12)]
+_DATA_ABORT = 4
+
+
+class _Area(NamedTuple):
+    start: int
+    end: int
+    writable: bool
+    name: str
+
+
+class QuickMachine:
+    """A `Machine` for every core without Helium. It measures nothing, and sees only Unicorn's own faults."""
+
+    _instruction_limit = _MAX_INSTRUCTIONS
+
+    def __init__(self, program: Program) -> None:
+        unicorn = self._unicorn = simulator_module("unicorn")
+        names = unicorn.arm_const
+        self._program = program
+        self._sp, self._pc, self._xpsr = names.UC_ARM_REG_SP, names.UC_ARM_REG_PC, names.UC_ARM_REG_XPSR
+        self._registers = [*(names.UC_ARM_REG_R0 + number for number in range(12)), self._sp, names.UC_ARM_REG_LR]
+        self._mapped: dict[int, int] = {}
+        areas = (
+            _Area(FLASH_START, program.address("mcufit_flash_end"), False, "flash"),
+            _Area(STATIC_START, program.address("mcufit_static_end"), True, "static data"),
+            _Area(_STACK_END - _STACK_BYTES, _STACK_END, True, "the stack"),
+        )
+        self._fixed_areas = self._areas = {area.start >> _AREA_BITS: area for area in areas}
+
+        cpu = self._cpu = new_cpu(program.core)
+        cpu.mem_map(_RETURN, _whole_pages(areas[0].end - _RETURN) + _PAGE)
+        cpu.mem_map(STATIC_START, max(STATIC_BYTES, _whole_pages(areas[1].end - STATIC_START)))
+        cpu.mem_map(areas[2].start, _STACK_BYTES)
+        load_image(cpu, program.image)
+        cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
+
+    @cached_property
+    def _model(self) -> CycleModel:
+        return CycleModel(self._program.core, self._program.image)
+
+    def run(self, requests: Iterable[Request], *, measure: bool = True) -> Iterator[Outcome]:
+        return map(self._call, requests)
+
+    def _call(self, request: Request) -> Outcome:
+        cpu, function = self._cpu, request.function
+        self._areas = dict(self._fixed_areas)
+        words, written = [], []
+        for number, argument in enumerate(request.arguments):
+            if isinstance(argument, int):
+                words.append(argument & 0xFFFF_FFFF)
+                continue
+            skew, writable = (
+                (0, argument.writable) if isinstance(argument, Slot) else (argument.skew, argument.is_output)
+            )
+            words.append(self._place(number, bytes(argument.data), skew, writable))
+            if writable:
+                written.append((words[-1], argument))
+        if stacked := words[4:]:
+            cpu.mem_write(_STACK_TOP, struct.pack(f"<{len(stacked)}I", *stacked))
+        values = [*[*words, 0, 0, 0, 0][:4], *_SAVED, _STACK_TOP, _RETURN | 1]
+        cpu.reg_write_batch(list(zip(self._registers, values, strict=True)))
+        entry = self._program.address(function) if isinstance(function, str) else function
+        try:
+            with uninterrupted():  # ctypes would print a KeyboardInterrupt that met a hook, and go on
+                cpu.emu_start(entry | 1, _RETURN, count=self._instruction_limit)
+        except self._unicorn.UcError as error:
+            raise self._fault(str(error)) from None
+        place, value, *saved = cpu.reg_read_batch([self._pc, self._registers[0], *self._registers[4:13]])
+        if place != _RETURN:
+            raise self._fault("the call does not return")
+        if saved != [*_SAVED, _STACK_TOP]:
+            raise SimulationError("the call did not restore r4 to r11 and the stack pointer")
+        outputs = []
+        for address, argument in written:
+            data = cpu.mem_read(address, len(argument.data))
+            if isinstance(argument, Slot):
+                argument.data[:] = data
+            else:
+                outputs.append(bytes(data))
+        return Outcome(value, tuple(outputs), None)
+
+    def _place(self, number: int, data: bytes, skew: int, writable: bool) -> int:
+        """Put an argument in its own area, with a mapped page on each side so that a stray access is named."""
+        base = _ARGUMENTS + (number << _AREA_BITS)
+        size, mapped = _whole_pages(len(data) + skew) + 2 * _PAGE, self._mapped.get(base, 0)
+        if size > mapped:
+            if mapped:
+                self._cpu.mem_unmap(base, mapped)
+            self._cpu.mem_map(base, size)
+            self._mapped[base] = size
+        start = base + _PAGE + skew
+        self._cpu.mem_write(start, data)
+        self._areas[base >> _AREA_BITS] = _Area(start, start + len(data), writable, f"argument {number + 1}")
+        return start
+
+    def _on_exception(self, cpu: Any, number: int, _: None) -> None:
+        raise self._fault("unaligned access" if number == _DATA_ABORT else f"exception {number}")
+
+    def _fault(self, what: str) -> SimulationError:
+        address = self._cpu.reg_read(self._pc)
+        name, offset = self._program.locate(address)
+        text = "".join(f" ({instruction})" for instruction in self._model.within((address, 2)))
+        return SimulationError(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
+
+
+class UnicornMachine(QuickMachine):
+    """The same, with every access checked and every call measured. That takes far longer."""
+
+    _instruction_limit = 0  # none
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        cpu, unicorn = self._cpu, self._unicorn
+        self._trace: list[Block] = []
+        self._lowest = _STACK_TOP
+        self._blocks: dict[Block, tuple[Block, bool]] = {}
+        self._in_it = False
+        cpu.hook_add(
+            unicorn.UC_HOOK_BLOCK, self._on_block, begin=FLASH_START, end=program.address("mcufit_flash_end")
+        )
+        cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
+        cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
+        for instruction in self._model.instructions:
+            operands = instruction.operands
+            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
+                after = instruction.address + instruction.size
+                cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+
+    def _call(self, request: Request) -> Outcome:
+        trace = self._trace = []
+        self._lowest = _STACK_TOP
+        outcome = super()._call(request)
+        profile = partial(self._model.profile, trace)
+        return outcome._replace(cost=Cost(*self._model.totals(trace), _STACK_TOP - self._lowest, profile))
+
+    def _on_block(self, cpu: Any, address: int, size: int, _: None) -> None:
+        block = address, size
+        if block not in self._blocks:
+            # A block may start inside an IT block, up to four instructions after its IT.
+            nearby = self._model.within((address - 16, size + 16))
+            self._blocks[block] = block, any(instruction.mnemonic.startswith("it") for instruction in nearby)
+        block, self._in_it = self._blocks[block]  # sharing one tuple keeps a long trace small
+        self._trace.append(block)
+        if len(self._trace) > MAX_BLOCKS:
+            raise self._fault("the call does not return")
+
+    def _on_stack_move(self, cpu: Any, address: int, size: int, _: None) -> None:
+        self._lowest = min(self._lowest, cpu.reg_read(self._sp))
+
+    def _on_access(self, cpu: Any, access: int, address: int, size: int, value: int, is_write: bool) -> None:
+        if self._in_it:
+            # Unicorn 2.1 stores the IT state to call this hook, and leaves it there to skip later instructions.
+            cpu.reg_write(self._xpsr, cpu.reg_read(self._xpsr) & ~_IT_STATE)
+        area = self._areas.get(address >> _AREA_BITS)
+        if area is None:
+            raise self._fault(f"access to {address:#x}, where there is nothing")
+        start, end, writable, name = area
+        if address < start or address + size > end:
+            what = f"{'write' if is_write else 'read'} of {size} bytes at offset {address - start}"
+            raise self._fault(f"{what}, outside the {end - start} bytes of {name}")
+        if is_write and not writable:
+            raise self._fault(f"write to {name}, which is constant")
+        if address & 3 and address & (size - 1) and not self._may_be_unaligned():
+            raise self._fault("unaligned access")
+
+    def _may_be_unaligned(self) -> bool:
+        instruction = self._model.within((self._cpu.reg_read(self._pc), 2))[0]
+        is_single = instruction.kind in ("load", "store") and not instruction.mnemonic.startswith("v")
+        return is_single and self._program.core.isa is not Isa.BASELINE
+
+
+def _whole_pages(size: int) -> int:
+    return -(-size // _PAGE) * _PAGE

@@ -1,0 +1,129 @@
+"""Runs a kernel, or any C, on an emulated core: calls go straight to its functions, with no firmware between."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from mcufit.cores import Core, Isa, core_named
+from mcufit.kernel import FILL, Call, Kernel, Reply, Role
+from mcufit.sim.cpu import simulator_module
+from mcufit.sim.helium import HeliumMachine, find_qemu, link_with_driver
+from mcufit.sim.machine import QuickMachine, UnicornMachine
+from mcufit.sim.program import Cost, Machine, Program, Request, Slot, compile_objects, level_flag, link
+from mcufit.toolchain.compilers import Compiler, cross_compiler
+from mcufit.toolchain.marshal import decode, encode
+
+_WATCHED_INSTRUCTIONS = 5000
+
+
+def require_emulator(core: Core) -> None:
+    """Refuse, with the cure, if this machine cannot run the core."""
+    if core.isa is Isa.HELIUM:
+        find_qemu()
+    else:
+        simulator_module("unicorn")
+        simulator_module("capstone")
+
+
+def load_objects(
+    core: Core, linker: Compiler, objects: Sequence[bytes], roots: Sequence[str]
+) -> tuple[Program, Machine]:
+    """Link what `roots` need, and put it on the emulator that can run the core."""
+    if core.isa is Isa.HELIUM:
+        program = link_with_driver(core, linker, objects, roots)
+        return program, HeliumMachine(program)
+    program = link(core, linker, objects, roots)
+    return program, UnicornMachine(program)
+
+
+def simulate_c(
+    files: Mapping[str, str],
+    functions: Sequence[str],
+    core: str,
+    compiler: str | None = None,
+    flags: Sequence[str] = ("-O2",),
+) -> tuple[Program, Machine]:
+    """Any C, ready for calls of the functions named."""
+    target = core_named(core)
+    tool = cross_compiler(target, compiler)
+    return load_objects(target, tool, compile_objects(tool, files, flags), functions)
+
+
+class Simulator:
+    """A `Runner` on an emulated core. It raises `SimulationError` where a chip would fault or corrupt memory."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        core: Core | str,
+        compiler: str | None = None,
+        level: str = "2",
+        flags: Sequence[str] = (),
+    ) -> None:
+        self.core = core_named(core) if isinstance(core, str) else core
+        self.compiler = cross_compiler(self.core, compiler)
+        self._kernel = kernel
+        files = {**kernel.files, "mcufit-probes.c": _probes(kernel)}
+        self._objects = compile_objects(self.compiler, files, [level_flag(level), *flags])
+        entries = {function.name: f"mcufit_probe_{function.name}" for function in kernel.functions}
+        sizes = {slot: f"mcufit_probe_{number}" for number, slot in enumerate(kernel.slots)}
+        roots = [*entries.values(), *sizes.values()]
+        self.program, self._machine = load_objects(self.core, self.compiler, self._objects, roots)
+        self._addresses = {name: self.program.word(symbol) for name, symbol in entries.items()}
+        self.slots = {slot: bytearray(FILL * self.program.word(symbol)) for slot, symbol in sizes.items()}
+
+    def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        return (reply for reply, _ in self._run(calls, self._machine, measure=False))
+
+    def run_quickly(self, calls: Sequence[Call]) -> Iterator[Reply]:
+        """As `run`, but memory is watched only in the first calls of each function at each alignment."""
+        if self.core.isa is Isa.HELIUM:
+            yield from self.run(calls)
+            return
+        quick = QuickMachine(self.program)
+        watched: Counter[tuple[str, int]] = Counter()
+        for call in calls:
+            machine = self._machine if watched[call.function, call.skew] < _WATCHED_INSTRUCTIONS else quick
+            ((reply, cost),) = self._run([call], machine, measure=False)
+            watched[call.function, call.skew] += cost.instructions if cost else 0
+            yield reply
+
+    def measure(self, calls: Sequence[Call]) -> Iterator[tuple[Reply, Cost]]:
+        """Make the calls in order, and yield each one's reply and cost."""
+        for reply, cost in self._run(calls, self._machine, measure=True):
+            assert cost is not None
+            yield reply, cost
+
+    def flash(self, *functions: str) -> int:
+        """The bytes that firmware gains by calling these functions; by default, all of them."""
+        if not functions:
+            return self.program.flash
+        return link(self.core, self.compiler, self._objects, [f"mcufit_probe_{name}" for name in functions]).flash
+
+    def _run(
+        self, calls: Sequence[Call], machine: Machine, *, measure: bool
+    ) -> Iterator[tuple[Reply, Cost | None]]:
+        outcomes = machine.run(map(self._request, calls), measure=measure)
+        for call, (value, outputs, cost) in zip(calls, outcomes, strict=True):
+            function = self._kernel.function(call.function)
+            status = value if function.returns_status else 0
+            yield decode(function, status, b"".join(outputs), cost.cycles if cost else None), cost
+
+    def _request(self, call: Call) -> Request:
+        function = self._kernel.function(call.function)
+        words = iter(encode(function, call))
+        arguments = [
+            Slot(self.slots[p.c_type], p.role is Role.WRITES_SLOT) if p.is_slot else next(words)
+            for p in function.parameters
+        ]
+        return Request(self._addresses[call.function], arguments)
+
+
+def _probes(kernel: Kernel) -> str:
+    """C that tells each function's address, even a static one's in a header, and each slot's size."""
+    lines = [f'#include "{kernel.name}.h"']
+    for name in (function.name for function in kernel.functions):
+        lines.append(f"void (*const mcufit_probe_{name})(void) = (void (*)(void)){kernel.name}_{name};")
+    lines += [
+        f"const uint32_t mcufit_probe_{number} = sizeof({slot});" for number, slot in enumerate(kernel.slots)
+    ]
+    return "\n".join(lines) + "\n"

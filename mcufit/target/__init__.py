@@ -1,1 +1,0 @@
-"""Places where a kernel runs: the host, the simulator and boards, and the tools that get it there."""

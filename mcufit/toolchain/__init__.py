@@ -1,0 +1,1 @@
+"""C compilers, and calls of what they build on this machine."""

@@ -1,1 +1,0 @@
-"""`[trained]`: the host fits a table, and the chip evaluates the fitted curve."""

@@ -1,1 +1,0 @@
-"""`[window]`: a fit whose X is known at build time. It goes solve, plan, schedule, emit."""
