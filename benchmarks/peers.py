@@ -10,7 +10,7 @@ from benchmarks.cells import Counts
 from benchmarks.cmsis import VERSION, cmsis_flags, cmsis_source, newlib_headers
 from mcufit.cores import CORES, Core
 from mcufit.errors import McufitError
-from mcufit.sim.program import Outcome, Request, compile_objects, link
+from mcufit.sim.executable import Invocation, Outcome, compile_objects, link
 from mcufit.sim.simulator import load_objects
 from mcufit.toolchain.compilers import cross_compiler
 
@@ -33,9 +33,9 @@ class Peer(NamedTuple):
 
 def measure_peers(
     source: str,
-    requests: Sequence[Request],
+    requests: Sequence[Invocation],
     core: str,
-    is_right: Callable[[Request, Outcome], bool],
+    is_right: Callable[[Invocation, Outcome], bool],
     cmsis: Sequence[str] = (),
     builds: Sequence[Build] = BUILDS,
 ) -> list[Peer]:

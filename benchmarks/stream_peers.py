@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from benchmarks.cache import cached
 from benchmarks.cmsis import cmsis_flags, cmsis_source
 from benchmarks.peers import fastest, measure_peers
-from mcufit.sim.program import Request
+from mcufit.sim.executable import Invocation
 from mcufit.sim.simulator import simulate_c
 from mcufit.toolchain.marshal import Buffer
 
@@ -58,14 +58,14 @@ class Rival(NamedTuple):
         """In the fastest build. Each must give the answer whose accuracy is reported."""
         wanted = self.answers(window[None])[0]
 
-        def is_right(_: Request, outcome: Any) -> bool:
+        def is_right(_: Invocation, outcome: Any) -> bool:
             return bool(np.allclose(np.frombuffer(outcome.outputs[0], self.result_type) * self.scale, wanted))
 
         return fastest(measure_peers(self.source, [self._request(window)], core, is_right, self.cmsis)).counts.time
 
-    def _request(self, window: Counts) -> Request:
+    def _request(self, window: Counts) -> Invocation:
         result = Buffer(bytes(self.results * np.dtype(self.result_type).itemsize), is_output=True)
-        return Request("peer", (Buffer(window.astype("<i2").tobytes()), result))
+        return Invocation("peer", (Buffer(window.astype("<i2").tobytes()), result))
 
 
 def _render(job: str, tables: dict[str, Floats], **context: Any) -> str:

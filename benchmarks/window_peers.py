@@ -12,7 +12,7 @@ from benchmarks.cells import Spec, kernel_of, sample_count
 from benchmarks.peers import fastest, measure_peers
 from mcufit.cores import CORES
 from mcufit.kernel import Call
-from mcufit.sim.program import Outcome, Request
+from mcufit.sim.executable import Invocation, Outcome
 from mcufit.toolchain.marshal import Buffer
 
 _SOURCE = (Path(__file__).parent / "c" / "window_peers.c.j2").read_text(encoding="utf-8")
@@ -74,9 +74,9 @@ def rivals_for(weights: NDArray[np.float64], low: int, high: int, core: str, wid
             has_halfwords = is_narrow if method == "loop" else fixed == "q15"
             given = Buffer(samples.astype("<i2" if has_halfwords else "<i4").tobytes() + _PADDING)
             result = Buffer(bytes(outputs * np.dtype(result_type).itemsize), is_output=True)
-            requests.append(Request(f"{method}_{format_}", (given, result)))
+            requests.append(Invocation(f"{method}_{format_}", (given, result)))
 
-    def is_right(request: Request, outcome: Outcome) -> bool:
+    def is_right(request: Invocation, outcome: Outcome) -> bool:
         method, _, format_ = str(request.function).rpartition("_")
         result_type, shift = results[format_][method]
         products = tables[format_].astype(np.float64) * samples / 2**shift

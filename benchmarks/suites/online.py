@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from benchmarks.cells import Cell, kernel_of, named_spec
 from benchmarks.peers import Peer, fastest, measure_peers
 from benchmarks.report import Report, Selection, Target, short, times
-from mcufit.sim.program import Outcome, Request, Slot
+from mcufit.sim.executable import Invocation, Outcome, Slot
 from mcufit.toolchain.compilers import host_compiler
 from mcufit.toolchain.marshal import Buffer
 
@@ -85,10 +85,11 @@ def _peers(core: str) -> list[Peer]:
     for function in ("running_sums", "cmsis_cholesky"):
         state = Slot(bytearray(512))
         requests += [
-            Request(function, (state, Buffer(row.tobytes()), Buffer(bytes(4), is_output=True))) for row in readings
+            Invocation(function, (state, Buffer(row.tobytes()), Buffer(bytes(4), is_output=True)))
+            for row in readings
         ]
 
-    def is_right(request: Request, outcome: Outcome) -> bool:
+    def is_right(request: Invocation, outcome: Outcome) -> bool:
         is_last = request.arguments[1] == requests[-1].arguments[1]
         return not is_last or abs(struct.unpack("<f", outcome.outputs[0])[0] - _exact(readings, 25)) < 0.05
 

@@ -7,7 +7,7 @@ from benchmarks.cache import ROOT
 from benchmarks.cells import Cell, Spec, kernel_of, named_spec
 from benchmarks.peers import Peer, fastest, measure_peers
 from benchmarks.report import Report, Selection, ratio_targets, short, times
-from mcufit.sim.program import Outcome, Request
+from mcufit.sim.executable import Invocation, Outcome
 from mcufit.toolchain.marshal import Buffer
 
 _INPUTS = 8
@@ -48,9 +48,11 @@ def _in_floats(name: str, core: str) -> Peer:
     coefficients = ", ".join(f"{value:.9e}f" for value in kernel.facts["coefficients"].values())
     source = f"static const float c[] = {{ {coefficients} }};\n"
     source += f"void peer(const unsigned short *in, float *out) {{ {_FORMULAS[name]} }}\n"
-    request = Request("peer", (Buffer(struct.pack(f"<{len(counts)}H", *counts)), Buffer(bytes(4), is_output=True)))
+    request = Invocation(
+        "peer", (Buffer(struct.pack(f"<{len(counts)}H", *counts)), Buffer(bytes(4), is_output=True))
+    )
 
-    def is_right(_: Request, outcome: Outcome) -> bool:
+    def is_right(_: Invocation, outcome: Outcome) -> bool:
         return bool(abs(struct.unpack("<f", outcome.outputs[0])[0] - wanted) < 0.1)
 
     return fastest(measure_peers(source, [request], core, is_right))

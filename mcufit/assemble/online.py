@@ -7,8 +7,8 @@ from mcufit.cgen.render import render_kernel
 from mcufit.errors import McufitError
 from mcufit.exact.printing import figure
 from mcufit.exact.types import UINT8, UINT32
-from mcufit.fits.online.plan import Plan, make_plan
-from mcufit.fits.online.saved import Layout
+from mcufit.fits.online.plan import OnlinePlan, make_plan
+from mcufit.fits.online.saved import ModelLayout
 from mcufit.kernel import (
     SIGNAL,
     Counts,
@@ -52,7 +52,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
             "terms": [term.name for term in plan.basis.terms],
             "sums": len(plan.sums.kept),
             "widest_sum_bits": max(plan.sums.bounds.values()).bit_length() + 1,
-            "model_bytes": Layout(plan).size,
+            "model_bytes": ModelLayout(plan).size,
         },
         sources=source.files,
         views=views,
@@ -77,7 +77,7 @@ def _always_checked(spec: Spec) -> Spec:
     )
 
 
-def _summary(plan: Plan) -> tuple[str, ...]:
+def _summary(plan: OnlinePlan) -> tuple[str, ...]:
     window, basis = plan.window, plan.basis
     if window.samples:
         rows = f"the last {window.samples} rows"
@@ -103,7 +103,7 @@ def _summary(plan: Plan) -> tuple[str, ...]:
     return tuple(lines)
 
 
-def _functions(plan: Plan) -> tuple[Function, ...]:
+def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
     spec, name, macro = plan.spec, plan.spec.name, plan.spec.name.upper()
     state, model = (Parameter(each, Role.READS_SLOT, f"{name}_{each}_t") for each in ("state", "model"))
     new_state, new_model = (replace(each, role=Role.WRITES_SLOT) for each in (state, model))

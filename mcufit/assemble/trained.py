@@ -107,10 +107,10 @@ def _views(spec: Spec, solved: SolvedCurves) -> list[View]:
 
 def _oracle(spec: Spec, solved: SolvedCurves) -> Oracle:
     from mcufit.oracle.trained.oracle import TrainedOracle
-    from mcufit.oracle.trained.reference import Reference
+    from mcufit.oracle.trained.reference import TrainedReference
 
     plans = [field.plan for field in solved.fields.values()]
-    reference = Reference(solved.terms)
+    reference = TrainedReference(solved.terms)
     if fit := solved.fit:
         any_basis = not any(plan.curve.output.names & solved.coefficients.keys() for plan in plans)
         reference.fit(fit.values, fit.target, float(spec.model.ridge), any_basis=any_basis)

@@ -6,7 +6,7 @@ from mcufit.cgen.render import render_kernel
 from mcufit.cgen.window import sliding
 from mcufit.cgen.window.functions import functions_of
 from mcufit.cgen.window.narrowing import narrowings, refusals
-from mcufit.cgen.window.paths import Path, paths_for
+from mcufit.cgen.window.paths import CodePath, paths_for
 from mcufit.errors import McufitError
 from mcufit.exact import curves
 from mcufit.exact.expression import Expression
@@ -57,7 +57,7 @@ def _filled_by_mix(fitted: Fitted) -> str:
 
 
 def _emit(
-    source: SpecFile, interface: Interface, options: Options, fitted: Fitted, paths: list[Path]
+    source: SpecFile, interface: Interface, options: Options, fitted: Fitted, paths: list[CodePath]
 ) -> dict[str, str]:
     plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
     signed_pairs = sliding.has_signed_pairs(plan, options.core)
@@ -75,7 +75,7 @@ def _emit(
         refusals=list(refusals(fitted.parameters)),
         squared=nonlinear.variance is not None,
         square=sliding.square(plan, prefix),
-        levels=None if plan.degree is None else sliding.Levels(plan, prefix, signed_pairs),
+        levels=None if plan.degree is None else sliding.SlidingLevels(plan, prefix, signed_pairs),
         passes=sliding.passes_for(plan, prefix, signed_pairs) if plan.degree is None else [],
         mirrored=sliding.is_mirrored(plan),
         unrolled=optimize != "size" and plan.length >= 8,

@@ -8,9 +8,9 @@ from mcufit.cgen.names import local
 from mcufit.cgen.text import literal
 from mcufit.exact.types import INT32, UINT8, UINT16, UINT32, IntType, narrowest
 from mcufit.fits.trained.curve import centre
-from mcufit.fits.trained.horner import Constant, Form, Products, Step
-from mcufit.fits.trained.pieces import Layout
-from mcufit.fits.trained.plan import Plan
+from mcufit.fits.trained.horner import Constant, HornerStep, Products, WordFormat
+from mcufit.fits.trained.pieces import PieceLayout
+from mcufit.fits.trained.plan import CurvePlan
 from mcufit.spec.channel import Input
 
 _STEPS_WORTH_A_LOOP = 4
@@ -23,7 +23,7 @@ class Listing:
 
     prefix: str
     name: str
-    plan: Plan
+    plan: CurvePlan
     small: bool
 
     @property
@@ -53,7 +53,7 @@ class Listing:
         return [[literal(self.word.wrap(value), self.word) for value in row] for row in rows]
 
     @cached_property
-    def _uncentred(self) -> dict[int, Step]:
+    def _uncentred(self) -> dict[int, HornerStep]:
         """A weighted sum's steps with whole weights, by variable. Its constant term centres those for free."""
         if self.word != INT32 or not self.plan.is_linear:
             return {}
@@ -82,10 +82,10 @@ class Listing:
     @property
     def first_probe(self) -> int:
         """The greatest power of two below the number of pieces."""
-        return 1 << (self.pieces - 1).bit_length() - 1
+        return 1 << ((self.pieces - 1).bit_length() - 1)
 
     @property
-    def _layout(self) -> Layout:
+    def _layout(self) -> PieceLayout:
         assert self.plan.layout
         return self.plan.layout
 
@@ -125,7 +125,7 @@ class Listing:
             lines.append(f"{declaration}{self.operand(step.target)} = {call};")
         return lines
 
-    def helper(self, step: Step) -> str:
+    def helper(self, step: HornerStep) -> str:
         form = self.plan.program.form
         is_looped = self.is_loop and step is not self.plan.program.steps[0]
         if form.word == INT32 and not (step.shift or is_looped):
@@ -135,7 +135,7 @@ class Listing:
         return f"add_{form.products.name.lower()}_product"
 
 
-def _shift(step: Step, form: Form) -> str:
+def _shift(step: HornerStep, form: WordFormat) -> str:
     """The helper's last argument."""
     return f"{step.lift if form.products is Products.SHORT else step.shift}u"
 

@@ -25,7 +25,7 @@ class IntType:
 
     @property
     def low(self) -> int:
-        return -(1 << self.bits - 1) if self.signed else 0
+        return -(1 << (self.bits - 1)) if self.signed else 0
 
     @property
     def high(self) -> int:

@@ -21,7 +21,7 @@ _FRAMING_BYTES = 12  # tag, kind, CRC, COBS's first byte and two zeros
 _MAX_FRAME_BYTES = 1 << 14
 
 
-class Kind(IntEnum):
+class FrameKind(IntEnum):
     """What a frame is. Replies start at DONE."""
 
     HELLO = 1
@@ -68,7 +68,7 @@ class Link:
         self._tag = secrets.randbits(32)  # so that no reply left over from an earlier run can be taken for ours
         self._pending = b""
 
-    def exchange(self, kind: Kind, body: bytes = b"", reply_bytes: int = 0) -> tuple[int, bytes]:
+    def exchange(self, kind: FrameKind, body: bytes = b"", reply_bytes: int = 0) -> tuple[int, bytes]:
         """The kind and body of the reply. `reply_bytes` is the likely size of that body."""
         self._tag = (self._tag + 1) & 0xFFFFFFFF
         request = frame(self._tag, kind, body)
@@ -79,11 +79,11 @@ class Link:
                 self._port.write(request)
                 if reply := self._receive(reply_bytes + _FRAMING_BYTES, min(now + wait, deadline)):
                     return reply
-                self.retries += kind is not Kind.HELLO  # a board may still be starting
+                self.retries += kind is not FrameKind.HELLO  # a board may still be starting
                 wait = min(2 * wait, self._time_limit / 8)
         except OSError as error:
             raise LinkError(f"the port was lost: {error}", "Check the cable.", file=self.name) from None
-        if kind is Kind.HELLO:
+        if kind is FrameKind.HELLO:
             cause = f"no mcufit firmware answered in {self._time_limit:g} s"
             cure = "Check the port and the wiring, and that the board was flashed; then reset or replug it."
         else:
@@ -98,7 +98,7 @@ class Link:
             *frames, rest = (self._pending + data).split(b"\0")
             self._pending = rest[-_MAX_FRAME_BYTES:]
             for encoded in filter(None, frames):
-                if (reply := unframe(encoded)) and reply[0] == self._tag and reply[1] >= Kind.DONE:
+                if (reply := unframe(encoded)) and reply[0] == self._tag and reply[1] >= FrameKind.DONE:
                     return reply[1:]
         return None
 

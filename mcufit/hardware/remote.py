@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from mcufit.errors import McufitError
 from mcufit.hardware.arena import place
-from mcufit.hardware.link import Kind, Link, LinkError
+from mcufit.hardware.link import FrameKind, Link, LinkError
 from mcufit.kernel import Call, Kernel, Reply
 from mcufit.toolchain.marshal import decode
 
@@ -23,7 +23,7 @@ class BoardRunner:
         self._kernel = kernel
         self._is_emulated = is_emulated
         self._header = b""
-        greeting = self._accepted(*link.exchange(Kind.HELLO, reply_bytes=_GREETING.size))
+        greeting = self._accepted(*link.exchange(FrameKind.HELLO, reply_bytes=_GREETING.size))
         if len(greeting) != _GREETING.size or _GREETING.unpack(greeting)[0] != _PROTOCOL:
             raise self._error("the firmware was built by another version of mcufit", "Flash it again.")
         _, self._body_bytes, self._arena_bytes, fingerprint = _GREETING.unpack(greeting)
@@ -48,30 +48,32 @@ class BoardRunner:
         data = placed.header + placed.inputs
         step = self._body_bytes - 4
         while len(data) - start > step:
-            self._accepted(*self.link.exchange(Kind.WRITE, struct.pack("<I", start) + data[start : start + step]))
+            self._accepted(
+                *self.link.exchange(FrameKind.WRITE, struct.pack("<I", start) + data[start : start + step])
+            )
             start += step
         likely = min(_OUTCOME.size + placed.output_bytes, self._body_bytes)
-        kind, body = self.link.exchange(Kind.RUN, struct.pack("<I", start) + data[start:], likely)
-        if kind == Kind.HARD_FAULT:
+        kind, body = self.link.exchange(FrameKind.RUN, struct.pack("<I", start) + data[start:], likely)
+        if kind == FrameKind.HARD_FAULT:
             return Reply(-1, fault=f"hard fault at address {int.from_bytes(body, 'little'):#010x}")
-        if kind == Kind.OVERRUN:
+        if kind == FrameKind.OVERRUN:
             return Reply(-1, fault="wrote past the end of its result, or ran out of stack")
         status, cycles = _OUTCOME.unpack_from(self._accepted(kind, body))
         output = bytearray(body[_OUTCOME.size :])
         while count := min(placed.output_bytes - len(output), self._body_bytes):
             request = struct.pack("<2I", placed.output + len(output), count)
-            output += self._accepted(*self.link.exchange(Kind.READ, request, count))
+            output += self._accepted(*self.link.exchange(FrameKind.READ, request, count))
         self._header = placed.header
         is_timed = cycles != _NO_CYCLES and not self._is_emulated
         return decode(self._kernel.function(call.function), status, bytes(output), cycles if is_timed else None)
 
     def _accepted(self, kind: int, body: bytes) -> bytes:
-        if kind == Kind.NO_SESSION:
+        if kind == FrameKind.NO_SESSION:
             raise self._error("the board was reset in mid-run", "Check its power and any watchdog, and run again.")
-        if kind == Kind.HARD_FAULT:
+        if kind == FrameKind.HARD_FAULT:
             cause = f"hard fault at address {int.from_bytes(body, 'little'):#010x}, outside the kernel"
             raise self._error(cause, "Check the board's memory sizes, UART code and counter.")
-        if kind != Kind.DONE:
+        if kind != FrameKind.DONE:
             raise self._error("the firmware refused a request", "Flash it again.")
         return body
 

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from typing import Literal
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval, fits, plus, times
 from mcufit.exact.types import INT16, INT32, INT64, UINT16, UINT32, UINT64, IntType
-from mcufit.fits.window.plan import Span
-from mcufit.ir.ops import Add, Dual, Lanes, Loop, Op, Operand, Set, Swap, Upper
+from mcufit.ir.ops import Add, Dual, Loop, Op, Operand, PackedAdd, Set, Swap, Upper
 
 Value = str | Operand
 Terms = list[tuple[int, Value]]  # each a factor, and what it multiplies
@@ -25,30 +25,11 @@ class UnfitError(Exception):
     """This schedule cannot reach the plan's integers."""
 
 
-def plus(left: Span | None, right: Span | None) -> Span | None:
-    return (left[0] + right[0], left[1] + right[1]) if left and right else None
-
-
-def times(left: Span | None, right: Span | None) -> Span | None:
-    if not (left and right):
-        return None
-    corners = (left[0] * right[0], left[0] * right[1], left[1] * right[0], left[1] * right[1])
-    return min(corners), max(corners)
-
-
-def fits(span: Span | None, c_type: IntType) -> bool:
-    return span is not None and c_type.holds(*span)
-
-
-def fits_word(span: Span | None) -> bool:
-    return fits(span, INT32) or fits(span, UINT32)
-
-
 def is_power_of_two(value: int) -> bool:
     return abs(value).bit_count() == 1
 
 
-def _signedness(span: Span | None, signed: IntType, unsigned: IntType) -> bool:
+def _signedness(span: Interval | None, signed: IntType, unsigned: IntType) -> bool:
     if fits(span, signed) or fits(span, unsigned):
         return fits(span, signed)
     raise UnfitError
@@ -60,12 +41,14 @@ class Builder:
     def __init__(self, isa: Isa | None) -> None:
         self.isa = isa
         self.ops: list[Op] = []
-        self.spans: dict[str, Span | None] = {}
-        self.lane_spans: dict[str, Span | None] = {}  # of packed words: one interval covers both lanes
+        self.spans: dict[str, Interval | None] = {}
+        self.lane_spans: dict[str, Interval | None] = {}  # of packed words: one interval covers both lanes
         self.wide: set[str] = set()
         self.borrowers: set[str] = set()  # packed words that are low + 65536 · high, whatever the signs
 
-    def define(self, name: str, span: Span | None, *, wide: bool = False, lanes: Span | None = None) -> str:
+    def define(
+        self, name: str, span: Interval | None, *, wide: bool = False, lanes: Interval | None = None
+    ) -> str:
         self.spans[name], self.lane_spans[name] = span, lanes
         self.borrowers.discard(name)
         (self.wide.add if wide else self.wide.discard)(name)
@@ -85,11 +68,11 @@ class Builder:
         self.ops.append(Add(target, 0, 1, Operand(word)))
         return self.define(target, self.spans[word], lanes=self.lane_spans[word])
 
-    def set(self, target: str, value: int, *, wide: bool = False, lanes: Span | None = None) -> str:
+    def set(self, target: str, value: int, *, wide: bool = False, lanes: Interval | None = None) -> str:
         self.ops.append(Set(target, value, wide))
         return self.define(target, (value, value), wide=wide, lanes=lanes)
 
-    def span(self, value: Value | int) -> Span | None:
+    def span(self, value: Value | int) -> Interval | None:
         if isinstance(value, int):
             return value, value
         if isinstance(value, str):
@@ -187,7 +170,7 @@ class Builder:
         assert not isinstance(total, int)
         return total
 
-    def named(self, target: str, value: Value, *, wide: bool = False, known: Span | None = None) -> str:
+    def named(self, target: str, value: Value, *, wide: bool = False, known: Interval | None = None) -> str:
         """The value in a variable of that name. `known` is its exact span, where intervals would lose it."""
         if value != target:
             self.add(target, 0, 1, value, wide=wide)
@@ -204,7 +187,7 @@ class Builder:
         if not subtract and all(fits(s, UINT16) for s in (lanes, self.lane_spans[left], self.lane_spans[right])):
             self.ops.append(Add(target, Operand(left), 1, Operand(right)))  # nothing carries between lanes
         elif self.isa is Isa.DSP:
-            self.ops.append(Lanes(target, left, right, subtract))
+            self.ops.append(PackedAdd(target, left, right, subtract))
         elif borrowing and all(
             name in self.borrowers or fits(self.lane_spans[name], UINT16) for name in (left, right)
         ):
@@ -253,12 +236,12 @@ class Builder:
         if not (self.isa is Isa.DSP and fits(self.spans[factor], INT32) and fits(self.spans[source], INT32)):
             raise UnfitError
         product = times(self.spans[factor], self.spans[source])
-        high = product and (product[0] + (rounding << 31) >> 32, product[1] + (rounding << 31) >> 32)
+        high = product and ((product[0] + (rounding << 31)) >> 32, (product[1] + (rounding << 31)) >> 32)
         self.ops.append(Upper(target, base, factor, source, rounding))
         return self.define(target, plus(high, self.span(base or 0)))
 
     @contextmanager
-    def loop(self, times: int, steps: Mapping[str, int], carried: Mapping[str, Span | None]) -> Iterator[None]:
+    def loop(self, times: int, steps: Mapping[str, int], carried: Mapping[str, Interval | None]) -> Iterator[None]:
         """Operations made inside repeat. `carried` has what they change, with spans that cover all rounds."""
         outer, self.ops = self.ops, []
         self.spans |= carried

@@ -24,7 +24,7 @@ class Operand(NamedTuple):
     wide: bool = False
 
 
-class Form(Enum):
+class Loaded(Enum):
     """What a load fetches."""
 
     SAMPLE = auto()
@@ -47,7 +47,7 @@ class Load(NamedTuple):
     target: str
     cursor: str
     offset: int
-    form: Form
+    form: Loaded
 
 
 class Set(NamedTuple):
@@ -69,13 +69,13 @@ class Add(NamedTuple):
     subtract: bool = False
 
 
-class Burst(NamedTuple):
+class LoadMultiple(NamedTuple):
     """Consecutive words from the cursor, which moves past them, then some adds. Only the `kept` words remain."""
 
     targets: tuple[str, ...]
     cursor: str
-    form: Form
-    sums: tuple[str, ...]  # all that the program's bursts add to
+    form: Loaded
+    sums: tuple[str, ...]  # all that the program's LDMs add to
     adds: tuple[Add, ...]
     kept: tuple[str, ...]
 
@@ -90,7 +90,7 @@ class Triple(NamedTuple):
     other: str
 
 
-class Lanes(NamedTuple):
+class PackedAdd(NamedTuple):
     """target = left ± right in each 16-bit lane, with no carry between them."""
 
     target: str
@@ -136,7 +136,7 @@ class Rounded(NamedTuple):
     source: Operand
 
 
-class Guard(NamedTuple):
+class RangeCheck(NamedTuple):
     """Note whether a sample, or either of a pair, is no reading."""
 
     source: str
@@ -191,8 +191,8 @@ class Loop(NamedTuple):
     steps: tuple[tuple[str, int], ...]
 
 
-Arithmetic = Set | Add | Triple | Lanes | Swap | Dual | Upper | Rounded
-Op = Arithmetic | Point | Load | Burst | Guard | Refuse | Store | Fetch | Limit | Aside | Note | Loop
+Arithmetic = Set | Add | Triple | PackedAdd | Swap | Dual | Upper | Rounded
+Op = Arithmetic | Point | Load | LoadMultiple | RangeCheck | Refuse | Store | Fetch | Limit | Aside | Note | Loop
 
 
 class Program(NamedTuple):
@@ -225,7 +225,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return (op.target,), (*read, op.factor) if type(op.factor) is str else read
     match op:
         case Load():
-            return (op.target,), () if op.form is Form.LITERAL else (op.cursor,)
+            return (op.target,), () if op.form is Loaded.LITERAL else (op.cursor,)
         case Rounded():
             return (op.target,), (op.base, op.source.name)
         case Upper():
@@ -234,12 +234,12 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
             return (op.target,), (op.pair, op.weights, op.base) if op.base else (op.pair, op.weights)
         case Triple():
             return (op.target,), (op.base, op.spent, op.factor, op.other)
-        case Lanes():
+        case PackedAdd():
             return (op.target,), (op.left, op.right)
-        case Guard():
+        case RangeCheck():
             flags = flags_of(op)
             return (flags,), (flags, op.source)
-        case Burst():
+        case LoadMultiple():
             made, needed = set(op.targets), [op.cursor]
             for add in op.adds:
                 needed += [name for name in effects(add)[1] if name not in made]
@@ -292,5 +292,5 @@ def renamed(item: Any, rename: Callable[[str], str]) -> Any:
     return tuple(renamed(each, rename) for each in item) if isinstance(item, tuple) else item
 
 
-def flags_of(guard: Guard) -> str:
+def flags_of(guard: RangeCheck) -> str:
     return "stray_pairs" if guard.pair else "strays"

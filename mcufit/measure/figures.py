@@ -8,7 +8,7 @@ from typing import Any
 from mcufit.cores import Core
 from mcufit.kernel import Kernel, Status
 from mcufit.measure.listing import listing
-from mcufit.sim.program import SimulationError, level_flag
+from mcufit.sim.executable import SimulationError, level_flag
 from mcufit.sim.simulator import Simulator
 
 

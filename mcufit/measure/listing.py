@@ -3,10 +3,10 @@
 from collections import Counter
 from itertools import groupby
 
-from mcufit.sim.program import Cost, Program
+from mcufit.sim.executable import Cost, Executable
 
 
-def listing(program: Program, cost: Cost) -> str:
+def listing(program: Executable, cost: Cost) -> str:
     """Each instruction that ran, with how often and for how many cycles in all; then totals for each mnemonic."""
     unit = "instructions" if cost.cycles is None else "cycles"
     text = [f"{'address':>8}  {'times':>6}  {'' if cost.cycles is None else unit:>6}  instruction"]

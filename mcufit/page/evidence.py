@@ -10,7 +10,7 @@ from mcufit.cores import Core
 from mcufit.errors import McufitError
 from mcufit.kernel import Call, Kernel, Reply, Role, Runner, Scenario, Status, View
 from mcufit.measure.figures import Benchmark, measure
-from mcufit.sim.program import SimulationError
+from mcufit.sim.executable import SimulationError
 from mcufit.toolchain.compilers import host_compiler
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify

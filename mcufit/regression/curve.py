@@ -18,7 +18,7 @@ _BLOCK_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
-class Span:
+class Domain:
     """The interval that an input's data cover."""
 
     centre: Fraction
@@ -37,18 +37,18 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Curve:
+class ChebyshevCurve:
     """A level, plus a Chebyshev series over each input's span. The change of basis is exact."""
 
     level: fmpq
-    spans: tuple[Span, ...]
+    spans: tuple[Domain, ...]
     series: tuple[tuple[float, ...], ...]
 
     @classmethod
     def of(cls, problem: Problem, solution: Solution) -> Self:
         coefficients = [rational(midpoint(c)) if not isinstance(c, fmpq) else c for c in solution.coefficients]
         level = coefficients.pop(0) if problem.intercept else fmpq(0)
-        spans = tuple(map(Span.of, problem.inputs.values()))
+        spans = tuple(map(Domain.of, problem.inputs.values()))
         degree, series = problem.highest_power, []
         for index, span in enumerate(spans):
             polynomial = fmpq_poly([0, *coefficients[index * degree : (index + 1) * degree]])

@@ -8,7 +8,7 @@ from flint import arb, ctx, fmpq_poly
 
 from mcufit.exact.printing import decimal, equation
 from mcufit.exact.real import midpoint, rational
-from mcufit.regression.curve import Span
+from mcufit.regression.curve import Domain
 from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution
 
@@ -45,7 +45,7 @@ def equation_of(problem: Problem, solution: Solution, target: str, names: Sequen
     coefficients, digits = list(map(midpoint, solution.coefficients)), digits_needed(solution)
     degree = problem.highest_power
     if problem.intercept and digits >= _WORTH_CENTRING:
-        spans = list(map(Span.of, problem.inputs.values()))
+        spans = list(map(Domain.of, problem.inputs.values()))
         origins = list(map(_origin, spans))
         centred = _about(origins, coefficients, degree)
         reaches = [abs(span.centre - origin) + span.radius for span, origin in zip(spans, origins, strict=True)]
@@ -59,7 +59,7 @@ def equation_of(problem: Problem, solution: Solution, target: str, names: Sequen
     return equation(target, zip(coefficients, [""] * problem.intercept + factors, strict=True), digits)
 
 
-def _origin(span: Span) -> Fraction:
+def _origin(span: Domain) -> Fraction:
     """A round number near the middle of the data."""
     step = Fraction(10) ** (floor(log10(span.radius.numerator) - log10(span.radius.denominator)) - 1)
     return round(span.centre / step) * step

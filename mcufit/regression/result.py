@@ -12,7 +12,7 @@ from mcufit.exact.normal import Condition, solve
 from mcufit.exact.printing import decimal
 from mcufit.exact.real import midpoint
 from mcufit.regression.arrays import columns_of, names_of
-from mcufit.regression.curve import Curve
+from mcufit.regression.curve import ChebyshevCurve
 from mcufit.regression.equation import DOUBLE_DIGITS, digits_needed, equation_of
 from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution, to_float
@@ -88,8 +88,8 @@ class Fit:
         return target.floats(origin) - self.curve.at(list(self.problem.inputs.values()), origin)
 
     @cached_property
-    def curve(self) -> Curve:
-        return Curve.of(self.problem, self.solution)
+    def curve(self) -> ChebyshevCurve:
+        return ChebyshevCurve.of(self.problem, self.solution)
 
     def predict(self, X: Any) -> Floats:
         """The fit at each row of X. With several inputs, a flat list is one row."""

@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.fits.window.plan import Plan
-from mcufit.ir.ops import WORDS, Burst, Form, Load, Op, Program, flattened
+from mcufit.fits.window.plan import WindowPlan
+from mcufit.ir.ops import WORDS, Load, Loaded, LoadMultiple, Op, Program, flattened
 from mcufit.schedule.dots.choices import dots_programs, portable_dots, suits_products
 from mcufit.schedule.mix_choices import best_mixes
 from mcufit.schedule.networks.straight import straight_programs
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS
 from mcufit.schedule.running.choices import running_programs
 from mcufit.schedule.running.sums import Packing, Running, running_sums
-from mcufit.schedule.tuning.bursts import Loading, loadings, with_bursts
 from mcufit.schedule.tuning.constants import with_literals
 from mcufit.schedule.tuning.cost import Price, least_price, price
 from mcufit.schedule.tuning.fusing import fused, with_result_aside
 from mcufit.schedule.tuning.grouping import grouped_loads
+from mcufit.schedule.tuning.load_multiple import Loading, loadings, with_load_multiples
 from mcufit.schedule.tuning.registers import REGISTERS, Pressure
 from mcufit.schedule.tuning.shuffles import shuffles
 
@@ -48,8 +48,8 @@ def score(cost: Price, optimize: str) -> float:
     return float((cost.cycles + 30) * (cost.size + 9000) ** 0.5)
 
 
-def _spare_score(cost: Price, optimize: str) -> float:
-    """Half of a filter's windows take the spare routine, but most kernels never do: so its size weighs more."""
+def _fallback_score(cost: Price, optimize: str) -> float:
+    """Half of a filter's windows take the unaligned fallback, but most kernels never do: its size weighs more."""
     return score(cost, optimize) if optimize == "size" else float((cost.cycles + 30) * (cost.size + 3000))
 
 
@@ -59,7 +59,7 @@ class Tuner:
     With `fusing` they fill the result, and otherwise the sums.
     """
 
-    def __init__(self, plan: Plan, isa: Isa, *, fusing: bool) -> None:
+    def __init__(self, plan: WindowPlan, isa: Isa, *, fusing: bool) -> None:
         self.plan, self.isa, self.fusing = plan, isa, fusing
         self.mixes = best_mixes(plan, isa)
         self.loadings = loadings(isa)
@@ -78,7 +78,9 @@ class Tuner:
         if self.isa is not Isa.BASELINE:
             variants = grouped_loads(with_literals(program), self.isa, [loading.reach for loading in loadings])
             return [Priced(price(variant, self.isa, signal), variant) for variant in variants]
-        variants = [with_bursts(program, signal.c_type, reach, joining=joining) for reach, joining in loadings]
+        variants = [
+            with_load_multiples(program, signal.c_type, reach, joining=joining) for reach, joining in loadings
+        ]
         return [Priced(price(variant, self.isa, signal), variant) for variant in dict.fromkeys(variants)]
 
     def finished(self, program: Program) -> Program:
@@ -91,7 +93,7 @@ class Tuner:
         return program
 
 
-def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule:
+def choose(plan: WindowPlan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule:
     if isa is None:
         return Schedule(None, _portable(plan), best_mixes(plan, None))
     tuner = Tuner(plan, isa, fusing=fusing)
@@ -110,16 +112,16 @@ def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule
         order = sorted(ranks, key=lambda place: (ranks[place], place))
         return [place for place in order[:_FINALISTS] if ranks[place] <= _CLOSE * ranks[order[0]]]
 
-    spare = None
+    fallback = None
     if isa is Isa.BASELINE:
         anywhere = (place for place, (_, program) in enumerate(programs) if not needs_alignment(program))
-        smallest = leaders(anywhere, lambda priced: _spare_score(priced.cost, optimize))[0]
-        spare = tuned[smallest]
+        smallest = leaders(anywhere, lambda priced: _fallback_score(priced.cost, optimize))[0]
+        fallback = tuned[smallest]
 
     def rank(priced: Priced) -> float:
         cost = priced.cost
-        if spare and needs_alignment(priced.program):
-            cost = Price(cost.cycles + 3, cost.size + spare.cost.size)
+        if fallback and needs_alignment(priced.program):
+            cost = Price(cost.cycles + 3, cost.size + fallback.cost.size)
         return score(cost, optimize)
 
     finalists = leaders(range(len(programs)), rank)
@@ -127,16 +129,16 @@ def choose(plan: Plan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule
         variant for place in finalists for variant in tuner.tuned(programs[place].program, tuner.loadings[1:])
     ]
     best = min([tuned[finalists[0]], *variants], key=rank).program
-    unaligned = tuner.finished(spare.program) if spare and needs_alignment(best) else None
+    unaligned = tuner.finished(fallback.program) if fallback and needs_alignment(best) else None
     return Schedule(isa, tuner.finished(best), tuner.mixes, unaligned, fusing)
 
 
 def needs_alignment(program: Program) -> bool:
-    loads = (op for op in flattened(program.ops) if isinstance(op, Load | Burst))
-    return any(load.form is Form.PAIR and load.cursor != WORDS for load in loads)
+    loads = (op for op in flattened(program.ops) if isinstance(op, Load | LoadMultiple))
+    return any(load.form is Loaded.PAIR and load.cursor != WORDS for load in loads)
 
 
-def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
+def candidates(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
     yield from running_programs(plan, isa, optimize)
     is_short = plan.length <= _SHORT and plan.length * len(plan.sums) <= 2 * STRAIGHT_OPERATIONS
@@ -145,7 +147,7 @@ def candidates(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
     yield from dots_programs(plan, isa, optimize)
 
 
-def _portable(plan: Plan) -> Program:
+def _portable(plan: WindowPlan) -> Program:
     if plan.degree is not None:
         return running_sums(plan, None, Running(Packing.SINGLE, 1))
     return portable_dots(plan)

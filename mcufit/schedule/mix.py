@@ -7,9 +7,10 @@ bits that the shift drops anyway are dropped at once. What lies above the shift 
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval, fits, fits_word, plus, times
 from mcufit.exact.types import INT16, INT32, INT64, IntType
-from mcufit.fits.window.plan import Linear, Span
-from mcufit.ir.builder import Builder, Terms, UnfitError, Value, fits, fits_word, plus, times
+from mcufit.fits.window.plan import Linear
+from mcufit.ir.builder import Builder, Terms, UnfitError, Value
 from mcufit.ir.ops import Add, Fetch, Note, Op, Operand, Rounded, Store
 
 
@@ -45,7 +46,7 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     constant, shift = linear.constant >> zeros, linear.shift - zeros
     if choice.lifted and linear.type is INT32:
         terms, constant = _high_word(code, whole, fractions, constant, shift)
-    elif isa is Isa.BASELINE and choice.accumulator is linear.type is INT32 and constant == 1 << shift >> 1 > 0:
+    elif isa is Isa.BASELINE and choice.accumulator is linear.type is INT32 and constant == (1 << shift) >> 1 > 0:
         terms, constant = _by_digits(code, fractions, 0, shift, choice)
         terms, constant = [(1, _rounded(code, code.operand(terms[0][1]), terms[1:] + whole, constant))], 0
     else:
@@ -80,7 +81,7 @@ def _high_word(
         # What a multiplier has above 32 bits needs no long product.
         multiplier <<= lift - sum_lift
         terms.append((INT32.wrap(multiplier), lifted))
-        whole = [*whole, (multiplier - INT32.wrap(multiplier) >> 32, lifted)]
+        whole = [*whole, ((multiplier - INT32.wrap(multiplier)) >> 32, lifted)]
     constant, low = divmod(constant << lift, 1 << 32)
     whole = [term for term in whole if term[0]]
     if code.isa is Isa.DSP and len(terms) == 1 and low in (0, 1 << 31):
@@ -94,7 +95,7 @@ def _high_word(
     return [(1, code.bits(product, 32)), *top_bit, *whole], constant
 
 
-def _room(span: Span | None) -> int:
+def _room(span: Interval | None) -> int:
     """How far it can move up in a signed word."""
     assert span is not None
     return 31 - max(-span[0] - 1, span[1], 0).bit_length()
@@ -118,8 +119,8 @@ def _by_digits(
         value = code.combine(name, carry + digits, digit, wide=wide)
         dropped = min(width, 63)  # past that, only the sign is left
         carry = [(1, code.bits(code.named(name, value, wide=wide), dropped))]
-        terms = [(whole - low >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
-        constant, shift = constant - digit >> width, shift - width
+        terms = [((whole - low) >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
+        constant, shift = (constant - digit) >> width, shift - width
     return carry + terms, constant
 
 
@@ -152,8 +153,8 @@ def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:
     ]
 
 
-def _span(code: Builder, terms: Terms, constant: int) -> Span | None:
-    span: Span | None = (constant, constant)
+def _span(code: Builder, terms: Terms, constant: int) -> Interval | None:
+    span: Interval | None = (constant, constant)
     for factor, value in terms:
         span = plus(span, times((factor, factor), code.span(value)))
     return span
@@ -174,7 +175,7 @@ def _widest_digits(
         for whole_below in (1 << width, 0):
             digits = [(f if abs(f) < whole_below else digit_type.wrap(f), value) for f, value in terms]
             # The constant's digit can also take the sum down into range, and the next digit give that back.
-            centre = sum(_span(code, carry + digits, 0) or (0, 0)) >> width + 1 << width
+            centre = (sum(_span(code, carry + digits, 0) or (0, 0)) >> (width + 1)) << width
             for digit in (digit_type.wrap(constant), digit_type.wrap(constant) - centre):
                 if _fits(code, carry + digits, digit, choice.accumulator):
                     return width, digits, digit

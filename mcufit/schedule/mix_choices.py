@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from mcufit.cores import Isa
 from mcufit.exact.types import INT32, INT64
-from mcufit.fits.window.plan import Linear, Plan
+from mcufit.fits.window.plan import Linear, WindowPlan
 from mcufit.ir.builder import UnfitError
 from mcufit.ir.ops import Op, Program
 from mcufit.schedule.mix import Mix, mix
@@ -17,7 +17,7 @@ _SHORT_LIMBS = 16, 15, 14, 13, 11
 _LIMB_BITS = range(8, 21)
 
 
-def best_mixes(plan: Plan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:
+def best_mixes(plan: WindowPlan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:
     def cycles(option: Program) -> float:
         return price(option, isa or Isa.MAINLINE, plan.signal).cycles
 

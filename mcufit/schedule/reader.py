@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval
 from mcufit.exact.types import INT16, UINT16, IntType
-from mcufit.fits.window.plan import Plan, Span, Sum
+from mcufit.fits.window.plan import Sum, WindowPlan
 from mcufit.ir.builder import Builder, UnfitError, Value, is_power_of_two
 from mcufit.ir.ops import (
     SAMPLES,
     TABLE,
     WORDS,
-    Form,
-    Guard,
     Load,
+    Loaded,
     Point,
     Program,
+    RangeCheck,
     Refuse,
     Set,
     Store,
@@ -37,12 +38,12 @@ def _guard_steps(signal: Channel, *, pair: bool) -> int:
     return (1 if is_power_of_two(width + 1) else 3) + 2 * (signal.low != 0) + 3 * len(signal.missing)
 
 
-def has_pairs(plan: Plan) -> bool:
+def has_pairs(plan: WindowPlan) -> bool:
     """Whether one word holds two neighbouring samples."""
     return plan.signal.c_type.bits == 16 and plan.stride == 1
 
 
-def is_worth_scanning(plan: Plan, isa: Isa) -> bool:
+def is_worth_scanning(plan: WindowPlan, isa: Isa) -> bool:
     """Whether a range check in a pass of its own may repay the register that it frees."""
     return isa is Isa.BASELINE and plan.signal.is_guarded and has_pairs(plan) and plan.length >= 16
 
@@ -54,13 +55,13 @@ def round_length(length: int, most: int, multiple: int = 1) -> int:
 
 
 def lanes_word(low: int, high: int) -> int:
-    return UINT16.wrap(low) | UINT16.wrap(high) << 16
+    return UINT16.wrap(low) | (UINT16.wrap(high) << 16)
 
 
 class Reader(Builder):
     """It knows where each cursor is, so schedules ask for samples by index."""
 
-    def __init__(self, plan: Plan, isa: Isa | None) -> None:
+    def __init__(self, plan: WindowPlan, isa: Isa | None) -> None:
         super().__init__(isa)
         self.plan = plan
         self.table: list[int] = []
@@ -74,13 +75,13 @@ class Reader(Builder):
         self.ops.append(Point(cursor, TABLE if cursor == WEIGHTS else SAMPLES, self._positions[cursor]))
 
     def sample(self, index: int, cursor: str = FORWARD) -> str:
-        name = self._load(f"y{index}", cursor, index, Form.SAMPLE)
+        name = self._load(f"y{index}", cursor, index, Loaded.SAMPLE)
         return self.define(name, self.plan.signal.range)
 
     def pair(self, index: int, cursor: str = FORWARD) -> str:
         if not has_pairs(self.plan):
             raise UnfitError
-        name = self._load(f"y{index}_{index + 1}", cursor, index, Form.PAIR)
+        name = self._load(f"y{index}_{index + 1}", cursor, index, Loaded.PAIR)
         return self.define(name, None, lanes=self.plan.signal.range)
 
     def signed_pair(self, index: int, cursor: str = FORWARD) -> str:
@@ -99,15 +100,15 @@ class Reader(Builder):
         """A word with one in each lane, made when it is first wanted."""
         return self.so_far("ones") or self.constant_lanes("ones", 1)
 
-    def weight(self, span: Span, *, pair: bool = False) -> str:
+    def weight(self, span: Interval, *, pair: bool = False) -> str:
         """The next entry of the table, which the caller fills in. It, or each of its lanes, lies in the span."""
         name = f"w{len(self.table)}"
-        self.ops.append(Load(name, WEIGHTS, len(self.table) - self._positions[WEIGHTS], Form.WEIGHT))
+        self.ops.append(Load(name, WEIGHTS, len(self.table) - self._positions[WEIGHTS], Loaded.WEIGHT))
         return self.define(name, None if pair else span, lanes=span if pair else None)
 
     @contextmanager
     def repeating(
-        self, times: int, steps: Mapping[str, int], carried: Mapping[str, Span | None]
+        self, times: int, steps: Mapping[str, int], carried: Mapping[str, Interval | None]
     ) -> Iterator[None]:
         """A loop whose body is written for its first round. Steps are in samples, or entries of the table."""
         elements = {
@@ -151,10 +152,10 @@ class Reader(Builder):
             method, without_unused((*cleared, *ops)), tuple(self.table), table_type if self.table else None
         )
 
-    def _load(self, name: str, cursor: str, index: int, form: Form) -> str:
+    def _load(self, name: str, cursor: str, index: int, form: Loaded) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
         if self.guarding:
-            guard = Guard(name, form is Form.PAIR, _guard_steps(self.plan.signal, pair=form is Form.PAIR))
+            guard = RangeCheck(name, form is Loaded.PAIR, _guard_steps(self.plan.signal, pair=form is Loaded.PAIR))
             self._flags.add(flags_of(guard))
             self.ops.append(guard)
         return name

@@ -20,13 +20,13 @@ from mcufit.cgen.render import render
 from mcufit.cores import Core
 from mcufit.errors import McufitError
 from mcufit.sim.cycles import Instruction, Line
-from mcufit.sim.program import (
+from mcufit.sim.executable import (
     FLASH_START,
     STATIC_START,
     Cost,
+    Executable,
+    Invocation,
     Outcome,
-    Program,
-    Request,
     SimulationError,
     Slot,
     compile_objects,
@@ -53,21 +53,21 @@ def _driver(compiler: Compiler) -> bytes:
     return compile_objects(compiler, {"driver.c": source}, ["-O1", "-ffreestanding"])[0]
 
 
-def link_with_driver(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequence[str]) -> Program:
+def link_with_driver(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequence[str]) -> Executable:
     return link(core, compiler, [_driver(compiler), *objects], [*roots, "mcufit_vectors"])
 
 
 class HeliumMachine:
     """A `Machine` for a program from `link_with_driver`. Static data starts afresh in each batch of calls."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Executable) -> None:
         if program.address("mcufit_flash_end") - FLASH_START > _CODE_BYTES:
             cause = f"{program.flash} bytes of code and tables exceed the emulated M55's {_CODE_BYTES >> 10} KiB"
             raise McufitError(cause, "Choose another core.")
         self._program = program
         self._qemu = find_qemu()
 
-    def run(self, requests: Iterable[Request], *, measure: bool = True) -> Iterator[Outcome]:
+    def run(self, requests: Iterable[Invocation], *, measure: bool = True) -> Iterator[Outcome]:
         remaining = iter(requests)
         while batch := list(islice(remaining, _BATCH)):
             self._execute(batch, against_end=True, measure=False)
@@ -82,7 +82,7 @@ class HeliumMachine:
                 value = _ENTRY.unpack_from(memory, 16 + number * _ENTRY.size)[1]
                 yield Outcome(value, tuple(outputs), costs[number] if measure else None)
 
-    def _script(self, batch: Sequence[Request], against_end: bool) -> tuple[bytearray, list[list[int]]]:
+    def _script(self, batch: Sequence[Invocation], against_end: bool) -> tuple[bytearray, list[list[int]]]:
         """The driver's memory, and where each argument lies in it."""
         memory = bytearray(16 + len(batch) * _ENTRY.size)
         placed: dict[int, int] = {}
@@ -116,7 +116,7 @@ class HeliumMachine:
         return memory, places
 
     def _execute(
-        self, batch: Sequence[Request], *, against_end: bool, measure: bool
+        self, batch: Sequence[Invocation], *, against_end: bool, measure: bool
     ) -> tuple[bytes, list[list[int]], list[Cost]]:
         script, places = self._script(batch, against_end)
         command = [self._qemu, "-M", "mps3-an547", "-display", "none", "-monitor", "none", "-serial", "null"]

@@ -9,14 +9,14 @@ from mcufit.cores import Isa
 from mcufit.interrupts import uninterrupted
 from mcufit.sim.cpu import load_image, new_cpu, simulator_module
 from mcufit.sim.cycles import Block, CycleModel
-from mcufit.sim.program import (
+from mcufit.sim.executable import (
     FLASH_START,
     STATIC_BYTES,
     STATIC_START,
     Cost,
+    Executable,
+    Invocation,
     Outcome,
-    Program,
-    Request,
     SimulationError,
     Slot,
 )
@@ -49,7 +49,7 @@ class QuickMachine:
 
     _instruction_limit = _MAX_INSTRUCTIONS
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Executable) -> None:
         unicorn = self._unicorn = simulator_module("unicorn")
         names = unicorn.arm_const
         self._program = program
@@ -74,10 +74,10 @@ class QuickMachine:
     def _model(self) -> CycleModel:
         return CycleModel(self._program.core, self._program.image)
 
-    def run(self, requests: Iterable[Request], *, measure: bool = True) -> Iterator[Outcome]:
+    def run(self, requests: Iterable[Invocation], *, measure: bool = True) -> Iterator[Outcome]:
         return map(self._call, requests)
 
-    def _call(self, request: Request) -> Outcome:
+    def _call(self, request: Invocation) -> Outcome:
         cpu, function = self._cpu, request.function
         self._areas = dict(self._fixed_areas)
         words, written = [], []
@@ -144,7 +144,7 @@ class UnicornMachine(QuickMachine):
 
     _instruction_limit = 0  # none
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Executable) -> None:
         super().__init__(program)
         cpu, unicorn = self._cpu, self._unicorn
         self._trace: list[Block] = []
@@ -162,7 +162,7 @@ class UnicornMachine(QuickMachine):
                 after = instruction.address + instruction.size
                 cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
 
-    def _call(self, request: Request) -> Outcome:
+    def _call(self, request: Invocation) -> Outcome:
         trace = self._trace = []
         self._lowest = _STACK_TOP
         outcome = super()._call(request)

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from mcufit.cores import Core, Isa, core_named
 from mcufit.kernel import FILL, Call, Kernel, Reply, Role
 from mcufit.sim.cpu import simulator_module
+from mcufit.sim.executable import Cost, Executable, Invocation, Machine, Slot, compile_objects, level_flag, link
 from mcufit.sim.helium import HeliumMachine, find_qemu, link_with_driver
 from mcufit.sim.machine import QuickMachine, UnicornMachine
-from mcufit.sim.program import Cost, Machine, Program, Request, Slot, compile_objects, level_flag, link
 from mcufit.toolchain.compilers import Compiler, cross_compiler
 from mcufit.toolchain.marshal import decode, encode
 
@@ -26,7 +26,7 @@ def require_emulator(core: Core) -> None:
 
 def load_objects(
     core: Core, linker: Compiler, objects: Sequence[bytes], roots: Sequence[str]
-) -> tuple[Program, Machine]:
+) -> tuple[Executable, Machine]:
     """Link what `roots` need, and put it on the emulator that can run the core."""
     if core.isa is Isa.HELIUM:
         program = link_with_driver(core, linker, objects, roots)
@@ -41,7 +41,7 @@ def simulate_c(
     core: str,
     compiler: str | None = None,
     flags: Sequence[str] = ("-O2",),
-) -> tuple[Program, Machine]:
+) -> tuple[Executable, Machine]:
     """Any C, ready for calls of the functions named."""
     target = core_named(core)
     tool = cross_compiler(target, compiler)
@@ -108,14 +108,14 @@ class Simulator:
             status = value if function.returns_status else 0
             yield decode(function, status, b"".join(outputs), cost.cycles if cost else None), cost
 
-    def _request(self, call: Call) -> Request:
+    def _request(self, call: Call) -> Invocation:
         function = self._kernel.function(call.function)
         words = iter(encode(function, call))
         arguments = [
             Slot(self.slots[p.c_type], p.role is Role.WRITES_SLOT) if p.is_slot else next(words)
             for p in function.parameters
         ]
-        return Request(self._addresses[call.function], arguments)
+        return Invocation(self._addresses[call.function], arguments)
 
 
 def _probes(kernel: Kernel) -> str:

@@ -56,7 +56,7 @@ class Channel(Table):
         return next(filter(self.accepts, around), count)
 
     @property
-    def strays(self) -> list[int]:
+    def refused_counts(self) -> list[int]:
         """The counts at the edges of those that a kernel refuses, if it can be given any."""
         c_type = self.c_type
         edges = dict.fromkeys((*self.missing, c_type.high, self.high + 1, self.low - 1, c_type.low))
@@ -67,7 +67,7 @@ class Channel(Table):
     @property
     def is_guarded(self) -> bool:
         """Whether any value of the C type has to be refused."""
-        return bool(self.strays)
+        return bool(self.refused_counts)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

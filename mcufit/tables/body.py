@@ -7,15 +7,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
-from mcufit.tables.grid import SPACED, Grid
+from mcufit.tables.grid import SPACED, CellGrid
 from mcufit.tables.layout import COMMENT
-from mcufit.tables.spelling import Kind, kind_of
+from mcufit.tables.spelling import CellKind, kind_of
 
 _SUMMARY = ("total", "totals", "sum", "mean", "average")
 _MAX_FOOTER = 50
 
 
-def body_of(grid: Grid) -> tuple[pl.DataFrame, NDArray[np.int64], tuple[str, ...]]:
+def body_of(grid: CellGrid) -> tuple[pl.DataFrame, NDArray[np.int64], tuple[str, ...]]:
     """The rows of data, the line of each, and notes on the rest."""
     cells = grid.cells
     lines = np.arange(grid.first_line, grid.first_line + cells.height)
@@ -61,7 +61,7 @@ def listed(lines: Sequence[int | str] | NDArray[np.int64], noun: str = "line", m
     return f"{noun}{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:most]))}{more}"
 
 
-def _past_line_breaks(grid: Grid, lines: NDArray[np.int64]) -> NDArray[np.int64]:
+def _past_line_breaks(grid: CellGrid, lines: NDArray[np.int64]) -> NDArray[np.int64]:
     """A quoted cell may run over several lines. One that holds whole rows has a stray quote."""
     has_break = pl.all().str.contains("\n", literal=True)
     if (rows := grid.cells.select(pl.any_horizontal(has_break)).to_series().arg_true()).is_empty():
@@ -70,14 +70,14 @@ def _past_line_breaks(grid: Grid, lines: NDArray[np.int64]) -> NDArray[np.int64]
     for row, cells in zip(rows, _picked(grid.cells, rows).iter_rows(), strict=True):
         for later in (line for cell in cells if cell for line in cell.split("\n")[1:]):
             parts = later.split(grid.separator)
-            if len(parts) == len(cells) - 1 and Kind.NUMBER in map(kind_of, parts):
+            if len(parts) == len(cells) - 1 and CellKind.NUMBER in map(kind_of, parts):
                 where = f"line {lines[row] + added[:row].sum()}"
                 raise McufitError("the quotes here take in the rows below", "Close or remove them.", where=where)
             added[row] += 1
     return lines + np.cumsum(added) - added
 
 
-def _not_data(grid: Grid) -> tuple[NDArray[np.int64], dict[str, NDArray[np.int64]]]:
+def _not_data(grid: CellGrid) -> tuple[NDArray[np.int64], dict[str, NDArray[np.int64]]]:
     """The rows that are empty, and those that are comments or repeat the header."""
     first = grid.cells.to_series(0)
     # Most rows are told from these by their first character alone.
@@ -114,14 +114,14 @@ def _footer(cells: pl.DataFrame, rows: NDArray[np.int64]) -> NDArray[np.int64]:
     for row in rows[::-1][:_MAX_FOOTER]:
         texts = [cell or "" for cell in cells.row(int(row))]
         kinds = {kind_of(text) for text in texts if text.strip()}
-        is_text = kinds == {Kind.TEXT}
+        is_text = kinds == {CellKind.TEXT}
         if not is_text and texts[0].strip(" :").lower() not in _SUMMARY:
             break
         count += 1
     return rows[len(rows) - count :]
 
 
-def _require_even(cells: pl.DataFrame, lines: NDArray[np.int64], grid: Grid) -> None:
+def _require_even(cells: pl.DataFrame, lines: NDArray[np.int64], grid: CellGrid) -> None:
     """Refuse a row whose cells may have slipped into other columns."""
     width, extra = cells.width - 1, cells.to_series(-1)
     if extra.null_count() < len(extra) and (long := extra.str.strip_chars() != "").any():

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError, install_extra
-from mcufit.tables.layout import Layout, Row, find_layout
+from mcufit.tables.layout import Row, TableLayout, find_layout
 
 HEAD_LINES = 300
 MAX_COLUMNS = 4096
@@ -28,7 +28,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 @dataclass(frozen=True)
-class Grid:
+class CellGrid:
     """`cells` has one column more than the table, to show rows that are too long."""
 
     cells: pl.DataFrame
@@ -40,7 +40,7 @@ class Grid:
     notes: tuple[str, ...] = ()
 
 
-def read_grid(path: Path) -> Grid:
+def read_grid(path: Path) -> CellGrid:
     try:
         with path.open("rb") as file:
             if path.suffix.lower() in _WORKBOOKS:
@@ -53,7 +53,7 @@ def read_grid(path: Path) -> Grid:
         raise McufitError(f"cannot be read: {error.strerror}", "Check the path.") from None
 
 
-def _text_grid(data: bytes | mmap, path: Path) -> Grid:
+def _text_grid(data: bytes | mmap, path: Path) -> CellGrid:
     text = io.StringIO(data[:_HEAD_BYTES].decode("utf-8-sig", errors="replace"), newline="")
     head = _head(list(islice(text, HEAD_LINES)))
     if any("\0" in line for line in head):
@@ -74,7 +74,7 @@ def _text_grid(data: bytes | mmap, path: Path) -> Grid:
         separator not in SPACED and data.find(b'"') >= 0 and re.search(rb'(^|\xbf|[,;|\t\n] *)"', data) is not None
     )
     cells = _body(data, path, lines[layout.start], separator, quoted, _column_names(layout))
-    return Grid(cells, lines[layout.start] + 1, lines[layout.top], layout.headers, separator, quoted)
+    return CellGrid(cells, lines[layout.start] + 1, lines[layout.top], layout.headers, separator, quoted)
 
 
 def _head(lines: list[str]) -> list[str]:
@@ -135,7 +135,7 @@ def _body(
     return words.select(picked).collect(engine="streaming")
 
 
-def _workbook_grid(data: bytes) -> Grid:
+def _workbook_grid(data: bytes) -> CellGrid:
     try:
         import fastexcel
     except ImportError:
@@ -158,7 +158,7 @@ def _workbook_grid(data: bytes) -> Grid:
     own = [pl.nth(index) if index < cells.width else pl.lit(None, pl.String) for index in range(len(names))]
     body = cells.slice(layout.start).select(cell.alias(name) for cell, name in zip(own, names, strict=True))
     notes = (f"Read the sheet '{sheet}', the first with numbers.",) if len(book.sheet_names) > 1 else ()
-    return Grid(body, layout.start + 1, layout.top, layout.headers, None, notes=notes)
+    return CellGrid(body, layout.start + 1, layout.top, layout.headers, None, notes=notes)
 
 
 def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -167,7 +167,7 @@ def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:
     return numbers.cast(pl.String).zip_with(rounded, text)
 
 
-def _column_names(layout: Layout) -> list[str]:
+def _column_names(layout: TableLayout) -> list[str]:
     if layout.width > MAX_COLUMNS:
         raise McufitError(f"{layout.width} columns are past the limit of {MAX_COLUMNS}", "Put one reading a row.")
     return [f"column_{number}" for number in range(1, layout.width + 2)]

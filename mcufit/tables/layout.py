@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mcufit.tables.spelling import Kind, kind_of
+from mcufit.tables.spelling import CellKind, kind_of
 
 Row = Sequence[str]
 
@@ -18,7 +18,7 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Rows are counted from 0."""
 
     start: int  # the first row of data
@@ -29,7 +29,7 @@ class Layout:
 
 
 @dataclass
-class _Run:
+class _NumericRows:
     """Rows that hold numbers, with no line of text between them."""
 
     start: int
@@ -37,15 +37,15 @@ class _Run:
 
     @property
     def shape(self) -> str:
-        return max(self.shapes, key=lambda shape: (self.shapes[shape], shape.count(Kind.NUMBER)))
+        return max(self.shapes, key=lambda shape: (self.shapes[shape], shape.count(CellKind.NUMBER)))
 
     @property
     def weight(self) -> float:
         # Settings above a table have words beside their numbers, so a short table without any outweighs them.
-        return self.shapes[self.shape] * (0.15 if Kind.TEXT in self.shape else 1)
+        return self.shapes[self.shape] * (0.15 if CellKind.TEXT in self.shape else 1)
 
 
-def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> Layout | None:
+def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> TableLayout | None:
     """The table among the rows, if any holds a number. `spaced` rows were split at whitespace."""
     shapes = _settled([_shape(row) for row in rows])
     if not (runs := _runs(rows, shapes)):
@@ -62,18 +62,18 @@ def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> Layout | None:
         width = len(body)  # the last names are empty
 
     typical = (row for row, shape in zip(rows[start:], shapes[start:], strict=True) if shape == body)
-    numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == Kind.NUMBER]
+    numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == CellKind.NUMBER]
     score = sum(map(str.isdigit, "".join(numbers))) * (4 if headers and width >= len(body) else 1)
     # "1 200" is two columns, and so is "1,5" below "x,y".
     if width == 1 and (" " in "".join(numbers) or (headers and re.search("[,;|]", headers[0][0]))):
         score = 0
     top = labels[candidates.index(headers[0])] if headers else start
-    return Layout(start, top, tuple(headers), width, score)
+    return TableLayout(start, top, tuple(headers), width, score)
 
 
 def _shape(row: Row) -> str:
     if row and re.match(COMMENT, row[0]):
-        return Kind.TEXT * len(_trimmed(row))
+        return CellKind.TEXT * len(_trimmed(row))
     return "".join(map(kind_of, _trimmed(row)))
 
 
@@ -81,10 +81,10 @@ def _settled(shapes: Sequence[str]) -> list[str]:
     """Cells such as 5V are names in a first row that has nothing plainer, and else readings to be refused."""
     settled, above = [], ""
     for shape, below in zip(shapes, [*shapes[1:], ""], strict=False):
-        is_data = Kind.NUMBER in shape + above or any(
-            a == b == Kind.DRESSED for near in (above, below) for a, b in zip(shape, near, strict=False)
+        is_data = CellKind.NUMBER in shape + above or any(
+            a == b == CellKind.DRESSED for near in (above, below) for a, b in zip(shape, near, strict=False)
         )
-        settled.append(shape.replace(Kind.DRESSED, Kind.NUMBER if is_data else Kind.TEXT))
+        settled.append(shape.replace(CellKind.DRESSED, CellKind.NUMBER if is_data else CellKind.TEXT))
         above = shape
     return settled
 
@@ -96,21 +96,23 @@ def _trimmed(row: Row) -> list[str]:
     return cells
 
 
-def _runs(rows: Sequence[Row], shapes: Sequence[str]) -> list[_Run]:
-    runs: list[_Run] = []
+def _runs(rows: Sequence[Row], shapes: Sequence[str]) -> list[_NumericRows]:
+    runs: list[_NumericRows] = []
     broken = True
     for index, shape in enumerate(shapes):
-        if Kind.NUMBER in shape:
+        if CellKind.NUMBER in shape:
             if broken:
-                runs.append(_Run(index))
+                runs.append(_NumericRows(index))
             runs[-1].shapes[shape] += 1
-        broken = Kind.NUMBER not in shape and (broken or Kind.TEXT in shape)
+        broken = CellKind.NUMBER not in shape and (broken or CellKind.TEXT in shape)
     # A message or a repeated header in the middle of a log does not start a new table.
     merged = runs[:1]
     for run in runs[1:]:
         earlier = merged[-1]
         has_header = _labels(run.start, run.shape, shapes)
-        are_settings = run.shape[0] == Kind.TEXT and has_header and not _labels(earlier.start, run.shape, shapes)
+        are_settings = (
+            run.shape[0] == CellKind.TEXT and has_header and not _labels(earlier.start, run.shape, shapes)
+        )
         if any(_alike(shape, run.shape) for shape in earlier.shapes) and not are_settings:
             earlier.shapes += run.shapes
         else:
@@ -120,23 +122,23 @@ def _runs(rows: Sequence[Row], shapes: Sequence[str]) -> list[_Run]:
 
 def _alike(shape: str, other: str) -> bool:
     return len(shape) == len(other) and all(
-        a == b or Kind.NOTHING in (a, b) for a, b in zip(shape, other, strict=True)
+        a == b or CellKind.NOTHING in (a, b) for a, b in zip(shape, other, strict=True)
     )
 
 
 def _is_label(shape: str, body: str) -> bool:
     """Whether the row has a word where the table has numbers."""
-    return any(a == Kind.TEXT and b != Kind.TEXT for a, b in zip(shape, body, strict=False))
+    return any(a == CellKind.TEXT and b != CellKind.TEXT for a, b in zip(shape, body, strict=False))
 
 
 def _labels(start: int, body: str, shapes: Sequence[str]) -> list[int]:
     """The rows of words right above `start`, lowest first."""
     above = start - 1
-    while above >= 0 and Kind.NUMBER not in shapes[above] and not _is_label(shapes[above], body):
+    while above >= 0 and CellKind.NUMBER not in shapes[above] and not _is_label(shapes[above], body):
         above -= 1
     labels: list[int] = []
-    while above >= 0 and Kind.NUMBER not in shapes[above] and len(labels) < _HEADER_ROWS:
-        if Kind.TEXT not in shapes[above]:
+    while above >= 0 and CellKind.NUMBER not in shapes[above] and len(labels) < _HEADER_ROWS:
+        if CellKind.TEXT not in shapes[above]:
             break
         labels.append(above)
         above -= 1
@@ -155,7 +157,7 @@ def _first_row(start: int, body: str, rows: Sequence[Row], shapes: Sequence[str]
             last = max(index for index in range(start, first) if shapes[index])
             return first, [last] if len(shapes[last]) >= len(body) else []
     # Rows with no reading at all may come before the first number.
-    while start > (labels[0] + 1 if labels else 0) and Kind.NUMBER not in shapes[start - 1]:
+    while start > (labels[0] + 1 if labels else 0) and CellKind.NUMBER not in shapes[start - 1]:
         if not labels and not _alike(shapes[start - 1], body):
             break
         start -= 1

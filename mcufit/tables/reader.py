@@ -19,7 +19,7 @@ from mcufit.tables.column import Column, Mask
 from mcufit.tables.grid import read_grid
 from mcufit.tables.layout import Row
 from mcufit.tables.numbers import CellError, parse_numbers
-from mcufit.tables.spelling import Kind, decimal_mark, kind_of, tidy
+from mcufit.tables.spelling import CellKind, decimal_mark, kind_of, tidy
 
 Missing = Collection[Fraction | str]
 """Values and words that mark no reading."""
@@ -92,8 +92,8 @@ class DataTable:
         return [
             index
             for index, count in enumerate(kinds)
-            if count[Kind.NUMBER]
-            and 2 * count[Kind.NUMBER] >= count[Kind.TEXT] + count[Kind.DATE] + count[Kind.DRESSED]
+            if count[CellKind.NUMBER]
+            and 2 * count[CellKind.NUMBER] >= count[CellKind.TEXT] + count[CellKind.DATE] + count[CellKind.DRESSED]
         ]
 
     def readings(self, index: int, missing: Missing = ()) -> tuple[Column, Mask]:
@@ -130,7 +130,7 @@ class DataTable:
         """The decimal marks in use. Spreadsheets separate with semicolons where the mark is a comma."""
         cells = [cell for sample in self._samples for cell in sample]
         marks = {mark for mark in map(decimal_mark, cells) if mark}
-        if not marks and self.separator == ";" and any("," in c and kind_of(c) == Kind.NUMBER for c in cells):
+        if not marks and self.separator == ";" and any("," in c and kind_of(c) == CellKind.NUMBER for c in cells):
             return {","}
         return marks
 

@@ -16,7 +16,7 @@ _DRESSED = re.compile(r"(?i)[-+(<>~≈$€£ ]*(\.?\d[\d.,]* ?[^\d\s]{0,5}|0x[\d
 _DATE = re.compile(r"\d+([-/.]\w+[-/.]\d+|:\d\d)[-+:.,/ \dTZAPM]*")
 
 
-class Kind(StrEnum):
+class CellKind(StrEnum):
     """What a cell holds. A row's shape is a string of these."""
 
     NUMBER = "n"
@@ -31,15 +31,15 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFKC", cell).replace(MINUS, "-").strip().strip('"')
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     cell = tidy(cell)
     if _WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell):
-        return Kind.NUMBER
+        return CellKind.NUMBER
     if _NO_READING.fullmatch(cell):
-        return Kind.NOTHING
+        return CellKind.NOTHING
     if _DATE.fullmatch(cell):
-        return Kind.DATE
-    return Kind.DRESSED if _DRESSED.fullmatch(cell) else Kind.TEXT
+        return CellKind.DATE
+    return CellKind.DRESSED if _DRESSED.fullmatch(cell) else CellKind.TEXT
 
 
 def decimal_mark(cell: str) -> str | None:

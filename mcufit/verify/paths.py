@@ -11,7 +11,7 @@ from pathlib import Path
 from mcufit.cores import CORES, Core, Isa
 from mcufit.errors import McufitError
 from mcufit.kernel import Call, Kernel, Reply, Scenario
-from mcufit.sim.program import SimulationError
+from mcufit.sim.executable import SimulationError
 from mcufit.sim.simulator import Simulator, require_emulator, simulate_c
 from mcufit.toolchain.compilers import CompileError, available_compilers, host_compiler
 from mcufit.verify.compare import RECORDING, failure_at, mismatch

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mcufit
-from mcufit.hardware.link import Kind, LinkError, frame, open_link, unframe
+from mcufit.hardware.link import FrameKind, LinkError, frame, open_link, unframe
 from mcufit.hardware.remote import BoardRunner
 from mcufit.hardware.simboard import simulated_board
 from tests.boards.kernels import agrees, all_calls, pushes, tally
@@ -154,11 +154,11 @@ def test_requests_outside_the_arena_are_refused(small_frames):
     with simulated_board(small_frames) as url, open_link(url, 115200) as link:
         runner = BoardRunner(tally(), link)
         for kind, body in [
-            (Kind.WRITE, wild + b"abcd"),
-            (Kind.READ, wild + wild),
-            (Kind.RUN, bytes(4) + wild * 4),
+            (FrameKind.WRITE, wild + b"abcd"),
+            (FrameKind.READ, wild + wild),
+            (FrameKind.RUN, bytes(4) + wild * 4),
         ]:
-            assert link.exchange(kind, body) == (Kind.REFUSED, b"")
+            assert link.exchange(kind, body) == (FrameKind.REFUSED, b"")
         assert agrees(tally(), runner)
 
 
@@ -187,7 +187,7 @@ def test_rfc2217_is_opened_without_the_write_timeout_that_it_refuses(monkeypatch
 
 @given(st.integers(0, 2**32 - 1), st.binary(max_size=52), st.data())
 def test_no_flipped_bit_gets_through(tag, body, data):
-    encoded = bytearray(frame(tag, Kind.DONE, body)[1:-1])
-    assert unframe(bytes(encoded)) == (tag, Kind.DONE, body)
+    encoded = bytearray(frame(tag, FrameKind.DONE, body)[1:-1])
+    assert unframe(bytes(encoded)) == (tag, FrameKind.DONE, body)
     encoded[data.draw(st.integers(0, len(encoded) - 1))] ^= 1 << data.draw(st.integers(0, 7))
     assert unframe(bytes(encoded)) is None

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import mcufit
-from mcufit.sim.program import SimulationError
+from mcufit.sim.executable import SimulationError
 from mcufit.sim.simulator import Simulator
 from tests.support import ROOT, cli, tool
 

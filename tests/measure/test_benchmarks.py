@@ -11,7 +11,7 @@ from benchmarks.peers import measure_peers
 from benchmarks.report import Report, ratio_targets
 from benchmarks.suites.sweep import draw
 from benchmarks.window_peers import real_weights, rivals
-from mcufit.sim.program import Request
+from mcufit.sim.executable import Invocation
 from tests.support import tool
 
 
@@ -34,7 +34,7 @@ def test_peers_take_the_cycles_that_a_separate_model_gave_them():
 def test_a_wrong_peer_is_refused():
     tool("arm-none-eabi-gcc")
     with pytest.raises(mcufit.McufitError, match="is wrong"):
-        measure_peers("int f(void) { return 1; }", [Request("f")], "cortex-m3", lambda _, got: got.value == 2)
+        measure_peers("int f(void) { return 1; }", [Invocation("f")], "cortex-m3", lambda _, got: got.value == 2)
 
 
 def test_the_sweep_is_seeded_and_wide():

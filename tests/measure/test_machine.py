@@ -7,7 +7,7 @@ import pytest
 
 from mcufit.errors import McufitError
 from mcufit.sim import machine as unicorn_machine
-from mcufit.sim.program import Request, SimulationError, Slot
+from mcufit.sim.executable import Invocation, SimulationError, Slot
 from mcufit.sim.simulator import simulate_c
 from mcufit.toolchain.marshal import Buffer
 from tests.support import tool
@@ -26,7 +26,7 @@ def assembled(body, core):
 
 
 def call(body, core, *arguments):
-    (outcome,) = assembled(body, core).run([Request("f", arguments)])
+    (outcome,) = assembled(body, core).run([Invocation("f", arguments)])
     return outcome
 
 
@@ -123,7 +123,7 @@ def test_c_gets_stacked_arguments_and_keeps_its_slot(core, compiler):
     )
     machine = simulate_c({"f.c": source}, ["f"], core, compiler)[1]
     slot = Slot(bytearray(8))
-    request = Request("f", [slot, -(2**30), 7, 9, 2**20, Buffer(bytes(4), is_output=True)])
+    request = Invocation("f", [slot, -(2**30), 7, 9, 2**20, Buffer(bytes(4), is_output=True)])
     outcomes = [*machine.run([request, request]), *machine.run([request], measure=False)]
     assert [outcome[:2] for outcome in outcomes] == [(9, (struct.pack("<i", 7),))] * 3
     assert struct.unpack("<q", slot.data) == (-3 * 2**50,)
@@ -153,4 +153,4 @@ def test_clang_is_given_the_level_that_was_asked_for():
 def test_zeroed_statics_lie_in_ram_when_there_are_no_others(compiler):
     source = "static int calls; int f(void) { return ++calls; }"
     _, machine = simulate_c({"f.c": source}, ["f"], M4, compiler, ["-O2"])
-    assert [outcome.value for outcome in machine.run([Request("f")] * 3)] == [1, 2, 3]
+    assert [outcome.value for outcome in machine.run([Invocation("f")] * 3)] == [1, 2, 3]

@@ -28,7 +28,7 @@ def sums_of(program, samples):
         array, position = cursors[op.cursor]
         assert position + op.offset >= 0
         value = array[position + op.offset]
-        return value % 65536 + (array[position + op.offset + 1] << 16) if op.form is ops.Form.PAIR else value
+        return value % 65536 + (array[position + op.offset + 1] << 16) if op.form is ops.Loaded.PAIR else value
 
     def run(op):
         match op:
@@ -43,7 +43,7 @@ def sums_of(program, samples):
                 write(op.target, read(op.base) + (-factor if op.subtract else factor) * read(op.source), op.wide)
             case ops.Triple():
                 write(op.target, words[op.base] + words[op.spent] + words[op.factor] * words[op.other])
-            case ops.Lanes(subtract=False):
+            case ops.PackedAdd(subtract=False):
                 low, high = map(sum, zip(lanes(op.left), lanes(op.right), strict=True))
                 write(op.target, low % 65536 + (high << 16))
             case ops.Dual(wide=False, exchanged=False, difference=False):

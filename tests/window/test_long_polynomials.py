@@ -8,8 +8,9 @@ import pytest
 
 import mcufit
 from mcufit.cores import Isa
+from mcufit.exact.interval import span_of
 from mcufit.exact.types import INT32, INT64
-from mcufit.fits.window.plan import Linear, Plan, Sum, span_of
+from mcufit.fits.window.plan import Linear, Sum, WindowPlan
 from mcufit.fits.window.structure import orthogonal_polynomial
 from mcufit.ir.builder import UnfitError
 from mcufit.schedule.running.choices import running_programs
@@ -30,7 +31,7 @@ def plan_of(rows, low, high, stride=1):
         sums.append(Sum(f"row{number}", tuple(weights), start, (least + start, most + start)))
     products = tuple((1, total) for total in sums if INT64.holds(*total.span))
     linear = Linear("all", None, products, 0, 0, Fraction(1), (0, 0), Fraction(0))
-    return Plan(Channel(range=(low, high), checked=False), len(rows[0]), stride, (linear,))
+    return WindowPlan(Channel(range=(low, high), checked=False), len(rows[0]), stride, (linear,))
 
 
 def random_plan(rng):

@@ -7,10 +7,10 @@ import pytest
 
 import mcufit
 from mcufit.cores import Isa, core_named
-from mcufit.fits.window.plan import Linear, Plan, Sum
+from mcufit.fits.window.plan import Linear, Sum, WindowPlan
 from mcufit.schedule import mix_choices
 from mcufit.schedule.networks.choices import networks
-from mcufit.schedule.networks.network import Kind, both_weights
+from mcufit.schedule.networks.network import NodeKind, both_weights
 from mcufit.sim.simulator import Simulator
 from mcufit.spec.channel import Channel
 from tests.support import STRICT
@@ -32,16 +32,16 @@ def rows_with_few_sizes(rng):
 def worth(network, node, unit):
     """A node's weight on each sample; for a word or twins, two such rows."""
     kind, terms, oldest = network.nodes[node]
-    if kind is Kind.SAMPLE:
+    if kind is NodeKind.SAMPLE:
         return unit[oldest]
-    if kind is Kind.WORD:
+    if kind is NodeKind.WORD:
         return unit[oldest : oldest + 2]
     sources = [(factor, worth(network, source, unit)) for source, factor in terms.items()]
-    if kind in (Kind.LOW_LANE, Kind.HIGH_LANE, Kind.LOW_TWIN, Kind.HIGH_TWIN):
-        return sources[0][1][int(kind in (Kind.HIGH_LANE, Kind.HIGH_TWIN))]
-    if kind is Kind.TWINS:
+    if kind in (NodeKind.LOW_LANE, NodeKind.HIGH_LANE, NodeKind.LOW_TWIN, NodeKind.HIGH_TWIN):
+        return sources[0][1][int(kind in (NodeKind.HIGH_LANE, NodeKind.HIGH_TWIN))]
+    if kind is NodeKind.TWINS:
         return sum(np.outer(both_weights(factor), value) for factor, value in sources)
-    if kind is Kind.TOTAL:
+    if kind is NodeKind.TOTAL:
         return sum(
             (both_weights(f) @ value if value.ndim == 2 else f * value for f, value in sources), 0 * unit[0]
         )
@@ -56,12 +56,12 @@ def test_every_network_has_the_weights_of_its_rows(isa, span):
         rows = rows_with_few_sizes(random.Random(seed))
         sums = [Sum(f"row{k}", tuple(row), 0, (0, 0)) for k, row in enumerate(rows)]
         linear = Linear("all", None, tuple((1, total) for total in sums), 0, 0, 1, (0, 0), 0)
-        plan = Plan(Channel(range=span), len(rows[0]), 1, (linear,))
+        plan = WindowPlan(Channel(range=span), len(rows[0]), 1, (linear,))
         for _, network in networks(plan, isa):
             unit = np.eye(plan.length, dtype=np.int64)
             assert [worth(network, row, unit).tolist() for row in network.rows] == rows
             kinds |= {network.nodes[node].kind for node in network.used()}
-    assert kinds & {Kind.FOLD, Kind.WORD_FOLD}
+    assert kinds & {NodeKind.FOLD, NodeKind.WORD_FOLD}
 
 
 @pytest.mark.parametrize("core", CORES)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from math import prod
 
-from mcufit.cgen.online.program import Program
-from mcufit.fits.online.forms import Form, Monomial
-from mcufit.fits.online.plan import Plan
+from mcufit.cgen.online.body import FunctionBody
+from mcufit.fits.online.forms import Monomial, SumOfProducts
+from mcufit.fits.online.plan import OnlinePlan
 
 Entries = dict[tuple[int, int], str]
 """The names of a symmetric matrix's entries, on and above the diagonal."""
 
 
-def solve_by_cramer(program: Program, plan: Plan) -> None:
+def solve_by_cramer(program: FunctionBody, plan: OnlinePlan) -> None:
     """Define the `determinant` and each slope's `numerator`, or return SINGULAR."""
     basis, equations, singular = plan.basis, plan.sums.equations, program.status("SINGULAR")
     last = len(equations)
@@ -40,7 +40,7 @@ def solve_by_cramer(program: Program, plan: Plan) -> None:
     program.leave_if(program.sign_test("determinant", "<="), singular)
 
 
-def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Sequence[int]) -> None:
+def _by_cofactors(program: FunctionBody, entries: Entries, unknowns: range, radii: Sequence[int]) -> None:
     """Cramer's rule: the `determinant`, and a `numerator` for each."""
     last, volume = unknowns.stop, prod(radii[i] ** 2 for i in unknowns)
     if len(unknowns) > 1:
@@ -66,7 +66,7 @@ def _by_cofactors(program: Program, entries: Entries, unknowns: range, radii: Se
     def cofactor(i: int, j: int) -> tuple[int, Monomial]:
         return (-1) ** (i + j), minor(_without(unknowns, i), _without(unknowns, j))
 
-    def expansion(i: int, column: int) -> Form:
+    def expansion(i: int, column: int) -> SumOfProducts:
         return tuple((sign, (*names, entry(j, column))) for j in unknowns for sign, names in [cofactor(i, j)])
 
     program.define("determinant", expansion(unknowns[0], unknowns[0]), size=volume)
@@ -78,7 +78,7 @@ def _without(numbers: Sequence[int], left_out: int) -> list[int]:
     return [number for number in numbers if number != left_out]
 
 
-def _reduced(program: Program, entries: Entries, pivot: int, stem: str, radii: Sequence[int] = ()) -> Entries:
+def _reduced(program: FunctionBody, entries: Entries, pivot: int, stem: str, radii: Sequence[int] = ()) -> Entries:
     """One step of elimination in a symmetric matrix. What is left comes out multiplied by the pivot."""
     left = {(i, j): f"{stem}{i}{j}" for i, j in entries if i > pivot}
     for (i, j), name in left.items():

@@ -9,12 +9,12 @@ from mcufit.cgen.online.steps import Steps
 from mcufit.cgen.text import literal
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.fields import TimeField
-from mcufit.fits.online.plan import Plan
-from mcufit.fits.online.saved import Layout
+from mcufit.fits.online.plan import OnlinePlan
+from mcufit.fits.online.saved import ModelLayout
 
 
-def template_context(plan: Plan) -> dict[str, Any]:
-    basis, layout, steps = plan.basis, Layout(plan), Steps(plan)
+def template_context(plan: OnlinePlan) -> dict[str, Any]:
+    basis, layout, steps = plan.basis, ModelLayout(plan), Steps(plan)
     return {
         "plan": plan,
         "basis": basis,
@@ -32,7 +32,7 @@ def template_context(plan: Plan) -> dict[str, Any]:
     }
 
 
-def _counters(plan: Plan) -> dict[str, str]:
+def _counters(plan: OnlinePlan) -> dict[str, str]:
     window, clock = plan.window, plan.basis.clock
     counters = [
         ("held", "rows, good or not", window.capacity),

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
 
+from mcufit.cgen.online.body import FunctionBody
 from mcufit.cgen.online.cramer import solve_by_cramer
-from mcufit.cgen.online.program import Program
-from mcufit.cgen.online.values import Value, stored
+from mcufit.cgen.online.values import Integer, stored
 from mcufit.cgen.text import literal
 from mcufit.errors import McufitError
 from mcufit.exact.types import INT32, INT64
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.fields import LinearField, RmsField, TimeField
-from mcufit.fits.online.forms import Form
-from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.forms import SumOfProducts
+from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.sums import SHORT_WORDS, WEIGHT, sum_name, words_for
 
 MAX_CLOSED_FORM = {"size": 3, "speed": 4}
@@ -42,17 +42,17 @@ class Elimination:
 class Steps:
     """Each method gives the statements of one C function, or of part of one."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: OnlinePlan) -> None:
         self._plan, self._basis, self._sums = plan, plan.basis, plan.sums
         self.sums = {name: stored(name, size) for name, size in plan.sums.bounds.items()}
-        self.members = {m.name: stored(m.name, 1 << 32 * m.words - 1, m.words) for m in plan.stored}
+        self.members = {m.name: stored(m.name, 1 << (32 * m.words - 1), m.words) for m in plan.stored}
 
-    def _program(self, owner: str, values: dict[str, Value]) -> Program:
+    def _program(self, owner: str, values: dict[str, Integer]) -> FunctionBody:
         reached = {name: stored(f"{owner}->{name}", value.size, value.words) for name, value in values.items()}
-        return Program(self._plan.spec.name, reached, unroll=self._plan.spec.optimize == "speed")
+        return FunctionBody(self._plan.spec.name, reached, unroll=self._plan.spec.optimize == "speed")
 
     @staticmethod
-    def _load(program: Program, variable: Variable, count: str, origin: str = "") -> Value:
+    def _load(program: FunctionBody, variable: Variable, count: str, origin: str = "") -> Integer:
         value = stored(variable.symbol, variable.limit)
         if variable.span:
             text = f"(int32_t)({count} - {origin})"
@@ -65,11 +65,11 @@ class Steps:
         program.write(f"const {value.declaration()} = {text};")
         return value
 
-    def _offer(self, program: Program, variables: tuple[Variable, ...], owner: str, origin: str = "") -> None:
+    def _offer(self, program: FunctionBody, variables: tuple[Variable, ...], owner: str, origin: str = "") -> None:
         for each in variables:
             program.sources[each.symbol] = partial(self._load, program, each, owner + each.field, origin)
 
-    def clear(self) -> Program:
+    def clear(self) -> FunctionBody:
         program = self._program("state", self.sums)
         for value in map(program.__getitem__, self.sums):
             if value.is_array:
@@ -78,7 +78,7 @@ class Steps:
                 program.assign(value, ())
         return program
 
-    def account(self) -> Program:
+    def account(self) -> FunctionBody:
         """Add a good row to the sums; in a sliding window, times `sign`."""
         program = self._program("state", self.sums)
         self._offer(program, self._basis.inputs, "inputs->", "state->origin")
@@ -90,13 +90,13 @@ class Steps:
         for monomial in self._sums.kept:
             if self._sums.frac_bits and monomial:
                 program.define(product := "_".join(("row", *monomial)), ((1, monomial),))
-                form: Form = ((1 << self._sums.frac_bits, (product,)),)
+                form: SumOfProducts = ((1 << self._sums.frac_bits, (product,)),)
             else:
                 form = ((1 << self._sums.frac_bits, (*monomial[::-1], *sign)),)
             program.assign(program[sum_name(monomial)], form, add=True)
         return program
 
-    def advance(self) -> Program:
+    def advance(self) -> FunctionBody:
         """Measure the clock from `step` ticks later. Higher powers go first, as they need the old lower ones."""
         assert self._basis.clock
         program = self._program("state", self.sums)
@@ -107,7 +107,7 @@ class Steps:
                 program.assign(program[sum_name(monomial)], form, add=True)
         return program
 
-    def decay(self) -> Program:
+    def decay(self) -> FunctionBody:
         program = self._program("state", self.sums)
         short = [name for name, value in self.sums.items() if value.is_array and value.words <= SHORT_WORDS]
         if short:
@@ -135,16 +135,16 @@ class Steps:
             raise McufitError(cause, cure, where="model")
         return work
 
-    def equations(self) -> Program:
+    def equations(self) -> FunctionBody:
         work = self.elimination
         assert work
         program = self._program("state", self.sums)
         for i, row in enumerate(self._sums.equations):
             for j in range(i, len(row)):
-                program.assign(Value(work.entry(i, j), 0, work.widths[0], is_array=True), row[j])
+                program.assign(Integer(work.entry(i, j), 0, work.widths[0], is_array=True), row[j])
         return program
 
-    def solve(self) -> Program:
+    def solve(self) -> FunctionBody:
         plan, program = self._plan, self._program("state", self.sums)
         singular = program.status("SINGULAR")
         if plan.margins:
@@ -172,7 +172,7 @@ class Steps:
                 program.assign(target, plan.line.get(name, ((1, (name,)),)))
         return program
 
-    def _eliminate(self, program: Program, work: Elimination) -> None:
+    def _eliminate(self, program: FunctionBody, work: Elimination) -> None:
         plan, count, prefix = self._plan, len(work.widths), program.prefix
         program.write(f"\nuint32_t work[{work.starts[-1]}];")
         if plan.margins:
@@ -180,7 +180,7 @@ class Steps:
             program.call("equations", "state", "work")
             for i, margin in enumerate(plan.margins):
                 program.assign(
-                    Value(work.entry(i, i), 0, work.widths[0], is_array=True), ((-margin, ()),), add=True
+                    Integer(work.entry(i, i), 0, work.widths[0], is_array=True), ((-margin, ()),), add=True
                 )
             program.leave_if(f"{prefix}_eliminate(work) == 0", program.status("SINGULAR"))
             program.write("")
@@ -189,11 +189,13 @@ class Steps:
         program.write(f"uint32_t numerators[{count}][{work.numerator}];")
         program.call("substitute", "work", "numerators")
         determinant = work.entry(count - 1, count - 1)
-        program.values["determinant"] = Value(determinant, plan.minor_bound(count), work.widths[-1], True)
+        program.values["determinant"] = Integer(determinant, plan.minor_bound(count), work.widths[-1], True)
         for j in self._basis.slopes:
-            program.values[f"numerator{j}"] = Value(f"numerators[{j}]", plan.numerator_bound, work.numerator, True)
+            program.values[f"numerator{j}"] = Integer(
+                f"numerators[{j}]", plan.numerator_bound, work.numerator, True
+            )
 
-    def _residuals(self, program: Program) -> None:
+    def _residuals(self, program: FunctionBody) -> None:
         if self._plan.squares:
             program.explain("The sum of the squared residuals that these coefficients leave.")
         for name, form in self._plan.squares:
@@ -205,13 +207,13 @@ class Steps:
             program.write(f"const int32_t rms{number} = (int32_t)(({root} + 1u) >> 1);")
             program.values[field.stored_as] = stored(f"rms{number}", INT32.high)
 
-    def _at_point(self) -> Program:
+    def _at_point(self) -> FunctionBody:
         program = self._program("model", self.members)
         self._offer(program, self._basis.inputs, "inputs->", "(uint32_t)model->origin")
         self._offer(program, self._basis.parameters, "params->")
         return program
 
-    def time_to(self, field: TimeField) -> Program:
+    def time_to(self, field: TimeField) -> FunctionBody:
         program, c_type = self._at_point(), field.output.type
         program.define("gap", field.gap)
         program.define("rate", field.rate)
@@ -233,7 +235,7 @@ class Steps:
         program.write(f"*field = {program.as_type(program['steps'], c_type)};")
         return program
 
-    def predict(self) -> Program:
+    def predict(self) -> FunctionBody:
         program, results = self._at_point(), []
         given = "model, inputs" + ", params" * bool(self._basis.parameters)
         for number, field in enumerate(self._plan.fields):

@@ -13,7 +13,7 @@ BREAK = "\0"
 
 
 @dataclass(frozen=True)
-class Value:
+class Integer:
     """An integer in C. Its size is at most `size`."""
 
     text: str
@@ -31,16 +31,16 @@ class Value:
         return f"uint32_t {self.text}[{self.words}]" if self.is_array else f"int{32 * self.words}_t {self.text}"
 
 
-def stored(text: str, size: int, words: int = 0) -> Value:
+def stored(text: str, size: int, words: int = 0) -> Integer:
     """A value in its usual storage: an array only past 64 bits."""
     words = words or words_for(size)
-    return Value(text, size, words, words > 2)
+    return Integer(text, size, words, words > 2)
 
 
 @dataclass(frozen=True)
 class Product:
     negative: bool
-    factors: tuple[Value, ...]  # one or two
+    factors: tuple[Integer, ...]  # one or two
 
     @property
     def size(self) -> int:
@@ -51,12 +51,12 @@ class Product:
         return self.size <= INT64.high and not any(factor.is_array for factor in self.factors)
 
     @property
-    def bare_array(self) -> Value | None:
+    def bare_array(self) -> Integer | None:
         """The array, if the product is nothing more."""
         return self.factors[0] if self.factors[0].is_array and not (self.factors[1:] or self.negative) else None
 
 
-def constant(number: int) -> Value:
+def constant(number: int) -> Integer:
     """A number that is not negative. One past 64 bits has no text until a table is declared for it."""
     return replace(stored(literal(number, INT64) if number <= INT64.high else "", number), is_literal=True)
 

@@ -53,7 +53,7 @@ class Expressions:
         name, arguments = _call(op)
         return f"{self.p}_{name}({', '.join(filter(None, arguments))})"
 
-    def guard(self, op: ops.Guard) -> str:
+    def guard(self, op: ops.RangeCheck) -> str:
         flags, stray = ops.flags_of(op), f"{self.p}_stray{'_pair' * op.pair}({op.source})"
         if self.isa is Isa.BASELINE:
             return f"{self.p}_or({flags}, {stray})"
@@ -154,12 +154,14 @@ class Expressions:
         return f"{self.p}_product64({bare(self.read(op.source, True))}, {factor})"
 
 
-def _call(op: ops.Triple | ops.Lanes | ops.Dual | ops.Upper | ops.Rounded) -> tuple[str, tuple[str | None, ...]]:
+def _call(
+    op: ops.Triple | ops.PackedAdd | ops.Dual | ops.Upper | ops.Rounded,
+) -> tuple[str, tuple[str | None, ...]]:
     """The helper that does it, and those of its arguments that it has."""
     match op:
         case ops.Triple():
             return "add_three", (op.base, op.spent, op.factor, op.other)
-        case ops.Lanes():
+        case ops.PackedAdd():
             return "subtract_lanes" if op.subtract else "add_lanes", (op.left, op.right)
         case ops.Dual():
             name = f"dual{'_difference' * op.difference}{'_exchanged' * op.exchanged}"

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from mcufit.exact.types import UINT32
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.kernel import Function, Output, Parameter, Role, record_parameter, result_parameter
 from mcufit.spec.channel import Channel
 
 
 def functions_of(
-    name: str, plan: Plan, outputs: tuple[Output, ...], parameters: Mapping[str, Channel], *, stream: bool
+    name: str, plan: WindowPlan, outputs: tuple[Output, ...], parameters: Mapping[str, Channel], *, stream: bool
 ) -> Iterator[Function]:
     upper, sample_type, c_type = name.upper(), f"{name}_sample_t", plan.signal.c_type
     guarded = plan.signal.is_guarded

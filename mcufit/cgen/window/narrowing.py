@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mcufit.cgen.text import literal
+from mcufit.exact.interval import Interval
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.fits.window.nonlinear.plan import NonLinear
-from mcufit.fits.window.plan import Plan, Span
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 
@@ -19,7 +20,9 @@ class Narrowing(NamedTuple):
     tests: str
 
 
-def narrowings(outputs: Sequence[Output], plan: Plan, nonlinear: NonLinear, prefix: str) -> Iterator[Narrowing]:
+def narrowings(
+    outputs: Sequence[Output], plan: WindowPlan, nonlinear: NonLinear, prefix: str
+) -> Iterator[Narrowing]:
     linears = {linear.name: linear for linear in plan.linears}
     numbers = {field.output.name: number for number, field in enumerate(nonlinear.fields)}
     for output in outputs:
@@ -42,7 +45,7 @@ def narrowings(outputs: Sequence[Output], plan: Plan, nonlinear: NonLinear, pref
         yield Narrowing(name, value, tests)
 
 
-def _narrowing(output: Output, source: str, c_type: IntType, span: Span) -> Narrowing:
+def _narrowing(output: Output, source: str, c_type: IntType, span: Interval) -> Narrowing:
     value = source if c_type is output.type else f"({output.type.c_name}){source}"
     return Narrowing(output.name, value, _any_of(_outside(source, c_type, span, output.limits)))
 
@@ -57,7 +60,7 @@ def refusals(parameters: Mapping[str, Channel]) -> Iterator[str]:
             yield _any_of(tests)
 
 
-def _outside(source: str, c_type: IntType, span: Span, limits: Span) -> list[str]:
+def _outside(source: str, c_type: IntType, span: Interval, limits: Interval) -> list[str]:
     below = [f"{source} < {literal(limits[0], c_type)}"] if span[0] < limits[0] else []
     return below + ([f"{source} > {literal(limits[1], c_type)}"] if span[1] > limits[1] else [])
 

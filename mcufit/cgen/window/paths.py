@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mcufit.cgen.text import literal
-from mcufit.cgen.window.burst_code import BurstCode
+from mcufit.cgen.window.load_multiple import LoadMultipleCode
 from mcufit.cgen.window.statements import statements
 from mcufit.cores import Core, Isa
 from mcufit.exact.types import UINT32
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.ops import Program
 from mcufit.schedule.choose import Schedule, choose
 from mcufit.schedule.mix_choices import best_mixes
@@ -34,7 +34,7 @@ class Routine:
 
 
 @dataclass(frozen=True)
-class Path:
+class CodePath:
     """Everything between one `#if` and the next."""
 
     isa: Isa | None
@@ -42,11 +42,11 @@ class Path:
     mixes: list[list[str]]
     fences_stores: bool  # or compilers merge them into STRD or a vector store, which take longer
     helpers: frozenset[str]
-    bursts: list[BurstCode]
+    bursts: list[LoadMultipleCode]
     vectors: Vectors | None  # with these, the one routine only finishes what they leave
 
 
-def paths_for(plan: Plan, core: Core | None, optimize: str, prefix: str, into: str) -> list[Path]:
+def paths_for(plan: WindowPlan, core: Core | None, optimize: str, prefix: str, into: str) -> list[CodePath]:
     """The tuned paths, most capable instruction set first, and then the portable one."""
     vectors = vector_schedule(plan, optimize) if core is None or core.isa is Isa.HELIUM else None
     scalar = [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
@@ -58,11 +58,13 @@ def paths_for(plan: Plan, core: Core | None, optimize: str, prefix: str, into: s
     return [path_of(schedule, plan, prefix, into, vectors) for schedule in schedules]
 
 
-def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str, vectors: Vectors | None = None) -> Path:
+def path_of(
+    schedule: Schedule, plan: WindowPlan, prefix: str, into: str, vectors: Vectors | None = None
+) -> CodePath:
     """`into` names the mix's argument."""
     isa = schedule.isa
     name, fills = ("fit_array", "result") if schedule.fused else ("sum", "sums")
-    bursts: list[BurstCode] = []
+    bursts: list[LoadMultipleCode] = []
 
     def routine(name: str, table: str, program: Program) -> Routine:
         lines = statements(program, isa, prefix, f"{prefix}_{table}", fills, bursts)
@@ -80,7 +82,7 @@ def path_of(schedule: Schedule, plan: Plan, prefix: str, into: str, vectors: Vec
     lines = [line for routine in routines for line in routine.lines] + [line for mix in mixes for line in mix]
     fences = isa not in (None, Isa.BASELINE) and into == "result" and len(mixes) > 1
     helpers = _helpers(lines, prefix) | ({"fence"} if fences else set())
-    return Path(isa, routines, mixes, fences, helpers, bursts, vectors if isa is Isa.HELIUM else None)
+    return CodePath(isa, routines, mixes, fences, helpers, bursts, vectors if isa is Isa.HELIUM else None)
 
 
 def _helpers(lines: Iterable[str], prefix: str) -> frozenset[str]:

@@ -7,21 +7,21 @@ from typing import NamedTuple
 
 from mcufit.cgen.text import literal
 from mcufit.cores import Core, Isa
+from mcufit.exact.interval import Interval, fits_word
 from mcufit.exact.types import INT16, INT32, INT64, UINT32, UINT64, IntType, narrowest
-from mcufit.fits.window.plan import Plan, Span, Sum
+from mcufit.fits.window.plan import Sum, WindowPlan
 from mcufit.fits.window.structure import level_factors, level_weights
-from mcufit.ir.builder import fits_word
 from mcufit.schedule.reader import has_pairs, lanes_word
 
 _WORDS_IN_A_PASS = 4  # of accumulators: more would not stay in registers on Armv6-M
 _MOST_MIRRORED = 1024  # samples; a longer window is not worth twice the RAM
 
 
-class Value(NamedTuple):
+class Ranged(NamedTuple):
     """A C expression, and the range of its true value."""
 
     text: str
-    span: Span
+    span: Interval
     type: IntType | None = None  # where no cast is needed to get it
 
 
@@ -29,18 +29,18 @@ def _word(wide: bool) -> IntType:
     return UINT64 if wide else UINT32
 
 
-def _constant(value: int) -> Value:
-    return Value(literal(value, INT64), (value, value))
+def _constant(value: int) -> Ranged:
+    return Ranged(literal(value, INT64), (value, value))
 
 
-def _as(c_type: IntType, value: Value) -> str:
+def _as(c_type: IntType, value: Ranged) -> str:
     low, high = value.span
     if low == high and value.text == _constant(low).text:
         return literal(c_type.wrap(low), c_type)
     return value.text if value.type is c_type else f"({c_type.c_name}){value.text}"
 
 
-def product(prefix: str, left: Value, right: Value, wide: bool) -> str:
+def product(prefix: str, left: Ranged, right: Ranged, wide: bool) -> str:
     """The product as an unsigned word, by the cheapest multiply that is exact."""
     if left.span == (1, 1):
         return _as(_word(wide), right)
@@ -61,20 +61,20 @@ def product(prefix: str, left: Value, right: Value, wide: bool) -> str:
     return f"(uint64_t){prefix}_{helper}({_as(c_type, left)}, {_as(c_type, right)})"
 
 
-def entering(plan: Plan) -> Span:
+def entering(plan: WindowPlan) -> Interval:
     """What a stream's sums must be exact for. A refused sample enters as zero, and an unchecked one as it is."""
     signal = plan.signal
     low, high = signal.range if signal.checked else (signal.c_type.low, signal.c_type.high)
     return min(low, 0), max(high, 0)
 
 
-def has_signed_pairs(plan: Plan, core: Core | None) -> bool:
+def has_signed_pairs(plan: WindowPlan, core: Core | None) -> bool:
     """Whether the C may use the DSP extension's dual multiplies, and they read two samples rightly."""
     has_dsp = core is None or core.isa in (Isa.DSP, Isa.HELIUM)
     return has_dsp and has_pairs(plan) and INT16.holds(*plan.signal.range)
 
 
-class Lanes(NamedTuple):
+class DualStep(NamedTuple):
     """A level after four more samples: what the levels carry into it, and its weights on their two pairs."""
 
     carried: str
@@ -82,10 +82,10 @@ class Lanes(NamedTuple):
     newer: int
 
 
-class Levels:
+class SlidingLevels:
     """Running sums for a polynomial: level k weighs a sample of some age by C(age + k, k)."""
 
-    def __init__(self, plan: Plan, prefix: str, signed_pairs: bool) -> None:
+    def __init__(self, plan: WindowPlan, prefix: str, signed_pairs: bool) -> None:
         assert plan.degree is not None
         self._signed_pairs = signed_pairs
         self._plan, self._prefix, self._sample = plan, prefix, entering(plan)
@@ -97,20 +97,20 @@ class Levels:
 
     def climb(self, sample: str, leaving: str = "") -> Iterator[str]:
         """Statements that take a sample into `levels`, and drop the one that has left the window, if any."""
-        below = Value(sample, self._sample)
+        below = Ranged(sample, self._sample)
         for k, c_type in enumerate(self.types):
             wide = c_type is UINT64
             change = self._level(k - 1, wide, raw=True) if k else _as(c_type, below)
             if leaving:
                 weight = _constant(comb(self._plan.length + k - 1, k))
-                change += f" - {product(self._prefix, weight, Value(leaving, self._sample), wide)}"
+                change += f" - {product(self._prefix, weight, Ranged(leaving, self._sample), wide)}"
             if leaving or wide:
                 yield f"levels->level{k} += {change};"
             else:
                 yield f"levels->level{k} = {self._prefix}_keep(levels->level{k} + {change});"
 
     @property
-    def lanes(self) -> list[Lanes]:
+    def lanes(self) -> list[DualStep]:
         """Empty unless dual multiplies can take the levels on, with their weights kept in registers."""
         if not self._signed_pairs or UINT64 in self.types or len(self.types) > 3:
             return []
@@ -118,7 +118,7 @@ class Levels:
         for k in range(len(self.types)):
             parts = (self._multiple(comb(3 + k - j, k - j), j, wide=False) for j in range(k, -1, -1))
             weights = level_weights(4, k)
-            found.append(Lanes(" + ".join(parts), lanes_word(*weights[:2]), lanes_word(*weights[2:])))
+            found.append(DualStep(" + ".join(parts), lanes_word(*weights[:2]), lanes_word(*weights[2:])))
         return found
 
     def sums(self) -> Iterator[str]:
@@ -135,7 +135,7 @@ class Levels:
     def _multiple(self, factor: int, k: int, wide: bool) -> str:
         if factor == 1:
             return self._level(k, wide, raw=True)
-        level = Value(
+        level = Ranged(
             self._level(k, wide), self._spans[k], self.types[k] if not wide or self._spans[k][0] >= 0 else None
         )
         return product(self._prefix, _constant(INT64.wrap(factor)), level, wide)
@@ -162,7 +162,7 @@ class Pass:
     terms: list[str]  # each sum's gain from `sample`, with `weight` at that sample's place in the first sum
 
 
-def passes_for(plan: Plan, prefix: str, signed_pairs: bool) -> list[Pass]:
+def passes_for(plan: WindowPlan, prefix: str, signed_pairs: bool) -> list[Pass]:
     """The walks that take sums of any weights."""
     groups: list[list[Sum]] = [[]]
     for total in sorted(plan.sums, key=_needs_weights):
@@ -177,15 +177,15 @@ def _needs_weights(total: Sum) -> bool:
     return set(total.weights) != {1}
 
 
-def _pass(sums: Sequence[Sum], plan: Plan, prefix: str, signed_pairs: bool) -> Pass:
+def _pass(sums: Sequence[Sum], plan: WindowPlan, prefix: str, signed_pairs: bool) -> Pass:
     tabled = list(filter(_needs_weights, sums))
     spans = [(min(total.weights), max(total.weights)) for total in tabled]
     table_type = narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT16, INT32) or INT64
     weights = [_constant(1)] * (len(sums) - len(tabled))
     weights += [
-        Value(f"weight[{k * plan.length}]", (low - (low == high), high)) for k, (low, high) in enumerate(spans)
+        Ranged(f"weight[{k * plan.length}]", (low - (low == high), high)) for k, (low, high) in enumerate(spans)
     ]
-    sample = Value("sample", plan.signal.range)
+    sample = Ranged("sample", plan.signal.range)
     return Pass(
         sums,
         tabled,
@@ -196,14 +196,14 @@ def _pass(sums: Sequence[Sum], plan: Plan, prefix: str, signed_pairs: bool) -> P
     )
 
 
-def square(plan: Plan, prefix: str) -> str:
+def square(plan: WindowPlan, prefix: str) -> str:
     """The square of `sample`, as a uint64_t."""
-    sample = Value("sample", entering(plan))
+    sample = Ranged("sample", entering(plan))
     if UINT32.holds(0, max(end * end for end in sample.span)) and not INT32.holds(0, sample.span[1] ** 2):
         return "(uint64_t)((uint32_t)sample * (uint32_t)sample)"
     return product(prefix, sample, sample, wide=True)
 
 
-def is_mirrored(plan: Plan) -> bool:
+def is_mirrored(plan: WindowPlan) -> bool:
     """Whether a stream stores each sample twice, so that its window is always in one piece for `fit`."""
     return plan.degree is None and plan.stride == 1 and plan.length <= _MOST_MIRRORED

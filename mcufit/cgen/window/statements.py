@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from mcufit.cgen.names import local
-from mcufit.cgen.window.burst_code import BurstCode, burst_code
 from mcufit.cgen.window.expressions import Expressions, bare, constant
+from mcufit.cgen.window.load_multiple import LoadMultipleCode, load_multiple_code
 from mcufit.cores import Isa
 from mcufit.exact.types import INT64
 from mcufit.ir import ops
-from mcufit.ir.ops import Form, Op, Program
+from mcufit.ir.ops import Loaded, Op, Program
 from mcufit.schedule.tuning.shuffles import shuffles
 
 _INDENT = "    "
@@ -16,13 +16,13 @@ _HIGH_REGISTERS = ("r8", "r10", "r11")  # a platform may reserve r9
 
 
 def statements(
-    program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[BurstCode]
+    program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[LoadMultipleCode]
 ) -> list[str]:
     """The body of a function that fills `*into`. `table` is the C name of the program's weights.
 
     The helpers for any LDM that it needs join `bursts`.
     """
-    flags = {ops.flags_of(op) for op in ops.flattened(program.ops) if isinstance(op, ops.Guard)}
+    flags = {ops.flags_of(op) for op in ops.flattened(program.ops) if isinstance(op, ops.RangeCheck)}
     program = program._replace(
         ops=ops.renamed(program.ops, lambda name: name if name in flags else local(name, prefix))
     )
@@ -36,7 +36,7 @@ def _fenced(previous: Op | None, op: Op) -> bool:
 
 class _Writer:
     def __init__(
-        self, program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[BurstCode]
+        self, program: Program, isa: Isa | None, prefix: str, table: str, into: str, bursts: list[LoadMultipleCode]
     ) -> None:
         moves = shuffles(program) if isa is Isa.BASELINE else None
         cold = moves.cold if moves else ()
@@ -69,7 +69,7 @@ class _Writer:
             match op:
                 case ops.Load():
                     yield assign(op.target, self._load(op))
-                case ops.Burst():
+                case ops.LoadMultiple():
                     yield from self._burst(op, declared)
                 case ops.Point():
                     yield self._point(op, declared)
@@ -91,7 +91,7 @@ class _Writer:
                     yield f"/* {op.text} */"
                 case ops.Loop():
                     yield from self._loop(op, declared)
-                case ops.Guard():
+                case ops.RangeCheck():
                     yield assign(ops.flags_of(op), self.c.guard(op))
                 case _:
                     yield assign(op.target, self.c.value(op), c_type)
@@ -109,8 +109,8 @@ class _Writer:
         declared[op.cursor] = c_type
         return f"{declaration}{op.cursor} = {value};"
 
-    def _burst(self, op: ops.Burst, declared: dict[str, str]) -> Iterator[str]:
-        code, names = burst_code(op)
+    def _burst(self, op: ops.LoadMultiple, declared: dict[str, str]) -> Iterator[str]:
+        code, names = load_multiple_code(op)
         if code not in self.bursts:
             self.bursts.append(code)
         if new := [name for name in names if name not in declared]:
@@ -142,11 +142,11 @@ class _Writer:
             yield "}"
 
     def _load(self, op: ops.Load) -> str:
-        if op.form is Form.LITERAL:
+        if op.form is Loaded.LITERAL:
             return f"{self.p}_hold({constant(op.offset, False)})"
         element = f"{op.cursor}[{op.offset}]"
         if not self.isa:
             return f"(uint32_t){element}"
-        if op.form is Form.WEIGHT:
+        if op.form is Loaded.WEIGHT:
             return f"{self.p}_entry{self.program.table_type.bits if self.program.table_type else ''}(&{element})"
-        return f"{self.p}_{'pair' if op.form is Form.PAIR else 'sample'}(&{element})"
+        return f"{self.p}_{'pair' if op.form is Loaded.PAIR else 'sample'}(&{element})"

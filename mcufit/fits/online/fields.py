@@ -7,7 +7,7 @@ from math import ceil, floor, prod
 from mcufit.exact.real import rational
 from mcufit.exact.scale import power_of_two
 from mcufit.exact.types import INT64
-from mcufit.fits.online.forms import Form, content, factored, form_of, monomials
+from mcufit.fits.online.forms import SumOfProducts, content, factored, form_of, monomials
 from mcufit.fits.online.precision import (
     COEFFICIENT_SHARE,
     FLAT,
@@ -17,23 +17,23 @@ from mcufit.fits.online.precision import (
     linear_weights,
     rms_weights,
 )
-from mcufit.fits.online.requests import LinearRequest, Request, RmsRequest, TimeRequest
+from mcufit.fits.online.requests import FieldRequest, LinearRequest, RmsRequest, TimeRequest
 from mcufit.fits.online.sums import WEIGHT
 from mcufit.kernel import Output
 
 
 @dataclass(frozen=True)
-class Field:
+class OnlineField:
     """As it stands, the number of rows."""
 
     output: Output
 
 
 @dataclass(frozen=True)
-class LinearField(Field):
+class LinearField(OnlineField):
     """(total · multiplier + addend) >> shift, where `total` must lie from `low` to `high`."""
 
-    total: Form
+    total: SumOfProducts
     low: int
     high: int
     multiplier: int
@@ -42,11 +42,11 @@ class LinearField(Field):
 
 
 @dataclass(frozen=True)
-class RmsField(Field):
+class RmsField(OnlineField):
     """(√(numerator / denominator) + 1) / 2, each rounded down, from the solve's `squares`."""
 
-    numerator: Form
-    denominator: Form
+    numerator: SumOfProducts
+    denominator: SumOfProducts
 
     @property
     def stored_as(self) -> str:
@@ -54,21 +54,21 @@ class RmsField(Field):
 
 
 @dataclass(frozen=True)
-class TimeField(Field):
+class TimeField(OnlineField):
     """0 unless gap > 0; then NONE if late > 0; then numerator / denominator.
 
     It cannot be told if each of `doubts` is negative.
     """
 
-    gap: Form
-    rate: Form
-    doubts: tuple[Form, ...]
-    late: Form
-    numerator: Form
-    denominator: Form
+    gap: SumOfProducts
+    rate: SumOfProducts
+    doubts: tuple[SumOfProducts, ...]
+    late: SumOfProducts
+    numerator: SumOfProducts
+    denominator: SumOfProducts
 
 
-def lower(request: Request, precision: Precision) -> Field:
+def lower(request: FieldRequest, precision: Precision) -> OnlineField:
     match request:
         case LinearRequest():
             return _linear(request, precision)
@@ -76,7 +76,7 @@ def lower(request: Request, precision: Precision) -> Field:
             return _rms(request, precision)
         case TimeRequest():
             return _time(request, precision)
-    return Field(request.output)
+    return OnlineField(request.output)
 
 
 def _linear(request: LinearRequest, precision: Precision) -> LinearField:
@@ -115,7 +115,7 @@ def _linear(request: LinearRequest, precision: Precision) -> LinearField:
         shift += 1
     multiplier, addend, error = scaled(shift)
     low = max(low, -((addend + (largest << shift)) // multiplier))
-    high = min(high, ((largest + 1 << shift) - 1 - addend) // multiplier)
+    high = min(high, (((largest + 1) << shift) - 1 - addend) // multiplier)
     output = request.settled(precision.error(linear_weights(basis, request.value)) + error * scale)
     return LinearField(output, total, low, high, multiplier, addend, shift)
 
@@ -125,14 +125,14 @@ def finest_exponent(precision: Precision) -> int:
     return min(0, *(each.exponent for each in precision.coefficients))
 
 
-def squares_stages(precision: Precision) -> tuple[tuple[str, Form], ...]:
+def squares_stages(precision: Precision) -> tuple[tuple[str, SumOfProducts], ...]:
     """Σ weight · residual² for the rounded coefficients, as vᵀ[X y]ᵀ[X y]v with v = (b, −1), a row at a time."""
     finest, entries = finest_exponent(precision), precision.sums.entries
-    vector: Form = (
-        *((1 << each.exponent - finest, (f"b{j}",)) for j, each in enumerate(precision.coefficients)),
+    vector: SumOfProducts = (
+        *((1 << (each.exponent - finest), (f"b{j}",)) for j, each in enumerate(precision.coefficients)),
         (-(1 << -finest), ()),
     )
-    stages: list[tuple[str, Form]] = []
+    stages: list[tuple[str, SumOfProducts]] = []
     total = []
     for i, (outer, name) in enumerate(vector):
         factor, row = factored(
@@ -145,7 +145,7 @@ def squares_stages(precision: Precision) -> tuple[tuple[str, Form], ...]:
         total.append((int(outer * factor), (f"part{i}", *name)))
     # The sums' own error is added, so that the total cannot be negative.
     if bias := ceil(precision.squares_error):
-        total.append((bias << -2 * finest, ()))
+        total.append((bias << (-2 * finest), ()))
     return (*stages, ("squares", tuple(total)))
 
 

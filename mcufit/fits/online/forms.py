@@ -1,4 +1,4 @@
-"""Polynomials: FLINT's while a fit is planned, and plain integer `Form`s for the C and its twin."""
+"""Polynomials: FLINT's while a fit is planned, and plain integer `SumOfProducts`s for the C and its twin."""
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
@@ -15,7 +15,7 @@ MAX_MONOMIALS = 256
 Polynomial = Any  # an fmpq_mpoly
 Monomial = tuple[str, ...]
 """Variables' names, each as often as its power."""
-Form = tuple[tuple[int, Monomial], ...]
+SumOfProducts = tuple[tuple[int, Monomial], ...]
 """A sum of products with whole coefficients."""
 
 
@@ -28,7 +28,7 @@ def monomials(polynomial: Polynomial) -> dict[Monomial, Fraction]:
     }
 
 
-def factored(terms: Iterable[tuple[Fraction | int, Monomial]]) -> tuple[Fraction, Form]:
+def factored(terms: Iterable[tuple[Fraction | int, Monomial]]) -> tuple[Fraction, SumOfProducts]:
     """The sum as a positive factor times the form with the smallest whole coefficients."""
     kept = [(value, monomial) for value, monomial in terms if value]
     above = gcd(*(value.numerator for value, _ in kept)) or 1
@@ -41,12 +41,12 @@ def content(polynomial: Polynomial) -> Fraction:
     return factored((value, monomial) for monomial, value in monomials(polynomial).items())[0]
 
 
-def form_of(polynomial: Polynomial) -> Form:
+def form_of(polynomial: Polynomial) -> SumOfProducts:
     """A polynomial whose coefficients are whole."""
     return tuple((int(value), monomial) for monomial, value in monomials(polynomial).items())
 
 
-def value_of(form: Form, values: Mapping[str, int]) -> int:
+def value_of(form: SumOfProducts, values: Mapping[str, int]) -> int:
     total = 0
     for term, monomial in form:
         for name in monomial:

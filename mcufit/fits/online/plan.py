@@ -6,8 +6,8 @@ from math import ceil, isqrt, prod
 
 from mcufit.errors import McufitError
 from mcufit.fits.online.basis import Basis, choose_basis
-from mcufit.fits.online.fields import Field, RmsField, TimeField, finest_exponent, lower, squares_stages
-from mcufit.fits.online.forms import Form
+from mcufit.fits.online.fields import OnlineField, RmsField, TimeField, finest_exponent, lower, squares_stages
+from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, choose_precision, swing_of
 from mcufit.fits.online.requests import RmsRequest, read_requests
 from mcufit.fits.online.sums import WEIGHT, Sums, words_for
@@ -25,10 +25,10 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Plan:
+class OnlinePlan:
     spec: Spec
     precision: Precision
-    fields: tuple[Field, ...]
+    fields: tuple[OnlineField, ...]
     min_rows: int
 
     @property
@@ -88,7 +88,7 @@ class Plan:
         return self._hadamard(len(radii)) * prod(radii) ** 2 * last // min(radii[j] for j in self.basis.slopes)
 
     @cached_property
-    def mean(self) -> tuple[Form, Form]:
+    def mean(self) -> tuple[SumOfProducts, SumOfProducts]:
         """The intercept as a ratio: the mean of what the other, rounded, coefficients leave of the target."""
         finest, first = finest_exponent(self.precision), self.sums.entries[0]
         shifts = [each.exponent - finest for each in self.precision.coefficients]
@@ -96,11 +96,11 @@ class Plan:
         return (*((c << -finest, each) for c, each in first[-1]), *rest), ((1 << shifts[0], (WEIGHT,)),)
 
     @cached_property
-    def squares(self) -> tuple[tuple[str, Form], ...]:
+    def squares(self) -> tuple[tuple[str, SumOfProducts], ...]:
         return squares_stages(self.precision) if self.sums.with_squares else ()
 
     @cached_property
-    def line(self) -> dict[str, Form]:
+    def line(self) -> dict[str, SumOfProducts]:
         """For time_to: the exact line, from the solve's `determinant` and `numerator`."""
         if not any(isinstance(field, TimeField) for field in self.fields):
             return {}
@@ -136,7 +136,7 @@ class Plan:
         return tuple(members)
 
 
-def make_plan(spec: Spec) -> Plan:
+def make_plan(spec: Spec) -> OnlinePlan:
     assert spec.online is not None
     window, basis = spec.online, choose_basis(spec)
     min_rows = window.min_samples or len(basis.terms)
@@ -147,4 +147,4 @@ def make_plan(spec: Spec) -> Plan:
     requests = read_requests(spec, basis, swing_of(basis))
     with_squares = any(isinstance(request, RmsRequest) for request in requests)
     precision = choose_precision(Sums(basis, window, spec.model.ridge, with_squares), requests)
-    return Plan(spec, precision, tuple(lower(request, precision) for request in requests), min_rows)
+    return OnlinePlan(spec, precision, tuple(lower(request, precision) for request in requests), min_rows)

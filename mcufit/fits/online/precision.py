@@ -12,7 +12,14 @@ from operator import mul
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.fits.online.basis import Basis
 from mcufit.fits.online.forms import Polynomial, magnitude, monomials
-from mcufit.fits.online.requests import LinearRequest, Request, RmsRequest, TimeRequest, half_count, prediction_of
+from mcufit.fits.online.requests import (
+    FieldRequest,
+    LinearRequest,
+    RmsRequest,
+    TimeRequest,
+    half_count,
+    prediction_of,
+)
 from mcufit.fits.online.sums import Sums
 
 LEAST_WEIGHT = Fraction(1, 256)
@@ -38,7 +45,7 @@ class Coefficient:
     @property
     def bound(self) -> int:
         """The integer's size is below this."""
-        return 1 << 32 * self.words - 1
+        return 1 << (32 * self.words - 1)
 
 
 @dataclass(frozen=True)
@@ -80,7 +87,7 @@ def rms_weights(sums: Sums, factor: Fraction) -> list[Fraction]:
     return [factor * sums.basis.step * size for size in _row_sizes(sums)]
 
 
-def choose_precision(sums: Sums, requests: Sequence[Request]) -> Precision:
+def choose_precision(sums: Sums, requests: Sequence[FieldRequest]) -> Precision:
     basis = sums.basis
     needs = [(linear_weights(basis, r.value), r.slack) for r in requests if isinstance(r, LinearRequest)]
     needs += [(rms_weights(sums, r.factor), r.slack) for r in requests if isinstance(r, RmsRequest)]
@@ -122,7 +129,7 @@ def _gains(sums: Sums, weights: Sequence[Fraction]) -> list[Fraction]:
     return gains
 
 
-def _with_forgetting(exact: Precision, requests: Sequence[Request]) -> Precision:
+def _with_forgetting(exact: Precision, requests: Sequence[FieldRequest]) -> Precision:
     """Give the sums enough fraction bits. Each need is a lower bound on 2 ** frac_bits."""
     sums, basis = exact.sums, exact.sums.basis
     count, errors, quiet = len(basis.columns), sums.entry_errors, quiet_of(basis)

@@ -25,7 +25,7 @@ _CURE = (
 
 
 @dataclass(frozen=True)
-class Request:
+class FieldRequest:
     """A field whose `max_error` is so far only its own rounding. The arithmetic before that may add `slack`."""
 
     output: Output
@@ -39,24 +39,24 @@ class Request:
 
 
 @dataclass(frozen=True)
-class LinearRequest(Request):
+class LinearRequest(FieldRequest):
     value: Polynomial  # in the coefficients bⱼ, the inputs and the parameters
 
 
 @dataclass(frozen=True)
-class RmsRequest(Request):
+class RmsRequest(FieldRequest):
     factor: Fraction
 
 
 @dataclass(frozen=True)
-class TimeRequest(Request):
+class TimeRequest(FieldRequest):
     level: Polynomial  # in the parameters
     direction: int
     horizon: Fraction
 
 
 @dataclass(frozen=True)
-class RowsRequest(Request):
+class RowsRequest(FieldRequest):
     pass
 
 
@@ -95,7 +95,7 @@ def half_count(basis: Basis) -> Fraction:
     return abs(basis.signal.channel.scale) / 2
 
 
-def read_requests(spec: Spec, basis: Basis, swing: Fraction) -> tuple[Request, ...]:
+def read_requests(spec: Spec, basis: Basis, swing: Fraction) -> tuple[FieldRequest, ...]:
     """`swing` is how far one column may move the target before a fit counts as singular."""
     taken = [term.name for term in basis.terms] + list(spec.parameters) + ["prediction", "pi"]
     if repeated := next((name for name in taken if taken.count(name) > 1), None):
@@ -142,7 +142,7 @@ def _per(above: str, below: str | None) -> str:
     return f"{above}/{below}" if below.isalnum() else f"{above}/({below})"
 
 
-def _read(name: str, request: OutputRequest, basis: Basis, quantities: dict[str, _Quantity]) -> Request:
+def _read(name: str, request: OutputRequest, basis: Basis, quantities: dict[str, _Quantity]) -> FieldRequest:
     ring, root = basis.ring, with_quantities_named(request.value.root)
     parameters = {each.field: each.physical(ring) for each in basis.parameters}
     if isinstance(root, Apply) and root.function == "time_to":

@@ -8,15 +8,15 @@ from zlib import crc32
 
 from mcufit.fits.online.fields import RmsField
 from mcufit.fits.online.forms import monomials
-from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.plan import OnlinePlan
 
 VERSION = 1
 TAG = b"MCF" + bytes([VERSION])
 
 
 @dataclass(frozen=True)
-class Layout:
-    plan: Plan
+class ModelLayout:
+    plan: OnlinePlan
 
     @cached_property
     def head(self) -> bytes:

@@ -7,7 +7,7 @@ from math import ceil, comb, factorial, lcm, prod
 
 from mcufit.errors import McufitError
 from mcufit.fits.online.basis import Basis
-from mcufit.fits.online.forms import Form, Monomial, Polynomial, monomials
+from mcufit.fits.online.forms import Monomial, Polynomial, SumOfProducts, monomials
 from mcufit.spec.online import Online
 
 MAX_SUMS = 512
@@ -106,7 +106,7 @@ class Sums:
         return round(self.window.forgetting * (1 << shift)), shift
 
     @cached_property
-    def entries(self) -> tuple[tuple[Form, ...], ...]:
+    def entries(self) -> tuple[tuple[SumOfProducts, ...], ...]:
         """[X y]ᵀ[X y] in terms of the sums."""
         return tuple(
             tuple(tuple((int(c), (sum_name(each),)) for each, c in monomials(entry).items()) for entry in row)
@@ -134,7 +134,7 @@ class Sums:
         return lcm(*(value.denominator for row in self._penalty for value in row))
 
     @cached_property
-    def equations(self) -> tuple[tuple[Form, ...], ...]:
+    def equations(self) -> tuple[tuple[SumOfProducts, ...], ...]:
         """The normal equations [XᵀX + ridge | Xᵀy], in whole numbers."""
         return tuple(
             tuple(
@@ -145,6 +145,6 @@ class Sums:
             for row, penalties in zip(self.entries, self._penalty, strict=False)
         )
 
-    def size_of(self, form: Form) -> int:
+    def size_of(self, form: SumOfProducts) -> int:
         """A bound on a form in the sums."""
         return sum(abs(c) * prod(self.bounds[name] for name in each) for c, each in form)

@@ -9,14 +9,14 @@ from mcufit.exact.expression import parse
 from mcufit.exact.real import Real
 from mcufit.fits.trained import wording
 from mcufit.fits.trained.curve import PREDICTION, Curve
-from mcufit.fits.trained.fitting import Fit
+from mcufit.fits.trained.fitting import TableFit
 from mcufit.regression.equation import digits_needed, equation_of
 from mcufit.regression.findings import Findings, Sweep, places_between
 from mcufit.spec.document import Spec
 from mcufit.spec.terms import Term
 
 
-def fitted_equation(fit: Fit, terms: Sequence[Term], coefficients: Mapping[str, Real]) -> str:
+def fitted_equation(fit: TableFit, terms: Sequence[Term], coefficients: Mapping[str, Real]) -> str:
     problem, target = fit.problem, fit.rows.target_name
     if problem is None:
         return wording.equation(target, terms, coefficients, digits_needed(fit.solution))
@@ -24,7 +24,9 @@ def fitted_equation(fit: Fit, terms: Sequence[Term], coefficients: Mapping[str, 
     return equation_of(problem, fit.solution, target, factors[: len(problem.inputs)])
 
 
-def notes_on(fit: Fit, spec: Spec, terms: Sequence[Term], coefficients: Mapping[str, Real]) -> tuple[str, ...]:
+def notes_on(
+    fit: TableFit, spec: Spec, terms: Sequence[Term], coefficients: Mapping[str, Real]
+) -> tuple[str, ...]:
     curve = Curve(spec.inputs, {term.name: term.expression for term in terms}, coefficients, parse(PREDICTION))
     is_plain = all(term.power == 0 or isinstance(term.expression.root, str) for term in terms)
     findings = Findings(
@@ -41,7 +43,7 @@ def notes_on(fit: Fit, spec: Spec, terms: Sequence[Term], coefficients: Mapping[
     return findings.notes
 
 
-def _between_rows(fit: Fit, curve: Curve) -> Sweep | None:
+def _between_rows(fit: TableFit, curve: Curve) -> Sweep | None:
     """At counts that the chip can be given."""
     if len(curve.variables) != 1:
         return None

@@ -31,7 +31,7 @@ MAX_CELLS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class TableFit:
     """A solved table, with each row's target and residual."""
 
     rows: Rows
@@ -63,7 +63,7 @@ class Fit:
         return _rms(sizes), float(sizes.max(initial=0))
 
 
-def fit_table(table: DataTable, spec: Spec, terms: Sequence[Term]) -> Fit:
+def fit_table(table: DataTable, spec: Spec, terms: Sequence[Term]) -> TableFit:
     """Least squares at FLINT's current precision."""
     assert spec.trained
     rows = usable_rows(table, spec.trained, spec.inputs)
@@ -73,7 +73,7 @@ def fit_table(table: DataTable, spec: Spec, terms: Sequence[Term]) -> Fit:
         return _fit_columns(rows, spec.model, terms) or _fit_row_by_row(rows, spec.model, terms)
 
 
-def _fit_columns(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit | None:
+def _fit_columns(rows: Rows, model: Model, terms: Sequence[Term]) -> TableFit | None:
     """The fast way, as `mcufit fit` goes, for terms that are products of the table's own columns."""
     columns = {name: cells for name, cells in rows.values.items() if isinstance(cells, Column)}
     if len(columns) < len(rows.values) or not isinstance(rows.target, Column):
@@ -87,7 +87,7 @@ def _fit_columns(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit | None:
     problem = Problem(columns, rows.target, intercept=model.intercept, degree=degree, ridge=model.ridge)
     solution = problem.solve()
     host = HostFit(problem, solution)
-    fit = Fit(rows, solution, rows.target.floats(), host.residuals, partial(basis_of, host), problem)
+    fit = TableFit(rows, solution, rows.target.floats(), host.residuals, partial(basis_of, host), problem)
     # These residuals are floats, which terms that nearly cancel can spoil. Their exact RMS shows if they have.
     return fit if isclose(_rms(fit.residuals), solution.residual_rms, rel_tol=1e-5) else None
 
@@ -107,7 +107,7 @@ def _product(node: Node, columns: Mapping[str, Column]) -> Column | None:
     return None
 
 
-def _fit_row_by_row(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit:
+def _fit_row_by_row(rows: Rows, model: Model, terms: Sequence[Term]) -> TableFit:
     if len(rows.lines) * len(terms) > MAX_CELLS:
         cause = f"{len(rows.lines):,} rows × {len(terms)} terms are past the limit of {MAX_CELLS:,} for formulas"
         raise McufitError(cause, "Use fewer rows, or only powers and products of columns.")
@@ -125,7 +125,7 @@ def _fit_row_by_row(rows: Rows, model: Model, terms: Sequence[Term]) -> Fit:
     def basis() -> Floats:
         return np.array([[float(arb(value)) for value in column] for column in columns.values()]).T
 
-    return Fit(rows, solution, observed, np.array([float(value) for value in residuals]), basis)
+    return TableFit(rows, solution, observed, np.array([float(value) for value in residuals]), basis)
 
 
 def _rms(values: Floats) -> float:

@@ -33,7 +33,7 @@ class Products(Enum):
     LONG = auto()  # in twice the word
 
 
-class Form(NamedTuple):
+class WordFormat(NamedTuple):
     """The arithmetic of a program."""
 
     word: IntType
@@ -47,7 +47,7 @@ class Constant(NamedTuple):
     column: int
 
 
-class Step(NamedTuple):
+class HornerStep(NamedTuple):
     """sums[target] = addend + floor(factor · x[variable] / 2**shift) · 2**lift.
 
     An int operand is one of the sums.
@@ -62,11 +62,11 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class HornerScheme:
     """Steps that leave the result in sums[0]. With no steps, it is the first constant."""
 
-    form: Form
-    steps: tuple[Step, ...]
+    form: WordFormat
+    steps: tuple[HornerStep, ...]
     constants: tuple[tuple[int, ...], ...]  # a row for each piece
     drop: int  # fraction bits shifted off the result at the end; its constant holds the half that rounds them
     error: Fraction  # before that rounding, in the result's units
@@ -77,7 +77,7 @@ class Program:
         for target, addend, factor, variable, shift, lift in self.steps:
             a = constants[addend.column] if isinstance(addend, Constant) else sums[addend]
             b = constants[factor.column] if isinstance(factor, Constant) else sums[factor]
-            sums[target] = wrap(a + (b * x[variable] >> shift << lift))
+            sums[target] = wrap(a + (((b * x[variable]) >> shift) << lift))
         return sums[0] >> self.drop
 
 
@@ -103,14 +103,14 @@ def finest_point(size: Fraction, word: IntType) -> int:
 
 
 def quantise(
-    coefficients: Mapping[Monomial, Sequence[arb]], reaches: Sequence[int], size: Fraction, form: Form
-) -> Program | None:
+    coefficients: Mapping[Monomial, Sequence[arb]], reaches: Sequence[int], size: Fraction, form: WordFormat
+) -> HornerScheme | None:
     """The polynomials in integers, or None if the form's word is too narrow.
 
     The coefficients are in units of the result, one for each piece. Variable i lies within ±reaches[i], and
     `size` bounds the polynomials' magnitude.
     """
-    if form.products is Products.SHORT and max(reaches, default=0) >= 1 << SHORT_BITS - 1:
+    if form.products is Products.SHORT and max(reaches, default=0) >= 1 << (SHORT_BITS - 1):
         return None
     root = _tree(coefficients)
     _measure(root, reaches, form.word)
@@ -123,7 +123,7 @@ def quantise(
         _, error = builder.build(root, drop, 0, Fraction((1 << drop) // 2))
     except _OverflowError:
         return None
-    return Program(form, tuple(builder.steps), tuple(zip(*builder.columns, strict=True)), drop, error)
+    return HornerScheme(form, tuple(builder.steps), tuple(zip(*builder.columns, strict=True)), drop, error)
 
 
 def _tree(coefficients: Mapping[Monomial, Sequence[arb]]) -> _Node:
@@ -147,10 +147,10 @@ def _measure(node: _Node, reaches: Sequence[int], word: IntType) -> list[arb]:
 
 
 class _Builder:
-    def __init__(self, form: Form, reaches: Sequence[int]) -> None:
+    def __init__(self, form: WordFormat, reaches: Sequence[int]) -> None:
         self._form = form
         self._reaches = reaches
-        self.steps: list[Step] = []
+        self.steps: list[HornerStep] = []
         self.columns: list[list[int]] = []
 
     def build(
@@ -167,7 +167,7 @@ class _Builder:
             gain = 0 if is_whole else max(0, min(branch.finest - point, self._longest_shift(variable)))
             shift = SHORT_BITS if self._form.products is Products.SHORT and not is_whole else gain
             factor, factor_error = self.build(branch, point + gain, target + isinstance(value, int))
-            self.steps.append(Step(target, value, factor, variable, shift, shift - gain))
+            self.steps.append(HornerStep(target, value, factor, variable, shift, shift - gain))
             value = target
             # The floor loses from nothing to 2**shift − 1 of the product's units. The constant makes up half.
             half_loss = Fraction((1 << shift) - 1, 2 << gain)

@@ -21,7 +21,7 @@ _BYTES_WORTH_A_CYCLE = 6
 
 
 @dataclass(frozen=True)
-class Layout:
+class PieceLayout:
     """Pieces of 2**widths[i] counts, which begin `starts[i]` counts above the range's low end.
 
     Within each, x runs up from −2**(bits − 1) towards 2**(bits − 1), whatever the piece's width.
@@ -40,19 +40,19 @@ class Layout:
 
     @property
     def reach(self) -> int:
-        return 1 << self.bits - 1
+        return 1 << (self.bits - 1)
 
     def locate(self, offset: int) -> tuple[int, int]:
         """The piece that holds this offset from the low end, and x."""
         piece = bisect_right(self.starts, offset) - 1
-        return piece, (offset - self.starts[piece] << self.bits - self.widths[piece]) - self.reach
+        return piece, ((offset - self.starts[piece]) << (self.bits - self.widths[piece])) - self.reach
 
 
 @dataclass(frozen=True)
 class Piecewise:
     """A polynomial in x for each piece, and a bound on their distance from the curve."""
 
-    layout: Layout | None  # None for one piece, where x is count − centre
+    layout: PieceLayout | None  # None for one piece, where x is count − centre
     coefficients: dict[Monomial, list[arb]]
     error: Fraction = Fraction(0)
 
@@ -60,7 +60,7 @@ class Piecewise:
 def approximations(expander: Expander, tolerance: Fraction, word_bytes: int) -> Iterator[Piecewise]:
     """Ways to come within the tolerance, cheapest first."""
     span = expander.channel.high - expander.channel.low
-    ranked: list[tuple[float, int, Layout]] = []
+    ranked: list[tuple[float, int, PieceLayout]] = []
     for degree in range(MAX_PIECE_DEGREE, 0, -1):
         fitted = _halved_until_near(expander, degree, tolerance)
         if fitted is None:
@@ -83,7 +83,7 @@ def _near(expander: Expander, start: int, width: int, degree: int, tolerance: Fr
     return series if series and series.error(degree) <= tolerance else None
 
 
-def _halved_until_near(expander: Expander, degree: int, tolerance: Fraction) -> Layout | None:
+def _halved_until_near(expander: Expander, degree: int, tolerance: Fraction) -> PieceLayout | None:
     span = expander.channel.high - expander.channel.low
     starts: list[int] = []
     widths: list[int] = []
@@ -97,27 +97,27 @@ def _halved_until_near(expander: Expander, degree: int, tolerance: Fraction) -> 
         elif width == 1 or len(starts) >= MAX_PIECES:
             return None
         else:
-            pending += [(half, width - 1) for half in (start + (1 << width - 1), start) if half <= span]
-    return Layout(tuple(starts), tuple(widths)) if len(starts) <= MAX_PIECES else None
+            pending += [(half, width - 1) for half in (start + (1 << (width - 1)), start) if half <= span]
+    return PieceLayout(tuple(starts), tuple(widths)) if len(starts) <= MAX_PIECES else None
 
 
-def _even(span: int, width: int) -> Layout:
+def _even(span: int, width: int) -> PieceLayout:
     starts = tuple(range(0, span + 1, 1 << width))
-    return Layout(starts, (width,) * len(starts))
+    return PieceLayout(starts, (width,) * len(starts))
 
 
-def _cost(layout: Layout, degree: int, word_bytes: int) -> float:
+def _cost(layout: PieceLayout, degree: int, word_bytes: int) -> float:
     pieces = len(layout.starts)
     probes = 0 if layout.is_even else (pieces - 1).bit_length() + 1
     size = pieces * ((degree + 1) * word_bytes + (0 if layout.is_even else 3))
     return degree * _CYCLES_A_DEGREE + probes * _CYCLES_A_PROBE + size / _BYTES_WORTH_A_CYCLE
 
 
-def _in_powers(expander: Expander, layout: Layout, found: list[Series], degree: int) -> Piecewise:
+def _in_powers(expander: Expander, layout: PieceLayout, found: list[Series], degree: int) -> Piecewise:
     channel, is_whole = expander.channel, len(found) == 1
     rows = []
     for series, start, width in zip(found, layout.starts, layout.widths, strict=True):
-        origin = centre(channel) if is_whole else channel.low + start + (1 << width - 1)
-        rows.append(series.in_powers(degree, fmpq(origin), fmpq(1, 1 << layout.bits - width)))
+        origin = centre(channel) if is_whole else channel.low + start + (1 << (width - 1))
+        rows.append(series.in_powers(degree, fmpq(origin), fmpq(1, 1 << (layout.bits - width))))
     coefficients = {(0,) * power: [row[power] for row in rows] for power in range(degree + 1)}
     return Piecewise(None if is_whole else layout, coefficients, max(series.error(degree) for series in found))

@@ -13,8 +13,8 @@ from mcufit.exact.scale import floor_log2, power_of_two, round_up
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.fits.trained.chebyshev import TAYLOR_ORDER, Expander
 from mcufit.fits.trained.curve import Curve, centre, reach
-from mcufit.fits.trained.horner import Constant, Form, Products, Program, finest_point, quantise
-from mcufit.fits.trained.pieces import MAX_PIECES, Layout, Piecewise, approximations
+from mcufit.fits.trained.horner import Constant, HornerScheme, Products, WordFormat, finest_point, quantise
+from mcufit.fits.trained.pieces import MAX_PIECES, PieceLayout, Piecewise, approximations
 from mcufit.fits.trained.polynomial import MAX_DEGREE, enclosure, expand
 from mcufit.spec.model import OutputRequest
 
@@ -28,23 +28,23 @@ _HALF = Fraction(1, 2)
 # From the cheapest to the most precise.
 _FORMS = {
     INT32: (
-        Form(INT32, Products.SHORT, whole_weights=True),
-        Form(INT32, Products.SHORT),
-        Form(INT32, Products.SPLIT, whole_weights=True),
-        Form(INT32, Products.SPLIT),
-        Form(INT32, Products.LONG),
+        WordFormat(INT32, Products.SHORT, whole_weights=True),
+        WordFormat(INT32, Products.SHORT),
+        WordFormat(INT32, Products.SPLIT, whole_weights=True),
+        WordFormat(INT32, Products.SPLIT),
+        WordFormat(INT32, Products.LONG),
     ),
-    INT64: (Form(INT64, Products.SPLIT, whole_weights=True), Form(INT64, Products.SPLIT)),
+    INT64: (WordFormat(INT64, Products.SPLIT, whole_weights=True), WordFormat(INT64, Products.SPLIT)),
 }
 
 
 @dataclass(frozen=True)
-class Plan:
+class CurvePlan:
     """How the chip reaches one field of the result."""
 
     curve: Curve
-    layout: Layout | None  # None for a single polynomial in count − centre
-    program: Program
+    layout: PieceLayout | None  # None for a single polynomial in count − centre
+    program: HornerScheme
     type: IntType
     scale: Fraction
     low: Fraction
@@ -64,7 +64,7 @@ class Plan:
         return self.program.run(piece, [x])
 
 
-def plan_output(curve: Curve, request: OutputRequest, residual: Fraction) -> Plan:
+def plan_output(curve: Curve, request: OutputRequest, residual: Fraction) -> CurvePlan:
     """`residual` is the fit's RMS residual in the output's units, or zero if that is not known."""
     return _Planner(curve, request, residual).plan()
 
@@ -118,7 +118,7 @@ class _Planner:
         least = power_of_two(floor_log2(self._allowed) - 8) if c_type.bits == 64 else Fraction(0)
         return c_type, max(self._step_of(c_type), least)
 
-    def plan(self) -> Plan:
+    def plan(self) -> CurvePlan:
         c_type, scale = self._field()
         if self._allowed <= scale / 2:
             raise McufitError(
@@ -153,7 +153,9 @@ class _Planner:
             found = approximations(self._expander, budget * _APPROXIMATION_SHARE, word.size)
             yield from islice(found, _LAYOUTS_TRIED)
 
-    def _attempt(self, candidate: Piecewise, form: Form, c_type: IntType, scale: Fraction) -> Plan | None:
+    def _attempt(
+        self, candidate: Piecewise, form: WordFormat, c_type: IntType, scale: Fraction
+    ) -> CurvePlan | None:
         layout, curve = candidate.layout, self._curve
         reaches = [layout.reach] if layout else [reach(curve.inputs[name]) for name in curve.variables]
         # A scale that was not asked for gives way to a word that cannot reach it.
@@ -172,7 +174,7 @@ class _Planner:
         if not c_type.holds(*ends):
             raise OverflowError
         bound = min(round_up(total), self._allowed)
-        return Plan(curve, layout, program, c_type, step, self._low, self._high, bound)
+        return CurvePlan(curve, layout, program, c_type, step, self._low, self._high, bound)
 
     def _too_narrow(self, c_type: IntType, scale: Fraction) -> McufitError:
         return McufitError(

@@ -13,7 +13,7 @@ from mcufit.exact.real import REALS, Real, midpoint, rational
 from mcufit.fits.trained import wording
 from mcufit.fits.trained.curve import PREDICTION, Curve, centre
 from mcufit.fits.trained.inversion import columns_read, in_inputs
-from mcufit.fits.trained.plan import Plan, plan_output
+from mcufit.fits.trained.plan import CurvePlan, plan_output
 from mcufit.kernel import (
     Output,
 )
@@ -22,7 +22,7 @@ from mcufit.spec.model import OutputRequest
 from mcufit.spec.terms import INTERCEPT, Term, terms_of
 
 if TYPE_CHECKING:
-    from mcufit.fits.trained.fitting import Fit
+    from mcufit.fits.trained.fitting import TableFit
     from mcufit.tables.reader import DataTable
 
 _LARGEST = Fraction(10) ** 300
@@ -30,7 +30,7 @@ _LARGEST = Fraction(10) ** 300
 
 @dataclass(frozen=True)
 class PlannedOutput:
-    plan: Plan
+    plan: CurvePlan
     output: Output
     residual: tuple[float, float] | None  # RMS and largest, in the output's units
 
@@ -38,7 +38,7 @@ class PlannedOutput:
 @dataclass(frozen=True)
 class SolvedCurves:
     terms: Sequence[Term]
-    fit: "Fit | None"  # None where the spec gives the coefficients
+    fit: "TableFit | None"  # None where the spec gives the coefficients
     coefficients: Mapping[str, Real]
     fields: Mapping[str, PlannedOutput]
     equation: str
@@ -153,7 +153,7 @@ def _given(coefficients: Mapping[str, Fraction], terms: Sequence[Term]) -> list[
     return [rational(coefficients[name]) for name in names]
 
 
-def _field(name: str, request: OutputRequest, curve: Curve, fit: "Fit | None") -> PlannedOutput:
+def _field(name: str, request: OutputRequest, curve: Curve, fit: "TableFit | None") -> PlannedOutput:
     residual = fit.residual_of(curve.output, curve.coefficients) if fit and curve.uses_prediction else None
     plan = plan_output(curve, request, Fraction(residual[0] if residual else 0))
     unit = request.unit or ""

@@ -5,7 +5,7 @@ from typing import Any
 
 from mcufit.exact import printing
 from mcufit.exact.real import Real, midpoint
-from mcufit.fits.trained.plan import Plan
+from mcufit.fits.trained.plan import CurvePlan
 from mcufit.spec.document import Spec
 from mcufit.spec.terms import Term
 
@@ -49,7 +49,7 @@ def residual_note(rms: float, largest: float, unit: str) -> str:
     )
 
 
-def method(plan: Plan) -> dict[str, Any]:
+def method(plan: CurvePlan) -> dict[str, Any]:
     """How the chip evaluates an output, as JSON data."""
     program = plan.program
     return {

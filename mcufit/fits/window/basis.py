@@ -44,11 +44,11 @@ class Vector:
     def outline(self) -> tuple[int, ...]:
         """Without the noise, so that equal and opposite weights are exactly so."""
         dropped = _UNIT_BITS - _NOISE_BITS
-        half = 1 << dropped - 1
-        return self.whole or tuple(value + half >> dropped for value in self.values)
+        half = 1 << (dropped - 1)
+        return self.whole or tuple((value + half) >> dropped for value in self.values)
 
 
-class Basis(NamedTuple):
+class SharedBasis(NamedTuple):
     """Each output's weights as Σ factor · vector.row."""
 
     vectors: tuple[Vector, ...]
@@ -74,12 +74,12 @@ class _Space:
         coefficients = _eliminate(_gram([vector.values for vector in self._own]), [range(len(self._own))])
         return sum(k in each for k, each in enumerate(coefficients))
 
-    def bases(self, exact: Sequence[Vector]) -> Iterator[Basis]:
+    def bases(self, exact: Sequence[Vector]) -> Iterator[SharedBasis]:
         families: list[list[Vector]] = [[]]
         for pairs in _symmetries(self._length):
             families.append([part for vector in self._own for part in _parts(vector, pairs)])
             families.append([vector for sign in (1, -1) for vector in _purified(self._own, pairs, sign)])
-        choices = {sum(max(map(abs, v.whole)) < 1 << bits - 1 for v in exact) for bits in (1, *_EXACT_WIDTHS)}
+        choices = {sum(max(map(abs, v.whole)) < 1 << (bits - 1) for v in exact) for bits in (1, *_EXACT_WIDTHS)}
         seen = set()
         for family in families:
             vectors = [*exact, *family, *self._own]
@@ -92,7 +92,7 @@ class _Space:
                     seen.add(basis.vectors)
                     yield basis
 
-    def _basis(self, vectors: Sequence[Vector], coefficients: Sequence[Coefficients]) -> Basis:
+    def _basis(self, vectors: Sequence[Vector], coefficients: Sequence[Coefficients]) -> SharedBasis:
         own = coefficients[-len(self._own) :]
         used = [vectors[k] for k in sorted({k for each in own for k in each})]
         lifts = {v: max(v.values) // max(v.whole) if v.whole else 1 for v in used}
@@ -101,10 +101,10 @@ class _Space:
             | {vectors[k]: unit * Fraction(c * lifts[vectors[k]], 1 << _PLACES) for k, c in each.items()}
             for each, unit, mean in zip(own, self._units, self._means, strict=True)
         )
-        return Basis((*[self._ones] * any(self._means), *used), factors)
+        return SharedBasis((*[self._ones] * any(self._means), *used), factors)
 
 
-def bases_of(rows: Sequence[Row], columns: Sequence[Sequence[int]]) -> Iterator[Basis]:
+def bases_of(rows: Sequence[Row], columns: Sequence[Sequence[int]]) -> Iterator[SharedBasis]:
     """Bases whose span holds these rows. `columns` are whole numbers that may be in that span."""
     exact, centred = list(_exact_vectors(columns)), _Space(rows, centred=True)
     yield from centred.bases(exact)
@@ -124,7 +124,7 @@ def _exact_vectors(columns: Sequence[Sequence[int]]) -> Iterator[Vector]:
         elif 0 < degree < length:
             found.append(orthogonal_polynomial(length, degree))
     for whole in sorted(found, key=lambda whole: max(map(abs, narrowed(whole)[0]))):
-        if max(map(abs, narrowed(whole)[0])) < 1 << _EXACT_WIDTHS[-1] - 1:
+        if max(map(abs, narrowed(whole)[0])) < 1 << (_EXACT_WIDTHS[-1] - 1):
             shift = _UNIT_BITS - isqrt(dot(whole, whole)).bit_length()
             yield Vector("whole", [value << shift for value in whole], whole)
 
@@ -150,7 +150,7 @@ def _parts(vector: Vector, pairs: Pairs) -> tuple[Vector, Vector]:
     """The even and the odd vector that add up to this one."""
     values, odd = vector.values, [0] * len(vector.values)
     for i, j in pairs:
-        odd[i] = values[i] - values[j] >> 1
+        odd[i] = (values[i] - values[j]) >> 1
         odd[j] = -odd[i]
     return Vector("even", list(map(int.__sub__, values, odd))), Vector("odd", odd)
 
@@ -166,7 +166,9 @@ def _purified(vectors: Sequence[Vector], pairs: Pairs, sign: int) -> Iterator[Ve
 
 def _less(values: Sequence[int], coefficients: Coefficients, others: Sequence[Sequence[int]]) -> Sequence[int]:
     for k, coefficient in coefficients.items():
-        values = [value - (coefficient * other >> _PLACES) for value, other in zip(values, others[k], strict=True)]
+        values = [
+            value - ((coefficient * other) >> _PLACES) for value, other in zip(values, others[k], strict=True)
+        ]
     return values
 
 
@@ -174,7 +176,7 @@ def _gram(vectors: Sequence[Sequence[int]]) -> list[list[int]]:
     """Of a long window, over both ends and a scatter of other samples: enough to show how the vectors depend."""
     places: Sequence[int] = range(length := len(vectors[0]))
     if length > _SKETCH:
-        scatter = ((k * _GOLDEN & 0xFFFF) * length >> 16 for k in range(_SKETCH * 3 // 4))
+        scatter = (((k * _GOLDEN & 0xFFFF) * length) >> 16 for k in range(_SKETCH * 3 // 4))
         places = sorted({*places[: _SKETCH // 8], *places[-_SKETCH // 8 :], *scatter})
     matrix = fmpz_mat([[vector[place] for place in places] for vector in vectors])
     return [list(map(int, row)) for row in (matrix * matrix.transpose()).tolist()]
@@ -183,7 +185,7 @@ def _gram(vectors: Sequence[Sequence[int]]) -> list[list[int]]:
 def _eliminate(gram: Sequence[Sequence[int]], ranks: Sequence[Sequence[int]]) -> list[Coefficients]:
     """Each vector's coefficients on some independent ones: from each rank in turn, the longest new ones first."""
     rows, pivots = list(gram), []
-    nothing = 1 << _PLACES - 2 * _NOISE_BITS
+    nothing = 1 << (_PLACES - 2 * _NOISE_BITS)
     for rank in ranks:
         left = list(rank)
         while left := [k for k in left if rows[k][k] > nothing]:
@@ -192,7 +194,7 @@ def _eliminate(gram: Sequence[Sequence[int]], ranks: Sequence[Sequence[int]]) ->
             pivots.append(pivot)
             rows[pivot] = lead = [(entry << _PLACES) // rows[pivot][pivot] for entry in rows[pivot]]
             for k, row in enumerate(rows):
-                if k != pivot and abs(factor := row[pivot]) >> _PLACES - _UNIT_BITS + 16:
-                    rows[k] = [a - (factor * b >> _PLACES) for a, b in zip(row, lead, strict=True)]
-    least = 1 << _PLACES - _NOISE_BITS
+                if k != pivot and abs(factor := row[pivot]) >> (_PLACES - _UNIT_BITS + 16):
+                    rows[k] = [a - ((factor * b) >> _PLACES) for a, b in zip(row, lead, strict=True)]
+    least = 1 << (_PLACES - _NOISE_BITS)
     return [{p: rows[p][k] for p in pivots if abs(rows[p][k]) > least} for k in range(len(rows))]

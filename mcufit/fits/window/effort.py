@@ -17,7 +17,7 @@ _CALL = 15  # instructions that any plan takes
 _MIRROR_IMAGE = 6  # instructions to load a vector backward and fold it
 
 
-class Walk(NamedTuple):
+class SumShape(NamedTuple):
     """What the work of a sum depends on. `pattern` has equal and opposite entries where the weights do."""
 
     pattern: tuple[int, ...]
@@ -25,7 +25,7 @@ class Walk(NamedTuple):
     wide: bool
 
 
-class Product(NamedTuple):
+class MixProduct(NamedTuple):
     """One of the mix's: the 32-bit multiplies that its multiplier makes, and whether its sum is wide."""
 
     words: int
@@ -45,19 +45,19 @@ class Effort(NamedTuple):
         return self.whole <= 0.92 * other.whole and keeps_up
 
 
-def walk_of(total: Sum) -> Walk:
-    return Walk(total.weights, max(map(abs, total.weights)), total.wide)
+def walk_of(total: Sum) -> SumShape:
+    return SumShape(total.weights, max(map(abs, total.weights)), total.wide)
 
 
-def products_of(linears: Iterable[Linear]) -> list[Product]:
+def products_of(linears: Iterable[Linear]) -> list[MixProduct]:
     def words(multiplier: int) -> int:
         digits = abs(multiplier) // (multiplier & -multiplier or 1)
         return (digits > 1) + (digits > INT32.high)
 
-    return [Product(words(m), total.wide) for linear in linears for m, total in linear.products]
+    return [MixProduct(words(m), total.wide) for linear in linears for m, total in linear.products]
 
 
-def effort(walks: Sequence[Walk], products: Sequence[Product], signal: Channel) -> Effort:
+def effort(walks: Sequence[SumShape], products: Sequence[MixProduct], signal: Channel) -> Effort:
     length = len(walks[0].pattern)
     prices = [_weighing(walk, signal) for walk in walks]
     whole, is_mirrored = 0.0, False
@@ -74,7 +74,7 @@ def effort(walks: Sequence[Walk], products: Sequence[Product], signal: Channel) 
     return Effort(whole + rest, length * sum(prices) + rest, _CALL + length * weighing + mixing)
 
 
-def _vector_weighing(walks: Sequence[Walk], signal: Channel, lane: IntType, is_mirrored: bool) -> float:
+def _vector_weighing(walks: Sequence[SumShape], signal: Channel, lane: IntType, is_mirrored: bool) -> float:
     """Instructions for each sample: a load, and for each digit of the weights another and a multiply."""
     if signal.c_type.bits > lane.bits:
         return inf
@@ -84,7 +84,7 @@ def _vector_weighing(walks: Sequence[Walk], signal: Channel, lane: IntType, is_m
     return count * lane.bits / VECTOR_BITS
 
 
-def _weighing(walk: Walk, signal: Channel) -> float:
+def _weighing(walk: SumShape, signal: Channel) -> float:
     if walk.largest == 1:
         return 1.5 if walk.wide else 1
     if not walk.wide:

@@ -26,32 +26,32 @@ NONLINEAR_SIGNATURES = {
 
 
 @dataclass(frozen=True)
-class Form:
+class LinearForm:
     """Σ coefficients[k] · θ[k] + constant."""
 
     coefficients: tuple[Real, ...]
     constant: Real
 
-    def times(self, factor: Real) -> "Form":
-        return Form(tuple(coefficient * factor for coefficient in self.coefficients), self.constant * factor)
+    def times(self, factor: Real) -> "LinearForm":
+        return LinearForm(tuple(coefficient * factor for coefficient in self.coefficients), self.constant * factor)
 
-    def plus(self, other: "Form | Real") -> "Form":
-        if not isinstance(other, Form):
-            return Form(self.coefficients, self.constant + other)
+    def plus(self, other: "LinearForm | Real") -> "LinearForm":
+        if not isinstance(other, LinearForm):
+            return LinearForm(self.coefficients, self.constant + other)
         pairs = zip(self.coefficients, other.coefficients, strict=True)
-        return Form(tuple(a + b for a, b in pairs), self.constant + other.constant)
+        return LinearForm(tuple(a + b for a, b in pairs), self.constant + other.constant)
 
 
-def linear_form(expression: Expression, design: Design) -> Form:
+def linear_form(expression: Expression, design: Design) -> LinearForm:
     """The output as a form, or an error if it is not linear."""
     zero = fmpq(0)
 
-    def derivative(order: Any, time: Any) -> Form:
+    def derivative(order: Any, time: Any) -> LinearForm:
         if not (isinstance(order, fmpq) and order.q == 1 and 0 <= order <= MAX_TERMS):
             raise McufitError("a derivative's order is a whole number", f"Use one from 0 to {MAX_TERMS}.")
-        if isinstance(time, Form):
+        if isinstance(time, LinearForm):
             raise _not_linear()
-        return Form(tuple(design.derivatives(int(order.p), time)), zero)
+        return LinearForm(tuple(design.derivatives(int(order.p), time)), zero)
 
     functions = {name: _lifted(name, function) for name, function in REALS.functions.items()} | {
         "fit": _taking("fit(t)", lambda time: derivative(zero, time)),
@@ -64,7 +64,7 @@ def linear_form(expression: Expression, design: Design) -> Form:
             raise McufitError(f"unknown function '{node.function}'", suggest(node.function, known))
     count = len(design.terms)
     names = {
-        term.name: Form(tuple(fmpq(int(k == index)) for k in range(count)), zero)
+        term.name: LinearForm(tuple(fmpq(int(k == index)) for k in range(count)), zero)
         for index, term in enumerate(design.terms)
     }
     if "period" in expression.names and design.window.step is None:
@@ -75,7 +75,7 @@ def linear_form(expression: Expression, design: Design) -> Form:
         )
     except ZeroDivisionError:
         raise UndefinedError from None
-    return form if isinstance(form, Form) else Form((zero,) * count, form)
+    return form if isinstance(form, LinearForm) else LinearForm((zero,) * count, form)
 
 
 def _not_linear() -> McufitError:
@@ -84,8 +84,8 @@ def _not_linear() -> McufitError:
     )
 
 
-def _taking(signature: str, function: Callable[..., Form]) -> Callable[..., Form]:
-    def checked(*arguments: Any) -> Form:
+def _taking(signature: str, function: Callable[..., LinearForm]) -> Callable[..., LinearForm]:
+    def checked(*arguments: Any) -> LinearForm:
         if len(arguments) != signature.count(",") + 1:
             raise McufitError("wrong number of arguments", f"Write it as {signature}.")
         return function(*arguments)
@@ -96,18 +96,20 @@ def _taking(signature: str, function: Callable[..., Form]) -> Callable[..., Form
 def _lifted(name: str, on_reals: Callable[..., Any]) -> Callable[..., Any]:
     def function(*arguments: Any) -> Any:
         match name, arguments:
-            case _ if not any(isinstance(argument, Form) for argument in arguments):
+            case _ if not any(isinstance(argument, LinearForm) for argument in arguments):
                 return on_reals(*arguments)
-            case "negate", [Form() as form]:
+            case "negate", [LinearForm() as form]:
                 return form.times(fmpq(-1))
-            case ("+", [Form() as form, other]) | ("+", [other, Form() as form]):
+            case ("+", [LinearForm() as form, other]) | ("+", [other, LinearForm() as form]):
                 return form.plus(other)
             case "-", [left, right]:
-                negated = right.times(fmpq(-1)) if isinstance(right, Form) else -right
-                return left.plus(negated) if isinstance(left, Form) else negated.plus(left)
-            case ("*", [Form() as form, other]) | ("*", [other, Form() as form]) if not isinstance(other, Form):
+                negated = right.times(fmpq(-1)) if isinstance(right, LinearForm) else -right
+                return left.plus(negated) if isinstance(left, LinearForm) else negated.plus(left)
+            case ("*", [LinearForm() as form, other]) | ("*", [other, LinearForm() as form]) if not isinstance(
+                other, LinearForm
+            ):
                 return form.times(other)
-            case "/", [Form() as form, other] if not isinstance(other, Form):
+            case "/", [LinearForm() as form, other] if not isinstance(other, LinearForm):
                 if not (other > 0 or other < 0):
                     raise UndefinedError
                 return form.times(1 / other)

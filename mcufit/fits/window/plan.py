@@ -5,19 +5,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
+from mcufit.exact.interval import Interval
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.fits.window.solve import Row
 from mcufit.fits.window.structure import polynomial_degree
 from mcufit.spec.channel import Channel
-
-Span = tuple[int, int]
-
-
-def span_of(weights: Sequence[int], low: int, high: int, start: int = 0) -> Span:
-    """The least and the most that start + Σ weights[i] · y[i] can be, for y from low to high."""
-    total, magnitude = sum(weights), sum(map(abs, weights))
-    positive, negative = (total + magnitude) // 2, (total - magnitude) // 2
-    return start + positive * low + negative * high, start + positive * high + negative * low
 
 
 @dataclass(frozen=True)
@@ -37,7 +29,7 @@ class Sum:
     name: str
     weights: tuple[int, ...]
     start: int
-    span: Span
+    span: Interval
     rounded: bool = False  # the weights only approximate a row
 
     @property
@@ -64,7 +56,7 @@ class Linear:
     constant: int
     shift: int
     scale: Fraction
-    span: Span
+    span: Interval
     error: Fraction  # proven, in physical units
 
     @property
@@ -106,7 +98,7 @@ def merged(linears: Iterable[Linear]) -> Iterator[Linear]:
 
 
 @dataclass(frozen=True)
-class Plan:
+class WindowPlan:
     """All the integer arithmetic of a window's linear outputs."""
 
     signal: Channel

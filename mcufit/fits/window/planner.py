@@ -7,11 +7,12 @@ from itertools import chain
 from typing import NamedTuple
 
 from mcufit.errors import McufitError
+from mcufit.exact.interval import span_of
 from mcufit.exact.printing import decimal
 from mcufit.exact.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
 from mcufit.exact.types import INT16, INT32, INT64, UINT16, IntType
 from mcufit.fits.window.multipliers import Factors, with_rounded_mix
-from mcufit.fits.window.plan import Demand, Linear, Sum, span_of
+from mcufit.fits.window.plan import Demand, Linear, Sum
 from mcufit.fits.window.rounding import least_error, prove, rounded_weights
 from mcufit.fits.window.solve import Row
 from mcufit.fits.window.structure import (
@@ -191,7 +192,7 @@ def _from_weights(
         weights = [weight - (digit << place) for weight, digit in zip(weights, digits, strict=True)]
         name = f"{demand.name}_{part}_" if part else demand.name
         if any(digits) or not part:
-            products.append((1 << place + max(0, exponent), rounded_sum(name, digits, signal)))
+            products.append((1 << (place + max(0, exponent)), rounded_sum(name, digits, signal)))
     linear = prove(demand.name, demand.row, signal, products, scale, max(0, -exponent))
     (multiplier, total), *others = products
     moved = (total.span[0] + linear.constant, total.span[1] + linear.constant)

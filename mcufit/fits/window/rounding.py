@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
+from mcufit.exact.interval import span_of
 from mcufit.exact.scale import nearest
-from mcufit.fits.window.plan import Linear, Sum, combined, span_of
+from mcufit.fits.window.plan import Linear, Sum, combined
 from mcufit.fits.window.solve import Row
 from mcufit.spec.channel import Channel
 
@@ -16,7 +17,7 @@ def rounded_weights(row: Row, step: Fraction) -> list[int]:
     """The weights in whole steps. Equal and opposite weights stay so, and a sum that is whole stays exact."""
     over, under = step.denominator << _GUARD_BITS, step.numerator * row.denominator
     fine = [nearest(numerator * over, under) for numerator in row.numerators]
-    rounded = {size: size + (1 << _GUARD_BITS - 1) >> _GUARD_BITS for size in map(abs, fine)}
+    rounded = {size: (size + (1 << (_GUARD_BITS - 1))) >> _GUARD_BITS for size in map(abs, fine)}
 
     def signed() -> list[int]:
         return [rounded[value] if value >= 0 else -rounded[-value] for value in fine]
@@ -38,7 +39,9 @@ def rounded_weights(row: Row, step: Fraction) -> list[int]:
             missing -= change * net[size]
     # A middle weight may have to go the long way round, which is better than losing the symmetry.
     if missing and (makeweights := [size for size in rounded if abs(net[size]) == abs(missing)]):
-        size = min(makeweights, key=lambda size: abs(size - (rounded[size] + missing // net[size] << _GUARD_BITS)))
+        size = min(
+            makeweights, key=lambda size: abs(size - ((rounded[size] + missing // net[size]) << _GUARD_BITS))
+        )
         rounded[size], missing = rounded[size] + missing // net[size], 0
     weights = signed()
     if missing:
@@ -89,8 +92,8 @@ def prove(
     start = round(-(least + most) / 2)
     if 2 * abs(start) < most - least and most - least > 16 << shift and not (row.constant or rounding):
         start = 0  # the cheapest constant is none, and it leaves zero in, zero out
-    elif shift and 16 * abs(start - (1 << shift - 1)) < most - least:
-        start = 1 << shift - 1  # as good as plain rounding to nearest
+    elif shift and 16 * abs(start - (1 << (shift - 1))) < most - least:
+        start = 1 << (shift - 1)  # as good as plain rounding to nearest
     reach = max(abs(signal.low), abs(signal.high))
     uncertainty = row.radius * len(row) * reach + row.constant_radius
     error = max(abs(least + start), abs(most + start)) * step + uncertainty

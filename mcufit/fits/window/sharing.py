@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.exact.types import INT32, INT64
-from mcufit.fits.window.basis import Basis, Vector, bases_of, narrowed
-from mcufit.fits.window.effort import Effort, Product, Walk, effort, products_of, walk_of
+from mcufit.fits.window.basis import SharedBasis, Vector, bases_of, narrowed
+from mcufit.fits.window.effort import Effort, MixProduct, SumShape, effort, products_of, walk_of
 from mcufit.fits.window.multipliers import bends_flat
 from mcufit.fits.window.plan import Linear, Sum, distinct_sums, merged
 from mcufit.fits.window.planner import Words, exact_sum, full_step, rounded_sum, words_of
@@ -77,7 +77,9 @@ class _Sharing:
     step is a power of two for its owner, the output that it matters most to, which then needs no multiply.
     """
 
-    def __init__(self, wanted: Sequence[Wanted], kept: Sequence[Linear], basis: Basis, signal: Channel) -> None:
+    def __init__(
+        self, wanted: Sequence[Wanted], kept: Sequence[Linear], basis: SharedBasis, signal: Channel
+    ) -> None:
         self._wanted, self._kept, self._basis, self._signal = wanted, kept, basis, signal
         self._owners: dict[Vector, int] = {}
         self._words: dict[Vector, Words] = {}
@@ -111,11 +113,11 @@ class _Sharing:
                 sums = [total for _, total in self._rounded(vector, "", full_scale).parts]
                 own = list(map(walk_of, sums))
             else:
-                own = [Walk(vector.outline, self._words[vector].largest, self._words[vector].wide)]
+                own = [SumShape(vector.outline, self._words[vector].largest, self._words[vector].wide)]
             walks |= {walk.pattern: walk for walk in own}
             for k, factors in enumerate(self._basis.factors):
                 is_free = self._owners.get(vector) == k and not full_scale
-                products += [Product(int(not is_free), walk.wide) for walk in own if vector in factors]
+                products += [MixProduct(int(not is_free), walk.wide) for walk in own if vector in factors]
         return effort(list(walks.values()), products, self._signal)
 
     def _linears(self, *, full_scale: bool) -> list[Linear]:

@@ -67,7 +67,7 @@ class Row(Sequence[Fraction]):
 
 
 @dataclass(frozen=True)
-class Solution:
+class SolvedRows:
     """The rows asked for, by name, and how well conditioned the fit is."""
 
     rows: Mapping[str, Row]
@@ -75,7 +75,7 @@ class Solution:
     whole_columns: Sequence[Sequence[int]]  # the rational columns of WX, scaled; the rows are in WX's span
 
 
-def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> Solution:
+def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> SolvedRows:
     """The rows of these linear outputs."""
     with located("model"):
         try:
@@ -89,7 +89,7 @@ def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) ->
             raise
 
 
-def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> Solution:
+def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> SolvedRows:
     forms = {}
     for name, expression in outputs.items():
         with located(f"outputs.{name}"):
@@ -112,7 +112,7 @@ def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -
             rows[name] = per_count(product, form.constant, signal)
     exact = (_compact([column]) for column in columns if all(isinstance(entry, fmpq) for entry in column))
     whole = [list(map(int, each.numer_denom()[0].entries())) for each in exact if isinstance(each, fmpq_mat)]
-    return Solution(rows, normal.condition(gram, inverse), whole)
+    return SolvedRows(rows, normal.condition(gram, inverse), whole)
 
 
 def _compact(columns: Sequence[Sequence[Any]]) -> Any:

@@ -15,7 +15,7 @@ MAX_DEGREE = 8
 
 def noise_floor(row: Row) -> int:
     """Numerators that differ by no more than this are taken as equal. The proof never relies on it."""
-    return max(map(abs, row.numerators)) >> WEIGHT_BITS - 32 if row.radius else 0
+    return max(map(abs, row.numerators)) >> (WEIGHT_BITS - 32) if row.radius else 0
 
 
 def polynomial_degree(values: Sequence[int], tolerance: int = 0) -> int | None:

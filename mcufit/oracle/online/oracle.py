@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.plan import OnlinePlan
 from mcufit.kernel import Call, Expectation, Reply, Scenario, Status
-from mcufit.oracle.online.reference import Reference
+from mcufit.oracle.online.reference import OnlineReference
 from mcufit.oracle.online.scenarios import Scenarios
 from mcufit.oracle.online.twin import Twin
 
 
 class OnlineOracle:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: OnlinePlan) -> None:
         self._plan = plan
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
@@ -20,7 +20,7 @@ class OnlineOracle:
 
     def expect(self, calls: Sequence[Call]) -> Iterator[Expectation]:
         # The twin says only whether a borderline solve took, and which bytes stand for a saved model.
-        twin, reference = Twin(self._plan), Reference(self._plan)
+        twin, reference = Twin(self._plan), OnlineReference(self._plan)
         for call in calls:
             reply = Reply(Status.OK) if call.function == "predict" else twin.call(call)
             with np.errstate(all="ignore"):  # an overflow shows in the tolerance

@@ -14,11 +14,11 @@ import numpy as np
 from mcufit.exact.expression import Apply, Arithmetic, evaluate
 from mcufit.exact.floats import FLOATS
 from mcufit.exact.scale import floor_log2, power_of_two
-from mcufit.fits.online.plan import Plan
+from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
 from mcufit.fits.online.requests import asked, with_quantities_named
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
-from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Fit, least_squares
+from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
@@ -39,10 +39,10 @@ def _only(*statuses: Status) -> Expectation:
     return Expectation(frozenset(statuses))
 
 
-class Reference:
+class OnlineReference:
     """One state and one model. Each method is the C function of the same name."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: OnlinePlan) -> None:
         self._plan, self._spec, self._window = plan, plan.spec, plan.window
         self._signal = plan.basis.signal.channel
         self._terms = plan.basis.terms[plan.spec.model.intercept :]
@@ -50,8 +50,8 @@ class Reference:
         self._span = max((each.span or 0 for each in plan.spec.inputs.values()), default=0)
         self._width = 2 + len(plan.spec.inputs)
         self._weights = np.ones(0, dtype=LONG)  # by age
-        self._saved: dict[bytes, Fit | None] = {}
-        self._model: Fit | None = None
+        self._saved: dict[bytes, Refit | None] = {}
+        self._model: Refit | None = None
         self._init()
 
     def expect(self, call: Call, outcome: Status, saved: Sequence[int]) -> Expectation:
@@ -171,7 +171,7 @@ class Reference:
         places = np.clip(0.5 + 0.6 * np.cos(np.random.default_rng(0).uniform(0, np.pi, (96, len(ends)))), 0, 1)
         return self._columns(low + places * (high - low))
 
-    def _may_refuse(self, fit: Fit) -> bool:
+    def _may_refuse(self, fit: Refit) -> bool:
         """Whether the fit is near the limits that the docs give: too steep or, with forgetting, too quiet."""
         basis = self._plan.basis
         leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
@@ -212,7 +212,7 @@ class Reference:
                 statuses.add(Status.OVERFLOW)
         return Expectation(frozenset(statuses), values)
 
-    def _quantities(self, fit: Fit, point: Counts) -> dict[str, tuple[Any, float]]:
+    def _quantities(self, fit: Refit, point: Counts) -> dict[str, tuple[Any, float]]:
         """Each thing that an output may name, with a bound on its error."""
         here = np.array([point], dtype=np.int64)
         known = {

@@ -12,7 +12,7 @@ EPSILON, LONG_EPSILON = float(np.finfo(float).eps), float(np.finfo(LONG).eps)
 
 
 @dataclass(frozen=True)
-class Fit:
+class Refit:
     """Least squares on centred columns of unit length, through their singular values."""
 
     means: Array
@@ -41,7 +41,7 @@ class Fit:
 
 def least_squares(
     x: Array, y: Array, weights: Array, intercept: bool, ridge: Any, origin: int, is_blurred: bool
-) -> Fit | None:
+) -> Refit | None:
     """None if a column is empty once centred, or there are too few rows: then no answer exists.
 
     If the columns are too blurred to tell, or overflow, it is a fit whose error has no bound.
@@ -58,7 +58,7 @@ def least_squares(
         return None
     if is_blurred or not np.isfinite([*lengths, *b.astype(float)]).all():
         zeros = np.zeros(len(means), dtype=LONG)
-        return Fit(
+        return Refit(
             zeros, LONG(0), zeros + 1, zeros, np.eye(len(means)), inf, inf, 0.0, float(total), len(y), origin
         )
     a = a / lengths
@@ -75,4 +75,4 @@ def least_squares(
     spread = float(np.linalg.norm(whiten))
     disturbance = 2 * (noise + blur * spread * float(np.linalg.norm(misses))) if blur * spread < 0.25 else inf
     residual = float(np.sqrt((misses[: len(y)] ** 2).sum() / total))
-    return Fit(means, mean, lengths, theta, whiten, disturbance, noise, residual, float(total), len(y), origin)
+    return Refit(means, mean, lengths, theta, whiten, disturbance, noise, residual, float(total), len(y), origin)

@@ -5,8 +5,8 @@ from math import ceil
 from random import Random
 
 from mcufit.exact.types import UINT32
-from mcufit.fits.online.plan import Plan
-from mcufit.fits.online.saved import Layout
+from mcufit.fits.online.plan import OnlinePlan
+from mcufit.fits.online.saved import ModelLayout
 from mcufit.kernel import SIGNAL, Call, Counts, Scenario, Status
 from mcufit.oracle.online.twin import Twin
 from mcufit.spec.channel import Channel
@@ -29,7 +29,7 @@ def _count(channel: Channel, place: float) -> int:
 
 
 class Scenarios:
-    def __init__(self, plan: Plan, seed: int) -> None:
+    def __init__(self, plan: OnlinePlan, seed: int) -> None:
         self._plan, self._random = plan, Random(seed)
         self._inputs, self._signal = plan.basis.inputs, plan.basis.signal.channel
         window = plan.window
@@ -72,7 +72,7 @@ class Scenarios:
     def replay(self, counts: Counts) -> Iterator[Scenario]:
         """Each row is pushed, and then a prediction made from its inputs. A fit that is full starts again."""
         window, channels = self._plan.window, [*(each.channel for each in self._inputs), self._signal]
-        stand_ins = [next(iter(channel.strays), None) for channel in channels]
+        stand_ins = [next(iter(channel.refused_counts), None) for channel in channels]
         stride = ceil(min(self._memory, len(counts[SIGNAL])) / _SOLVES_IN_A_MEMORY)
         calls, pushes, skipped, twin = list(_START), 0, 0, Twin(self._plan)
 
@@ -123,7 +123,7 @@ class Scenarios:
 
     def _with_gaps(self, rows: list[list[int]]) -> list[list[int]]:
         channels = [*(each.channel for each in self._inputs), self._signal]
-        faults = [(column, count) for column, channel in enumerate(channels) for count in channel.strays]
+        faults = [(column, count) for column, channel in enumerate(channels) for count in channel.refused_counts]
         self._random.shuffle(faults)
         for row, (column, count) in zip(rows[1::3], faults * len(rows), strict=False):
             row[column] = count
@@ -162,7 +162,7 @@ class Scenarios:
     def _saved_models(self) -> Scenario:
         calls = [*_START, self._save(), *self.typical().calls[2:]]
         predict = next(call for call in calls if call.function == "predict")
-        size = Layout(self._plan).size
+        size = ModelLayout(self._plan).size
         wrong = [[0] * size, [0xFF] * size]
         if calls[-1].function == "model_load":
             good = calls[-1].arguments[0]
@@ -198,7 +198,7 @@ class Scenarios:
         return Call("predict", tuple(each for each in (tuple(point), parameters) if each))
 
     def _save(self) -> Call:
-        return Call("model_save", results=Layout(self._plan).size)
+        return Call("model_save", results=ModelLayout(self._plan).size)
 
 
 def _load(data: Sequence[int]) -> Call:

@@ -8,10 +8,10 @@ from flint import fmpz_mat
 
 from mcufit.exact.types import INT32, UINT32
 from mcufit.fits.online.basis import Variable
-from mcufit.fits.online.fields import Field, LinearField, RmsField, TimeField
+from mcufit.fits.online.fields import LinearField, OnlineField, RmsField, TimeField
 from mcufit.fits.online.forms import value_of
-from mcufit.fits.online.plan import Plan
-from mcufit.fits.online.saved import Layout
+from mcufit.fits.online.plan import OnlinePlan
+from mcufit.fits.online.saved import ModelLayout
 from mcufit.fits.online.sums import WEIGHT, sum_name
 from mcufit.kernel import Call, Reply, Status
 
@@ -31,9 +31,9 @@ def _require(condition: object, status: Status) -> None:
 class Twin:
     """One state and one model. Each method is the C function of the same name."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: OnlinePlan) -> None:
         self._plan, self._basis, self._window = plan, plan.basis, plan.window
-        self._layout = Layout(plan)
+        self._layout = ModelLayout(plan)
         self._kept = [(sum_name(each), each) for each in plan.sums.kept]
         self._moves = [(name, moves) for name, each in self._kept[::-1] if (moves := plan.sums.moved(each))]
         self._decays = {name: plan.sums.decay(name) for name, _ in self._kept if plan.window.forgetting}
@@ -102,7 +102,7 @@ class Twin:
                 self._sums[name] += sum(c * self._sums[sum_name(lower)] * step**drop for c, lower, drop in moves)
             self._origin = inputs[self._clock]
         for name, (multiplier, shift) in self._decays.items():
-            self._sums[name] = self._sums[name] * multiplier >> shift
+            self._sums[name] = (self._sums[name] * multiplier) >> shift
         self._account(inputs, sample, 1)
 
     def _account(self, inputs: Counts, sample: int | None, sign: int) -> None:
@@ -134,7 +134,7 @@ class Twin:
         for field in plan.fields:
             if isinstance(field, RmsField):
                 mean_square = value_of(field.numerator, values) // value_of(field.denominator, values)
-                values[field.stored_as] = isqrt(mean_square) + 1 >> 1
+                values[field.stored_as] = (isqrt(mean_square) + 1) >> 1
         values |= {"rows": self._good, "origin": INT32.wrap(self._origin)}
         self._model = {member.name: values[member.name] for member in plan.stored}
 
@@ -182,12 +182,12 @@ def _can_spare(equations: Sequence[Sequence[int]], margins: Sequence[int]) -> bo
     return all(fmpz_mat([row[:order] for row in rows[:order]]).det() > 0 for order in range(1, len(rows) + 1))
 
 
-def _field(field: Field, values: dict[str, int]) -> int:
+def _field(field: OnlineField, values: dict[str, int]) -> int:
     match field:
         case LinearField():
             total = value_of(field.total, values)
             _require(field.low <= total <= field.high, Status.OVERFLOW)
-            return total * field.multiplier + field.addend >> field.shift
+            return (total * field.multiplier + field.addend) >> field.shift
         case RmsField():
             return field.output.type.wrap(values[field.stored_as])
         case TimeField():

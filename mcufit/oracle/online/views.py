@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import ceil
 
-from mcufit.fits.online.plan import Plan, make_plan
+from mcufit.fits.online.plan import OnlinePlan, make_plan
 from mcufit.kernel import SIGNAL, Axis, Call, Counts, Status, View
 from mcufit.oracle.online.twin import Twin
 from mcufit.spec.document import Spec
@@ -19,7 +19,7 @@ def views_of(spec: Spec, counts: Counts | None) -> list[View]:
     """The last fit beside its rows, and what the fits before it predicted for samples that they had not seen."""
     if counts is None:
         return []
-    run = _Run(spec, counts)
+    run = _Replay(spec, counts)
     forecasts, title = run.push_all()
     views = [run.by_row(title, forecasts)] if forecasts else []
     if run.solve() and (points := run.last_fit()):
@@ -29,7 +29,7 @@ def views_of(spec: Spec, counts: Counts | None) -> list[View]:
     return views
 
 
-def _pushes(plan: Plan, counts: Counts) -> list[Call]:
+def _pushes(plan: OnlinePlan, counts: Counts) -> list[Call]:
     """One for each row. Unlike the C, the model can always be told of a gap, by a count past the range."""
     gap, columns = plan.basis.signal.channel.high + 1, []
     samples = [gap if count is None else count for count in counts[SIGNAL]]
@@ -51,7 +51,7 @@ def _pushes(plan: Plan, counts: Counts) -> list[Call]:
     return [Call("push", (row[:-1], row[-1]) if columns else row) for row in rows]
 
 
-class _Run:
+class _Replay:
     def __init__(self, spec: Spec, counts: Counts) -> None:
         # The spec's own outputs need not include the prediction, which is the default.
         plan = make_plan(spec.model_copy(update={"outputs": {}, "parameters": {}}))

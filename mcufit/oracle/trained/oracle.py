@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
 from mcufit.fits.trained.curve import centre
-from mcufit.fits.trained.plan import Plan
+from mcufit.fits.trained.plan import CurvePlan
 from mcufit.kernel import Call, Expectation, Expected, Reply, Scenario, Status
-from mcufit.oracle.trained.reference import Reference
+from mcufit.oracle.trained.reference import TrainedReference
 from mcufit.spec.channel import Input
 
 EVERY_COUNT_UP_TO = 1 << 16
@@ -24,7 +24,9 @@ Counts = Sequence[int]
 class TrainedOracle:
     """The `Oracle` of a `[trained]` kernel."""
 
-    def __init__(self, inputs: Mapping[str, Input], plans: Sequence[Plan], reference: Reference) -> None:
+    def __init__(
+        self, inputs: Mapping[str, Input], plans: Sequence[CurvePlan], reference: TrainedReference
+    ) -> None:
         self._inputs = inputs
         self._channels = list(inputs.values())
         self._plans = plans
@@ -101,7 +103,9 @@ class TrainedOracle:
         return [count if i == index else c.reading_near(centre(c)) for i, c in enumerate(self._channels)]
 
     def _bad_values(self) -> list[Counts]:
-        return [self._varied(i, count) for i, channel in enumerate(self._channels) for count in channel.strays]
+        return [
+            self._varied(i, count) for i, channel in enumerate(self._channels) for count in channel.refused_counts
+        ]
 
     def _greatest_and_least(self) -> Iterator[Counts]:
         """For each output, the corners towards which it rises and falls from the centre."""

@@ -18,7 +18,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _SAFETY = 8
 
 
-class Reference:
+class TrainedReference:
     """Predicts from inputs in physical units. `with_coefficients` or `fit` gives it something to predict with."""
 
     def __init__(self, terms: Sequence[Term]) -> None:

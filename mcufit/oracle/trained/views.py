@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mcufit.fits.trained.curve import PREDICTION, centre
-from mcufit.fits.trained.fitting import Fit
-from mcufit.fits.trained.plan import Plan
+from mcufit.fits.trained.fitting import TableFit
+from mcufit.fits.trained.plan import CurvePlan
 from mcufit.kernel import Axis, Output, View
 from mcufit.spec.channel import Input
 
 _CURVE_POINTS = 400
 
 
-def views_of(inputs: Mapping[str, Input], fields: Sequence[tuple[Output, Plan]], fit: Fit | None) -> list[View]:
+def views_of(
+    inputs: Mapping[str, Input], fields: Sequence[tuple[Output, CurvePlan]], fit: TableFit | None
+) -> list[View]:
     """Each output that follows the prediction: against the input if there is one, and otherwise row by row."""
     views = []
     for output, plan in fields:
@@ -45,7 +47,7 @@ def views_of(inputs: Mapping[str, Input], fields: Sequence[tuple[Output, Plan]],
     return views
 
 
-def _sweep(inputs: Mapping[str, Input], name: str, plan: Plan) -> list[tuple[float, float]]:
+def _sweep(inputs: Mapping[str, Input], name: str, plan: CurvePlan) -> list[tuple[float, float]]:
     """What the C gives across one input's range."""
     channel, middle = inputs[name], {key: centre(each) for key, each in inputs.items()}
     counts = dict.fromkeys(np.rint(np.linspace(*channel.range, _CURVE_POINTS)).astype(np.int64).tolist())

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from mcufit.fits.window.fitted import Fitted
 from mcufit.kernel import Expectation, Expected, Reply, Status
-from mcufit.oracle.window.nonlinear import Column, Model, Solved, column_of, forms_of
-from mcufit.oracle.window.reference import Floats, Reference
+from mcufit.oracle.window.nonlinear import ExpectedColumn, ModelFacts, Solved, column_of, forms_of
+from mcufit.oracle.window.reference import Floats, WindowReference
 from mcufit.oracle.window.vectors import Windows, readings
 
 Parameters = NDArray[np.int64]
@@ -40,8 +40,8 @@ class Answers:
         ]
 
     @cached_property
-    def reference(self) -> Reference:
-        return Reference(self._fitted.design, self._fitted.plan.signal)
+    def reference(self) -> WindowReference:
+        return WindowReference(self._fitted.design, self._fitted.plan.signal)
 
     @cached_property
     def _forms(self) -> dict[str, tuple[Floats, float]]:
@@ -57,8 +57,10 @@ class Answers:
         products = (windows @ self._basis).astype(object)
         sums = {total.name: products[:, k] + total.start for k, total in enumerate(plan.sums)}
         linears = {
-            linear.name: sum((factor * sums[total.name] for factor, total in linear.products), linear.constant)
-            + 0 * products[:, 0]
+            linear.name: (
+                sum((factor * sums[total.name] for factor, total in linear.products), linear.constant)
+                + 0 * products[:, 0]
+            )
             >> linear.shift
             for linear in plan.linears
         }
@@ -109,14 +111,15 @@ class Answers:
                 expected = list(map(Expected, numbers, tolerances[k].tolist(), may_be_none[k].tolist()))
                 yield Expectation(_OK | _OVERFLOW if may_overflow[k] else _OK, expected)
 
-    def _columns(self, windows: Windows, parameters: Parameters) -> list[Column]:
+    def _columns(self, windows: Windows, parameters: Parameters) -> list[ExpectedColumn]:
         fitted, solved = self._fitted, Solved(self.reference, self._named_forms, windows)
         terms = fitted.design.terms
         orders = tuple(int(term.name[3:]) for term in terms if term.frequency and term.name.startswith("cos"))
-        model = Model(orders, terms[0].power == 0, fitted.parameters)
+        model = ModelFacts(orders, terms[0].power == 0, fitted.parameters)
         given = dict(zip(fitted.parameters, parameters.T, strict=True))
         columns = {
-            name: Column(*solved.linear(form), np.zeros(len(windows), bool)) for name, form in self._forms.items()
+            name: ExpectedColumn(*solved.linear(form), np.zeros(len(windows), bool))
+            for name, form in self._forms.items()
         }
         columns |= {field.output.name: column_of(field, solved, model, given) for field in fitted.nonlinear.fields}
         return [columns[output.name].where_finite(solved.uncertainty) for output in fitted.outputs]

@@ -9,31 +9,31 @@ from numpy.typing import NDArray
 
 from mcufit.exact.expression import parse
 from mcufit.exact.printing import nearest_float
-from mcufit.fits.window.nonlinear.plan import Field
+from mcufit.fits.window.nonlinear.plan import NonLinearField
 from mcufit.fits.window.nonlinear.quantities import THD_CEILING, Arrival
-from mcufit.oracle.window.reference import Floats, Reference
+from mcufit.oracle.window.reference import Floats, WindowReference
 from mcufit.spec.channel import Channel
 
 _EPSILON = float(np.finfo(float).eps)
 Flags = NDArray[np.bool_]
 
 
-class Column(NamedTuple):
+class ExpectedColumn(NamedTuple):
     """One output over many windows. A value is NaN where the field must hold its NONE."""
 
     values: Floats
     tolerances: Floats
     may_be_none: Flags
 
-    def where_finite(self, uncertainty: Floats) -> "Column":
+    def where_finite(self, uncertainty: Floats) -> "ExpectedColumn":
         """With any answer allowed where float64 has none. The verdict says so."""
         known = np.isfinite(uncertainty) & np.isfinite(self.tolerances) & ~np.isinf(self.values)
-        return Column(
+        return ExpectedColumn(
             np.where(known, self.values, 0), np.where(known, self.tolerances, np.inf), self.may_be_none | ~known
         )
 
 
-class Model(NamedTuple):
+class ModelFacts(NamedTuple):
     """What the definitions need to know of the spec."""
 
     orders: tuple[int, ...]
@@ -45,7 +45,7 @@ class Solved:
     """numpy's fit of some windows."""
 
     def __init__(
-        self, reference: Reference, forms: Callable[[str], tuple[Floats, float]], counts: NDArray[np.int64]
+        self, reference: WindowReference, forms: Callable[[str], tuple[Floats, float]], counts: NDArray[np.int64]
     ) -> None:
         self.reference, self._forms = reference, forms
         self.samples = reference.levels(counts)
@@ -71,7 +71,7 @@ class Solved:
         return self.samples - self.coefficients @ columns.T, self.uncertainty * columns.shape[1] ** 0.5 + rounding
 
 
-def forms_of(reference: Reference) -> Callable[[str], tuple[Floats, float]]:
+def forms_of(reference: WindowReference) -> Callable[[str], tuple[Floats, float]]:
     known: dict[str, tuple[Floats, float]] = {}
 
     def form(text: str) -> tuple[Floats, float]:
@@ -82,11 +82,13 @@ def forms_of(reference: Reference) -> Callable[[str], tuple[Floats, float]]:
     return form
 
 
-def column_of(field: Field, solved: Solved, model: Model, parameters: Mapping[str, NDArray[np.int64]]) -> Column:
+def column_of(
+    field: NonLinearField, solved: Solved, model: ModelFacts, parameters: Mapping[str, NDArray[np.int64]]
+) -> ExpectedColumn:
     values, tolerances, may_be_none = _unscaled(field, solved, model, parameters)
     is_ratio = field.call.function in ("phase", "thd", "r_squared", "time_to")
     factor = nearest_float(field.call.factor * (1 if is_ratio else solved.reference.count))
-    return Column(
+    return ExpectedColumn(
         values * factor,
         np.nan_to_num(tolerances) * abs(factor) + 8 * np.spacing(np.abs(np.nan_to_num(values) * factor)),
         may_be_none,
@@ -97,20 +99,22 @@ def _rms(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.mean(values**2, axis=1)))
 
 
-def _unscaled(field: Field, solved: Solved, model: Model, parameters: Mapping[str, NDArray[np.int64]]) -> Column:
+def _unscaled(
+    field: NonLinearField, solved: Solved, model: ModelFacts, parameters: Mapping[str, NDArray[np.int64]]
+) -> ExpectedColumn:
     call, floor = field.call, float(field.setting.floor / solved.reference.count)
     never = np.zeros(len(solved.samples), bool)
 
-    def floored(values: Floats, tolerances: Floats, size: Floats, doubt: Floats) -> Column:
+    def floored(values: Floats, tolerances: Floats, size: Floats, doubt: Floats) -> ExpectedColumn:
         """NONE is due under half the floor, and allowed under all of it."""
-        return Column(np.where(size + doubt < floor / 2, np.nan, values), tolerances, size - doubt < floor)
+        return ExpectedColumn(np.where(size + doubt < floor / 2, np.nan, values), tolerances, size - doubt < floor)
 
     if call.function == "time_to":
         return _time_to(field, solved, model, parameters)
     if call.function in ("residual_rms", "r_squared"):
         residuals, doubt = solved.residuals()
         if call.function == "residual_rms":
-            return Column(_rms(residuals), doubt, never)
+            return ExpectedColumn(_rms(residuals), doubt, never)
         total = np.std(solved.samples, axis=1) if model.has_intercept else _rms(solved.samples)
         ratio = _rms(residuals) / total
         return floored(1 - ratio**2, 4 * (1 + ratio) ** 2 * doubt / np.maximum(total, floor / 2), total, doubt)
@@ -125,14 +129,16 @@ def _unscaled(field: Field, solved: Solved, model: Model, parameters: Mapping[st
         tolerances = (1 + THD_CEILING) * doubt / np.maximum(sizes[0], floor / 2)
         margin = tolerances + float(field.output.max_error / abs(call.factor))
         values, _, faint = floored(np.where(ratio > THD_CEILING + margin, np.nan, ratio), ratio, sizes[0], doubt)
-        return Column(values, tolerances, faint | (ratio > THD_CEILING - margin))
+        return ExpectedColumn(values, tolerances, faint | (ratio > THD_CEILING - margin))
     if call.orders:
-        return Column(sizes[0] * (2**0.5 if call.function == "amplitude" else 1), doubt, never)
+        return ExpectedColumn(sizes[0] * (2**0.5 if call.function == "amplitude" else 1), doubt, never)
     rest, more_doubt = solved.residuals(solved.reference.is_wave)
-    return Column(np.sqrt(np.sum(sizes**2, axis=0) + np.var(rest, axis=1)), doubt + more_doubt, never)
+    return ExpectedColumn(np.sqrt(np.sum(sizes**2, axis=0) + np.var(rest, axis=1)), doubt + more_doubt, never)
 
 
-def _time_to(field: Field, solved: Solved, model: Model, parameters: Mapping[str, NDArray[np.int64]]) -> Column:
+def _time_to(
+    field: NonLinearField, solved: Solved, model: ModelFacts, parameters: Mapping[str, NDArray[np.int64]]
+) -> ExpectedColumn:
     call, quantity, count = field.call, field.quantity, solved.reference.count
     floor = float(field.setting.floor / count)
     assert isinstance(quantity, Arrival)
@@ -155,7 +161,7 @@ def _time_to(field: Field, solved: Solved, model: Model, parameters: Mapping[str
     # The header's "within so much of the value": there 0 is right, and so is what a gap would give.
     near = 2 * max(1, quantity.tolerance(field.setting)) * float(quantity.needs[0].grid / count)
     passed, unsure = gap <= doubt, (gap > doubt) & (gap <= near + doubt) & (travel < floor)
-    return Column(
+    return ExpectedColumn(
         np.where(passed | unsure, 0.0, values),
         np.where(unsure, horizon, np.where(gap < -doubt, 0, tolerances)),
         np.where(passed, (gap > near / 2 - doubt) & (near < 2 * doubt), may_be_none),
@@ -163,7 +169,7 @@ def _time_to(field: Field, solved: Solved, model: Model, parameters: Mapping[str
 
 
 def shaped_windows(
-    reference: Reference, signal: Channel, random: np.random.Generator, count: int
+    reference: WindowReference, signal: Channel, random: np.random.Generator, count: int
 ) -> Iterator[Floats]:
     """Counts that the model fits well, at every size: where a residual cancels and a ratio nears its floor."""
     span, (length, terms) = signal.high - signal.low, reference.columns.shape

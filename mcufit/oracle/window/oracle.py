@@ -93,8 +93,8 @@ class WindowOracle:
     def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
         plan, signal = self._plan, self._plan.signal
         # A row with no reading goes in as a count that the kernel refuses, if it has one.
-        strays = signal.strays
-        gap = strays[0] if strays else signal.c_type.high + 1
+        refused = signal.refused_counts
+        gap = refused[0] if refused else signal.c_type.high + 1
         series = np.array([c if c is not None and signal.accepts(c) else gap for c in counts[SIGNAL]], np.int64)
         if len(series) < plan.length:
             raise McufitError(
@@ -104,7 +104,7 @@ class WindowOracle:
         whole = gaps[plan.length :] == gaps[: len(gaps) - plan.length]
         if not whole.any():
             raise McufitError(f"no {plan.length} rows in a row are valid", "Check the column, range and scale.")
-        return self._replayed(series, np.arange(len(whole)) if strays else np.flatnonzero(whole))
+        return self._replayed(series, np.arange(len(whole)) if refused else np.flatnonzero(whole))
 
     def _replayed(self, series: Windows, starts: Windows) -> Iterator[Scenario]:
         length, calls = self._plan.length, Calls(self._fitted, 0)

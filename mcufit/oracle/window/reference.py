@@ -38,7 +38,7 @@ _PRECISE = Arithmetic(
 )
 
 
-class Reference:
+class WindowReference:
     """Least squares over one window, in a well-conditioned basis that spans the model's terms."""
 
     def __init__(self, design: Design, signal: Channel) -> None:

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from mcufit.fits.window.fitted import Fitted
-from mcufit.fits.window.nonlinear.calls import Call as Request
+from mcufit.fits.window.nonlinear.calls import NonLinearCall as Request
 from mcufit.kernel import Call
 from mcufit.oracle.window.reference import Floats
 from mcufit.oracle.window.vectors import Windows, made_valid, valid_ends
@@ -32,7 +32,7 @@ class Calls:
 
     def wrong_parameters(self, window: Windows) -> Iterator[Call]:
         for place, channel in enumerate(self._fitted.parameters.values()):
-            for count in (*channel.strays, *valid_ends(channel)):
+            for count in (*channel.refused_counts, *valid_ends(channel)):
                 (counts,) = self._parameters(window)
                 yield Call("fit", (self._spread(window), (*counts[:place], count, *counts[place + 1 :])))
 
@@ -99,16 +99,16 @@ class Calls:
             [Call("init"), *self.in_blocks(series[: size - 1]), *self.in_blocks(series[size - 1 :], uneven=True)],
         )
         calls = [Call("init"), *self.in_blocks(series[:size])]
-        strays = signal.strays
-        for stray in dict.fromkeys((*strays[:1], *strays[-1:])):
+        refused = signal.refused_counts
+        for bad_count in dict.fromkeys((*refused[:1], *refused[-1:])):
             after = made_valid(self._random.integers(signal.low, signal.high, size + 8, endpoint=True), signal)
-            calls += [*self.singly(np.array([stray])), *self.in_blocks(after[: max(0, size - 3)])]
+            calls += [*self.singly(np.array([bad_count])), *self.in_blocks(after[: max(0, size - 3)])]
             calls += [
                 *self.singly(after[max(0, size - 3) :]),
-                *self.in_blocks(np.insert(after, 3, stray), uneven=True),
+                *self.in_blocks(np.insert(after, 3, bad_count), uneven=True),
             ]
-        if strays:
-            yield "bad samples in a stream", [*calls, Call("init"), *self.singly(np.array(strays[:1]))]
+        if refused:
+            yield "bad samples in a stream", [*calls, Call("init"), *self.singly(np.array(refused[:1]))]
 
     def _spread(self, counts: Windows) -> Windows:
         """Other channels of an interleaved buffer hold a count that would show if it were read."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.fits.window.plan import Linear, Plan
+from mcufit.fits.window.plan import Linear, WindowPlan
 from mcufit.fits.window.rounding import residues
 from mcufit.spec.channel import Channel
 
@@ -56,7 +56,7 @@ def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tr
     return made_valid(np.array(found), signal)
 
 
-def labelled_windows(plan: Plan, seed: int) -> Iterator[tuple[str, Windows]]:
+def labelled_windows(plan: WindowPlan, seed: int) -> Iterator[tuple[str, Windows]]:
     """Every kind of test window, with its label."""
     signal, length = plan.signal, plan.length
     random = np.random.default_rng(seed)
@@ -79,13 +79,13 @@ def labelled_windows(plan: Plan, seed: int) -> Iterator[tuple[str, Windows]]:
     yield "random", made_valid(np.vstack([uniform, corners, noisy]), signal)
 
     c_type = signal.c_type
-    if strays := set(signal.strays):
+    if refused := set(signal.refused_counts):
         others = random.integers(c_type.low, c_type.high, 4, endpoint=True).tolist()
-        strays |= {count for count in others if not signal.accepts(count)}
+        refused |= {count for count in others if not signal.accepts(count)}
         inner = random.permutation(length)[:28].tolist()
         places = sorted({*index[:2].tolist(), *index[-2:].tolist(), *inner})
-        cases = [(place, stray) for place in places for stray in sorted(strays)]
+        cases = [(place, bad_count) for place in places for bad_count in sorted(refused)]
         bad = made_valid(random.integers(low, high, (len(cases), length), endpoint=True), signal)
-        for window, (place, stray) in zip(bad, cases, strict=True):
-            window[place] = stray
+        for window, (place, bad_count) in zip(bad, cases, strict=True):
+            window[place] = bad_count
         yield "bad samples", bad

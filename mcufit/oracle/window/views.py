@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mcufit.fits.window.design import Design
 from mcufit.kernel import SIGNAL, Axis, Counts, View
-from mcufit.oracle.window.reference import Reference
+from mcufit.oracle.window.reference import WindowReference
 from mcufit.spec.channel import Channel
 
 _MOST_SAMPLES = 1 << 22  # in all the windows that are ranked
@@ -25,7 +25,7 @@ def views_of(design: Design, signal: Channel, counts: Counts | None) -> list[Vie
     if not len(whole):
         return []
     starts = whole[:: -(-len(whole) * window.length // _MOST_SAMPLES)]
-    windows, reference = sliding_window_view(series, window.length)[starts], Reference(design, signal)
+    windows, reference = sliding_window_view(series, window.length)[starts], WindowReference(design, signal)
     if not reference.can_tell:
         return []
     residuals = reference.levels(windows) - reference.fit(windows)[0] @ reference.columns.T

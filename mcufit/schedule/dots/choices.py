@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from mcufit.cores import Isa
 from mcufit.exact.types import INT16, INT32, UINT16, UINT32, IntType
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.fits.window.symmetry import MAX_LEGS, Folding, foldings, main_segment, unfolded
 from mcufit.ir.builder import UnfitError
 from mcufit.ir.ops import Program
 from mcufit.schedule.dots.digits import Digits, as_centred, split
 from mcufit.schedule.dots.passes import Group, passes, registers
-from mcufit.schedule.dots.products import Dots, Walk, dot_products
+from mcufit.schedule.dots.products import Dots, ProductPass, dot_products
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_worth_scanning, round_length
 
 _LONG = 256  # indices, from which the table outweighs any loop
@@ -21,50 +21,56 @@ _ROOMS = {Isa.BASELINE: (4, 7, 10), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
 _FOR_A_WIDE_SUM = {Isa.BASELINE: 3, Isa.MAINLINE: 2, Isa.DSP: 2}
 
 
-def dots_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
+def dots_programs(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Program]:
     scannable = optimize == "speed" and is_worth_scanning(plan, isa)
     for dots in _dots_choices(plan, isa, optimize):
         with suppress(UnfitError):
-            yield dot_products(plan, isa, dots._replace(scanned=scannable and len(dots.walks[0].tracks) > 2))
+            yield dot_products(plan, isa, dots._replace(scanned=scannable and len(dots.walks[0].accumulators) > 2))
 
 
-def portable_dots(plan: Plan) -> Program:
+def portable_dots(plan: WindowPlan) -> Program:
     digits = split(plan, 32)
-    walk = Walk(tuple(digits.tracks), unfolded(plan.length), 1)
+    walk = ProductPass(tuple(digits.accumulators), unfolded(plan.length), 1)
     return dot_products(plan, None, Dots(digits, (walk,), _narrowest_table(digits)))
 
 
 def _narrowest_table(digits: Digits) -> IntType:
-    return INT16 if all(INT16.holds(min(track.weights), max(track.weights)) for track in digits.tracks) else INT32
+    return (
+        INT16
+        if all(
+            INT16.holds(min(accumulator.weights), max(accumulator.weights)) for accumulator in digits.accumulators
+        )
+        else INT32
+    )
 
 
-def suits_products(plan: Plan) -> bool:
+def suits_products(plan: WindowPlan) -> bool:
     """Running sums take an add for each level, and a dot product two or three operations for each row."""
     return plan.degree is None or len(plan.sums) <= plan.degree or plan.length < 16
 
 
-def _dots_choices(plan: Plan, isa: Isa, optimize: str) -> Iterator[Dots]:
+def _dots_choices(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Dots]:
     ways = [(split(plan, 32), False)] if suits_products(plan) else []
     if isa is Isa.DSP and has_pairs(plan):
         ways += [(digits, True) for digits in (split(plan, 16), as_centred(plan)) if digits]
     for digits, dual in ways:
-        plain, *folded = foldings(tuple(track.weights for track in digits.tracks))
-        if dual and folded and plan.degree is None and len(digits.tracks) >= 2 * len(plan.sums) - 1 > 1:
+        plain, *folded = foldings(tuple(accumulator.weights for accumulator in digits.accumulators))
+        if dual and folded and plan.degree is None and len(digits.accumulators) >= 2 * len(plan.sums) - 1 > 1:
             continue  # two digits at two to an instruction gain nothing on one folded product
         worthwhile = _worth_unrolling(plan, isa, plain, folded, dual=dual)
         for folding in dict.fromkeys(worthwhile):
             yield from _unrolled(plan, digits, isa, folding, dual=dual)
-        # Fast code needs the smallest loops only for what is too short to unroll, and as Armv6-M's spare.
+        # Fast code needs the smallest loops only for what is too short to unroll, and for unaligned buffers.
         is_small = optimize == "size"
         for folding in dict.fromkeys((*worthwhile, plain) if is_small else () if dual else worthwhile):
             if is_small or len(main_segment(folding).indices) < _LONG:
                 table = UINT32 if dual else _narrowest_table(digits)
                 for groups in _groupings(digits, isa, folding, _ROOMS[isa])[0 if is_small else -1 :]:
-                    yield Dots(digits, tuple(Walk(group, folding, 1 + dual) for group in groups), table)
+                    yield Dots(digits, tuple(ProductPass(group, folding, 1 + dual) for group in groups), table)
 
 
 def _worth_unrolling(
-    plan: Plan, isa: Isa, plain: Folding, folded: Sequence[Folding], *, dual: bool
+    plan: WindowPlan, isa: Isa, plain: Folding, folded: Sequence[Folding], *, dual: bool
 ) -> list[Folding]:
     """The one with the fewest products, and some with fewer legs where many would be a trouble."""
     if not folded:
@@ -85,19 +91,19 @@ def _forward_legs(folding: Folding) -> int:
     return sum(leg.direction > 0 for leg in main_segment(folding).legs)
 
 
-def _unrolled(plan: Plan, digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iterator[Dots]:
+def _unrolled(plan: WindowPlan, digits: Digits, isa: Isa, folding: Folding, *, dual: bool) -> Iterator[Dots]:
     """Straight-line code, and long rounds of a loop."""
     width, (indices, legs) = 1 + dual, main_segment(folding)
     table = UINT32 if dual else INT32 if isa is Isa.BASELINE else _narrowest_table(digits)
 
-    def looped(group: Group) -> Walk:
+    def looped(group: Group) -> ProductPass:
         batch = _batch(plan, group, len(legs)) if isa is Isa.MAINLINE else 1
         step = round_length(len(indices), _units(group, isa, len(legs)) * width, width * batch)
-        return Walk(group, folding, step, batch)
+        return ProductPass(group, folding, step, batch)
 
-    if len(indices) * registers(digits.tracks, _FOR_A_WIDE_SUM[isa]) <= STRAIGHT_OPERATIONS * width:
+    if len(indices) * registers(digits.accumulators, _FOR_A_WIDE_SUM[isa]) <= STRAIGHT_OPERATIONS * width:
         for groups in _groupings(digits, isa, folding, _ROOMS[isa]):
-            walks = tuple(Walk(group, folding) for group in groups)
+            walks = tuple(ProductPass(group, folding) for group in groups)
             yield Dots(digits, walks, UINT32 if dual else None)
             if isa is Isa.BASELINE:
                 yield Dots(digits, walks, INT32)
@@ -108,23 +114,23 @@ def _unrolled(plan: Plan, digits: Digits, isa: Isa, folding: Folding, *, dual: b
             yield Dots(digits, tuple(map(looped, groups)), table)
 
 
-def _batch(plan: Plan, group: Group, legs: int) -> int:
-    """Where a word gathers only a few products, taking them in twos lets the tracks share that word."""
-    largest = max((max(map(abs, track.weights)) for track in group if track.wide), default=1)
+def _batch(plan: WindowPlan, group: Group, legs: int) -> int:
+    """Where a word gathers only a few products, taking them in twos lets the accumulators share that word."""
+    largest = max((max(map(abs, accumulator.weights)) for accumulator in group if accumulator.wide), default=1)
     return 2 if 2 <= INT32.high // (max(1, largest) * legs * max(map(abs, plan.signal.range))) <= 4 else 1
 
 
 def _groupings(digits: Digits, isa: Isa, folding: Folding, rooms: Sequence[int]) -> list[tuple[Group, ...]]:
     """From many passes to few. A second pass is not tried where one leaves registers to spare."""
-    if isa is not Isa.BASELINE and registers(digits.tracks) <= _ROOMS[isa][1]:
-        return [(tuple(digits.tracks),)]
-    if len(digits.tracks) > _MANY_TRACKS:
+    if isa is not Isa.BASELINE and registers(digits.accumulators) <= _ROOMS[isa][1]:
+        return [(tuple(digits.accumulators),)]
+    if len(digits.accumulators) > _MANY_TRACKS:
         rooms = _ROOMS[isa][1:2]
-    return list(dict.fromkeys(passes(digits.tracks, folding, room, _FOR_A_WIDE_SUM[isa]) for room in rooms))
+    return list(dict.fromkeys(passes(digits.accumulators, folding, room, _FOR_A_WIDE_SUM[isa]) for room in rooms))
 
 
 def _units(group: Group, isa: Isa, legs: int) -> int:
     """In a round of a loop."""
     if isa is Isa.BASELINE:
-        return 16 if any(track.wide for track in group) else max(4, 32 // (len(group) + legs))
+        return 16 if any(accumulator.wide for accumulator in group) else max(4, 32 // (len(group) + legs))
     return max(4, 48 // (len(group) + legs))

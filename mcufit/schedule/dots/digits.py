@@ -5,9 +5,10 @@ from math import comb, gcd
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval, span_of
 from mcufit.exact.scale import nearest
 from mcufit.exact.types import INT16, INT32, IntType
-from mcufit.fits.window.plan import Plan, Span, Sum, span_of
+from mcufit.fits.window.plan import Sum, WindowPlan
 from mcufit.fits.window.structure import centred_binomial, level_factors, level_weights
 from mcufit.ir.builder import Terms
 from mcufit.schedule.reader import Reader
@@ -16,33 +17,33 @@ from mcufit.schedule.running.finish import store_sums
 _SHORT = 64  # samples, up to which a few cycles are worth a search
 
 
-class Track(NamedTuple):
+class Accumulator(NamedTuple):
     """One accumulator: start + Σ weights[i] · y[i]."""
 
     name: str
     weights: tuple[int, ...]
     start: int
-    span: Span
+    span: Interval
     wide: bool
 
 
 class Digits(NamedTuple):
-    """Each of the plan's sums as Σ factor · track; or as half of that, if it is among the `doubled`."""
+    """Each of the plan's sums as Σ factor · accumulator; or as half of that, if it is among the `doubled`."""
 
-    sums: tuple[tuple[Sum, tuple[tuple[int, Track], ...]], ...]
+    sums: tuple[tuple[Sum, tuple[tuple[int, Accumulator], ...]], ...]
     doubled: frozenset[str] = frozenset()
 
     @property
-    def tracks(self) -> list[Track]:
-        return list({track.name: track for _, parts in self.sums for _, track in parts}.values())
+    def accumulators(self) -> list[Accumulator]:
+        return list({accumulator.name: accumulator for _, parts in self.sums for _, accumulator in parts}.values())
 
 
-def split(plan: Plan, bits: int) -> Digits:
+def split(plan: WindowPlan, bits: int) -> Digits:
     """Weights as signed digits of that many bits."""
     return Digits(tuple((total, _parts(plan, total, bits)) for total in plan.sums))
 
 
-def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:
+def as_levels(plan: WindowPlan, weight_type: IntType) -> Digits | None:
     """Polynomial sums over the levels of running sums, the first of which needs no weights."""
     if plan.degree is None or comb(plan.length - 1 + plan.degree, plan.degree) > weight_type.high:
         return None
@@ -51,7 +52,7 @@ def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:
     for level in range(plan.degree + 1):
         weights = tuple(level_weights(plan.length, level))
         span = span_of(weights, *plan.signal.range)
-        levels.append(Track(f"level{level}", weights, 0, span, wide and not INT32.holds(*span)))
+        levels.append(Accumulator(f"level{level}", weights, 0, span, wide and not INT32.holds(*span)))
     return Digits(
         tuple(
             (total, tuple(zip(level_factors(total.weights, total.degree or 0), levels, strict=False)))
@@ -60,7 +61,7 @@ def as_levels(plan: Plan, weight_type: IntType) -> Digits | None:
     )
 
 
-def as_centred(plan: Plan) -> Digits | None:
+def as_centred(plan: WindowPlan) -> Digits | None:
     """Polynomial sums over even and odd polynomials with small whole values, if those suit a lane."""
     if plan.degree is None or not len(plan.sums) > 1 or plan.degree >= plan.length:
         return None
@@ -74,10 +75,11 @@ def as_centred(plan: Plan) -> Digits | None:
         basis[degree] = _absorbing(basis[degree], rows, degree)
     wide = any(total.wide for total in plan.sums)
     spans = [span_of(weights, *plan.signal.range) for weights in basis]
-    tracks = [
-        Track(f"moment{k}", basis[k], 0, span, wide and not INT32.holds(*span)) for k, span in enumerate(spans)
+    accumulators = [
+        Accumulator(f"moment{k}", basis[k], 0, span, wide and not INT32.holds(*span))
+        for k, span in enumerate(spans)
     ]
-    parts = (tuple(part for part in zip(row, tracks, strict=True) if part[0]) for row in rows)
+    parts = (tuple(part for part in zip(row, accumulators, strict=True) if part[0]) for row in rows)
     return Digits(tuple(zip(plan.sums, parts, strict=True)), frozenset(doubled))
 
 
@@ -108,18 +110,22 @@ def _absorbing(weights: tuple[int, ...], rows: Sequence[list[int]], degree: int)
 
 
 def gathered(code: Reader, digits: Digits) -> None:
-    """From finished tracks to the plan's sums."""
-    for track in digits.tracks:
-        code.define(track.name, track.span, wide=track.wide)
-    is_plain = not (digits.doubled or any(track.start or track.wide for track in digits.tracks))
+    """From finished accumulators to the plan's sums."""
+    for accumulator in digits.accumulators:
+        code.define(accumulator.name, accumulator.span, wide=accumulator.wide)
+    is_plain = not (
+        digits.doubled or any(accumulator.start or accumulator.wide for accumulator in digits.accumulators)
+    )
     if code.isa is Isa.DSP and is_plain and any(len(parts) > 2 for _, parts in digits.sums):
-        rows: list[Terms] = [[(factor, track.name) for factor, track in parts] for _, parts in digits.sums]
+        rows: list[Terms] = [
+            [(factor, accumulator.name) for factor, accumulator in parts] for _, parts in digits.sums
+        ]
         store_sums(code, rows, {}, thorough=code.plan.length <= _SHORT)
         return
     for total, parts in digits.sums:
-        terms = [(factor, track.name) for factor, track in parts]
+        terms = [(factor, accumulator.name) for factor, accumulator in parts]
         name, shift = f"whole_{total.name}", int(total.name in digits.doubled)
-        start = (total.start << shift) - sum(factor * track.start for factor, track in parts)
+        start = (total.start << shift) - sum(factor * accumulator.start for factor, accumulator in parts)
         value = code.combine(name, terms, start, wide=total.wide)
         if shift:
             twice = 2 * total.span[0], 2 * total.span[1]
@@ -127,20 +133,22 @@ def gathered(code: Reader, digits: Digits) -> None:
         code.store(total, value)
 
 
-def _parts(plan: Plan, total: Sum, bits: int) -> tuple[tuple[int, Track], ...]:
-    limit = (1 << bits - 1) - 1
+def _parts(plan: WindowPlan, total: Sum, bits: int) -> tuple[tuple[int, Accumulator], ...]:
+    limit = (1 << (bits - 1)) - 1
     if max(map(abs, total.weights)) <= limit:
-        return ((1, Track(f"sum_{total.name}", total.weights, total.start, total.span, total.wide)),)
-    parts: list[tuple[int, Track]] = []
+        return ((1, Accumulator(f"sum_{total.name}", total.weights, total.start, total.span, total.wide)),)
+    parts: list[tuple[int, Accumulator]] = []
     rest, place = total.weights, 0
     while any(rest):
         # Symmetric digits, so that opposite weights stay opposite and still fold.
         higher = tuple(nearest(weight, limit + 1) for weight in rest)
         if max(map(abs, rest)) <= limit:
             higher = (0,) * len(rest)
-        digits = tuple(weight - (high << bits - 1) for weight, high in zip(rest, higher, strict=True))
+        digits = tuple(weight - (high << (bits - 1)) for weight, high in zip(rest, higher, strict=True))
         span = span_of(digits, *plan.signal.range)
-        track = Track(f"digit{len(parts)}_{total.name}", digits, 0, span, total.wide and not INT32.holds(*span))
-        parts.append((1 << place, track))
+        accumulator = Accumulator(
+            f"digit{len(parts)}_{total.name}", digits, 0, span, total.wide and not INT32.holds(*span)
+        )
+        parts.append((1 << place, accumulator))
         rest, place = higher, place + bits - 1
     return tuple(parts)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mcufit.exact.interval import fits, plus, times
 from mcufit.exact.types import INT16, UINT16
 from mcufit.fits.window.symmetry import Leg, Signs
-from mcufit.ir.builder import fits, plus, times
 from mcufit.schedule.reader import BACKWARD, FORWARD, Reader
 
 

@@ -6,10 +6,10 @@ Products of narrow enough parts gather in words, and each word moves into the 64
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval, fits_word, plus, times
 from mcufit.exact.types import INT32
-from mcufit.fits.window.plan import Span
-from mcufit.ir.builder import Builder, Value, fits_word, plus, times
-from mcufit.schedule.dots.digits import Track
+from mcufit.ir.builder import Builder, Value
+from mcufit.schedule.dots.digits import Accumulator
 
 _PRODUCT_BITS = 29  # of parts, so that a word gathers at least a few
 _WEIGHT_CUT = 16
@@ -22,19 +22,19 @@ class _Word(NamedTuple):
     It then holds whole products, which wrap, and `span` is of what remains once the twin's are taken away.
     """
 
-    track: Track
+    accumulator: Accumulator
     place: int
     cut: int
-    span: Span | None
+    span: Interval | None
 
 
-def _bits(span: Span | None) -> int:
+def _bits(span: Interval | None) -> int:
     assert span is not None
     return (max(span[1], 0) - min(span[0], 0)).bit_length()
 
 
 class Partials:
-    """Accumulates tracks, from `open` to `close`. Call `settle` before a loop and at the end of its body.
+    """Accumulates accumulators, from `open` to `close`. Call `settle` before a loop and at the end of its body.
 
     On Armv6-M a carry ties a 64-bit sum to two low registers. So a sum is kept, where it can be, as its low word
     and a rough high part: the total of what was added, each with its low bits dropped. The two fix the sum.
@@ -42,35 +42,39 @@ class Partials:
 
     def __init__(self, code: Builder) -> None:
         self._code = code
-        self._tracks: list[Track] = []
+        self._accumulators: list[Accumulator] = []
         self._dropped: dict[str, int] = {}
         self._words: dict[str, _Word] = {}
-        self._weight_spans: dict[str, Span] = {}
+        self._weight_spans: dict[str, Interval] = {}
         self._value_parts: dict[str, list[tuple[int, str]]] = {}
 
-    def open(self, track: Track, start: int) -> None:
-        code, name = self._code, track.name
-        self._tracks.append(track)
-        self._weight_spans[name] = min(track.weights), max(track.weights)
-        dropped = max(map(abs, track.span)).bit_length() - 30
-        if code.isa is Isa.BASELINE and track.wide and _MOST_PARTS * len(track.weights) << dropped < 1 << 31:
+    def open(self, accumulator: Accumulator, start: int) -> None:
+        code, name = self._code, accumulator.name
+        self._accumulators.append(accumulator)
+        self._weight_spans[name] = min(accumulator.weights), max(accumulator.weights)
+        dropped = max(map(abs, accumulator.span)).bit_length() - 30
+        if (
+            code.isa is Isa.BASELINE
+            and accumulator.wide
+            and (_MOST_PARTS * len(accumulator.weights)) << dropped < 1 << 31
+        ):
             self._dropped[name] = dropped
             code.set(f"wrapped_{name}", INT32.wrap(start))
             code.set(f"rough_{name}", start >> dropped)
         elif start:
-            code.set(name, start, wide=track.wide)
+            code.set(name, start, wide=accumulator.wide)
 
-    def add(self, track: Track, weight: int | str, value: str) -> None:
+    def add(self, accumulator: Accumulator, weight: int | str, value: str) -> None:
         code = self._code
-        weights = self._weight_spans[track.name]
+        weights = self._weight_spans[accumulator.name]
         product = times(weights, code.span(value))
         is_plain = weights == (1, 1) and fits_word(times(product, (4, 4)))
-        if not track.wide or (code.isa in (Isa.DSP, None) and not (is_plain and code.isa)):
-            code.add(track.name, code.so_far(track.name), weight, value, wide=track.wide)
+        if not accumulator.wide or (code.isa in (Isa.DSP, None) and not (is_plain and code.isa)):
+            code.add(accumulator.name, code.so_far(accumulator.name), weight, value, wide=accumulator.wide)
         elif fits_word(product) or weight == 1:
-            self._gather(track, 0, 0, weight, value)
+            self._gather(accumulator, 0, 0, weight, value)
         elif code.isa is not Isa.BASELINE:
-            code.add(track.name, code.so_far(track.name), weight, value, wide=True)
+            code.add(accumulator.name, code.so_far(accumulator.name), weight, value, wide=True)
         else:
             weight_bits, value_bits = _bits(weights), _bits(code.span(value))
             cut, values = -(-weight_bits // 2), [(0, value)]
@@ -78,11 +82,11 @@ class Partials:
                 cut = cut if weight_bits > _WEIGHT_CUT + 1 else 0
                 values = self._split_value(value, value_bits, _PRODUCT_BITS - (cut or weight_bits))
             for place, part in values:
-                self._gather(track, place, cut, weight, part)
+                self._gather(accumulator, place, cut, weight, part)
 
-    def release(self, track: Track) -> None:
-        """Free the registers of this track's words."""
-        for word in [word for word, each in self._words.items() if each.track is track]:
+    def release(self, accumulator: Accumulator) -> None:
+        """Free the registers of this accumulator's words."""
+        for word in [word for word, each in self._words.items() if each.accumulator is accumulator]:
             self._flush(word)
 
     def settle(self) -> list[str]:
@@ -91,23 +95,29 @@ class Partials:
             self._flush(word)
         self._value_parts.clear()
         held = []
-        for name, *_, wide in self._tracks:
+        for name, *_, wide in self._accumulators:
             held += [f"wrapped_{name}", f"rough_{name}"] if name in self._dropped else [name]
             if held[-1] not in self._code.spans:
                 self._code.set(name, 0, wide=wide)
         return held
 
     def close(self) -> None:
-        """Make each track hold all that has been added to it."""
+        """Make each accumulator hold all that has been added to it."""
         code = self._code
         self.settle()
-        for track in self._tracks:
-            if dropped := self._dropped.get(track.name):
+        for accumulator in self._accumulators:
+            if dropped := self._dropped.get(accumulator.name):
                 # Each add dropped less than 2**dropped, and all of them less than 2**31.
-                low, rough, lost = f"wrapped_{track.name}", f"rough_{track.name}", 1 << 31
-                code.define(rough, (track.span[0] - lost >> dropped, track.span[1] >> dropped))
+                low, rough, lost = f"wrapped_{accumulator.name}", f"rough_{accumulator.name}", 1 << 31
+                code.define(rough, ((accumulator.span[0] - lost) >> dropped, accumulator.span[1] >> dropped))
                 code.define(code.add(low, low, -1 << dropped, rough), (0, lost - 1))
-                code.add(track.name, code.add(track.name, 0, 1 << dropped, rough, wide=True), 1, low, wide=True)
+                code.add(
+                    accumulator.name,
+                    code.add(accumulator.name, 0, 1 << dropped, rough, wide=True),
+                    1,
+                    low,
+                    wide=True,
+                )
 
     def _split_value(self, value: str, bits: int, most: int) -> list[tuple[int, str]]:
         count = -(-bits // most)
@@ -120,8 +130,8 @@ class Partials:
             self._value_parts[stem] = [(p.shift, self._code.named(f"{stem}_{p.shift}", p)) for p in parts]
         return self._value_parts[stem]
 
-    def _gather(self, track: Track, place: int, cut: int, weight: int | str, value: str) -> None:
-        code, word = self._code, f"bit{place}_{track.name}"
+    def _gather(self, accumulator: Accumulator, place: int, cut: int, weight: int | str, value: str) -> None:
+        code, word = self._code, f"bit{place}_{accumulator.name}"
         twin = f"upper_{word}"
         low = times((0, (1 << cut) - 1) if cut else code.span(weight), code.span(value))
         upper: int | str = 0
@@ -137,26 +147,26 @@ class Partials:
             if before.cut != cut or not (fits_word(plus(before.span, low)) and fits_word(high)):
                 self._flush(word)
         span = plus(self._words[word].span, low) if word in self._words else low
-        self._words[word] = _Word(track, place, cut, span)
+        self._words[word] = _Word(accumulator, place, cut, span)
         code.add(word, code.so_far(word), weight, value)
         if upper:
             code.add(twin, code.so_far(twin), upper, value)
 
     def _flush(self, word: str) -> None:
-        code, (track, place, cut, span) = self._code, self._words.pop(word)
+        code, (accumulator, place, cut, span) = self._code, self._words.pop(word)
         twin = f"upper_{word}"
         parts = [(place, word), (place + cut, twin)] if twin in code.spans else [(place, word)]
-        if track.name in self._dropped:
-            low = f"wrapped_{track.name}"
+        if accumulator.name in self._dropped:
+            low = f"wrapped_{accumulator.name}"
             code.add(low, low, 1 << place, word)
         if twin in code.spans:
             code.add(word, word, -1 << cut, twin)
         code.define(word, span)
         for up, part in parts:
-            if (dropped := self._dropped.get(track.name)) is None:
-                code.add(track.name, code.so_far(track.name), 1 << up, part, wide=True)
+            if (dropped := self._dropped.get(accumulator.name)) is None:
+                code.add(accumulator.name, code.so_far(accumulator.name), 1 << up, part, wide=True)
             else:
-                rough = f"rough_{track.name}"
+                rough = f"rough_{accumulator.name}"
                 value: Value = code.bits(part, dropped - up) if dropped > up else part
                 code.add(rough, rough, 1 << max(0, up - dropped), value)
         code.forget(word, twin)

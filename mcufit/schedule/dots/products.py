@@ -6,48 +6,49 @@ from operator import neg
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval
 from mcufit.exact.types import INT32, UINT32, IntType
-from mcufit.fits.window.plan import Plan, Span
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.fits.window.symmetry import Folding, Segment, Signs, Weights, main_segment, strands
 from mcufit.ir.builder import UnfitError
 from mcufit.ir.ops import Program
-from mcufit.schedule.dots.digits import Digits, Track, gathered
+from mcufit.schedule.dots.digits import Accumulator, Digits, gathered
 from mcufit.schedule.dots.folding import Folder
 from mcufit.schedule.dots.partials import Partials
 from mcufit.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
 
 
-class Walk(NamedTuple):
-    """One pass over the window, for some of the tracks."""
+class ProductPass(NamedTuple):
+    """One pass over the window, for some of the accumulators."""
 
-    tracks: tuple[Track, ...]
+    accumulators: tuple[Accumulator, ...]
     folding: Folding
     step: int = 0  # indices in one round of a loop; 0 for straight-line code
-    batch: int = 1  # indices that a loop folds before it takes them through each track in turn
+    batch: int = 1  # indices that a loop folds before it takes them through each accumulator in turn
 
 
 class Dots(NamedTuple):
     """How to take the dot products."""
 
     digits: Digits
-    walks: tuple[Walk, ...]
+    walks: tuple[ProductPass, ...]
     table: IntType | None = None  # of weights; None puts them in the instructions. uint32 holds two.
     scanned: bool = False  # check the range in a pass of its own, which frees a register
 
 
 class _Use(NamedTuple):
-    """A strand of a track, from some index on."""
+    """A strand of an accumulator, from some index on."""
 
-    track: Track
+    accumulator: Accumulator
     signs: Signs
     weights: Weights
 
 
-_Spanned = Sequence[tuple[_Use, Span]]
+_Spanned = Sequence[tuple[_Use, Interval]]
 """With a span that holds the weights at hand, in every round of a loop."""
 
 
-def dot_products(plan: Plan, isa: Isa | None, choice: Dots) -> Program:
+def dot_products(plan: WindowPlan, isa: Isa | None, choice: Dots) -> Program:
     code = Reader(plan, isa)
     if choice.scanned:
         code.scan()
@@ -63,14 +64,14 @@ def dot_products(plan: Plan, isa: Isa | None, choice: Dots) -> Program:
 
 
 class _Pass:
-    def __init__(self, code: Reader, walk: Walk, table: IntType | None) -> None:
+    def __init__(self, code: Reader, walk: ProductPass, table: IntType | None) -> None:
         self.code, self.walk, self.table = code, walk, table
         self.width = 2 if table is UINT32 else 1
         self.partials = Partials(code)
         self.tabled: list[tuple[_Use, int, bool]] = []  # the latest entries' places, and if they negate a lane
 
     def run(self) -> None:
-        code, (tracks, folding, step, _) = self.code, self.walk
+        code, (accumulators, folding, step, _) = self.code, self.walk
         code.point(FORWARD, 0)
         if self.table:
             code.point(WEIGHTS, len(code.table))
@@ -79,8 +80,8 @@ class _Pass:
         rounds = (len(main.indices) - (code.plan.stride > 1)) // step if step else 0
         if step and rounds < 2:
             raise UnfitError
-        for track in tracks:
-            self.partials.open(track, track.start + self._bias_correction(track, main))
+        for accumulator in accumulators:
+            self.partials.open(accumulator, accumulator.start + self._bias_correction(accumulator, main))
         looped = main._replace(indices=main.indices[: rounds * step])
         if rounds and (code.guarding or self._uses(looped)):
             self._loop(looped, rounds)
@@ -90,15 +91,19 @@ class _Pass:
                 self._straight(segment, 1)
         self.partials.close()
 
-    def _bias_correction(self, track: Track, main: Segment) -> int:
+    def _bias_correction(self, accumulator: Accumulator, main: Segment) -> int:
         """What the samples that are read as signed pairs have lost."""
         if not (self.width == 2 and self.code.lane_bias):
             return 0
         paired = main.indices[: len(main.indices) // 2 * 2]
-        return self.code.lane_bias * sum(track.weights[leg.at(i)] for leg in main.legs for i in paired)
+        return self.code.lane_bias * sum(accumulator.weights[leg.at(i)] for leg in main.legs for i in paired)
 
     def _uses(self, segment: Segment) -> list[_Use]:
-        return [_Use(track, *strand) for track in self.walk.tracks for strand in strands(track.weights, segment)]
+        return [
+            _Use(accumulator, *strand)
+            for accumulator in self.walk.accumulators
+            for strand in strands(accumulator.weights, segment)
+        ]
 
     def _loop(self, segment: Segment, rounds: int) -> None:
         code, step, width, uses = self.code, self.walk.step, self.width, self._uses(segment)
@@ -132,7 +137,7 @@ class _Pass:
             take = self._pair if len(places) == 2 else self._singles
             take(segment, places, [(use, (min(run), max(run))) for use, run in runs if any(run)], looping=False)
 
-    def _is_fixed(self, use: _Use, span: Span) -> bool:
+    def _is_fixed(self, use: _Use, span: Interval) -> bool:
         """Whether weights in this span need no table."""
         if self.width == 2:
             return span == (1, 1) and min(use.signs) >= 0
@@ -150,9 +155,9 @@ class _Pass:
             if is_straight or (looping and not self._is_fixed(use, span)):
                 weights = [self._weight(use, place, span) for place in places]
             for weight, values in zip(weights, folded, strict=True):
-                self.partials.add(use.track, weight, values[use.signs])
+                self.partials.add(use.accumulator, weight, values[use.signs])
             if len(places) > 1 and span != (1, 1):
-                self.partials.release(use.track)
+                self.partials.release(use.accumulator)
 
     def _pair(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
         """The same for two places, in the lanes of a word."""
@@ -160,7 +165,7 @@ class _Pass:
         folder = Folder(code, segment.legs, segment.indices[places.start], paired=True, looping=looping)
         folded = folder.words([use.signs for use, _ in uses])
         for use, (low, high) in uses:
-            name, words = use.track.name, folded[use.signs]
+            name, words = use.accumulator.name, folded[use.signs]
             if self._is_fixed(use, (low, high)):
                 weights = code.ones()
             else:
@@ -171,10 +176,16 @@ class _Pass:
             for word, exchanged, difference in words:
                 base = code.so_far(name) or None
                 code.dual(
-                    name, base, word, weights, wide=use.track.wide, exchanged=exchanged, difference=difference
+                    name,
+                    base,
+                    word,
+                    weights,
+                    wide=use.accumulator.wide,
+                    exchanged=exchanged,
+                    difference=difference,
                 )
 
-    def _weight(self, use: _Use, place: int, span: Span) -> str:
+    def _weight(self, use: _Use, place: int, span: Interval) -> str:
         if not (self.table and self.table.holds(*span)):
             raise UnfitError
         name = self.code.weight(span)

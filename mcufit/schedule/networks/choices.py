@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from mcufit.cores import Isa
 from mcufit.exact.types import INT16, UINT16
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.schedule.networks.factoring import factor_out, share_products
-from mcufit.schedule.networks.network import WORDS, Kind, Network, Node, Terms, both_weights, two_weights
+from mcufit.schedule.networks.network import WORDS, Network, Node, NodeKind, Terms, both_weights, two_weights
 from mcufit.schedule.reader import has_pairs
 
 Rows = tuple[tuple[int, ...], ...]
@@ -15,7 +15,7 @@ _FEW_PRODUCTS = {Isa.BASELINE: 8, Isa.MAINLINE: 12, Isa.DSP: 8}
 _SHORT_CONSTANT = 255  # which Armv6-M makes in one cycle
 
 
-def networks(plan: Plan, isa: Isa) -> Iterator[tuple[str, Network]]:
+def networks(plan: WindowPlan, isa: Isa) -> Iterator[tuple[str, Network]]:
     """Each with a sentence on how it works."""
     rows = tuple(total.weights for total in plan.sums)
     low, high = plan.signal.range
@@ -28,7 +28,7 @@ def networks(plan: Plan, isa: Isa) -> Iterator[tuple[str, Network]]:
     else:
         found["Samples times their weights"] = _over_samples(rows, few)
         words = _over_words(rows, UINT16.high // high, few) if has_pairs(plan) and low >= 0 else Network([])
-        if any(node.kind is Kind.WORD_FOLD for node in words.nodes):
+        if any(node.kind is NodeKind.WORD_FOLD for node in words.nodes):
             found["Samples, folded two at a time, times their weights"] = _unpacked(words, few)
     for method, network in found.items():
         if isa is Isa.BASELINE and (twinned := _with_twins(network)):
@@ -45,16 +45,20 @@ def _factored(network: Network, few: int) -> Network:
 def _from_words(rows: Rows) -> Network:
     """The last sample of an odd number stays single."""
     length = len(rows[0])
-    network = Network([Node(Kind.WORD if k + 1 < length else Kind.SAMPLE, {}, k) for k in range(0, length, 2)])
+    network = Network(
+        [Node(NodeKind.WORD if k + 1 < length else NodeKind.SAMPLE, {}, k) for k in range(0, length, 2)]
+    )
     for row in rows:
         weights = map(two_weights, row[::2], (*row[1::2], 0))
-        network.rows.append(network.add(Kind.TOTAL, {node: each for node, each in enumerate(weights) if each}))
+        network.rows.append(network.add(NodeKind.TOTAL, {node: each for node, each in enumerate(weights) if each}))
     return network
 
 
 def _over_samples(rows: Rows, few: int) -> Network:
-    network = Network([Node(Kind.SAMPLE, {}, index) for index in range(len(rows[0]))])
-    network.rows = [network.add(Kind.TOTAL, {k: weight for k, weight in enumerate(row) if weight}) for row in rows]
+    network = Network([Node(NodeKind.SAMPLE, {}, index) for index in range(len(rows[0]))])
+    network.rows = [
+        network.add(NodeKind.TOTAL, {k: weight for k, weight in enumerate(row) if weight}) for row in rows
+    ]
     return _factored(network, few)
 
 
@@ -64,18 +68,18 @@ def _over_words(rows: Rows, capacity: int, few: int) -> Network:
     factor_out(network, few)
     for terms in network.totals().values() if capacity > 2 else ():
         whole = [
-            node for node, weight in terms.items() if weight == ones and network.nodes[node].kind is Kind.WORD
+            node for node, weight in terms.items() if weight == ones and network.nodes[node].kind is NodeKind.WORD
         ]
         count = -(-len(whole) // capacity)
         for group in (whole[first::count] for first in range(count)):
-            terms[network.add(Kind.WORD_TOTAL, {node: terms.pop(node) // ones for node in group})] = ones
+            terms[network.add(NodeKind.WORD_TOTAL, {node: terms.pop(node) // ones for node in group})] = ones
     return network
 
 
 def _for_duals(rows: Rows, low: int, high: int, few: int) -> Network:
     """Totals of unsigned words go twice as far as a dual multiply can read, and are taken apart instead."""
     network = _over_words(rows, UINT16.high // high if low >= 0 else INT16.high // max(high, -low), few)
-    _unpack(network, (Kind.WORD_TOTAL,) if low >= 0 else ())
+    _unpack(network, (NodeKind.WORD_TOTAL,) if low >= 0 else ())
     return network
 
 
@@ -85,12 +89,12 @@ def _unpacked(words: Network, few: int) -> Network:
     return _factored(network, few)
 
 
-def _unpack(network: Network, kinds: Sequence[Kind]) -> None:
+def _unpack(network: Network, kinds: Sequence[NodeKind]) -> None:
     """The totals take each lane of such words on its own."""
     for terms in network.totals().values():
         for word in [node for node in terms if network.nodes[node].kind in kinds]:
-            low = network.shared(Kind.LOW_LANE, {word: 1})
-            high = network.shared(Kind.HIGH_LANE, {word: 1} | ({low: -1} if _borrows(network, word) else {}))
+            low = network.shared(NodeKind.LOW_LANE, {word: 1})
+            high = network.shared(NodeKind.HIGH_LANE, {word: 1} | ({low: -1} if _borrows(network, word) else {}))
             terms |= {
                 lane: weight
                 for lane, weight in zip((low, high), both_weights(terms.pop(word)), strict=True)
@@ -110,9 +114,9 @@ def _with_twins(original: Network) -> Network | None:
         terms = _through_folds(network, low_terms, high_terms)
         if _twinning_pays([(abs(terms.get(node, 0)), abs(weight)) for node, weight in high_terms.items()]):
             twins = network.add(
-                Kind.TWINS, {node: two_weights(w, high_terms.get(node, 0)) for node, w in terms.items()}
+                NodeKind.TWINS, {node: two_weights(w, high_terms.get(node, 0)) for node, w in terms.items()}
             )
-            for place, kind in ((low, Kind.LOW_TWIN), (high, Kind.HIGH_TWIN)):
+            for place, kind in ((low, NodeKind.LOW_TWIN), (high, NodeKind.HIGH_TWIN)):
                 network.nodes[place] = network.nodes[place]._replace(terms={network.add(kind, {twins: 1}): 1})
     return network if len(network.nodes) > len(original.nodes) else None
 
@@ -126,7 +130,7 @@ def _through_folds(network: Network, terms: Terms, others: Terms) -> Terms:
     """The same total, taking in each fold that the other has: a·x + b·y = a·(x + f·y) + (b - a·f)·y."""
     terms = dict(terms)
     for node in sorted(others.keys() - terms.keys()):
-        if network.nodes[node].kind is Kind.FOLD:
+        if network.nodes[node].kind is NodeKind.FOLD:
             (first, _), (second, factor) = network.nodes[node].terms.items()
             if first in terms and second in terms:
                 terms[node] = terms.pop(first)

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import combinations, product
 
 from mcufit.ir.builder import is_power_of_two
-from mcufit.schedule.networks.network import Kind, Network, Terms, two_weights
+from mcufit.schedule.networks.network import Network, NodeKind, Terms, two_weights
 
 _ONES = two_weights(1, 1)
 
@@ -88,7 +88,7 @@ def share_products(network: Network) -> None:
         shared = {
             node: weight for node, weight in totals[first].items() if totals[second].get(node) == sign * weight
         }
-        part = network.add(Kind.TOTAL, shared)
+        part = network.add(NodeKind.TOTAL, shared)
         for terms, factor in ((totals[first], 1), (totals[second], sign)):
             for node in shared:
                 del terms[node]

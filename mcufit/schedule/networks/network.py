@@ -12,7 +12,7 @@ Terms = dict[int, int]
 _SECOND = 1 << 64
 
 
-class Kind(Enum):
+class NodeKind(Enum):
     SAMPLE = auto()
     FOLD = auto()  # its first source, plus a shift of the second
     TOTAL = auto()  # any number of terms, taken in any order; those on words have two weights
@@ -26,11 +26,11 @@ class Kind(Enum):
     HIGH_TWIN = auto()
 
 
-WORDS = Kind.WORD, Kind.WORD_FOLD, Kind.WORD_TOTAL
+WORDS = NodeKind.WORD, NodeKind.WORD_FOLD, NodeKind.WORD_TOTAL
 
 
 class Node(NamedTuple):
-    kind: Kind
+    kind: NodeKind
     terms: Terms
     oldest: int  # the first sample that it depends on
 
@@ -53,11 +53,11 @@ class Network:
         self.rows = list(rows)
         self._known: dict[tuple[object, ...], int] = {}
 
-    def add(self, kind: Kind, terms: Terms) -> int:
+    def add(self, kind: NodeKind, terms: Terms) -> int:
         self.nodes.append(Node(kind, terms, min((self.nodes[source].oldest for source in terms), default=0)))
         return len(self.nodes) - 1
 
-    def shared(self, kind: Kind, terms: Terms) -> int:
+    def shared(self, kind: NodeKind, terms: Terms) -> int:
         """Such a node, made once."""
         key = kind, *terms.items()
         if key not in self._known:
@@ -68,7 +68,7 @@ class Network:
         return self.nodes[node].kind in WORDS
 
     def totals(self) -> dict[int, Terms]:
-        return {place: node.terms for place, node in enumerate(self.nodes) if node.kind is Kind.TOTAL}
+        return {place: node.terms for place, node in enumerate(self.nodes) if node.kind is NodeKind.TOTAL}
 
     def used(self) -> list[int]:
         """The nodes that the rows need."""
@@ -82,6 +82,8 @@ class Network:
         """terms += weight · (first + factor · second), through a fold."""
         if abs(factor) == 1 and second < first:
             weight, first, second = weight * factor, second, first
-        node = self.shared(Kind.WORD_FOLD if self.is_word(first) else Kind.FOLD, {first: 1, second: factor})
+        node = self.shared(
+            NodeKind.WORD_FOLD if self.is_word(first) else NodeKind.FOLD, {first: 1, second: factor}
+        )
         if weight := weight + terms.pop(node, 0):
             terms[node] = weight

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mcufit.schedule.networks.network import WORDS, Kind, Network
+from mcufit.schedule.networks.network import WORDS, Network, NodeKind
 
-_GROWING = Kind.TOTAL, Kind.WORD_TOTAL, Kind.TWINS
+_GROWING = NodeKind.TOTAL, NodeKind.WORD_TOTAL, NodeKind.TWINS
 """These take one term at a time."""
 
 
-class Step(NamedTuple):
+class NodeStep(NamedTuple):
     """Makes a node, or adds one term to a growing one."""
 
     node: int
@@ -17,18 +17,18 @@ class Step(NamedTuple):
     completes: bool = True
 
 
-def orders_of(network: Network) -> list[tuple[Step, ...]]:
+def orders_of(network: Network) -> list[tuple[NodeStep, ...]]:
     """Those worth pricing."""
     orders = [_steps(network, eager=False, newer_first=False)]
     nodes = [network.nodes[node] for node in network.used()]
     opened = {source for node in nodes if node.kind not in WORDS for source in node.terms}
     # Where words are only folded and totalled, they take fewest registers once that is done.
-    if any(network.nodes[source].kind in (Kind.SAMPLE, Kind.WORD) for source in opened):
+    if any(network.nodes[source].kind in (NodeKind.SAMPLE, NodeKind.WORD) for source in opened):
         orders[:0] = (_steps(network, eager=True, newer_first=newer_first) for newer_first in (False, True))
     return list(dict.fromkeys(orders))
 
 
-def _steps(network: Network, *, eager: bool, newer_first: bool) -> tuple[Step, ...]:
+def _steps(network: Network, *, eager: bool, newer_first: bool) -> tuple[NodeStep, ...]:
     """Each row in turn, depth first; and in between, every step that needs no further register.
 
     With `eager`, a total takes each term as soon as it can, so that samples are used up as they come.
@@ -50,7 +50,7 @@ def _steps(network: Network, *, eager: bool, newer_first: bool) -> tuple[Step, .
 class _Orderer:
     def __init__(self, network: Network, eager: bool, newer_first: bool) -> None:
         self.nodes, self.eager = network.nodes, eager
-        self.steps: list[Step] = []
+        self.steps: list[NodeStep] = []
         used = network.used()
         self.needs = {node: sorted(self.nodes[node].terms, key=lambda s: self.nodes[s].oldest) for node in used}
         for node in used if newer_first else ():
@@ -67,12 +67,14 @@ class _Orderer:
 
     def size(self, node: int) -> int:
         return sum(
-            self.size(source) if self.nodes[source].kind is Kind.TOTAL else 1 for source in self.needs[node]
+            self.size(source) if self.nodes[source].kind is NodeKind.TOTAL else 1 for source in self.needs[node]
         )
 
     def first_folds(self) -> list[int]:
-        folds = [node for node in self.needs if self.nodes[node].kind is Kind.WORD_FOLD]
-        return [node for node in folds if all(self.nodes[source].kind is Kind.WORD for source in self.needs[node])]
+        folds = [node for node in self.needs if self.nodes[node].kind is NodeKind.WORD_FOLD]
+        return [
+            node for node in folds if all(self.nodes[source].kind is NodeKind.WORD for source in self.needs[node])
+        ]
 
     def demand(self, node: int) -> None:
         while node not in self.made:
@@ -113,7 +115,7 @@ class _Orderer:
         growing = self.nodes[node].kind in _GROWING and sources
         if growing and abs(self.nodes[node].terms[sources[0]]) > 1:
             self.constant = abs(self.nodes[node].terms[sources[0]])
-        self.steps.append(Step(node, sources[0] if growing else None, not self.needs[node]))
+        self.steps.append(NodeStep(node, sources[0] if growing else None, not self.needs[node]))
         self.started.add(node)
         if not self.needs[node]:
             self.made.add(node)

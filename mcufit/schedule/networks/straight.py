@@ -7,48 +7,53 @@ from itertools import product
 
 from mcufit.cores import Isa
 from mcufit.exact.types import UINT32
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.builder import UnfitError, Value
 from mcufit.ir.ops import Program
 from mcufit.schedule.networks.choices import networks
-from mcufit.schedule.networks.network import Kind, Network, both_weights
-from mcufit.schedule.networks.ordering import Step, orders_of
+from mcufit.schedule.networks.network import Network, NodeKind, both_weights
+from mcufit.schedule.networks.ordering import NodeStep, orders_of
 from mcufit.schedule.reader import FORWARD, WEIGHTS, Reader, is_worth_scanning, lanes_word
 from mcufit.schedule.tuning.constants import with_shared_constants
 from mcufit.schedule.tuning.triples import with_triples
 
-_LANES = {Kind.LOW_LANE: "low", Kind.HIGH_LANE: "high"}
-_STEMS = {Kind.TOTAL: "part", Kind.WORD_TOTAL: "lanes", Kind.TWINS: "twins", Kind.LOW_TWIN: "low_twin"}
+_LANES = {NodeKind.LOW_LANE: "low", NodeKind.HIGH_LANE: "high"}
+_STEMS = {
+    NodeKind.TOTAL: "part",
+    NodeKind.WORD_TOTAL: "lanes",
+    NodeKind.TWINS: "twins",
+    NodeKind.LOW_TWIN: "low_twin",
+}
 
 
-def straight_programs(plan: Plan, isa: Isa) -> Iterator[Program]:
+def straight_programs(plan: WindowPlan, isa: Isa) -> Iterator[Program]:
     scans = (False, True) if is_worth_scanning(plan, isa) else (False,)
     for method, network in networks(plan, isa):
         for steps, scanned in product(orders_of(network), scans):
             with suppress(UnfitError):
                 program = with_shared_constants(
-                    _Writer(plan, isa, network).write(steps, method, scanned=scanned), isa
+                    _NetworkBuilder(plan, isa, network).write(steps, method, scanned=scanned), isa
                 )
                 yield with_triples(program) if isa is Isa.DSP else program
 
 
-class _Writer:
-    def __init__(self, plan: Plan, isa: Isa, network: Network) -> None:
+class _NetworkBuilder:
+    def __init__(self, plan: WindowPlan, isa: Isa, network: Network) -> None:
         self.code, self.plan, self.network = Reader(plan, isa), plan, network
         self.sums = dict(zip(network.rows, plan.sums, strict=True))
         self.values: dict[int, Value] = {}
         self.negated: set[int] = set()  # totals whose one term so far is still to be subtracted
         self.numbers: dict[str, dict[int, int]] = defaultdict(dict)
 
-    def write(self, steps: tuple[Step, ...], method: str, *, scanned: bool) -> Program:
+    def write(self, steps: tuple[NodeStep, ...], method: str, *, scanned: bool) -> Program:
         code, nodes = self.code, self.network.nodes
         if scanned:
             code.scan()
         code.point(FORWARD, 0)
-        loads = [step.node for step in steps if nodes[step.node].kind in (Kind.SAMPLE, Kind.WORD)]
+        loads = [step.node for step in steps if nodes[step.node].kind in (NodeKind.SAMPLE, NodeKind.WORD)]
         for node, (kind, _, _) in enumerate(nodes) if code.guarding else ():
-            if kind in (Kind.SAMPLE, Kind.WORD) and node not in loads:  # only its range matters
-                self._value(Step(node))
+            if kind in (NodeKind.SAMPLE, NodeKind.WORD) and node not in loads:  # only its range matters
+                self._value(NodeStep(node))
         finished: list[int] = []
         for step in steps:
             self.values[step.node] = self._value(step)
@@ -71,40 +76,40 @@ class _Writer:
         numbers = self.numbers[_STEMS.get(kind, "fold")]
         return f"{_STEMS.get(kind, 'fold')}{numbers.setdefault(node, len(numbers))}"
 
-    def _value(self, step: Step) -> Value:
+    def _value(self, step: NodeStep) -> Value:
         code, (kind, terms, oldest) = self.code, self.network.nodes[step.node]
-        name = "" if kind in (Kind.SAMPLE, Kind.WORD) else self._name(step.node)
+        name = "" if kind in (NodeKind.SAMPLE, NodeKind.WORD) else self._name(step.node)
         if step.source is not None:
             return self._grown(step.node, name, step.source)
         sources = [self.values[source] for source in terms]
         match kind:
-            case Kind.SAMPLE:
+            case NodeKind.SAMPLE:
                 return code.sample(oldest)
-            case Kind.WORD:
+            case NodeKind.WORD:
                 return code.pair(oldest)
-            case Kind.FOLD:
+            case NodeKind.FOLD:
                 return code.add(name, sources[0], [*terms.values()][1], sources[1])
-            case Kind.WORD_FOLD:
+            case NodeKind.WORD_FOLD:
                 return code.packed(name, *map(str, sources), subtract=-1 in terms.values(), borrowing=True)
-            case Kind.LOW_LANE:
+            case NodeKind.LOW_LANE:
                 return code.named(name, code.lane(str(sources[0]), high=False))
-            case Kind.HIGH_LANE:
+            case NodeKind.HIGH_LANE:
                 lane = code.lane(
                     code.repaid(name, *map(str, sources)) if sources[1:] else str(sources[0]), high=True
                 )
                 return code.named(name, lane) if code.isa is Isa.BASELINE else lane
-            case Kind.LOW_TWIN:
+            case NodeKind.LOW_TWIN:
                 return code.add(name, sources[0], -(1 << 16), f"{sources[0]}_high")
-            case Kind.HIGH_TWIN:
+            case NodeKind.HIGH_TWIN:
                 return f"{sources[0]}_high"
         return code.set(name, self.sums[step.node].start)
 
     def _grown(self, node: int, name: str, source: int) -> Value:
         code, (kind, terms, _) = self.code, self.network.nodes[node]
         factor, value, so_far = terms[source], self.values[source], self.values.get(node)
-        if kind is Kind.WORD_TOTAL:
+        if kind is NodeKind.WORD_TOTAL:
             return code.packed(name, str(so_far), str(value)) if so_far else value
-        if kind is Kind.TWINS:
+        if kind is NodeKind.TWINS:
             return self._twins(name, *both_weights(factor), value)
         start = self.sums[node].start if node in self.sums else 0
         if so_far and node in self.negated:

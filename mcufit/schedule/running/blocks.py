@@ -5,8 +5,9 @@ A short block goes first, where it is the same as a full one that starts with ze
 
 from collections.abc import Sequence
 
+from mcufit.exact.interval import Interval
 from mcufit.exact.types import INT32, UINT32
-from mcufit.fits.window.plan import Span, Sum
+from mcufit.fits.window.plan import Sum
 from mcufit.ir.builder import Terms, UnfitError
 from mcufit.schedule.reader import WEIGHTS, Reader
 from mcufit.schedule.running.levels import Climber, Levels, climbed, declared, factors, weight
@@ -23,7 +24,7 @@ class Summed:
     def __init__(self, code: Reader, stops: range, lags: Sequence[int]) -> None:
         self.code, self.stops, self.lags = code, stops, lags
         self.names = [[f"blocks{level}_{k}" for k in range(len(lags) - level)] for level in range(len(lags))]
-        self.carried: dict[str, Span | None] = {}
+        self.carried: dict[str, Interval | None] = {}
         for level, names in enumerate(self.names):
             span = climbed(code.plan.signal.range, stops.step - lags[level], level)
             self.carried |= declared(code, names, span, [len(stops)] * len(names), level)
@@ -67,10 +68,10 @@ class Weighed:
                 code.wide.add(f"weighed_{total.name}")
             for level, column in enumerate(_columns(total.weights, stops, lags[: (total.degree or 0) + 1])):
                 lows = [INT32.wrap(factor) for factor in column]
-                highs = [INT32.wrap(factor - INT32.wrap(factor) >> 32) * total.wide for factor in column]
+                highs = [INT32.wrap((factor - INT32.wrap(factor)) >> 32) * total.wide for factor in column]
                 halves = (f"weighed_{total.name}", level, lows), (f"high_{total.name}", level, highs)
                 self.columns += [half for half in halves if any(half[2])]
-        self.carried: dict[str, Span | None] = {name: None for name, _, _ in self.columns}
+        self.carried: dict[str, Interval | None] = {name: None for name, _, _ in self.columns}
         self.entries = len(self.columns)
         code.point(WEIGHTS, 0)
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import fits_word
 from mcufit.exact.types import INT16, INT32, UINT16
-from mcufit.fits.window.plan import Plan
-from mcufit.ir.builder import UnfitError, fits_word
+from mcufit.fits.window.plan import WindowPlan
+from mcufit.ir.builder import UnfitError
 from mcufit.ir.ops import Program
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, round_length
 from mcufit.schedule.running.estimate import widest_spacing
@@ -23,7 +24,7 @@ _SMALL_STRAIGHT_OPERATIONS = 64
 _WORTH_TWOS = 32  # samples
 
 
-def running_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
+def running_programs(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Program]:
     if plan.degree is None:
         return
     for choice in dict.fromkeys(_Choices(plan, plan.degree, isa, optimize)):
@@ -34,7 +35,7 @@ def running_programs(plan: Plan, isa: Isa, optimize: str) -> Iterator[Program]:
 
 
 class _Choices:
-    def __init__(self, plan: Plan, degree: int, isa: Isa, optimize: str) -> None:
+    def __init__(self, plan: WindowPlan, degree: int, isa: Isa, optimize: str) -> None:
         self.plan, self.degree, self.isa, self.small = plan, degree, isa, optimize == "size"
         self.wide = any(total.wide for total in plan.sums)
         self.straight = plan.length * (degree + 1) <= (
@@ -111,7 +112,7 @@ class _Choices:
         tops = [climbed(self.plan.signal.range, size - lag, self.degree) for size in sizes]
         least = max(unit, 2 * levels)
         if (most := min(sum(map(fits_word, tops)), length // levels)) >= least:
-            power = max(unit, (1 << most.bit_length() - 1) // unit * unit)
+            power = max(unit, (1 << (most.bit_length() - 1)) // unit * unit)
             yield from ((size, False) for size in sorted({round_length(length, most, unit), power}))
         if self.degree > 1 and (most := sum(INT32.holds(*top) for top in tops)) >= least:
             yield most - most % unit, True

@@ -8,9 +8,9 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval, fits_word, plus, span_of, times
 from mcufit.exact.types import INT32
-from mcufit.fits.window.plan import Span, span_of
-from mcufit.ir.builder import Builder, Terms, Value, fits_word, plus, times
+from mcufit.ir.builder import Builder, Terms, Value
 from mcufit.schedule.running.levels import climbed, started
 
 ESTIMATE = "estimate"
@@ -19,7 +19,7 @@ ESTIMATE = "estimate"
 class Estimate(NamedTuple):
     """Of that level, which stops at `end`, from the level below at every `spacing` samples: an even number."""
 
-    samples: Span
+    samples: Interval
     level: int
     end: int
     spacing: int
@@ -35,18 +35,18 @@ class Estimate(NamedTuple):
         low, high = climbed(self.samples, self.end + self.spacing, self.level)
         return max(1, max(-low, high).bit_length() - 30)
 
-    def unshifted(self, count: int) -> Span:
+    def unshifted(self, count: int) -> Interval:
         """The span of what it has taken up to that count, had none of it been shifted."""
         spans = [climbed(self.samples, each, self.level - 1) for each in self.counts if each <= count]
         return sum(low for low, _ in spans), sum(high for _, high in spans)
 
     @property
-    def span(self) -> Span:
+    def span(self) -> Interval:
         low, high = self.unshifted(self.end)
         return (low >> self.shift) - len(self.counts), high >> self.shift
 
     @property
-    def miss(self) -> Span | None:
+    def miss(self) -> Interval | None:
         """The span of the level less spacing · estimate · 2**shift."""
         counts = self.counts
         weights = [1 - self.spacing * (count in counts) for count in range(self.end, 0, -1)]
@@ -73,7 +73,7 @@ class Estimate(NamedTuple):
         return {top: [(factor, estimate), (1, code.define(code.add("miss", top, -factor, estimate), self.miss))]}
 
 
-def widest_spacing(samples: Span, level: int, length: int, most: int) -> int:
+def widest_spacing(samples: Interval, level: int, length: int, most: int) -> int:
     """The largest spacing, up to `most`, at which the estimate is close enough. Zero if there is none."""
     for spacing in range(most - most % 2, 0, -2):
         misses = (Estimate(samples, level, end, spacing).miss for end in range(length - level, length + 1))

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import Interval, fits, fits_word, plus, times
 from mcufit.exact.types import INT32, UINT32
-from mcufit.fits.window.plan import Span, Sum
-from mcufit.ir.builder import Terms, Value, fits, fits_word, is_power_of_two, plus, times
+from mcufit.fits.window.plan import Sum
+from mcufit.ir.builder import Terms, Value, is_power_of_two
 from mcufit.schedule.reader import Reader
 from mcufit.schedule.running.rewriting import Combination, rewritten
 
@@ -88,7 +89,7 @@ class _WideSums:
     def sum(self, total: Sum, row: Terms) -> Value:
         code, name, shift = self.code, f"sum_{total.name}", self.shift
         exact = [(factor * share, part) for factor, value in row for share, part in self._parts(value)]
-        dropped: Span | None = (total.start, total.start)
+        dropped: Interval | None = (total.start, total.start)
         for factor, value in row:
             most = len(self._parts(value)) * ((1 << shift) - 1)
             dropped = plus(dropped, times((factor, factor), (0, most)))

@@ -4,8 +4,8 @@ Level 0 is packed in `lanes` for a chunk of words, and level 1 takes every secon
 values in between are less than that by a word each, and those words are `gathered` in lanes of their own.
 """
 
+from mcufit.exact.interval import fits, plus
 from mcufit.exact.types import INT16
-from mcufit.ir.builder import fits, plus
 from mcufit.schedule.reader import Reader
 from mcufit.schedule.running.lanes import LaneLevels
 from mcufit.schedule.running.levels import climbed, in_rounds, started

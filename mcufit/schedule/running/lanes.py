@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mcufit.cores import Isa
+from mcufit.exact.interval import fits, plus
 from mcufit.exact.types import UINT16
-from mcufit.ir.builder import Terms, UnfitError, Value, fits, is_power_of_two, plus
+from mcufit.ir.builder import Terms, UnfitError, Value, is_power_of_two
 from mcufit.schedule.reader import Reader
 from mcufit.schedule.running.levels import in_rounds, rounds_in, started
 

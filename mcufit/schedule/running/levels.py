@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import comb
 from typing import NamedTuple
 
-from mcufit.fits.window.plan import Span, Sum
+from mcufit.exact.interval import Interval, fits_word
+from mcufit.fits.window.plan import Sum
 from mcufit.fits.window.structure import level_factors
-from mcufit.ir.builder import Builder, Terms, Value, fits_word
+from mcufit.ir.builder import Builder, Terms, Value
 from mcufit.schedule.reader import FORWARD, WEIGHTS, Reader
 
 
@@ -39,15 +40,15 @@ def factors(weights: Sequence[int], ends: Sequence[int]) -> list[int]:
     return found[::-1]
 
 
-def climbed(span: Span, steps: int, level: int) -> Span:
+def climbed(span: Interval, steps: int, level: int) -> Interval:
     """A level's span after that many steps, or fewer, of a value in `span`."""
     count = comb(max(0, steps + level), level + 1)
     return min(0, span[0] * count), max(0, span[1] * count)
 
 
 def declared(
-    code: Reader, names: Sequence[str], span: Span, ends: Sequence[int], lowest: int = 0
-) -> dict[str, Span | None]:
+    code: Reader, names: Sequence[str], span: Interval, ends: Sequence[int], lowest: int = 0
+) -> dict[str, Interval | None]:
     """The spans of levels over values in `span`, the first of which has weights of degree `lowest`.
 
     A narrow sum needs its levels only modulo 2**32. A wide one needs them whole, and they may take 64 bits.
@@ -66,7 +67,7 @@ class Climber:
     """
 
     def __init__(
-        self, code: Builder, names: Sequence[str], spans: Mapping[str, Span | None], *, in_twos: bool = False
+        self, code: Builder, names: Sequence[str], spans: Mapping[str, Interval | None], *, in_twos: bool = False
     ) -> None:
         """`spans` hold at every step, for the levels that have them."""
         self.code, self.names, self.spans = code, names, spans
@@ -129,7 +130,7 @@ def in_rounds(
     indices: range,
     step: int,
     run: Callable[[range], None],
-    carried: Mapping[str, Span | None],
+    carried: Mapping[str, Interval | None],
     entries: int = 0,
 ) -> None:
     """Run over these samples in a loop, and then over what is left. A round reads `entries` of the table."""

@@ -11,19 +11,19 @@ from math import comb
 
 from mcufit.cores import Isa
 from mcufit.exact.types import INT16, UINT16
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.builder import Terms, UnfitError, Value
 from mcufit.schedule.reader import Reader
 from mcufit.schedule.running.lanes import LaneLevels, both_lanes
 from mcufit.schedule.running.levels import Climber, factors, in_rounds, weight
 
 
-def is_dual(plan: Plan, isa: Isa | None) -> bool:
+def is_dual(plan: WindowPlan, isa: Isa | None) -> bool:
     """Whether one instruction can add both lanes of a pair."""
     return isa is Isa.DSP and INT16.holds(*plan.signal.range)
 
 
-def lane_capacity(plan: Plan, isa: Isa | None) -> int:
+def lane_capacity(plan: WindowPlan, isa: Isa | None) -> int:
     """How many words the two lanes of one word can sum."""
     low, high = plan.signal.range
     if is_dual(plan, isa):

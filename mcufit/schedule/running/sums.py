@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.exact.types import INT32
-from mcufit.fits.window.plan import Plan
+from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.builder import Terms, UnfitError, Value
 from mcufit.ir.ops import Program
 from mcufit.schedule.reader import FORWARD, Reader
@@ -59,12 +59,12 @@ class Running(NamedTuple):
         return f"Running sums {self.packing.value}{packed}{blocks}{estimated}."
 
 
-def running_sums(plan: Plan, isa: Isa | None, choice: Running) -> Program:
+def running_sums(plan: WindowPlan, isa: Isa | None, choice: Running) -> Program:
     return _Running(plan, isa, choice).build()
 
 
 class _Running:
-    def __init__(self, plan: Plan, isa: Isa | None, choice: Running) -> None:
+    def __init__(self, plan: WindowPlan, isa: Isa | None, choice: Running) -> None:
         assert plan.degree is not None
         self.code = Reader(plan, isa)
         self.plan, self.choice, self.degree = plan, choice, plan.degree

@@ -6,7 +6,7 @@ from itertools import count
 from mcufit.cores import Isa
 from mcufit.exact.types import INT32, UINT32
 from mcufit.ir.builder import is_power_of_two
-from mcufit.ir.ops import Add, Form, Load, Op, Operand, Program, Set
+from mcufit.ir.ops import Add, Load, Loaded, Op, Operand, Program, Set
 
 # How many operations a constant may wait in its register.
 _PATIENCE = {Isa.BASELINE: 8, Isa.MAINLINE: 24, Isa.DSP: 24}
@@ -18,7 +18,7 @@ def with_literals(program: Program) -> Program:
     numbers = count()
 
     def loaded(value: int) -> str:
-        ops.append(Load(name := f"constant{next(numbers)}", "", INT32.wrap(value), Form.LITERAL))
+        ops.append(Load(name := f"constant{next(numbers)}", "", INT32.wrap(value), Loaded.LITERAL))
         return name
 
     for op in program.ops:

@@ -8,19 +8,19 @@ from mcufit.exact.types import INT16, INT32, UINT32
 from mcufit.ir.builder import is_power_of_two
 from mcufit.ir.ops import (
     Add,
-    Burst,
     Dual,
     Fetch,
-    Form,
-    Guard,
     Limit,
     Load,
+    Loaded,
+    LoadMultiple,
     Loop,
     Note,
     Op,
     Operand,
     Point,
     Program,
+    RangeCheck,
     Set,
     Store,
     Swap,
@@ -182,12 +182,12 @@ class _Pricer(_Arithmetic):
                 return self.add(op)
             case Load():
                 return self._load(op, after_load)
-            case Burst():
+            case LoadMultiple():
                 steps = sum(
                     bool(add.base) + (add.factor != 1 or add.source != Operand(add.source.name)) for add in op.adds
                 )
                 return 1 + len(op.targets) + steps, 1 + steps
-            case Guard():
+            case RangeCheck():
                 return op.steps, op.steps
             case Set():
                 return self._constant(op.value)
@@ -204,14 +204,14 @@ class _Pricer(_Arithmetic):
         return 1, 1
 
     def _load(self, op: Load, after_load: bool) -> tuple[float, float]:
-        is_word = op.form is Form.PAIR or (
-            not self.short_weights if op.form is Form.WEIGHT else self.signal.c_type.bits == 32
+        is_word = op.form is Loaded.PAIR or (
+            not self.short_weights if op.form is Loaded.WEIGHT else self.signal.c_type.bits == 32
         )
         if self.thumb1 and self.grouped and is_word:
             return 1.2, 0.2
         if not self.thumb1:
-            return (1 if after_load or self.grouped else 2) + (op.form is Form.PAIR and op.offset % 2), 0.8
+            return (1 if after_load or self.grouped else 2) + (op.form is Loaded.PAIR and op.offset % 2), 0.8
         c_type = self.signal.c_type
-        short_signed = self.short_weights if op.form is Form.WEIGHT else c_type.signed and c_type.bits < 32
-        index = 3 if not 0 <= op.offset < 32 else short_signed and op.form is not Form.PAIR
+        short_signed = self.short_weights if op.form is Loaded.WEIGHT else c_type.signed and c_type.bits < 32
+        index = 3 if not 0 <= op.offset < 32 else short_signed and op.form is not Loaded.PAIR
         return 2 + index, 1 + index

@@ -7,14 +7,14 @@ from mcufit.cores import Isa
 from mcufit.ir.ops import (
     WORDS,
     Add,
-    Burst,
     Dual,
-    Form,
-    Guard,
     Load,
+    Loaded,
+    LoadMultiple,
     Loop,
     Op,
     Program,
+    RangeCheck,
     Set,
     effects,
     flattened,
@@ -38,9 +38,9 @@ def _busy(program: Program) -> set[str]:
     busy: set[str] = set()
     for body in (program.ops, *(op.body for op in program.ops if type(op) is Loop)):
         writes = Counter(op.target for op in body if type(op) is Add)
-        reads = (op for op in body if type(op) is Load or type(op) is Burst)
-        samples = (op for op in reads if op.form in (Form.SAMPLE, Form.PAIR) and op.cursor != WORDS)
-        loads = sum(len(op.targets) if type(op) is Burst else 1 for op in samples)
+        reads = (op for op in body if type(op) is Load or type(op) is LoadMultiple)
+        samples = (op for op in reads if op.form in (Loaded.SAMPLE, Loaded.PAIR) and op.cursor != WORDS)
+        loads = sum(len(op.targets) if type(op) is LoadMultiple else 1 for op in samples)
         if body is not program.ops or not any(type(op) is Loop for op in body):
             busy |= {name for name, count in writes.items() if 6 * count >= loads}
     return busy
@@ -99,8 +99,8 @@ class Pressure:
             for name in read:
                 next_read[name] = place
             scratch = type(op) is Add and type(op.factor) is int and abs(op.factor).bit_count() > 1
-            scratch |= type(op) is Guard and op.steps > 1
+            scratch |= type(op) is RangeCheck and op.steps > 1
             behind, before = before, in_use(place)
-            counts[place] = before + (len(op.targets) if type(op) is Burst else scratch)
+            counts[place] = before + (len(op.targets) if type(op) is LoadMultiple else scratch)
             afterwards[place] += behind
         return list(map(max, counts, afterwards)), next_read

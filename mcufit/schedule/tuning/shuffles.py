@@ -16,13 +16,13 @@ from mcufit.ir.builder import is_power_of_two
 from mcufit.ir.ops import (
     END,
     Add,
-    Burst,
-    Guard,
     Load,
+    LoadMultiple,
     Loop,
     Op,
     Operand,
     Program,
+    RangeCheck,
     Set,
     Store,
     effects,
@@ -72,7 +72,9 @@ def shuffles(program: Program) -> Shuffles:
     cycles += _strain(program, lives, scratch, cold)
     if evicted:  # the registers that a long LDM ties down are then missed
         cycles += sum(
-            times for op, times in _executed(program) if type(op) is Burst and op.targets[2:] and not op.adds
+            times
+            for op, times in _executed(program)
+            if type(op) is LoadMultiple and op.targets[2:] and not op.adds
         )
     crowded = bool(evicted[2:]) and any(type(op) is Loop for op in program.ops)
     return Shuffles(cycles, sum(life.words * life.instructions for life in evicted), cold, crowded)
@@ -97,13 +99,13 @@ def _cold_sums(program: Program) -> tuple[str, ...]:
     adds: Counter[str] = Counter()
     reads: Counter[str] = Counter()
     loads = 0
-    pinned = {name for op in flattened(program.ops) if type(op) is Burst for name in effects(op)[0]}
+    pinned = {name for op in flattened(program.ops) if type(op) is LoadMultiple for name in effects(op)[0]}
     for op, times in _executed(program):
         if type(op) is Add:
             adds[op.target] += times * (_accumulates(op) and op.target not in pinned)
             reads[op.source.name] += times
         else:
-            loads += times * (len(op.targets) if type(op) is Burst else type(op) is Load)
+            loads += times * (len(op.targets) if type(op) is LoadMultiple else type(op) is Load)
     return tuple(name for name, count in adds.most_common() if count >= _COLD_ADDS and 2 * reads[name] < loads)
 
 
@@ -173,7 +175,7 @@ def _lives(program: Program, cold: Container[str]) -> tuple[list[_Life], list[in
 
     def visit(op: Op, times: int) -> None:
         written, read = effects(op)
-        written += (op.cursor,) if type(op) is Burst else ()
+        written += (op.cursor,) if type(op) is LoadMultiple else ()
         read += (_RESULT,) if type(op) is Store else ()
         anywhere: tuple[str, ...] = ()
         if _accumulates(op) and op.target in cold:
@@ -210,7 +212,7 @@ def _scratch(op: Op) -> int:
         return int(
             multiplies or bool(op.base and (op.factor not in (1, -1) or op.source.shift or op.source.width))
         )
-    if type(op) is Burst and op.adds:
+    if type(op) is LoadMultiple and op.adds:
         sums_read = len(set(effects(op)[1])) - 1
         return max(len(op.targets), min(6, len(op.targets) + len(op.sums)) - sums_read)
-    return len(op.targets) if type(op) is Burst else int(type(op) is Guard and op.steps > 1)
+    return len(op.targets) if type(op) is LoadMultiple else int(type(op) is RangeCheck and op.steps > 1)

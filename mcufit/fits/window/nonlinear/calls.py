@@ -17,7 +17,7 @@ WAVES = ("cos", "sin")
 
 
 @dataclass(frozen=True)
-class Call:
+class NonLinearCall:
     """factor · function(…), as the spec asks for it."""
 
     request: OutputRequest
@@ -31,7 +31,7 @@ class Call:
         return 1 if self.request.direction == "rising" else -1
 
 
-def call_of(request: OutputRequest, design: Design, parameters: Mapping[str, Channel]) -> Call | None:
+def call_of(request: OutputRequest, design: Design, parameters: Mapping[str, Channel]) -> NonLinearCall | None:
     """None for a linear output."""
     if not _is_nonlinear(request.value.root):
         if used := sorted(request.value.names & (parameters.keys() - {term.name for term in design.terms})):
@@ -44,13 +44,17 @@ def call_of(request: OutputRequest, design: Design, parameters: Mapping[str, Cha
     if len(node.arguments) not in counts:
         raise McufitError("wrong number of arguments", f"Write it as {signature}.")
     if node.function == "time_to":
-        return Call(request, factor, node.function, level=_level(node.arguments[0], request, design, parameters))
+        return NonLinearCall(
+            request, factor, node.function, level=_level(node.arguments[0], request, design, parameters)
+        )
     if request.direction or request.horizon:
         raise McufitError("direction and horizon belong to time_to()", "Remove them.")
-    return Call(request, factor, node.function, _orders(node, design))
+    return NonLinearCall(request, factor, node.function, _orders(node, design))
 
 
-def hidden_expressions(calls: Mapping[str, Call], parameters: Mapping[str, Channel]) -> dict[str, Expression]:
+def hidden_expressions(
+    calls: Mapping[str, NonLinearCall], parameters: Mapping[str, Channel]
+) -> dict[str, Expression]:
     """The linear expressions to solve for. A key is no identifier, so it cannot be an output's name."""
     found = {}
     for name, call in calls.items():

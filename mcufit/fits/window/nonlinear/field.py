@@ -5,14 +5,14 @@ from fractions import Fraction
 from math import tau
 
 from mcufit.errors import McufitError
+from mcufit.exact.interval import Interval
 from mcufit.exact.printing import figure, nearest_float
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two, round_up
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.fits.window.design import Design
-from mcufit.fits.window.nonlinear.calls import Call
+from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.needs import gain_of
 from mcufit.fits.window.nonlinear.quantities import MOST_ROOT_ERROR, THD_CEILING, Arrival, Quantity, Setting
-from mcufit.fits.window.plan import Span
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
@@ -26,16 +26,16 @@ class Scaling:
     shift: int
     scale: Fraction
     type: IntType
-    span: Span
+    span: Interval
     error: Fraction  # that this step adds
     allowance: Fraction  # that the resolution or type asked for adds to the default error
 
     @property
     def half(self) -> int:
-        return 1 << self.shift >> 1
+        return (1 << self.shift) >> 1
 
     def __call__(self, raw: int) -> int:
-        return raw * self.multiplier + self.half >> self.shift
+        return (raw * self.multiplier + self.half) >> self.shift
 
 
 def scaling_of(request: OutputRequest, quantity: Quantity, gain: Fraction) -> Scaling:
@@ -60,7 +60,7 @@ def scaling_of(request: OutputRequest, quantity: Quantity, gain: Fraction) -> Sc
     # The gain itself may be a rounded root, to 31 bits.
     error = (abs(ratio - Fraction(multiplier, 1 << shift)) * scale / unit + Fraction(1, 1 << 31)) * size
     raw_ends = (round(end / gain / quantity.unit) for end in (low, high))
-    least, most = sorted(raw * multiplier + (1 << shift >> 1) >> shift for raw in raw_ends)
+    least, most = sorted((raw * multiplier + ((1 << shift) >> 1)) >> shift for raw in raw_ends)
     c_type = request.type or (INT32 if INT32.holds(least, most + 1) else INT64)
     return Scaling(multiplier, shift, scale, c_type, (least, most), error + scale / 2 * bool(shift), allowance)
 
@@ -73,7 +73,7 @@ def _natural_scale(unit: Fraction) -> Fraction:
 
 def described(
     name: str,
-    call: Call,
+    call: NonLinearCall,
     quantity: Quantity,
     setting: Setting,
     scaling: Scaling,
@@ -104,7 +104,7 @@ def described(
     )
 
 
-def _none_note(call: Call, quantity: Quantity, setting: Setting, design: Design, signal: Channel) -> str:
+def _none_note(call: NonLinearCall, quantity: Quantity, setting: Setting, design: Design, signal: Channel) -> str:
     def floored(what: str) -> str:
         floor = figure(setting.floor, signal.unit)
         return f"May be NONE where {what} is under the floor of {floor}, and always is under half of that."

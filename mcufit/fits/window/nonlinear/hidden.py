@@ -28,7 +28,7 @@ class Need(NamedTuple):
 def identity(row: Row, signal: Channel) -> Identity:
     """The same for rows that agree to 2⁻¹⁵⁰ of a count."""
     over, under = (abs(signal.scale) * row.denominator).as_integer_ratio()
-    weights = (nearest(numerator * under << 150, over) for numerator in row.numerators)
+    weights = (nearest((numerator * under) << 150, over) for numerator in row.numerators)
     return (*weights, round(row.constant / abs(signal.scale) * (1 << 150)))
 
 

@@ -9,7 +9,7 @@ from mcufit.exact import curves
 from mcufit.exact.scale import ceil_log2
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear import quantities
-from mcufit.fits.window.nonlinear.calls import WAVES, Call
+from mcufit.fits.window.nonlinear.calls import WAVES, NonLinearCall
 from mcufit.fits.window.nonlinear.hidden import Hidden, Need, norm, reach, root_above
 from mcufit.fits.window.nonlinear.quantities import Quantity
 from mcufit.fits.window.nonlinear.squares import MeanSquare, alternating_square, residual_square
@@ -24,7 +24,7 @@ class Quantities:
 
     def __init__(
         self,
-        calls: Mapping[str, Call],
+        calls: Mapping[str, NonLinearCall],
         rows: Mapping[str, Row],
         design: Design,
         signal: Channel,
@@ -88,7 +88,7 @@ class Quantities:
         excess = (length * max(signal.low**2, signal.high**2)).bit_length() - 64
         return max(0, excess) if self.step * length > abs(signal.scale) else 0
 
-    def _energy(self, call: Call) -> Quantity:
+    def _energy(self, call: NonLinearCall) -> Quantity:
         square, step = self._squares[call.function], self.step
         label = "wave" if call.function == "rms" else "part"
         needs = tuple(Need(f"{label}{k}", row, step / (1 << 32)) for k, row in enumerate(square.rows))
@@ -105,7 +105,7 @@ class Quantities:
         unit, low = Fraction(1 << spread, curves.ONE), Fraction(1 - (1 << spread))
         return quantities.Determination(needs, unit, low, Fraction(1), *shape, spread)
 
-    def _arrival(self, name: str, call: Call) -> Quantity:
+    def _arrival(self, name: str, call: NonLinearCall) -> Quantity:
         gap, travel, horizon = self._rows[f"{name} (gap)"], self._rows[f"{name} (travel)"], call.request.horizon
         assert horizon
         parameter, per_count, most = "", Fraction(0), 0
@@ -121,6 +121,6 @@ class Quantities:
         )
 
 
-def gain_of(call: Call) -> Fraction:
+def gain_of(call: NonLinearCall) -> Fraction:
     """From the quantity to the output. A harmonic's quantity is its RMS."""
     return call.factor * (root_above(Fraction(2)) if call.function == "amplitude" else 1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from mcufit.fits.window.nonlinear.calls import Call
+from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.raw import NONE, Given
 from mcufit.fits.window.plan import Linear
 from mcufit.kernel import Output
@@ -15,10 +15,10 @@ if TYPE_CHECKING:  # a window with only linear outputs does not wait for these t
 
 
 @dataclass(frozen=True)
-class Field:
+class NonLinearField:
     """A planned non-linear output."""
 
-    call: Call
+    call: NonLinearCall
     quantity: "Quantity"
     inputs: tuple[Linear, ...]
     setting: "Setting"
@@ -42,18 +42,18 @@ class Variance:
 
     def value(self, total: int, squares: int, length: int) -> int:
         """From Σy, and the sum of each y² without its dropped bits."""
-        above = length * squares << self.dropped
+        above = (length * squares) << self.dropped
         below = total * total
         if self.bits >= 0:
-            return above - below << 2 * self.bits
-        return (above >> -2 * self.bits) - (below >> -2 * self.bits)
+            return (above - below) << (2 * self.bits)
+        return (above >> (-2 * self.bits)) - (below >> (-2 * self.bits))
 
 
 @dataclass(frozen=True)
 class NonLinear:
     """Empty for a window whose outputs are all linear."""
 
-    fields: tuple[Field, ...] = ()
+    fields: tuple[NonLinearField, ...] = ()
     variance: Variance | None = None
 
     @property

@@ -9,11 +9,11 @@ from mcufit.errors import McufitError, located
 from mcufit.exact.printing import decimal
 from mcufit.exact.scale import floor_log2, power_of_two, round_up
 from mcufit.fits.window.design import Design
-from mcufit.fits.window.nonlinear.calls import Call
+from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.field import described, scaling_of
 from mcufit.fits.window.nonlinear.hidden import Hidden, Need, root_above
 from mcufit.fits.window.nonlinear.needs import Quantities, gain_of
-from mcufit.fits.window.nonlinear.plan import Field, NonLinear, Variance
+from mcufit.fits.window.nonlinear.plan import NonLinear, NonLinearField, Variance
 from mcufit.fits.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, Energy, Quantity, Setting
 from mcufit.fits.window.plan import Linear
 from mcufit.fits.window.solve import Row
@@ -23,7 +23,7 @@ _MOST_RAISED_FLOOR = 1 << 18
 
 
 def plan_nonlinear(
-    calls: Mapping[str, Call],
+    calls: Mapping[str, NonLinearCall],
     rows: Mapping[str, Row],
     design: Design,
     signal: Channel,
@@ -52,7 +52,7 @@ def plan_nonlinear(
     return NonLinear(tuple(draft.field() for draft in drafts), variance)
 
 
-def _default_error(call: Call, quantity: Quantity, design: Design, count: Fraction) -> Fraction:
+def _default_error(call: NonLinearCall, quantity: Quantity, design: Design, count: Fraction) -> Fraction:
     """In the function's own units."""
     if call.function == "phase":
         return Fraction(5, 1000)
@@ -70,7 +70,7 @@ class _Draft:
     """One output while its rows are being planned. Errors are in the quantity's units."""
 
     def __init__(
-        self, name: str, call: Call, quantity: Quantity, design: Design, signal: Channel, hidden: Hidden
+        self, name: str, call: NonLinearCall, quantity: Quantity, design: Design, signal: Channel, hidden: Hidden
     ) -> None:
         self.name, self.quantity = name, quantity
         self._call, self._design, self._signal, self._hidden = call, design, signal, hidden
@@ -139,7 +139,7 @@ class _Draft:
                 break
             errors[k] = self._hidden.require(needs[k], limits[k])
 
-    def field(self) -> Field:
+    def field(self) -> NonLinearField:
         """With the floor lowered as far as the rows, as they came out, allow."""
         quantity, inputs = self.quantity, self._inputs()
         errors = [linear.error for linear in inputs]
@@ -154,4 +154,4 @@ class _Draft:
         output = described(
             self.name, self._call, quantity, setting, self._scaling, bound, self._design, self._signal
         )
-        return Field(self._call, quantity, inputs, setting, self._scaling, output)
+        return NonLinearField(self._call, quantity, inputs, setting, self._scaling, output)

@@ -126,7 +126,7 @@ class Distortion(Quantity):
 def fine_square(value: int) -> int:
     """value² / 2⁶⁴, within 3."""
     high, low = value >> 32, value & 0xFFFFFFFF
-    return high * high + (high * (low >> 1) >> 30)
+    return high * high + ((high * (low >> 1)) >> 30)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class SimulationError(McufitError):
 
 
 @dataclass(frozen=True)
-class Program:
+class Executable:
     """Linked code for a core."""
 
     core: Core
@@ -92,7 +92,7 @@ def compile_objects(compiler: Compiler, files: Mapping[str, str], flags: Sequenc
         return objects
 
 
-def link(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequence[str]) -> Program:
+def link(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequence[str]) -> Executable:
     """The symbols in `roots`, and all that they need from the objects and the compiler's libraries."""
     script = _LINKER_SCRIPT.format(entry=roots[0], roots=" ".join(roots), flash=FLASH_START, static=STATIC_START)
     inputs = {f"{number}.o": data for number, data in enumerate(objects)}
@@ -102,7 +102,7 @@ def link(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequen
         folder = Path(name)
         write_files({folder / "program.ld": script, **{folder / file: data for file, data in inputs.items()}})
         compiler.run([*inputs, "-Wl,-T,program.ld", "-Wl,--gc-sections", *libraries, "-o", "program.elf"], folder)
-        program = Program(core, read_elf(folder / "program.elf"), (folder / "program.elf").read_bytes())
+        program = Executable(core, read_elf(folder / "program.elf"), (folder / "program.elf").read_bytes())
     if missing := [root for root in roots if root not in program.image.symbols]:
         raise McufitError(f"the C defines no '{missing[0]}'", "Name a function that is not static.")
     return program
@@ -115,7 +115,7 @@ class Slot(NamedTuple):
     writable: bool = True
 
 
-class Request(NamedTuple):
+class Invocation(NamedTuple):
     """A call of the function with that name or address. An int is passed as a 32-bit word."""
 
     function: str | int
@@ -143,5 +143,5 @@ class Outcome(NamedTuple):
 class Machine(Protocol):
     """An emulated core that holds a program."""
 
-    def run(self, requests: Iterable[Request], *, measure: bool = True) -> Iterator[Outcome]:
+    def run(self, requests: Iterable[Invocation], *, measure: bool = True) -> Iterator[Outcome]:
         """Make the calls in order. Without `measure`, a machine may save time by leaving out the cost."""

@@ -10,23 +10,23 @@ from mcufit.exact.types import IntType
 from mcufit.ir.ops import (
     WORDS,
     Add,
-    Burst,
-    Form,
-    Guard,
     Limit,
     Load,
+    Loaded,
+    LoadMultiple,
     Loop,
     Op,
     Operand,
     Point,
     Program,
+    RangeCheck,
     flattened,
     last_reads,
 )
 from mcufit.schedule.tuning.grouping import EVERY_REGISTER, grouped_loads
 
 REGISTERS = 6
-"""For a burst's words, sums and lane: r0 is its cursor, and r7 may be the frame pointer."""
+"""For an LDM's words, sums and lane: r0 is its cursor, and r7 may be the frame pointer."""
 
 _MOST_SUMS = 3
 
@@ -45,12 +45,12 @@ def loadings(isa: Isa) -> tuple[Loading, ...]:
     return tuple(map(Loading, (3, 1, 2, 5, 7, EVERY_REGISTER)))
 
 
-def with_bursts(program: Program, sample: IntType, longest: int, *, joining: bool) -> Program:
+def with_load_multiples(program: Program, sample: IntType, longest: int, *, joining: bool) -> Program:
     """The program, loading up to that many words at once. With `joining`, its busiest sums get fixed registers."""
     # LDM's registers are fixed, so only one stream of words can have them.
-    form = Form.SAMPLE if sample.bits == 32 else Form.PAIR
+    form = Loaded.SAMPLE if sample.bits == 32 else Loaded.PAIR
     if program.table_type and program.table_type.bits == 32:
-        form, joining, longest = Form.WEIGHT, False, min(longest, 3)
+        form, joining, longest = Loaded.WEIGHT, False, min(longest, 3)
     ops = flattened(program.ops)
     words = sum(type(op) is Load and op.form is form and op.cursor != WORDS for op in ops)
     writes = Counter(op.target for op in ops if type(op) is Add and not op.wide)
@@ -64,12 +64,12 @@ def with_bursts(program: Program, sample: IntType, longest: int, *, joining: boo
         loads = [op for op in ops if type(op) is Load]
         if any(follows([load], later) for load, later in pairwise(loads)):
             (program,) = grouped_loads(program, Isa.BASELINE, [longest], follows)
-    return program._replace(ops=_Burster(form, longest, busy).block(program.ops))
+    return program._replace(ops=_Joiner(form, longest, busy).block(program.ops))
 
 
-def _is_next(first: Load, offset: int, words: int, load: Load, form: Form) -> bool:
+def _is_next(first: Load, offset: int, words: int, load: Load, form: Loaded) -> bool:
     """Whether the load takes the word that comes that many after the offset."""
-    expected = first.cursor, offset + words * (2 if first.form is Form.PAIR else 1), first.form
+    expected = first.cursor, offset + words * (2 if first.form is Loaded.PAIR else 1), first.form
     return load[1:] == expected and (load.form is form or load.cursor == WORDS)
 
 
@@ -77,10 +77,10 @@ def is_lane(operand: Operand) -> bool:
     return (operand.shift, operand.width) in ((0, 16), (16, None))
 
 
-class _Burster:
-    def __init__(self, form: Form, longest: int, sums: Sequence[str]) -> None:
+class _Joiner:
+    def __init__(self, form: Loaded, longest: int, sums: Sequence[str]) -> None:
         self.form, self.longest, self.sums = form, longest, sums
-        self.moved: dict[str, int] = {}  # how far bursts have taken each cursor beyond where offsets assume it
+        self.moved: dict[str, int] = {}  # how far LDMs have taken each cursor beyond where offsets assume it
 
     def block(self, ops: Sequence[Op]) -> tuple[Op, ...]:
         last_read = last_reads(ops)
@@ -89,7 +89,7 @@ class _Burster:
         while place < len(ops):
             op = ops[place]
             if type(op) is Load and self._follows(op, op, 0):
-                taken, after = self._burst(op, ops, place, last_read)
+                taken, after = self._joined(op, ops, place, last_read)
                 if taken:
                     done, place = done + taken, after
                     continue
@@ -126,13 +126,13 @@ class _Burster:
                 return opens and max(last_read[first], last_read[second]) < start + 5
         return False
 
-    def _burst(
+    def _joined(
         self, first: Load, ops: Sequence[Op], start: int, last_read: dict[str, int]
     ) -> tuple[list[Op], int]:
         """The LDM that starts here and the guards of its words, and the place to go on from."""
         words: list[str] = []
         adds: list[Add] = []
-        guards: list[Guard] = []
+        guards: list[RangeCheck] = []
         place = start
         taken = 0 if self._opens_in_place(ops, start, last_read) else len(self.sums)
         while place < len(ops):
@@ -140,7 +140,7 @@ class _Burster:
             room = REGISTERS - taken - any(is_lane(add.source) for add in adds)
             if type(op) is Load and self._follows(op, first, len(words)) and len(words) < min(room, self.longest):
                 words.append(op.target)
-            elif type(op) is Guard and op.source in words:
+            elif type(op) is RangeCheck and op.source in words:
                 guards.append(op)
             elif (
                 type(op) is Add
@@ -155,7 +155,10 @@ class _Burster:
         following = next(later, None)
         if len(words) == 1 and not adds and not (following and self._follows(following, first, 1)):
             return [], start  # it would only tie down a register
-        self.moved[first.cursor] += len(words) * (2 if first.form is Form.PAIR else 1)
+        self.moved[first.cursor] += len(words) * (2 if first.form is Loaded.PAIR else 1)
         guarded = {guard.source for guard in guards}
         kept = tuple(word for word in words if word in guarded or last_read.get(word, 0) >= place)
-        return [Burst(tuple(words), first.cursor, first.form, tuple(self.sums), tuple(adds), kept), *guards], place
+        return [
+            LoadMultiple(tuple(words), first.cursor, first.form, tuple(self.sums), tuple(adds), kept),
+            *guards,
+        ], place

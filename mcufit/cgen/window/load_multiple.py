@@ -5,14 +5,14 @@ From separate statements GCC moves the sums between low and high registers, whic
 
 from typing import NamedTuple
 
-from mcufit.ir.ops import Burst
-from mcufit.schedule.tuning.bursts import is_lane
+from mcufit.ir.ops import LoadMultiple
+from mcufit.schedule.tuning.load_multiple import is_lane
 
 _SUM_REGISTERS = ("r2", "r3", "r1")
 _OTHER_REGISTERS = ("r6", "r5", "r4", "r3", "r2", "r1")
 
 
-class Parameter(NamedTuple):
+class BoundRegister(NamedTuple):
     """A variable of the caller's in a register."""
 
     register: str
@@ -20,33 +20,33 @@ class Parameter(NamedTuple):
     is_written: bool
 
 
-class BurstCode(NamedTuple):
-    """A helper function. Bursts that differ only in the names of their variables share one."""
+class LoadMultipleCode(NamedTuple):
+    """A helper function. Loads that differ only in the names of their variables share one."""
 
     words: int
     instructions: tuple[str, ...]
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[BoundRegister, ...]
     spent: tuple[str, ...]  # the other registers that it overwrites
 
 
-def burst_code(burst: Burst) -> tuple[BurstCode, list[str]]:
+def load_multiple_code(load: LoadMultiple) -> tuple[LoadMultipleCode, list[str]]:
     """The helper, and the variables that are its parameters."""
-    registers = dict(zip(burst.sums, _SUM_REGISTERS, strict=False))
+    registers = dict(zip(load.sums, _SUM_REGISTERS, strict=False))
     free = [register for register in _OTHER_REGISTERS if register not in registers.values()]
-    if len(burst.targets) > len(free):  # the sums open in place
+    if len(load.targets) > len(free):  # the sums open in place
         free = list(_OTHER_REGISTERS)
-        registers = dict(zip(burst.sums, free[len(burst.targets) - 2 :], strict=False))
-    loaded, lane = sorted(free[: len(burst.targets)]), free[len(burst.targets) :][:1]
-    registers |= dict(zip(burst.targets, loaded, strict=True))
+        registers = dict(zip(load.sums, free[len(load.targets) - 2 :], strict=False))
+    loaded, lane = sorted(free[: len(load.targets)]), free[len(load.targets) :][:1]
+    registers |= dict(zip(load.targets, loaded, strict=True))
     instructions = [f"ldmia r0!, {{{', '.join(loaded)}}}"]
     copies: dict[str, str] = {}  # not yet made, as a three-operand add may serve instead
-    read, written = set(), set(burst.targets)
+    read, written = set(), set(load.targets)
 
     def settle(*sources: str) -> None:
         for name in [name for name, source in copies.items() if source in sources]:
             instructions.append(f"movs {registers[name]}, {copies.pop(name)}")
 
-    for add in burst.adds:
+    for add in load.adds:
         read |= {add.source.name, add.target if add.base else add.source.name} - written
         written.add(add.target)
         target, source = registers[add.target], copies.get(add.source.name, registers[add.source.name])
@@ -65,8 +65,8 @@ def burst_code(burst: Burst) -> tuple[BurstCode, list[str]]:
         else:
             copies.pop(add.target, None)
     settle(*copies.values())
-    names = [name for name in burst.sums if name in read or name in written] + list(burst.kept)
+    names = [name for name in load.sums if name in read or name in written] + list(load.kept)
     spent = [register for register in loaded if register not in map(registers.get, names)]
-    spent += lane if any(is_lane(add.source) for add in burst.adds) else []
-    parameters = tuple(Parameter(registers[name], name in read, name in written) for name in names)
-    return BurstCode(len(loaded), tuple(instructions), parameters, tuple(sorted(spent))), names
+    spent += lane if any(is_lane(add.source) for add in load.adds) else []
+    parameters = tuple(BoundRegister(registers[name], name in read, name in written) for name in names)
+    return LoadMultipleCode(len(loaded), tuple(instructions), parameters, tuple(sorted(spent))), names

@@ -3,29 +3,29 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from mcufit.cgen.online.values import BREAK, Product, Value, are_native, constant, expression, stored
+from mcufit.cgen.online.values import BREAK, Integer, Product, are_native, constant, expression, stored
 from mcufit.cgen.text import LINE_WIDTH, comment, literal
 from mcufit.exact.types import INT32, INT64, IntType
-from mcufit.fits.online.forms import Form
+from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.sums import SHORT_WORDS, words_for
 
 
-class Program:
+class FunctionBody:
     """The body of one C function. Values have names; `sources` define theirs when first used."""
 
-    def __init__(self, prefix: str, values: Mapping[str, Value], *, unroll: bool) -> None:
+    def __init__(self, prefix: str, values: Mapping[str, Integer], *, unroll: bool) -> None:
         self._unroll = unroll
         self.prefix = prefix
         self.values = dict(values)
-        self.sources: dict[str, Callable[[], Value]] = {}
+        self.sources: dict[str, Callable[[], Integer]] = {}
         self._lines: list[str] = []
-        self._products: dict[tuple[int, tuple[str, ...]], Value] = {}
+        self._products: dict[tuple[int, tuple[str, ...]], Integer] = {}
         self._temporaries = 0
 
     def __str__(self) -> str:
         return "\n".join(f"    {line}".rstrip() for line in self._lines).strip("\n")
 
-    def __getitem__(self, name: str) -> Value:
+    def __getitem__(self, name: str) -> Integer:
         if name not in self.values:
             self.values[name] = self.sources[name]()
         return self.values[name]
@@ -47,7 +47,7 @@ class Program:
         value = self[name]
         return f"{self._on(value, 'sign') if value.is_array else value.text} {relation} 0"
 
-    def define(self, name: str, form: Form, *, shift: int = 0, size: int | None = None) -> Value:
+    def define(self, name: str, form: SumOfProducts, *, shift: int = 0, size: int | None = None) -> Integer:
         """A new constant: the form, shifted down. `size` is a proven bound, which may beat the plain one."""
         products = self._reduce(form)
         plain = sum(product.size for product in products)
@@ -57,7 +57,7 @@ class Program:
             self.values[name] = self._total(name, products, shift, min(size or plain, -(-plain >> shift)))
         return self.values[name]
 
-    def assign(self, target: Value, form: Form, *, shift: int = 0, add: bool = False) -> None:
+    def assign(self, target: Integer, form: SumOfProducts, *, shift: int = 0, add: bool = False) -> None:
         """Store the form in an existing value that is proven to hold it, or add it to that value."""
         products = self._reduce(form)
         if target.is_array and not shift:
@@ -79,14 +79,20 @@ class Program:
             self.write(f"{target.text} = {self._low_words(products, shift, target.words)};")
 
     def divide(
-        self, name: str, numerator: Form, denominator: Form, words: int, frac_bits: int, failure: str
+        self,
+        name: str,
+        numerator: SumOfProducts,
+        denominator: SumOfProducts,
+        words: int,
+        frac_bits: int,
+        failure: str,
     ) -> None:
         """Define a quotient by a positive divisor, rounded towards zero, or return `failure` if too large."""
         below = self.define(self._fresh(), _scaled(denominator, max(-frac_bits, 0)))
         kept = min(max(frac_bits, 0), 31) if words == 1 and not below.is_array else 0
         products = self._reduce(_scaled(numerator, max(frac_bits, 0) - kept))
         size = sum(product.size for product in products)
-        quotient = stored(name, (1 << 32 * words - 1) - 1, words)
+        quotient = stored(name, (1 << (32 * words - 1)) - 1, words)
         if words == 1 and not below.is_array and are_native(products):
             simple = len(products) == 1 and len(products[0].factors) == 1
             above = (
@@ -102,7 +108,7 @@ class Program:
             self._divide_array(quotient, rest, below, failure)
         self.values[name] = quotient
 
-    def _divide_array(self, quotient: Value, rest: Value, below: Value, failure: str) -> None:
+    def _divide_array(self, quotient: Integer, rest: Integer, below: Integer, failure: str) -> None:
         if quotient.words == 2 and not below.is_array and rest.words <= SHORT_WORDS:
             halves = [self._helper("wide_half", rest.operand, at) for at in ("0u", "2u")]
             self.write(f"{quotient.declaration()};")
@@ -111,7 +117,7 @@ class Program:
             return
         if not below.is_array:
             below = self._array(self._fresh(), [Product(False, (below,))], below.words)
-        array = quotient if quotient.is_array else Value(self._fresh(), quotient.size, quotient.words, True)
+        array = quotient if quotient.is_array else Integer(self._fresh(), quotient.size, quotient.words, True)
         self.write(f"{array.declaration()};")
         self.leave_if(f"{self._helper('wide_divide', array.operand, rest.operand, below.operand)} == 0", failure)
         if not quotient.is_array:
@@ -137,11 +143,11 @@ class Program:
         else:
             self.values[name] = replace(value, size=size)
 
-    def _native(self, array: Value) -> str:
+    def _native(self, array: Integer) -> str:
         """An array of one or two words as an integer."""
         return f"(int32_t){array.text}[0]" if array.words == 1 else self._helper("wide_int64", array.text)
 
-    def as_type(self, value: Value, c_type: IntType) -> str:
+    def as_type(self, value: Integer, c_type: IntType) -> str:
         """A value that is proven to fit the type."""
         text = self._helper("wide_int64", value.text) if value.is_array else value.text
         is_same = c_type == (INT32 if value.words == 1 else INT64)
@@ -153,10 +159,10 @@ class Program:
     def _helper(self, name: str, *arguments: str) -> str:
         return f"{self.prefix}_{name}({', '.join(arguments)})"
 
-    def _is_short(self, array: Value) -> bool:
+    def _is_short(self, array: Integer) -> bool:
         return self._unroll and array.words <= SHORT_WORDS
 
-    def _on(self, array: Value, operation: str, *arguments: str) -> str:
+    def _on(self, array: Integer, operation: str, *arguments: str) -> str:
         return self._helper(
             f"{'short' if self._is_short(array) else 'wide'}_{operation}", array.operand, *arguments
         )
@@ -175,7 +181,7 @@ class Program:
             lines[-1] += f" {piece}"
         self.write("\n".join(lines) + ";")
 
-    def _declared(self, value: Value) -> Value:
+    def _declared(self, value: Integer) -> Integer:
         """The value itself; or for a wide constant, a table that holds it."""
         if value.text:
             return value
@@ -185,12 +191,12 @@ class Program:
             self._statement(f"static const {table.declaration()} = {{{words}}}")
         return self._products[value.size, ()]
 
-    def _reduce(self, form: Form) -> list[Product]:
+    def _reduce(self, form: SumOfProducts) -> list[Product]:
         """Products of at most two factors: the first name, and all the rest, which other products may share."""
         products = [Product(c < 0, self._factors(abs(c), names)) for c, names in form if c]
         return sorted(products, key=lambda product: product.negative)
 
-    def _factors(self, number: int, names: tuple[str, ...]) -> tuple[Value, ...]:
+    def _factors(self, number: int, names: tuple[str, ...]) -> tuple[Integer, ...]:
         if not names:
             return (constant(number),)
         first, rest = self[names[0]], names[1:]
@@ -203,7 +209,7 @@ class Program:
             self._products[number, rest] = self._total(self._fresh(), [product], 0, product.size)
         return first, self._products[number, rest]
 
-    def _total(self, name: str, products: Sequence[Product], shift: int, size: int) -> Value:
+    def _total(self, name: str, products: Sequence[Product], shift: int, size: int) -> Integer:
         value = stored(name, size)
         if not value.is_array:
             if are_native(products):
@@ -229,14 +235,14 @@ class Program:
             self._statement(self._on(low, "shift", whole.operand, f"{shift}u"))
         return self._native(low)
 
-    def _array(self, name: str, products: Sequence[Product], words: int) -> Value:
+    def _array(self, name: str, products: Sequence[Product], words: int) -> Integer:
         """The sum modulo 2 ** (32 · words)."""
-        array = Value(name, sum(product.size for product in products), words, True)
+        array = Integer(name, sum(product.size for product in products), words, True)
         self.write(f"{array.declaration()};")
         self._accumulate(array, products, add=False)
         return array
 
-    def _accumulate(self, array: Value, products: Sequence[Product], add: bool) -> None:
+    def _accumulate(self, array: Integer, products: Sequence[Product], add: bool) -> None:
         rest = list(products)
         if not add:
             small = [product for product in rest if product.is_native]
@@ -252,10 +258,15 @@ class Program:
             operation, *arguments = self._addition(product.factors, self._is_short(array))
             self._statement(self._on(array, operation, sign, *arguments))
 
-    def _addition(self, factors: Sequence[Value], is_short: bool) -> list[str]:
+    def _addition(self, factors: Sequence[Integer], is_short: bool) -> list[str]:
         """The helper that adds this product to an array, and its last arguments."""
         first, second = *factors, *[constant(1)] * (2 - len(factors))
-        if is_short and second.is_literal and second.size.bit_count() == 1 and second.size < 1 << 32 * SHORT_WORDS:
+        if (
+            is_short
+            and second.is_literal
+            and second.size.bit_count() == 1
+            and second.size < 1 << (32 * SHORT_WORDS)
+        ):
             if not first.is_array:
                 return ["add_shifted", first.text, f"{second.size.bit_length() - 1}u"]
             if second.size == 1:
@@ -265,5 +276,5 @@ class Program:
         return [operation, *(factor.operand if factor.is_array else factor.text for factor in both)]
 
 
-def _scaled(form: Form, bits: int) -> Form:
+def _scaled(form: SumOfProducts, bits: int) -> SumOfProducts:
     return tuple((c << bits, names) for c, names in form)
