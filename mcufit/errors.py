@@ -23,6 +23,10 @@ class McufitError(Exception):
         return f"{message}. {self.cure}" if self.cure else message
 
 
+class MissingToolError(McufitError):
+    """A program that the job needs is not installed."""
+
+
 @contextmanager
 def located(where: str = "", *, file: str | PathLike[str] = "") -> Iterator[None]:
     """Say where an error comes from, unless the code that raised it already has."""

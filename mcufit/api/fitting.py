@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mcufit.errors import McufitError, located
-from mcufit.files import protect_inputs, write_files
+from mcufit.files import protect_foreign, protect_inputs, write_files
 from mcufit.regression.arrays import column_of, columns_of, names_of
 from mcufit.regression.file_fit import FileFit
 from mcufit.regression.problem import Problem
@@ -88,7 +88,7 @@ def fit_file(
 
 def _write(result: FileFit, plot: str | PathLike[str] | None, spec: str | PathLike[str] | None) -> None:
     from mcufit.regression.plot import plot_bytes
-    from mcufit.regression.spec_text import spec_text
+    from mcufit.regression.spec_text import BANNER, spec_text
 
     files: dict[Path, str | bytes] = {}
     if plot is not None:
@@ -99,6 +99,8 @@ def _write(result: FileFit, plot: str | PathLike[str] | None, spec: str | PathLi
         with located(file=spec):
             files[Path(spec)] = spec_text(result, Path(spec))
     protect_inputs(files, [result.source.path])
+    if spec is not None:
+        protect_foreign(Path(spec), lambda content: BANNER.encode() in content, "give --spec another name")
     write_files(files)
 
 

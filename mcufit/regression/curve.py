@@ -26,7 +26,10 @@ class Domain:
 
     @classmethod
     def of(cls, column: Column) -> Self:
-        low, high = column.extremes
+        return cls.between(*column.extremes)
+
+    @classmethod
+    def between(cls, low: Fraction, high: Fraction) -> Self:
         return cls((low + high) / 2, (high - low) / 2 or Fraction(1))
 
     def normalised(self, column: Column) -> Floats:

@@ -1,15 +1,16 @@
 """A fit as an equation that gives the stated residual when it is typed in again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from math import ceil, floor, log10
+from typing import NamedTuple
 
-from flint import arb, ctx, fmpq_poly
+from flint import arb, arb_mat, ctx, fmpq, fmpq_poly
 
-from mcufit.exact.printing import decimal, equation
+from mcufit.exact.normal import PRECISIONS
+from mcufit.exact.printing import decimal, equation, nearest_float
 from mcufit.exact.real import midpoint, rational
 from mcufit.regression.curve import Domain
-from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution
 
 DOUBLE_DIGITS = 15
@@ -20,16 +21,20 @@ _WORTH_CENTRING = 11
 
 def digits_needed(solution: Solution) -> int:
     """The significant digits at which the rounding of the coefficients is lost in the residual."""
-    with ctx.workprec(128):
-        lengths = [arb(solution.gram[i, i] / solution.rows).sqrt() for i in range(len(solution.terms))]
-        return _digits(
-            (abs(arb(c)) * length for c, length in zip(solution.coefficients, lengths, strict=True)), solution
-        )
+    sizes = (
+        abs(midpoint(c)) * midpoint(length)
+        for c, length in zip(solution.coefficients, _lengths(solution), strict=True)
+    )
+    return _digits(sum(sizes, Fraction(0)), solution)
 
 
-def _digits(sizes: Iterable[arb], solution: Solution) -> int:
-    """`sizes` are those of the terms. A fit with no residual keeps a double's digits of the data's spread."""
-    total = midpoint(sum(sizes, arb(0)))
+def _lengths(solution: Solution) -> list[arb]:
+    """Each term's RMS over the rows."""
+    return [arb(solution.gram[i, i] / solution.rows).sqrt() for i in range(len(solution.terms))]
+
+
+def _digits(total: Fraction, solution: Solution) -> int:
+    """`total` is the terms' size. A fit with no residual keeps a double's digits of the data's spread."""
     if solution.residual_rms:
         return max(_FEWEST_DIGITS, _GUARD_DIGITS + _decades(total / Fraction(solution.residual_rms)))
     spread = midpoint(solution.total_squares)
@@ -40,40 +45,57 @@ def _decades(ratio: Fraction) -> int:
     return ceil(log10(ratio.numerator) - log10(ratio.denominator)) if ratio else 0
 
 
-def equation_of(problem: Problem, solution: Solution, target: str, names: Sequence[str]) -> str:
-    """`names` stand for the inputs. Those that lie far from zero are centred, where that saves digits."""
-    coefficients, digits = list(map(midpoint, solution.coefficients)), digits_needed(solution)
-    degree = problem.highest_power
-    if problem.intercept and digits >= _WORTH_CENTRING:
-        spans = list(map(Domain.of, problem.inputs.values()))
-        origins = list(map(_origin, spans))
-        centred = _about(origins, coefficients, degree)
-        reaches = [abs(span.centre - origin) + span.radius for span, origin in zip(spans, origins, strict=True)]
-        lengths = [Fraction(1), *(reach**power for reach in reaches for power in range(1, degree + 1))]
-        fewer = _digits(
-            (arb(rational(abs(c) * length)) for c, length in zip(centred, lengths, strict=True)), solution
-        )
-        if fewer <= digits - 3:
-            coefficients, digits, names = centred, fewer, list(map(_shifted, names, origins))
-    factors = [name + f"**{power}" * (power > 1) for name in names for power in range(1, degree + 1)]
-    return equation(target, zip(coefficients, [""] * problem.intercept + factors, strict=True), digits)
+class Factor(NamedTuple):
+    """What a coefficient multiplies. The constant's has no text, and only a power of an input has a `base`."""
+
+    text: str
+    base: str = ""
+    power: int = 0
+
+
+def equation_of(solution: Solution, target: str, factors: Sequence[Factor], domains: Mapping[str, Domain]) -> str:
+    """Inputs that lie far from zero are centred, where that saves digits."""
+    terms = list(zip(map(midpoint, solution.coefficients), factors, strict=True))
+    printed, digits = [(value, factor.text) for value, factor in terms], digits_needed(solution)
+    if digits >= _WORTH_CENTRING:
+        level = sum((value for value, factor in terms if not factor.text), Fraction(0))
+        centred: list[tuple[Fraction, str, Fraction]] = []  # each with the size of its factor
+        for base, domain in domains.items():
+            origin = _origin(domain)
+            powers = [
+                rational(value) * fmpq_poly([rational(origin), 1]) ** f.power
+                for value, f in terms
+                if f.base == base
+            ]
+            constant, *others = map(midpoint, sum(powers, fmpq_poly()).coeffs() or [fmpq(0)])
+            level += constant
+            name, reach = _shifted(base, origin), abs(domain.centre - origin) + domain.radius
+            centred += [(c, name + f"**{k}" * (k > 1), reach**k) for k, c in enumerate(others, 1)]
+        lengths = map(midpoint, _lengths(solution))
+        centred += [
+            (c, f.text, size) for (c, f), size in zip(terms, lengths, strict=True) if f.text and not f.base
+        ]
+        centred.insert(0, (level, "", Fraction(1)))
+        if (fewer := _digits(sum((abs(c) * size for c, _, size in centred), Fraction(0)), solution)) <= digits - 3:
+            printed, digits = [(value, text) for value, text, _ in centred], fewer
+    return equation(target, printed, digits)
+
+
+def doubles_suffice(solution: Solution) -> bool:
+    """Whether the coefficients still give the residual, to a part in a thousand, once each is a double."""
+    if digits_needed(solution) <= DOUBLE_DIGITS:
+        return True
+    exact = map(midpoint, solution.coefficients)
+    lost = arb_mat([[rational(Fraction(nearest_float(value)) - value) for value in exact]])
+    with ctx.workprec(PRECISIONS[0]):
+        added = (lost * arb_mat(solution.gram) * lost.transpose())[0, 0]
+        return not added > arb(solution.residual_squares) / 500
 
 
 def _origin(span: Domain) -> Fraction:
     """A round number near the middle of the data."""
     step = Fraction(10) ** (floor(log10(span.radius.numerator) - log10(span.radius.denominator)) - 1)
     return round(span.centre / step) * step
-
-
-def _about(origins: Sequence[Fraction], coefficients: Sequence[Fraction], degree: int) -> list[Fraction]:
-    """The same function in powers of each input less its origin. The intercept comes first."""
-    level, others = coefficients[0], []
-    for index, origin in enumerate(origins):
-        own = fmpq_poly([0, *map(rational, coefficients[1 + index * degree :][:degree])])
-        moved = own(fmpq_poly([rational(origin), 1]))
-        level += midpoint(moved[0])
-        others += [midpoint(moved[power]) for power in range(1, degree + 1)]
-    return [level, *others]
 
 
 def _shifted(name: str, origin: Fraction) -> str:

@@ -42,7 +42,7 @@ class FileFit(Fit):
         ((name, column),), (span,), (series,) = self.problem.inputs.items(), self.curve.spans, self.curve.series
         places = places_between(span.normalised(column))
         values = chebval(places, series) + to_float(self.curve.level)
-        return Sweep(name, float(span.centre) + float(span.radius) * places, np.asarray(values))
+        return Sweep({name: float(span.centre) + float(span.radius) * places}, np.asarray(values))
 
     @property
     def outliers(self) -> dict[int, float]:

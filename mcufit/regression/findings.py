@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.typing import NDArray
 
-from mcufit.regression.equation import DOUBLE_DIGITS, digits_needed
+from mcufit.regression.equation import doubles_suffice
 from mcufit.regression.result import Fit
 from mcufit.regression.solution import Solution, to_float
 from mcufit.spec.terms import INTERCEPT
@@ -131,9 +131,10 @@ class Findings:
         worst = beyond.argmax()
         # With no intercept, or with ridge, a curve can lie beside its data and still not swing.
         if high > low and beyond[worst] > _WILD_SWING * (high - low) + np.abs(self.residuals).max():
+            place = ", ".join(f"{name} = {values[worst]:.12g}" for name, values in sweep.places.items())
             yield (
                 f"The curve swings far outside its data between the rows: it reaches {sweep.values[worst]:.4g} at "
-                f"{sweep.name} = {sweep.places[worst]:.12g}, and the data run from {low:.4g} to {high:.4g}. "
+                f"{place}, and the data run from {low:.4g} to {high:.4g}. "
                 "Lower the degree, or add rows there."
             )
 
@@ -158,20 +159,17 @@ class Findings:
             )
         notes += self._swing()
         is_noisy = self.solution.residual_rms > 1e-9 * np.abs(self.target).max()  # or no double could show it
-        if is_noisy and digits_needed(self.solution) > DOUBLE_DIGITS + 2:
-            notes.append(
-                "The terms cancel too far for coefficients that are doubles. Use the equation as printed."
-            )
+        if is_noisy and not doubles_suffice(self.solution):
+            notes.append("The terms cancel too far for coefficients that are doubles. Keep every printed digit.")
         if self.solution.rows <= len(self.solution.terms):
             notes.append("With no more rows than terms, nothing measures the noise: there are no standard errors.")
         return tuple(notes)
 
 
 class Sweep(NamedTuple):
-    """A curve in one input, at places between its rows."""
+    """A curve at places between its rows."""
 
-    name: str
-    places: Floats
+    places: Mapping[str, Floats]  # by input
     values: Floats
 
 

@@ -18,6 +18,7 @@ from mcufit.spec.terms import INTERCEPT
 from mcufit.spec.values import InvalidError
 from mcufit.tables.column import Column
 
+BANNER = "# Written by mcufit fit."
 _MAX_STEPS = 1 << 24  # as many as the finest converters have
 _MIN_STEPS = 1000
 _MAX_COUNT = (1 << 31) - 1
@@ -31,7 +32,7 @@ def spec_text(fit: FileFit, path: Path) -> str:
         raise McufitError(f"{len(fit.terms)} terms are past a spec's limit of {MAX_TERMS}", "Use fewer inputs.")
     if words := [marker for marker in source.missing if isinstance(marker, str)]:
         raise McufitError(f"a spec's missing holds numbers, not '{words[0]}'", "Empty those cells in the file.")
-    lines = ["# Written by mcufit fit. Set each input's scale, offset and range to what the chip reads."]
+    lines = [f"{BANNER} Set each input's scale, offset and range to what the chip reads."]
     if (name := _identifier(path.stem, "curve", ())) != path.stem.replace("-", "_"):
         lines.append(f'name = "{name}"')
     data = Path(os.path.relpath(source.path.resolve(), path.resolve().parent)).as_posix()

@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 
 from mcufit.cgen.render import render
 from mcufit.cores import Core
-from mcufit.errors import McufitError
+from mcufit.errors import McufitError, MissingToolError
 from mcufit.sim.cycles import Instruction, Line
 from mcufit.sim.executable import (
     FLASH_START,
@@ -203,7 +203,7 @@ def find_qemu() -> str:
 def _tool(name: str, purpose: str) -> str:
     if path := shutil.which(name):
         return path
-    raise McufitError(f"{name}, which {purpose}, was not found", "Install it, and put it on PATH.")
+    raise MissingToolError(f"{name}, which {purpose}, was not found", "Install it, and put it on PATH.")
 
 
 def _run(command: Sequence[str], folder: Path) -> str:

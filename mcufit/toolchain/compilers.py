@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from mcufit.cores import Core
-from mcufit.errors import McufitError, suggest
+from mcufit.errors import McufitError, MissingToolError, suggest
 from mcufit.files import write_files
 
 COMPILERS = ("gcc", "clang")
@@ -104,7 +104,7 @@ def available_compilers(name: str | None = None) -> list[str]:
     if found := [each for each in COMPILERS if installed[each] and name in (None, each)]:
         return found
     cures = [_INSTALL[name]] if name else list(_INSTALL.values())
-    raise McufitError(f"no {name or 'C'} compiler for Arm was found", f"To get one, {' or '.join(cures)}.")
+    raise MissingToolError(f"no {name or 'C'} compiler for Arm was found", f"To get one, {' or '.join(cures)}.")
 
 
 def cross_compiler(core: Core, name: str | None = None) -> Compiler:

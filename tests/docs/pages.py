@@ -24,7 +24,8 @@ from tests.docs.exempt import EXEMPT
 from tests.support import ROOT, tool, user_environment
 
 # The README does not ask for these, so a page stops where it needs one that is not installed.
-OPTIONAL_TOOLS = {"arm-none-eabi-gcc", "cmake", "cppcheck", "ninja", "qemu-system-arm"}
+OPTIONAL_TOOLS = {name: name for name in ("arm-none-eabi-gcc", "cmake", "cppcheck", "ninja")}
+OPTIONAL_TOOLS["--qemu"] = "qemu-system-arm"
 
 
 def is_exempt(line):
@@ -33,8 +34,8 @@ def is_exempt(line):
 
 
 def shell(script, folder):
-    for name in set(re.findall(r"[\w+-]+", script)) & OPTIONAL_TOOLS:
-        tool(name)
+    for name in set(re.findall(r"[\w+-]+", script)) & OPTIONAL_TOOLS.keys():
+        tool(OPTIONAL_TOOLS[name])
     command = [tool("bash"), "-euxo", "pipefail", "-c", script]
     options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     done = subprocess.run(command, cwd=folder, env=user_environment(), timeout=300, **options)

@@ -100,7 +100,7 @@ class Extremes(Random):
             [
                 {"samples": min(self.choice([1, 2, 8, 64, 65535]), 4 * longest)},
                 {"total": self.choice([1, 9, 2**31 - 1])},
-                {"forgetting": self.choice(["1e-9", "0.5", "0.99", "0.999999999"])},
+                {"forgetting": self.choice(["1e-9", "1e-40", "1e-299", "0.5", "0.99", "0.999999999"])},
             ]
         )
         online |= self.sometimes(0.25 * bool(inputs), lead=self.choice([1, 3, min(4096, longest)]))

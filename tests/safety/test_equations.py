@@ -26,8 +26,8 @@ def logged(folder, start):
 
 def residual(equation, rows, number):
     """With every number in the equation and the rows read by `number`."""
-    formula = re.sub(r"(?<![*\w])\d[\d.]*(e[-+]\d+)?", r"number('\g<0>')", equation.partition(" = ")[2])
-    misses = [number(y) - eval(formula, {"number": number, "t": number(t)}) for t, y in rows]
+    formula = re.sub(r"(?<![*\w.])\d[\d.]*(e[-+]\d+)?", r"number('\g<0>')", equation.partition(" = ")[2])
+    misses = [number(y) - eval(formula, {**vars(math), "number": number, "t": number(t)}) for t, y in rows]
     return math.sqrt(sum(miss * miss for miss in misses) / len(rows))
 
 
@@ -40,7 +40,24 @@ def test_an_equation_holds_even_in_doubles(folder, start, degree):
         assert residual(equation, rows, float) == pytest.approx(fit.residual_rms, rel=1e-3), equation
 
 
-def test_so_does_the_table_of_coefficients(folder):
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"degree": 4, "intercept": False},
+        {"degree": 3, "harmonics": {"frequency": 0.5}},
+        {"terms": {"a": "t * t", "b": "t", "c": "t**3", "d": "sin(3 * t)"}},
+    ],
+    ids=str,
+)
+def test_powers_are_centred_beside_any_other_terms(folder, model):
+    rows = logged(folder, 1760000000)
+    inputs = {"t": {"range": [0, 2422], "scale": 0.001, "offset": 1760000000}}
+    kernel = mcufit.load({"trained": {"data": "log.csv", "target": "y"}, "inputs": inputs, "model": model})
+    stated = float(re.search(r"residual is (\S+) RMS", kernel.summary[2])[1])
+    assert residual(kernel.summary[1], rows, float) == pytest.approx(stated, rel=1e-3)
+
+
+def test_the_table_of_coefficients_holds_too(folder):
     rows = logged(folder, 1760000000)
     printed = cli("fit", "log.csv", "--target", "y", "--degree", 2).stdout
     level, slope, bend = re.findall(r"(?m)^(?:intercept|c\d) +(\S+)", printed)

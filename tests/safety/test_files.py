@@ -34,6 +34,7 @@ def assert_refused(folder, name, *arguments):
         ("meter.c", ("generate", "meter.toml")),
         ("meter.h", ("generate", "meter.toml")),
         ("meter.h", ("generate", "meter.toml", "--header-only", "--depfile", "meter.d")),
+        ("mine.toml", ("fit", ROOT / "examples/thermistor/table.csv", "--target", "ohms", "--spec", "mine.toml")),
         ("meter.html", ("report", "meter.toml")),
         ("build/meter-sim-m3.elf", BUILD),
         ("build/meter-sim-m3.hex", BUILD),
@@ -69,12 +70,14 @@ def test_our_own_files_are_replaced(folder, earlier):
 
 
 def test_a_build_replaces_an_earlier_one_but_no_image_put_beside_it(folder):
-    first = mcufit.build("meter.toml", "sim-m3").images["bin"].read_bytes()
+    earlier = mcufit.build("meter.toml", "pico").images
+    first = earlier["bin"].read_bytes()
+    earlier["elf"].unlink()
     Path("meter.toml").write_text(Path("meter.toml").read_text().replace("samples = 24", "samples = 20"))
-    image = mcufit.build("meter.toml", "sim-m3").images["bin"]
+    image = mcufit.build("meter.toml", "pico").images["bin"]
     assert image.read_bytes() != first
     image.write_bytes(b"my own firmware")
-    assert_refused(folder, "meter-sim-m3.bin", *BUILD)
+    assert_refused(folder, "meter-pico.bin", *BUILD[:-1], "pico")
 
 
 def test_a_report_replaces_an_earlier_one(folder):

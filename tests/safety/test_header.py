@@ -60,6 +60,12 @@ def test_a_source_refuses_another_specs_header(folder):
     assert done.returncode and "was not generated with this meter.c" in done.stderr
 
 
+def test_so_does_one_from_a_release_that_had_no_such_test(folder):
+    mcufit.generate("meter.toml")
+    (folder / "meter.c").write_text('#include "meter.h"\ntypedef char meter_needs_twos_complement[1];\n')
+    assert compiled(tool("cc"), "-fsyntax-only", "meter.c").returncode
+
+
 def test_but_takes_that_of_the_same_spec_for_another_core(folder):
     mcufit.generate("meter.toml", "m4", core="m4")
     mcufit.generate("meter.toml", "m0", core="m0")

@@ -106,10 +106,17 @@ def test_a_verdict_that_numpy_cannot_reach_says_so_and_is_json():
             "signal": {"range": [-1, 0], "offset": 1e40},
             "outputs": {"a": {"value": "intercept", "resolution": 1}},
         },
+        {"online": {"forgetting": 1e-40}, "inputs": {"x": {"range": [0, 99]}}, "signal": {"range": [0, 4095]}},
         spec(24, {"degree": 1}, {"a": "r_squared()"}, scale=1e-299),
         spec(24, {"harmonics": {"frequency": 0.1}}, {"a": "fit(1e150)"}),
     ],
-    ids=["weights that round to nothing", "a limit past 64 bits", "squares that underflow", "a distant phase"],
+    ids=[
+        "weights that round to nothing",
+        "a limit past 64 bits",
+        "no memory",
+        "squares that underflow",
+        "a distant phase",
+    ],
 )
 def test_an_extreme_spec_passes(tables):
     assert outcome(tables) == "passed"

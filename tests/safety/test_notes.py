@@ -71,6 +71,16 @@ def test_the_swing_is_that_of_runges_example(folder):
     assert not any("swings" in note for note in mcufit.fit_file("table.csv", "y", degree=4).notes)
 
 
+def test_a_swing_in_one_of_several_inputs(folder):
+    table(folder, "x,z,y", [(x, z, y + z / 10) for x, y in RUNGE for z in (0, 1)])
+    inputs = {"x": {"range": [-500, 500], "scale": 0.01}, "z": {"range": [0, 1]}}
+    model = {"terms": {"shift": "z"} | {f"c{k}": f"x**{k}" for k in range(1, 11)}}
+    (note,) = mcufit.load(
+        {"trained": {"data": "table.csv", "target": "y"}, "inputs": inputs, "model": model}
+    ).notes
+    assert "swings far outside" in note and "z = " in note
+
+
 def test_a_model_of_formulas_has_them_too(folder):
     rows = [[x, -999 if x == 9 else math.log(x) + 0.001 * (-1) ** x] for x in range(1, 40)]
     table(folder, "x,y", rows)

@@ -74,7 +74,7 @@ def test_every_candidate_for_whole_cycles(length, orders, span, core, monkeypatc
     kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
     calls = fit_calls(kernels[0], most=3)
     for kernel in kernels:
-        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+        assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -96,7 +96,7 @@ def test_every_mix_gives_the_plans_bits(seed, core, monkeypatch):
         if kernel.fingerprint in tried:
             break
         tried.add(kernel.fingerprint)
-        assert_same_bits(reference, Simulator(kernel, core, "gcc", flags=STRICT), calls)
+        assert_same_bits(reference, Simulator(kernel, core, flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

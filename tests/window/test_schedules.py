@@ -56,7 +56,7 @@ def test_every_candidate_gives_the_plans_bits(seed, core, monkeypatch):
     kernels = [kernel for kernel, _ in every_schedule(random_spec(seed, longest=90), core, monkeypatch)]
     calls = fit_calls(kernels[0], most=3)
     for kernel in kernels:
-        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+        assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -66,7 +66,7 @@ def test_every_candidate_for_a_long_line_of_narrow_samples(length, bits, core, m
     kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
     calls = fit_calls(kernels[0], most=3)
     for kernel in kernels:
-        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+        assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("seed", range(100, 116))

@@ -130,7 +130,7 @@ def test_every_candidate_for_folded_rows(kind, limits, core, monkeypatch):
     kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
     calls = fit_calls(kernels[0], most=3)
     for kernel in kernels[::2]:
-        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
+        assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -77,9 +77,11 @@ def expression(prefix: str, products: Sequence[Product], shift: int, words: int)
             term = f"({term})"
         space = BREAK if len(text) > LINE_WIDTH // 4 else " "
         text += f"{space}{'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
+    if not text:
+        return "0"
     if shift:
         text = f"({text}) >> {min(shift, 32 * own - 1)}"
-    return f"(int32_t)({text})" if words == 1 < own else text or "0"
+    return f"(int32_t)({text})" if words == 1 < own else text
 
 
 def _term(prefix: str, product: Product, words: int) -> str:

@@ -1,27 +1,46 @@
 """What `mcufit fit` would say of a trained fit's table, and the equation that it would print."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from mcufit.errors import McufitError
-from mcufit.exact.expression import parse
+from mcufit.exact.expression import Apply, Node, parse
 from mcufit.exact.real import Real
 from mcufit.fits.trained import wording
+from mcufit.fits.trained.cells import extremes
 from mcufit.fits.trained.curve import PREDICTION, Curve
 from mcufit.fits.trained.fitting import TableFit
-from mcufit.regression.equation import digits_needed, equation_of
+from mcufit.regression.curve import Domain
+from mcufit.regression.equation import Factor, equation_of
 from mcufit.regression.findings import Findings, Sweep, places_between
 from mcufit.spec.document import Spec
+from mcufit.spec.model import MAX_TERMS
 from mcufit.spec.terms import Term
 
 
-def fitted_equation(fit: TableFit, terms: Sequence[Term], coefficients: Mapping[str, Real]) -> str:
-    problem, target = fit.problem, fit.rows.target_name
-    if problem is None:
-        return wording.equation(target, terms, coefficients, digits_needed(fit.solution))
-    factors = [wording.factor(term) for term in terms[problem.intercept :]]
-    return equation_of(problem, fit.solution, target, factors[: len(problem.inputs)])
+def fitted_equation(fit: TableFit, terms: Sequence[Term]) -> str:
+    domains = {name: Domain.between(*extremes(cells)) for name, cells in fit.rows.values.items()}
+    factors = []
+    for term in terms:
+        base, power = _as_power(term.expression.root)
+        # A term in a table's column is written in that, and its input is something else.
+        is_power = base in domains and term.expression.names == parse(term.expression.text).names
+        factors.append(Factor(wording.factor(term), base, power) if is_power else Factor(wording.factor(term)))
+    return equation_of(fit.solution, fit.rows.target_name, factors, domains)
+
+
+def _as_power(node: Node) -> tuple[str, int]:
+    """The name and its exponent, if the node is a whole power of one."""
+    match node:
+        case str():
+            return node, 1
+        case Apply("**", (str() as name, Fraction(numerator=power, denominator=1))) if 0 < power <= MAX_TERMS:
+            return name, power
+        case Apply("*", (left, right)) if (a := _as_power(left))[0] == (b := _as_power(right))[0]:
+            return a[0], a[1] + b[1]
+    return "", 0
 
 
 def notes_on(
@@ -44,15 +63,23 @@ def notes_on(
 
 
 def _between_rows(fit: TableFit, curve: Curve) -> Sweep | None:
-    """At counts that the chip can be given."""
-    if len(curve.variables) != 1:
+    """Along each input in turn, with the others on the way from row to row, at whole counts."""
+    channels = {name: curve.inputs[name] for name in curve.variables}
+    columns = fit.values
+    rows = {name: (columns[name] - float(c.offset)) / float(c.scale) for name, c in channels.items()}
+    points = []
+    for along in rows.values():
+        order, places = np.argsort(along), places_between(along)
+        points.append([np.interp(places, along[order], other[order]) for other in rows.values()])
+    if not points:
         return None
-    (name,) = curve.variables
-    channel = curve.inputs[name]
-    offset, scale = float(channel.offset), float(channel.scale)
-    counts = np.unique(np.clip(np.rint(places_between((fit.values[name] - offset) / scale)), *channel.range))
+    limits = np.array([channel.range for channel in channels.values()]).T
+    counts = np.unique(np.clip(np.rint(np.hstack(points).T), *limits), axis=0)
     try:
-        values = [float(curve.at({name: int(count)})) for count in counts]
+        values = [float(curve.at(dict(zip(channels, map(int, point), strict=True)))) for point in counts]
     except McufitError:  # no output follows this curve, or it would have been refused
         return None
-    return Sweep(name, offset + scale * counts, np.array(values))
+    pairs = zip(channels.items(), counts.T, strict=True)
+    return Sweep(
+        {name: float(c.offset) + float(c.scale) * column for (name, c), column in pairs}, np.array(values)
+    )

@@ -39,7 +39,6 @@ class TableFit:
     target: Floats
     residuals: Floats
     basis: Callable[[], Floats]  # columns that span the terms
-    problem: Problem | None = None  # where the terms are products of columns
 
     @property
     def values(self) -> dict[str, Floats]:
@@ -87,7 +86,7 @@ def _fit_columns(rows: Rows, model: Model, terms: Sequence[Term]) -> TableFit | 
     problem = Problem(columns, rows.target, intercept=model.intercept, degree=degree, ridge=model.ridge)
     solution = problem.solve()
     host = HostFit(problem, solution)
-    fit = TableFit(rows, solution, rows.target.floats(), host.residuals, partial(basis_of, host), problem)
+    fit = TableFit(rows, solution, rows.target.floats(), host.residuals, partial(basis_of, host))
     # These residuals are floats, which terms that nearly cancel can spoil. Their exact RMS shows if they have.
     return fit if isclose(_rms(fit.residuals), solution.residual_rms, rel_tol=1e-5) else None
 

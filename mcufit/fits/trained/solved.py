@@ -138,7 +138,7 @@ def _solve(
         )
     from mcufit.fits.trained.findings import fitted_equation, notes_on
 
-    equation, notes = fitted_equation(fit, terms, coefficients), notes_on(fit, spec, terms, coefficients)
+    equation, notes = fitted_equation(fit, terms), notes_on(fit, spec, terms, coefficients)
     return SolvedCurves(terms, fit, coefficients, fields, equation, notes)
 
 
