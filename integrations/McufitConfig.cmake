@@ -1,7 +1,7 @@
 # find_package(Mcufit) defines two functions:
 #
-#   mcufit_add_library(<target> <spec>... [CORE <core>] [HEADER_ONLY])
-#   mcufit_target_sources(<target> <spec>... [CORE <core>] [HEADER_ONLY])
+#   mcufit_add_library(<target> <spec>... [CORE <core> | PORTABLE] [HEADER_ONLY])
+#   mcufit_target_sources(<target> <spec>... [CORE <core> | PORTABLE] [HEADER_ONLY])
 #
 # The C is generated while CMake configures, because only the spec knows its kernel's name and its
 # data files. A build configures again when any of them changes.
@@ -31,13 +31,16 @@ endfunction()
 
 # Compiles the specs' C as part of an existing target, with that target's flags.
 function(mcufit_target_sources target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "HEADER_ONLY" "CORE" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HEADER_ONLY;PORTABLE" "CORE" "")
   if(NOT arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES)
-    message(FATAL_ERROR "mcufit: expected <target> <spec>... [CORE <core>] [HEADER_ONLY].")
+    message(FATAL_ERROR "mcufit: expected <target> <spec>... [CORE <core> | PORTABLE] [HEADER_ONLY].")
   endif()
   set(flags "")
   if(arg_CORE)
     list(APPEND flags --core "${arg_CORE}")
+  endif()
+  if(arg_PORTABLE)
+    list(APPEND flags --portable)
   endif()
   if(arg_HEADER_ONLY)
     list(APPEND flags --header-only)

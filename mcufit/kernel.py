@@ -38,6 +38,7 @@ class Options:
 
     core: Core | None = None
     header_only: bool = False
+    portable: bool = False
 
 
 @dataclass(frozen=True)
@@ -212,7 +213,7 @@ class Kernel(Interface):
     make_oracle: Callable[[], Oracle] = field(repr=False, compare=False)  # late, as it imports numpy
     facts: Mapping[str, Any] = field(default_factory=dict)  # more figures for reports, as JSON data
     notes: tuple[str, ...] = ()  # what in the spec or its data deserves a second look
-    core: Core | None = None  # the only one that the C is tuned for, if one was named
+    options: Options = field(default_factory=Options)
     has_helium: bool = False
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
     times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on

@@ -42,6 +42,8 @@ def check(
         return replace(verdict, paths=(portable_path(verdict),))
 
     verdict = with_tuned_paths(kernel, work.scenarios, on_host, on_call)
-    if kernel.core and verdict.passed and not verdict.paths[-1].ran:
-        raise McufitError(f"the path for {kernel.core.name} cannot be checked: {verdict.paths[-1].obstacle}")
+    if kernel.options.core and verdict.passed and not verdict.paths[-1].ran:
+        raise McufitError(
+            f"the path for {kernel.options.core.name} cannot be checked: {verdict.paths[-1].obstacle}"
+        )
     return replace(verdict, notes=kernel.notes + work.notes + verdict.notes)

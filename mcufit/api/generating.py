@@ -20,16 +20,18 @@ SpecLike = str | PathLike[str] | Mapping[str, Any] | Kernel
 """A spec's path, its tables as Python data, or a kernel already made from one."""
 
 
-def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False) -> Kernel:
+def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False, portable: bool = False) -> Kernel:
     """Solve a spec and return its kernel, with the C in memory. A kernel is returned as it is."""
     if isinstance(spec, Kernel):
         return spec
-    options = Options(core_named(core) if core else None, header_only)
+    if core and portable:
+        raise McufitError("portable code is for no core in particular", "Leave out --core or --portable.")
+    options = Options(core_named(core) if core else None, header_only, portable)
     source = read_spec(spec if isinstance(spec, Mapping) else Path(spec))
     with located(file=source.path):
         # Only the kind in use is imported, which keeps start-up short.
         kernel: Kernel = import_module(f"mcufit.assemble.{source.spec.kind}").assemble(source, options)
-    return replace(kernel, core=options.core, notes=(*kernel.notes, *hidden_header_notes(kernel.name)))
+    return replace(kernel, options=options, notes=(*kernel.notes, *hidden_header_notes(kernel.name)))
 
 
 def generate(
@@ -38,13 +40,14 @@ def generate(
     *,
     core: str | None = None,
     header_only: bool = False,
+    portable: bool = False,
     depfile: str | PathLike[str] | None = None,
 ) -> Kernel:
     """Write the spec's C into the directory. It replaces only files that mcufit wrote, and that would change.
 
     `depfile` names a file for Make or Ninja, which says that the C depends on the spec and its data.
     """
-    kernel = load(spec, core=core, header_only=header_only)
+    kernel = load(spec, core=core, header_only=header_only, portable=portable)
     files = _placed(kernel, directory)
     for path in files:
         protect_foreign(path, is_generated, "choose another folder with -o, or set another name in the spec")
@@ -59,10 +62,15 @@ def generate(
 
 
 def stale_files(
-    spec: SpecLike, directory: str | PathLike[str] = ".", *, core: str | None = None, header_only: bool = False
+    spec: SpecLike,
+    directory: str | PathLike[str] = ".",
+    *,
+    core: str | None = None,
+    header_only: bool = False,
+    portable: bool = False,
 ) -> list[Path]:
     """The files that are missing from the directory, or are not as `generate` would write them."""
-    kernel = load(spec, core=core, header_only=header_only)
+    kernel = load(spec, core=core, header_only=header_only, portable=portable)
     return [path for path, text in _placed(kernel, directory).items() if not path.exists() or read_c(path) != text]
 
 

@@ -46,7 +46,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
     return Kernel(
         **vars(interface),
-        files=render_kernel(source, interface, options, **template_context(plan)),
+        files=render_kernel(source, interface, options, **template_context(plan, options)),
         make_oracle=make_oracle,
         facts={
             "terms": [term.name for term in plan.basis.terms],

@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+from mcufit.cgen.helpers import Helpers
+from mcufit.cgen.ranges import record_refusals
 from mcufit.cgen.render import render_kernel
-from mcufit.cgen.trained import Listing, refusals
+from mcufit.cgen.trained import Listing
 from mcufit.cores import Isa
 from mcufit.exact.real import midpoint
 from mcufit.fits.trained import wording
@@ -33,16 +35,17 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         f"Evaluates the fitted curve. Returns {spec.name.upper()}_BAD_SAMPLE if a checked input is no reading.",
     )
     interface = Interface(spec.name, _summary(spec, solved), dict(spec.inputs), outputs, (predict,))
-    listings = [
-        Listing(spec.name, name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()
-    ]
+    has_dsp_path = not options.portable and (options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM))
+    inline = f"{spec.name.upper()}_INLINE" if spec.optimize == "speed" else "static inline"
+    use = Helpers(spec.name, options, folder="trained/helpers", inline=inline, has_dsp_path=has_dsp_path)
+    listings = [Listing(use, name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()]
     files = render_kernel(
         source,
         interface,
         options,
         listings=listings,
-        refusals=refusals(spec.inputs),
-        has_dsp_path=options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM),
+        use=use,
+        refusals=record_refusals("inputs->", spec.inputs),
         residuals={name: float(f"{f.residual[0]:.4g}") for name, f in solved.fields.items() if f.residual},
     )
     return Kernel(

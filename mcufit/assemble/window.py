@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from mcufit.cgen.helpers import placed
+from mcufit.cgen.ranges import BitCheck, record_refusals
 from mcufit.cgen.render import render_kernel
 from mcufit.cgen.window import sliding
+from mcufit.cgen.window.expressions import pair_of
 from mcufit.cgen.window.functions import functions_of
-from mcufit.cgen.window.narrowing import narrowings, refusals
-from mcufit.cgen.window.paths import CodePath, paths_for
+from mcufit.cgen.window.narrowing import narrowings
+from mcufit.cgen.window.paths import CONDITIONS, CodePath, helpers_of, paths_for
+from mcufit.cores import Isa
 from mcufit.errors import McufitError
 from mcufit.exact import curves
 from mcufit.exact.expression import Expression
@@ -32,7 +36,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     summary = (*_summary(design, fitted.condition), *source.notes)
     functions = tuple(functions_of(spec.name, plan, outputs, spec.parameters, stream=design.window.stream))
     interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
-    paths = paths_for(plan, options.core, spec.optimize, spec.name, _filled_by_mix(fitted))
+    paths = paths_for(plan, options, spec.optimize, spec.name, _filled_by_mix(fitted))
     floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
     return Kernel(
         **vars(interface),
@@ -60,6 +64,7 @@ def _emit(
     source: SpecFile, interface: Interface, options: Options, fitted: Fitted, paths: list[CodePath]
 ) -> dict[str, str]:
     plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
+    use = helpers_of(plan, prefix, options)
     signed_pairs = sliding.has_signed_pairs(plan, options.core)
     return render_kernel(
         source,
@@ -72,11 +77,18 @@ def _emit(
         nonlinear=nonlinear,
         curves=curves,
         narrowings=list(narrowings(interface.outputs, plan, nonlinear, prefix)),
-        refusals=list(refusals(fitted.parameters)),
+        refusals=record_refusals("params->", fitted.parameters),
+        use=use,
+        tuned_use=helpers_of(plan, prefix, options),
+        check=BitCheck(plan.signal, use),
+        placed=placed,
+        pair_of=pair_of,
+        accumulated=sliding.accumulated,
+        has_dsp=CONDITIONS[Isa.DSP],
         squared=nonlinear.variance is not None,
-        square=sliding.square(plan, prefix),
-        levels=None if plan.degree is None else sliding.SlidingLevels(plan, prefix, signed_pairs),
-        passes=sliding.passes_for(plan, prefix, signed_pairs) if plan.degree is None else [],
+        square=sliding.square(plan, use) if nonlinear.variance else None,
+        levels=None if plan.degree is None else sliding.SlidingLevels(plan, use, signed_pairs),
+        passes=sliding.passes_for(plan, use, signed_pairs) if plan.degree is None else [],
         mirrored=sliding.is_mirrored(plan),
         unrolled=optimize != "size" and plan.length >= 8,
         signed_pairs=signed_pairs,

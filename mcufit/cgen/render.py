@@ -1,13 +1,12 @@
 """From an interface and a kind's templates to a `Kernel`'s files."""
 
 import re
-from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import Any
 from zlib import crc32
 
-from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictUndefined, pass_context
+from jinja2 import Environment, FileSystemBytecodeCache, FunctionLoader, StrictUndefined
 
 from mcufit.cgen import text
 from mcufit.cgen.banner import banner
@@ -33,39 +32,16 @@ def environment() -> Environment:
         # Compiling the templates takes as long as all the rest of `generate`. Entries carry their source's hash.
         bytecode_cache=FileSystemBytecodeCache(pattern="mcufit-%s.cache"),
     )
-    filters = "plain wrapped comment literal double frac_bits error_in_steps limits describe prototype"
+    filters = "plain wrapped comment indented literal double frac_bits error_in_steps limits describe prototype"
     jinja.filters.update({name: getattr(text, name) for name in filters.split()}, figure=figure)
     jinja.globals.update({name.upper(): c_type for name, c_type in types.INT_TYPES.items()})
-    jinja.globals.update(helpers_for=pass_context(helpers_for), local=local)
+    jinja.globals.update(local=local)
     return jinja
 
 
 def render(template: str, **context: Any) -> str:
     """One template's text, with runs of blank lines closed up."""
     return re.sub(r"\n{3,}", "\n\n", environment().get_template(template).render(context))
-
-
-def helpers_for(context: Mapping[str, Any], code: str, *folders: str) -> str:
-    """The C helpers that the code calls, each below those that it calls itself.
-
-    `NAME_x` is a helper if `x.j2` lies in one of the folders, or in `arithmetic`.
-    """
-    root = files("mcufit.templates")
-    seen: set[str] = set()
-    found: list[str] = []
-
-    def add_those_called_by(caller: str) -> None:
-        for name in re.findall(rf"\b{context['p']}_(\w+)\(", caller):
-            if name not in seen:
-                seen.add(name)
-                for template in (f"{folder}/{name}.j2" for folder in (*folders, "arithmetic")):
-                    if root.joinpath(template).is_file():
-                        helper = render(template, **context)
-                        add_those_called_by(helper)
-                        found.append(helper)
-
-    add_those_called_by(code)
-    return "\n".join(found)
 
 
 def render_kernel(source: SpecFile, interface: Interface, options: Options, **context: Any) -> dict[str, str]:
@@ -85,7 +61,7 @@ def render_kernel(source: SpecFile, interface: Interface, options: Options, **co
         "statuses": list(Status),
         "define": {f.name: text.prototype(f, name, linkage) for f in interface.functions},
     }
-    body = render(f"{kind}/source.j2", **context)
+    body = text.within_columns(render(f"{kind}/source.j2", **context))
     # The command and the version are left out, so that one header serves the source of every `--core`.
     contract = render(f"{kind}/header.j2", **context, body="", banner="", header_id="")
     context |= {

@@ -12,6 +12,8 @@ from mcufit.kernel import Function, Output, Role
 from mcufit.spec.channel import Channel
 
 LINE_WIDTH = 100
+MOST_COLUMNS = 120
+_BREAKS = re.compile(r"""\"[^\"]*\"|/\*.*|(?P<before> (?=[-+|?:] |&& |\|\| ))|(?P<after>(?<=[,{]) )""")
 
 
 def plain(text: str) -> str:
@@ -29,6 +31,36 @@ def wrapped(text: str, indent: str = " * ") -> str:
 def comment(text: str) -> str:
     """Safe text as a whole comment."""
     return "/* " + wrapped(text)[3:] + " */"
+
+
+def indented(code: str, width: int) -> str:
+    """All but the preprocessor's lines."""
+    return textwrap.indent(code, " " * width, lambda line: not line.startswith("#"))
+
+
+def within_columns(code: str) -> str:
+    """Long lines of code, broken after a comma or before an operator, as far out of brackets as can be."""
+    lines = []
+    for line in "\n".join(_spread(line) if line[MOST_COLUMNS:] else line for line in code.split("\n")).split("\n"):
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        while len(line) > MOST_COLUMNS and not line.lstrip().startswith(("#", "* ")):
+            places = [found.start() for found in _BREAKS.finditer(line, len(indent)) if found.lastgroup]
+            if not (places := [place for place in places if MOST_COLUMNS // 3 < place <= MOST_COLUMNS]):
+                break
+            place = max(places, key=lambda at: at - 12 * (line.count("(", 0, at) - line.count(")", 0, at)))
+            lines.append(line[:place])
+            line = indent + line[place + 1 :]
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _spread(line: str) -> str:
+    """A function's body goes below its head, and a comment above its code."""
+    if function := re.fullmatch(r"(\w.*?\)) \{ (.*;) \}", line):
+        return f"{function[1]}\n{{\n    {function[2]}\n}}"
+    if remark := re.fullmatch(r"( *)(\S.*;|) ?/\* (.*) \*/", line):
+        return textwrap.indent(f"{comment(remark[3])}\n{remark[2]}".rstrip(), remark[1])
+    return line
 
 
 def literal(value: int, c_type: IntType) -> str:

@@ -1,9 +1,9 @@
 """A plan as the pieces of C text that the template lays out."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.names import local
 from mcufit.cgen.text import literal
 from mcufit.exact.types import INT32, UINT8, UINT16, UINT32, IntType, narrowest
@@ -21,7 +21,7 @@ _WHOLE_PRODUCT = "add_whole_product"
 class Listing:
     """The function that computes one output."""
 
-    prefix: str
+    use: Helpers
     name: str
     plan: CurvePlan
     small: bool
@@ -100,7 +100,7 @@ class Listing:
         names = self.plan.curve.variables
         if number in self._uncentred:
             return f"{'(int32_t)' * (self._input(number).c_type == UINT32)}inputs->{names[number]}"
-        return "x" if len(names) == 1 else local(f"x_{names[number]}", self.prefix)
+        return "x" if len(names) == 1 else local(f"x_{names[number]}", self.use.prefix)
 
     @property
     def offset(self) -> str:
@@ -121,7 +121,7 @@ class Listing:
             declaration = "" if step.target in declared else f"{self.word.c_name} "
             declared.add(step.target)
             arguments += [] if self.helper(step) == _WHOLE_PRODUCT else [_shift(step, self.plan.program.form)]
-            call = f"{self.prefix}_{self.helper(step)}({', '.join(arguments)})"
+            call = f"{self.use(self.helper(step))}({', '.join(arguments)})"
             lines.append(f"{declaration}{self.operand(step.target)} = {call};")
         return lines
 
@@ -143,26 +143,3 @@ def _shift(step: HornerStep, form: WordFormat) -> str:
 def counts_above(name: str, origin: int) -> str:
     """An input less the origin, in unsigned arithmetic, which no count can make undefined."""
     return f"(uint32_t)inputs->{name}" + (f" {'-' if origin > 0 else '+'} {abs(origin)}u" if origin else "")
-
-
-def refusals(inputs: Mapping[str, Input]) -> list[str]:
-    """C conditions, any of which means that an input is no reading."""
-    conditions = []
-    by_mask: dict[int, list[str]] = {}
-    for name, channel in inputs.items():
-        if not channel.checked:
-            continue
-        c_type, (low, high) = channel.c_type, channel.range
-        tests = [("<", low)] if low > c_type.low else []
-        tests += [(">", high)] if high < c_type.high else []
-        tests += [("==", mark) for mark in dict.fromkeys(channel.missing) if low <= mark <= high]
-        parts = [f"inputs->{name} {sign} {literal(count, c_type)}" for sign, count in tests]
-        if tests == [(">", high)] and low == 0 and not high & (high + 1):
-            by_mask.setdefault(high, []).append(f"inputs->{name}")
-        elif parts:
-            conditions.append(" || ".join(f"({part})" for part in parts) if parts[1:] else parts[0])
-    # Counts that each fit so many bits can be tested all at once.
-    for high, fields in by_mask.items():
-        merged = f"(uint32_t)({' | '.join(fields)})" if fields[1:] else fields[0]
-        conditions.append(f"{merged} > {high}u")
-    return conditions

@@ -21,11 +21,12 @@ def check(
     directory: console.Directory = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
+    portable: console.Portable = False,
     seed: console.Seed = 0,
     as_json: console.AsJson = False,
 ) -> None:
     """Run every path through the C, here and on emulated cores, and hold it against numpy."""
-    kernel = mcufit.load(spec, core=core, header_only=header_only)
+    kernel = mcufit.load(spec, core=core, header_only=header_only, portable=portable)
     with console.progress("Checking") as advance:
         verdict = mcufit.check(
             kernel,
@@ -45,8 +46,8 @@ def check(
 
 
 def _places(verdict: "Verdict") -> str:
-    ran = [path.name for path in verdict.paths[1:] if path.ran]
-    left = [path.name for path in verdict.paths if not path.ran]
+    ran = [path.name for path in verdict.paths if path.ran and path.name != "portable"]
+    left = list(dict.fromkeys(path.name for path in verdict.paths if not path.ran))
     return (
         "on the host"
         + f"; tuned paths: {', '.join(ran)}" * bool(ran)

@@ -23,6 +23,7 @@ PIPE_CLOSED = 141
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec: a TOML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OnlyCore = Annotated[str | None, typer.Option("--core", help="Keep only this core's path and the portable one.")]
+Portable = Annotated[bool, typer.Option("--portable", help="Only the portable code, with no assembly.")]
 HeaderOnly = Annotated[bool, typer.Option("--header-only", help="One self-contained header.")]
 Data = Annotated[Path | None, typer.Option("--data", help="A recording to replay, in physical units.")]
 Column = Annotated[str | None, typer.Option("--column", help="The signal's column: a name or a number.")]

@@ -11,6 +11,7 @@ from mcufit.cli.console import (
     AsJson,
     HeaderOnly,
     OnlyCore,
+    Portable,
     SpecPath,
     print_json,
     print_notes,
@@ -25,6 +26,7 @@ def generate(
     directory: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path(),
     core: OnlyCore = None,
     header_only: HeaderOnly = False,
+    portable: Portable = False,
     depfile: Annotated[
         Path | None, typer.Option("--depfile", help="Also write what the C depends on, for Make or Ninja.")
     ] = None,
@@ -37,10 +39,12 @@ def generate(
     if check:
         if depfile is not None:
             raise McufitError("--check writes nothing, so it cannot write a depfile", "Drop one of the two.")
-        stale = mcufit.stale_files(spec, directory, core=core, header_only=header_only)
+        stale = mcufit.stale_files(spec, directory, core=core, header_only=header_only, portable=portable)
         _print_stale(spec, stale, as_json)
         raise typer.Exit(CHECK_FAILED if stale else 0)
-    kernel = mcufit.generate(spec, directory, core=core, header_only=header_only, depfile=depfile)
+    kernel = mcufit.generate(
+        spec, directory, core=core, header_only=header_only, portable=portable, depfile=depfile
+    )
     paths = [str(directory / name) for name in kernel.files]
     outputs = {
         output.name: {

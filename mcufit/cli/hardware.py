@@ -26,11 +26,15 @@ def build(
     compiler: CompilerName = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
+    portable: console.Portable = False,
     as_json: console.AsJson = False,
 ) -> None:
     """Build the test firmware for a board."""
     built = mcufit.build(
-        mcufit.load(spec, core=core, header_only=header_only), board, directory, compiler=compiler
+        mcufit.load(spec, core=core, header_only=header_only, portable=portable),
+        board,
+        directory,
+        compiler=compiler,
     )
     images = {name: str(path) for name, path in built.images.items()}
     if as_json:
@@ -51,10 +55,11 @@ def flash(
     unlock: Unlock = False,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
+    portable: console.Portable = False,
     as_json: console.AsJson = False,
 ) -> None:
     """Build the test firmware and program it. This replaces the board's own program."""
-    kernel = mcufit.load(spec, core=core, header_only=header_only)
+    kernel = mcufit.load(spec, core=core, header_only=header_only, portable=portable)
     route = mcufit.flash(kernel, board, compiler=compiler, method=method, probe=probe, drive=drive, unlock=unlock)
     if as_json:
         print_json({"kernel": kernel.name, "board": board, "method": route.method, "through": route.through})
@@ -85,11 +90,12 @@ def hil(
     ] = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
+    portable: console.Portable = False,
     seed: console.Seed = 0,
     as_json: console.AsJson = False,
 ) -> None:
     """Build, flash, and check the C on a board bit for bit, over its serial port."""
-    kernel = mcufit.load(spec, core=core, header_only=header_only)
+    kernel = mcufit.load(spec, core=core, header_only=header_only, portable=portable)
     with console.progress("Calls on the board") as advance:
         verdict = mcufit.hil(
             kernel,

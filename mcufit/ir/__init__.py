@@ -1,1 +1,1 @@
-"""The integer operations that a window's sums are made of, with their intervals and an interpreter."""
+"""The integer operations that a window's sums are made of, with their intervals."""

@@ -68,8 +68,10 @@ class Builder:
         self.ops.append(Add(target, 0, 1, Operand(word)))
         return self.define(target, self.spans[word], lanes=self.lane_spans[word])
 
-    def set(self, target: str, value: int, *, wide: bool = False, lanes: Interval | None = None) -> str:
-        self.ops.append(Set(target, value, wide))
+    def set(
+        self, target: str, value: int, *, wide: bool = False, lanes: Interval | None = None, is_pair: bool = False
+    ) -> str:
+        self.ops.append(Set(target, value, wide, is_pair or lanes is not None))
         return self.define(target, (value, value), wide=wide, lanes=lanes)
 
     def span(self, value: Value | int) -> Interval | None:

@@ -48,6 +48,7 @@ class Load(NamedTuple):
     cursor: str
     offset: int
     form: Loaded
+    is_pair: bool = False  # of a literal: its halves are two numbers
 
 
 class Set(NamedTuple):
@@ -56,6 +57,7 @@ class Set(NamedTuple):
     target: str
     value: int
     wide: bool = False
+    is_pair: bool = False  # its halves are two numbers
 
 
 class Add(NamedTuple):
@@ -139,6 +141,7 @@ class Rounded(NamedTuple):
 class RangeCheck(NamedTuple):
     """Note whether a sample, or either of a pair, is no reading."""
 
+    target: str  # it gains bits if so
     source: str
     pair: bool
     steps: int  # the instructions that this takes
@@ -147,7 +150,8 @@ class RangeCheck(NamedTuple):
 class Refuse(NamedTuple):
     """Give up if these variables have noted a sample that is no reading."""
 
-    flags: tuple[str, ...]
+    samples: str | None
+    pairs: str | None
 
 
 class Store(NamedTuple):
@@ -178,9 +182,10 @@ class Aside(NamedTuple):
 
 
 class Note(NamedTuple):
-    """A comment."""
+    """A comment, and the variables that it speaks of."""
 
     text: str
+    names: tuple[str, ...] = ()
 
 
 class Loop(NamedTuple):
@@ -237,8 +242,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         case PackedAdd():
             return (op.target,), (op.left, op.right)
         case RangeCheck():
-            flags = flags_of(op)
-            return (flags,), (flags, op.source)
+            return (op.target,), (op.target, op.source)
         case LoadMultiple():
             made, needed = set(op.targets), [op.cursor]
             for add in op.adds:
@@ -246,7 +250,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
                 made.add(add.target)
             return (*op.kept, *(add.target for add in op.adds)), tuple(needed)
         case Refuse():
-            return (), op.flags
+            return (), tuple(filter(None, op))
         case Swap():
             return (op.target,), (op.source,)
         case Store():
@@ -278,7 +282,7 @@ def without_unused(ops: tuple[Op, ...]) -> tuple[Op, ...]:
 
 
 _VARIABLES = {"name", "target", "targets", "base", "factor", "source", "spent", "other", "left", "right", "pair"}
-_VARIABLES |= {"weights", "sums", "kept", "adds", "body"}
+_VARIABLES |= {"weights", "sums", "kept", "adds", "body", "names", "samples", "pairs"}
 
 
 def renamed(item: Any, rename: Callable[[str], str]) -> Any:
@@ -290,7 +294,3 @@ def renamed(item: Any, rename: Callable[[str], str]) -> Any:
             **{key: renamed(getattr(item, key), rename) for key in item._fields if key in _VARIABLES}
         )
     return tuple(renamed(each, rename) for each in item) if isinstance(item, tuple) else item
-
-
-def flags_of(guard: RangeCheck) -> str:
-    return "stray_pairs" if guard.pair else "strays"

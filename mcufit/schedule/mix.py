@@ -26,10 +26,14 @@ class Mix(NamedTuple):
     signed_limbs: bool = False
 
 
+class _Mixer(Builder):
+    def __init__(self, isa: Isa | None) -> None:
+        super().__init__(isa)
+        self.remarks: list[str] = []  # on where the constants in the code come from
+
+
 def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
-    code = Builder(isa)
-    if (len(linear.products), linear.products[0][0], linear.constant, linear.shift) != (1, 1, 0, 0):
-        code.ops.append(Note(_formula(linear)))
+    code = _Mixer(isa)
     whole: Terms = []
     fractions: list[tuple[int, str]] = []
     for multiplier, total in linear.products:
@@ -55,7 +59,10 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
     wide = linear.type is INT64
     value = code.combine("field64" if wide else "field", terms, constant, wide=wide)
     code.ops.append(Store(linear.name, code.operand(value, wide), linear.type))
-    return tuple(code.ops)
+    if (len(linear.products), linear.products[0][0], linear.constant, linear.shift) == (1, 1, 0, 0):
+        return tuple(code.ops)
+    names = tuple(f"sum_{total.name}" for multiplier, total in linear.products if multiplier)
+    return (Note(" ".join([_formula(linear), *code.remarks]), names), *code.ops)
 
 
 def _rounded(code: Builder, shifted: Operand, terms: Terms, constant: int) -> Value:
@@ -68,7 +75,7 @@ def _rounded(code: Builder, shifted: Operand, terms: Terms, constant: int) -> Va
 
 
 def _high_word(
-    code: Builder, whole: Terms, fractions: list[tuple[int, str]], constant: int, shift: int
+    code: _Mixer, whole: Terms, fractions: list[tuple[int, str]], constant: int, shift: int
 ) -> tuple[Terms, int]:
     """The terms and the constant that add up to the field."""
     lift = 32 - shift
@@ -78,9 +85,12 @@ def _high_word(
     for multiplier, name in fractions:
         sum_lift = max(0, min(lift, lift - _room((multiplier, multiplier)), _room(code.spans[name])))
         lifted = code.add(f"lifted_{name}", 0, 1 << sum_lift, name) if sum_lift else name
+        exact = _ratio(multiplier, shift)
         # What a multiplier has above 32 bits needs no long product.
         multiplier <<= lift - sum_lift
         terms.append((INT32.wrap(multiplier), lifted))
+        digits = _added([((multiplier - terms[-1][0]) >> 32, 0), (terms[-1][0], 32)])
+        code.remarks.append(f"{exact} = {f'({digits}) * 2^{sum_lift}' if sum_lift else digits}.")
         whole = [*whole, ((multiplier - INT32.wrap(multiplier)) >> 32, lifted)]
     constant, low = divmod(constant << lift, 1 << 32)
     whole = [term for term in whole if term[0]]
@@ -102,32 +112,57 @@ def _room(span: Interval | None) -> int:
 
 
 def _by_digits(
-    code: Builder, fractions: list[tuple[int, str]], constant: int, shift: int, choice: Mix
+    code: _Mixer, fractions: list[tuple[int, str]], constant: int, shift: int, choice: Mix
 ) -> tuple[Terms, int]:
     """The terms and the constant that are left once the shift is done."""
-    terms: Terms = [
-        (multiplier << place, limb) for multiplier, name in fractions for place, limb in _limbs(code, name, choice)
-    ]
+    limbs = [(multiplier, *limb) for multiplier, name in fractions for limb in _limbs(code, name, choice)]
+    terms: Terms = [(multiplier << place, limb) for multiplier, place, limb in limbs]
     wide = choice.accumulator is INT64
     name = "mix64" if wide else "mix"
     carry: Terms = []
+    exact = [
+        f"For the bits from {place} up, {multiplier} * 2^{place} / 2^{shift}"
+        if place
+        else _ratio(multiplier, shift)
+        for multiplier, place, _ in limbs
+    ]
+    taken: list[list[tuple[int, int]]] = [[] for _ in terms]  # each one's digits, and the shifts that they get
     while shift:
         if _fits(code, carry + terms, constant, choice.accumulator):
             width, digits, digit = shift, terms, constant
         else:
             width, digits, digit = _widest_digits(code, carry, terms, constant, min(shift, choice.limb), choice)
         value = code.combine(name, carry + digits, digit, wide=wide)
+        for each, (low, _) in zip(taken, digits, strict=True):
+            each.insert(0, (low, shift))
         dropped = min(width, 63)  # past that, only the sign is left
         carry = [(1, code.bits(code.named(name, value, wide=wide), dropped))]
         terms = [((whole - low) >> width, limb) for (whole, limb), (low, _) in zip(terms, digits, strict=True)]
         constant, shift = (constant - digit) >> width, shift - width
+    for ratio, (rest, _), lower in zip(exact, terms, taken, strict=True):
+        if (parts := _added([(rest, 0), *lower])) != ratio:
+            code.remarks.append(f"{ratio} = {parts}.")
     return carry + terms, constant
 
 
+def _ratio(numerator: int, shift: int) -> str:
+    return f"{numerator} / 2^{shift}" if shift else str(numerator)
+
+
+def _added(parts: list[tuple[int, int]]) -> str:
+    return " + ".join(_ratio(*part) for part in parts if part[0]).replace("+ -", "- ") or "0"
+
+
 def _formula(linear: Linear) -> str:
-    terms = [f"{multiplier} * sum_{total.name}" for multiplier, total in linear.products if multiplier]
-    total = " + ".join(terms + [str(linear.constant)] * bool(linear.constant)).replace("+ -", "- ")
-    return f"{linear.name} = {f'({total}) >> {linear.shift}' if linear.shift else total}"
+    """With the power of two that all multipliers share taken out, as it is in the code."""
+    products = [(multiplier, total) for multiplier, total in linear.products if multiplier]
+    zeros = min(linear.shift, *((each & -each).bit_length() - 1 for each, _ in products))
+    terms = [f"{multiplier >> zeros} * sum_{total.name}" for multiplier, total in products]
+    terms += [str(linear.constant >> zeros)] * bool(linear.constant >> zeros)
+    total = " + ".join(terms).replace("+ -", "- ")
+    if shift := linear.shift - zeros:
+        total = f"floor({f'({total})' if terms[1:] else total} / 2^{shift})"
+    return f"{linear.name} = {total}."
 
 
 def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:

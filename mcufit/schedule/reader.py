@@ -20,7 +20,6 @@ from mcufit.ir.ops import (
     Refuse,
     Set,
     Store,
-    flags_of,
     without_unused,
 )
 from mcufit.spec.channel import Channel
@@ -29,6 +28,7 @@ FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
 STRAIGHT_OPERATIONS = 520
 """Straight-line code is considered up to this many multiplies or adds."""
 _WORDS_A_ROUND = 16
+_RANGE_BITS = "range_bits", "pair_bits"  # of single samples, and of pairs
 
 
 def _guard_steps(signal: Channel, *, pair: bool) -> int:
@@ -134,12 +134,12 @@ class Reader(Builder):
                     self.pair(2 * word, WORDS)
         for word in range(rounds * _WORDS_A_ROUND, words):
             self.pair(2 * word, WORDS)
-        self.refuse_strays()
+        self.refuse_bad_samples()
 
-    def refuse_strays(self) -> None:
+    def refuse_bad_samples(self) -> None:
         """Every sample has been loaded once: give up if any was no reading."""
         if self._flags and self.guarding:
-            self.ops.append(Refuse(tuple(sorted(self._flags))))
+            self.ops.append(Refuse(*(name if name in self._flags else None for name in _RANGE_BITS)))
         self.guarding = False
 
     def store(self, total: Sum, value: Value) -> None:
@@ -155,7 +155,9 @@ class Reader(Builder):
     def _load(self, name: str, cursor: str, index: int, form: Loaded) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
         if self.guarding:
-            guard = RangeCheck(name, form is Loaded.PAIR, _guard_steps(self.plan.signal, pair=form is Loaded.PAIR))
-            self._flags.add(flags_of(guard))
-            self.ops.append(guard)
+            is_pair = form is Loaded.PAIR
+            self._flags.add(_RANGE_BITS[is_pair])
+            self.ops.append(
+                RangeCheck(_RANGE_BITS[is_pair], name, is_pair, _guard_steps(self.plan.signal, pair=is_pair))
+            )
         return name

@@ -65,6 +65,11 @@ class Channel(Table):
         ]
 
     @property
+    def marks(self) -> list[int]:
+        """The `missing` counts that the range alone does not refuse."""
+        return sorted({count for count in self.missing if self.low <= count <= self.high})
+
+    @property
     def is_guarded(self) -> bool:
         """Whether any value of the C type has to be refused."""
         return bool(self.refused_counts)

@@ -39,8 +39,8 @@ def with_tuned_paths(
 
     A path whose tools are missing is named in the verdict.
     """
-    cores = [kernel.core] if kernel.core else [CORES[name] for name in _STAND_INS]
-    cores += [CORES["cortex-m55"]] * (kernel.has_helium and not kernel.core)
+    cores = [kernel.options.core] if kernel.options.core else [CORES[name] for name in _STAND_INS]
+    cores += [CORES["cortex-m55"]] * (kernel.has_helium and not kernel.options.core)
     chosen: list[Scenario] = []
     with ThreadPoolExecutor(len(cores)) as pool:  # the compilers work while the host does
         builds = [pool.submit(_build, kernel, core, compiler) for core in cores]
@@ -91,6 +91,7 @@ def _try_path(
     compare: Callable[[Simulator], tuple[int, tuple[Failure, ...]]],
 ) -> tuple[PathRun, tuple[Failure, ...]]:
     name = (Isa.DSP if core.isa is Isa.HELIUM and not kernel.has_helium else core.isa).value
+    name = "portable" if kernel.options.portable else name
     try:
         simulator = build.result()
         calls, failures = (0, (simulator,)) if isinstance(simulator, Failure) else compare(simulator)

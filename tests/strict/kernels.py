@@ -49,3 +49,8 @@ SPECS = {
 @cache
 def kernel(name, header_only=False):
     return mcufit.load(SPECS[name], header_only=header_only)
+
+
+@cache
+def portable(name):
+    return mcufit.load(SPECS[name], portable=True)

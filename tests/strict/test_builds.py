@@ -112,9 +112,9 @@ def test_no_variable_made_from_a_users_name_starts_like_a_helper(kind):
 @pytest.mark.parametrize(
     ("name", "kind", "first", "second"),
     [
-        ("sum", "line", "keep", "fence"),
-        ("sum", "decay", "stray", "mix"),
-        ("lifted_sum", "line", "keep", "add_upper"),
+        ("sum", "line", "barrier", "fence"),
+        ("sum", "decay", "out_of_range", "mix"),
+        ("lifted_sum", "line", "barrier", "add_high_word"),
         ("x", "trained", "add_product32", "predict"),
     ],
 )

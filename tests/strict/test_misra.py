@@ -1,11 +1,11 @@
-"""cppcheck's MISRA C:2012 add-on finds nothing on the portable path but the deviations of docs/misra.md."""
+"""cppcheck's MISRA C:2012 add-on finds nothing in the portable code but the deviations of docs/misra.md."""
 
 import re
 import subprocess
 from dataclasses import replace
 
 import mcufit
-from tests.strict.kernels import SPECS, kernel
+from tests.strict.kernels import SPECS, kernel, portable
 from tests.support import ROOT, tool
 
 # A deviation covers only the lines that its reason is about.
@@ -18,7 +18,6 @@ DEVIATIONS = {
     "10.8": r"\(int(32|64)_t\)\(|\(size_t\)\(\w+ - ",
     "15.5": r"return\b",
     "18.4": r" [-+]= \d+;|\(size_t\)\(\w+ - ",
-    "20.1": r"#include <arm_",
 }
 WIDE_PRODUCTS = ("wide_power", "loadcell100", "online_mean", "online_cubic", "trained_wide_cubic")
 
@@ -27,8 +26,7 @@ def findings(kernels, folder, *defines):
     """(rule, place, line of C) for each finding. What cppcheck cannot parse is one too."""
     for each in kernels:
         mcufit.generate(each, folder)
-    flags = ["--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "-D__ARM_ARCH_PROFILE=77"]
-    flags += ["-D__GNUC__", *defines, *(f"-D{each.name.upper()}_PORTABLE" for each in kernels)]
+    flags = ["--addon=misra", "--enable=style", "--std=c99", "--platform=unix32", "-D__GNUC__", *defines]
     command = [tool("cppcheck"), "--quiet", *flags, "--template={id}:{severity}:{file}:{line}"]
     done = subprocess.run(
         [*command, *(f"{each.name}.c" for each in kernels)], cwd=folder, capture_output=True, text=True
@@ -46,14 +44,14 @@ def unexcused(found):
 
 
 def test_the_findings_are_the_deviations(tmp_path):
-    found = list(findings([kernel(name) for name in SPECS], tmp_path))
+    found = list(findings([portable(name) for name in SPECS], tmp_path))
     assert not unexcused(found), "\n".join(map(" ".join, unexcused(found)))
     assert {rule for rule, _, _ in found} == set(DEVIATIONS)
 
 
 def test_so_are_those_in_the_plain_c_for_armv6m(tmp_path):
     assert (
-        unexcused(findings([kernel(name) for name in WIDE_PRODUCTS], tmp_path, "-D__ARM_ARCH_ISA_THUMB=1")) == []
+        unexcused(findings([portable(name) for name in WIDE_PRODUCTS], tmp_path, "-D__ARM_ARCH_ISA_THUMB=1")) == []
     )
 
 

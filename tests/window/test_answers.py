@@ -159,7 +159,7 @@ def test_a_tighter_bound_is_met_against_exact_arithmetic(model, max_error):
 
 def test_a_sum_whose_multiplier_rounds_to_zero_is_not_taken():
     source = mcufit.load(spec(24, LINE, {"level": "fit(middle + 1e-25)"})).files["kernel.c"]
-    assert "order0_" in source
+    assert "sums->order0" in source
     assert "order1_" not in source
 
 

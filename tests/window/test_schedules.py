@@ -1,4 +1,4 @@
-"""Every schedule reaches the plan's integers, on the simulator, which refuses unaligned and stray accesses."""
+"""Every schedule reaches the plan's integers, on the simulator, which refuses unaligned and wild accesses."""
 
 import random
 from itertools import combinations
@@ -120,7 +120,8 @@ def test_the_cost_model_ranks_as_the_simulator_does(model, core, monkeypatch):
 def test_one_core_keeps_only_its_path_and_the_portable_one(core):
     source = mcufit.load(spec(24, {"degree": 1}), core=core).files["kernel.c"]
     headings = [line for line in source.splitlines() if line.startswith("/* ---- ")]
-    assert headings == [f"/* ---- {core_named(core).isa.value} ---- */", "/* ---- Portable ---- */"]
+    assert [heading.split()[2] for heading in headings[:2]] == ["Portable", "Tuned"]
+    assert headings[2:] == [f"/* ---- {core_named(core).isa.value} ---- */"]
     assert ("smlad" in source) == (core == "cortex-m4")
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.online.values import BREAK, Integer, Product, are_native, constant, expression, stored
-from mcufit.cgen.text import LINE_WIDTH, comment, literal
+from mcufit.cgen.ranges import any_of, outside
+from mcufit.cgen.text import LINE_WIDTH, comment
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.sums import SHORT_WORDS, words_for
@@ -13,9 +15,9 @@ from mcufit.fits.online.sums import SHORT_WORDS, words_for
 class FunctionBody:
     """The body of one C function. Values have names; `sources` define theirs when first used."""
 
-    def __init__(self, prefix: str, values: Mapping[str, Integer], *, unroll: bool) -> None:
+    def __init__(self, use: Helpers, values: Mapping[str, Integer], *, unroll: bool) -> None:
         self._unroll = unroll
-        self.prefix = prefix
+        self.use, self.prefix = use, use.prefix
         self.values = dict(values)
         self.sources: dict[str, Callable[[], Integer]] = {}
         self._lines: list[str] = []
@@ -66,7 +68,7 @@ class FunctionBody:
         if add:
             products.insert(0, Product(False, (target,)))
         if are_native(products) and not target.is_array:
-            text = expression(self.prefix, products, shift, target.words)
+            text = expression(self.use, products, shift, target.words)
             own = f"{target.text} + "
             if text.startswith(own):
                 self._statement(f"{target.text} += {text.removeprefix(own)}")
@@ -96,7 +98,7 @@ class FunctionBody:
         if words == 1 and not below.is_array and are_native(products):
             simple = len(products) == 1 and len(products[0].factors) == 1
             above = (
-                expression(self.prefix, products, 0, 0)
+                expression(self.use, products, 0, 0)
                 if simple
                 else self._total(self._fresh(), products, 0, size).text
             )
@@ -133,10 +135,10 @@ class FunctionBody:
                 tests.append(self.sign_test(beyond, relation))
         else:
             c_type = INT32 if value.words == 1 else INT64
-            tests = [f"{value.text} < {literal(min(low, c_type.high), c_type)}"] * (low > -value.size)
-            tests += [f"{value.text} > {literal(max(high, c_type.low), c_type)}"] * (high < value.size)
+            limits = min(low, c_type.high), max(high, c_type.low)
+            tests = outside(value.text, c_type, (-value.size, value.size), limits)
         if tests:
-            self.leave_if(" || ".join(f"({test})" if tests[1:] else test for test in tests), failure)
+            self.leave_if(any_of(tests), failure)
         size = max(abs(low), abs(high))
         if words_for(size) < value.words and words_for(size) <= 2:
             self.values[name] = self._total(self._fresh(), [Product(False, (value,))], 0, size)
@@ -157,7 +159,7 @@ class FunctionBody:
         self._statement(self._helper(helper, *arguments))
 
     def _helper(self, name: str, *arguments: str) -> str:
-        return f"{self.prefix}_{name}({', '.join(arguments)})"
+        return f"{self.use(name)}({', '.join(arguments)})"
 
     def _is_short(self, array: Integer) -> bool:
         return self._unroll and array.words <= SHORT_WORDS
@@ -213,7 +215,7 @@ class FunctionBody:
         value = stored(name, size)
         if not value.is_array:
             if are_native(products):
-                text = expression(self.prefix, products, shift, value.words)
+                text = expression(self.use, products, shift, value.words)
             else:
                 text = self._low_words(products, shift, value.words)
             self._statement(f"const {value.declaration()} = {text}")
@@ -251,7 +253,7 @@ class FunctionBody:
                 self._statement(self._on(array, "shift", self._declared(copied).operand, "0u"))
                 del rest[0]
             else:
-                self._statement(self._on(array, "set", expression(self.prefix, start, 0, 0)))
+                self._statement(self._on(array, "set", expression(self.use, start, 0, 0)))
                 rest = [product for product in rest if not any(product is each for each in start)]
         for product in rest:
             sign = self.status("MINUS" if product.negative else "PLUS")

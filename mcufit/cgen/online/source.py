@@ -5,16 +5,19 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.online.steps import Steps
-from mcufit.cgen.text import literal
+from mcufit.cgen.ranges import any_of, refusals
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.fields import TimeField
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
+from mcufit.kernel import Options
 
 
-def template_context(plan: OnlinePlan) -> dict[str, Any]:
-    basis, layout, steps = plan.basis, ModelLayout(plan), Steps(plan)
+def template_context(plan: OnlinePlan, options: Options) -> dict[str, Any]:
+    use = Helpers(plan.spec.name, options, folder="online/helpers")
+    basis, layout, steps = plan.basis, ModelLayout(plan), Steps(plan, use)
     return {
         "plan": plan,
         "basis": basis,
@@ -26,8 +29,9 @@ def template_context(plan: OnlinePlan) -> dict[str, Any]:
         "times": [(number, field) for number, field in enumerate(plan.fields) if isinstance(field, TimeField)],
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
-        "accepts": _accepts,
-        "all_of": _all_of,
+        "use": use,
+        "refusals": _refusals,
+        "any_of": any_of,
         "unused": _unused,
     }
 
@@ -52,20 +56,8 @@ def _meaning(variable: Variable) -> str:
     return f"{variable.symbol} = {variable.field}{' - origin' if variable.span else centre}"
 
 
-def _accepts(variables: Sequence[Variable], owner: str) -> list[str]:
-    """The conditions that each count is a reading, less those that its type already meets."""
-    tests = []
-    for each in variables:
-        channel, count, c_type = each.channel, owner + each.field, each.channel.c_type
-        tests += [f"{count} >= {literal(channel.low, c_type)}"] * (channel.low > c_type.low)
-        tests += [f"{count} <= {literal(channel.high, c_type)}"] * (channel.high < c_type.high)
-        inside = sorted({value for value in channel.missing if channel.low <= value <= channel.high})
-        tests += [f"{count} != {literal(value, c_type)}" for value in inside]
-    return tests
-
-
-def _all_of(tests: Sequence[str]) -> str:
-    return tests[0] if len(tests) == 1 else "\n        && ".join(f"({test})" for test in tests)
+def _refusals(variables: Sequence[Variable], owner: str) -> list[str]:
+    return [test for each in variables for test in refusals(owner + each.field, each.channel)]
 
 
 def _unused(body: str, *parameters: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.online.body import FunctionBody
 from mcufit.cgen.online.cramer import solve_by_cramer
 from mcufit.cgen.online.values import Integer, stored
@@ -42,14 +43,15 @@ class Elimination:
 class Steps:
     """Each method gives the statements of one C function, or of part of one."""
 
-    def __init__(self, plan: OnlinePlan) -> None:
+    def __init__(self, plan: OnlinePlan, use: Helpers) -> None:
+        self._use = use
         self._plan, self._basis, self._sums = plan, plan.basis, plan.sums
         self.sums = {name: stored(name, size) for name, size in plan.sums.bounds.items()}
         self.members = {m.name: stored(m.name, 1 << (32 * m.words - 1), m.words) for m in plan.stored}
 
     def _program(self, owner: str, values: dict[str, Integer]) -> FunctionBody:
         reached = {name: stored(f"{owner}->{name}", value.size, value.words) for name, value in values.items()}
-        return FunctionBody(self._plan.spec.name, reached, unroll=self._plan.spec.optimize == "speed")
+        return FunctionBody(self._use, reached, unroll=self._plan.spec.optimize == "speed")
 
     @staticmethod
     def _load(program: FunctionBody, variable: Variable, count: str, origin: str = "") -> Integer:
@@ -203,7 +205,7 @@ class Steps:
         for number, field in enumerate(f for f in self._plan.fields if isinstance(f, RmsField)):
             name = f"mean_square{number}"
             program.divide(name, field.numerator, field.denominator, 2, 0, program.status("OVERFLOW"))
-            root = f"{program.prefix}_square_root((uint64_t){name})"
+            root = f"{program.use('square_root')}((uint64_t){name})"
             program.write(f"const int32_t rms{number} = (int32_t)(({root} + 1u) >> 1);")
             program.values[field.stored_as] = stored(f"rms{number}", INT32.high)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.text import LINE_WIDTH, literal
 from mcufit.exact.types import INT32, INT64
 from mcufit.fits.online.sums import words_for
@@ -66,13 +67,13 @@ def are_native(products: Sequence[Product]) -> bool:
     return all(product.is_native for product in products) and sum(each.size for each in products) <= INT64.high
 
 
-def expression(prefix: str, products: Sequence[Product], shift: int, words: int) -> str:
+def expression(use: Helpers, products: Sequence[Product], shift: int, words: int) -> str:
     """A native sum, shifted down, as an integer of `words` words; with 0, of its own width."""
     operands = [factor.words for product in products for factor in product.factors]
     own = max([words_for(sum(product.size for product in products)), *operands])
     text = ""
     for product in products:
-        term = _term(prefix, product, own)
+        term = _term(use, product, own)
         if " * " in term and not term.endswith(")") and (products[1:] or product.negative):
             term = f"({term})"
         space = BREAK if len(text) > LINE_WIDTH // 4 else " "
@@ -84,7 +85,7 @@ def expression(prefix: str, products: Sequence[Product], shift: int, words: int)
     return f"(int32_t)({text})" if words == 1 < own else text
 
 
-def _term(prefix: str, product: Product, words: int) -> str:
+def _term(use: Helpers, product: Product, words: int) -> str:
     first, *others = product.factors
     widened = "(int64_t)" * (words > first.words) + first.text
     if not others:
@@ -98,4 +99,5 @@ def _term(prefix: str, product: Product, words: int) -> str:
         return f"{widened} * {second.text}"
     if first.words == second.words == 1 and product.size <= INT32.high:
         return f"(int64_t)({first.text} * {second.text})"
-    return f"{prefix}_multiply_s{32 * max(first.words, second.words)}({first.text}, {second.text})"
+    multiply = use(f"multiply_s{32 * max(first.words, second.words)}")
+    return f"{multiply}({first.text}, {second.text})"

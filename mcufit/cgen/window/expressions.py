@@ -1,10 +1,11 @@
 """Emit: a schedule's arithmetic as C expressions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.text import literal
 from mcufit.cores import Isa
-from mcufit.exact.types import INT32, INT64, UINT32, UINT64, IntType
+from mcufit.exact.types import INT16, INT32, INT64, UINT32, UINT64, IntType
 from mcufit.ir import ops
 from mcufit.ir.builder import is_power_of_two
 from mcufit.ir.ops import Add, Operand
@@ -27,17 +28,33 @@ def bare(expression: str) -> str:
     return expression[1:-1] if len(expression) > 1 else expression
 
 
+def is_call(expression: str) -> bool:
+    function, bracket, rest = expression.partition("(")
+    return function.isidentifier() and bare(bracket + rest) != bracket + rest
+
+
 def constant(value: int, wide: bool) -> str:
     c_type: IntType = INT64 if wide else INT32
     value = c_type.wrap(value)
     return _unsigned(value, wide) if value >= 0 else f"(uint{c_type.bits}_t){literal(value, c_type)}"
 
 
-class Expressions:
-    """For one path. Armv6-M keeps the `cold` sums in its high registers, and if `crowded`, any sum."""
+def pair_of(word: int, use: Helpers) -> str:
+    """A word that holds two 16-bit numbers."""
+    use("pair_macro")
+    return f"{use.prefix.upper()}_PAIR({INT16.wrap(word)}, {INT16.wrap(word >> 16)})"
 
-    def __init__(self, isa: Isa | None, prefix: str, cold: Sequence[str], *, crowded: bool) -> None:
-        self.isa, self.p, self.cold, self.crowded = isa, prefix, cold, crowded
+
+class Expressions:
+    """For one path. Armv6-M keeps the `cold` sums in its high registers, and if `crowded`, any sum.
+
+    `in_place` has the adds, without their bases, whose base was their target until a copy was propagated.
+    """
+
+    def __init__(
+        self, isa: Isa | None, use: Helpers, in_place: Collection[Add], cold: Sequence[str], *, crowded: bool
+    ) -> None:
+        self.isa, self.use, self.in_place, self.cold, self.crowded = isa, use, in_place, cold, crowded
 
     def value(self, op: ops.Arithmetic) -> str:
         """What the operation assigns to its target."""
@@ -45,22 +62,27 @@ class Expressions:
             case Add():
                 return self._add(op)
             case ops.Set():
-                is_lanes = op.value > 0xFFFF and not op.wide
-                value = f"0x{op.value & 0xFFFFFFFF:08X}u" if is_lanes else constant(op.value, op.wide)
-                return self._kept(value, op.wide) if op.value else value
+                value = pair_of(op.value, self.use) if op.is_pair else constant(op.value, op.wide)
+                return self.barrier(value, op.wide) if op.value else value
             case ops.Swap():
                 return f"({op.source} >> 16) | ({op.source} << 16)"
-        name, arguments = _call(op)
-        return f"{self.p}_{name}({', '.join(filter(None, arguments))})"
+        helper, arguments = self._instruction(op)
+        return f"{helper}({', '.join(filter(None, arguments))})"
 
-    def guard(self, op: ops.RangeCheck) -> str:
-        flags, stray = ops.flags_of(op), f"{self.p}_stray{'_pair' * op.pair}({op.source})"
-        if self.isa is Isa.BASELINE:
-            return f"{self.p}_or({flags}, {stray})"
-        return self._kept(f"{flags} | {stray}", False)
+    def adds_in_place(self, op: ops.Op) -> bool:
+        """Whether its C is a statement, and not a value."""
+        return type(op) is Add and self._is_accumulation(op) and op.target in self.cold[:_MOST_HELD_HIGH]
 
-    def _kept(self, value: str, wide: bool) -> str:
-        return f"{self.p}_keep{'64' * wide}({bare(value)})" if self.isa else value
+    def _is_accumulation(self, op: Add) -> bool:
+        is_subtraction = op.subtract or (isinstance(op.factor, int) and INT32.wrap(op.factor) in range(-255, 0))
+        is_subtraction |= isinstance(op.factor, int) and op.factor < 0 and is_power_of_two(op.factor)
+        if self.isa is not Isa.BASELINE or op.wide or is_subtraction or not isinstance(op.base, Operand):
+            return False
+        is_whole = not (op.base.shift or op.base.width or op.base.wide)
+        return is_whole and (op.base.name == op.target or op._replace(base=0) in self.in_place)
+
+    def barrier(self, value: str, wide: bool) -> str:
+        return f"{self.use('barrier' + '64' * wide)}({bare(value)})" if self.isa else value
 
     def read(self, operand: Operand, wide: bool) -> str:
         """The operand as an unsigned word of that width."""
@@ -74,20 +96,22 @@ class Expressions:
         if operand.shift:
             sign_shows = operand.signed and (wide or not operand.wide or operand.shift > 32)
             text = (
-                f"{self.p}_floor{suffix}({text}, {operand.shift}u)"
+                f"{self.use('shift_right' + suffix)}({text}, {operand.shift}u)"
                 if sign_shows
                 else f"({text} >> {operand.shift})"
             )
         if operand.wide and (not wide or operand.width):
             text = f"(uint32_t){text}"
         if operand.width == 16 and not operand.signed and self.isa is Isa.BASELINE:
-            text = f"{self.p}_low_half({bare(text)})"
+            text = f"{self.use('low_half')}({bare(text)})"
         elif operand.width:
             text = (
-                f"{self.p}_low_lane({text})" if operand.signed else f"({text} & 0x{(1 << operand.width) - 1:X}u)"
+                f"{self.use('signed_low_half')}({text})"
+                if operand.signed
+                else f"({text} & 0x{(1 << operand.width) - 1:X}u)"
             )
         if wide and (not operand.wide or operand.width):
-            text = f"{self.p}_widen({bare(text)})" if operand.signed else f"(uint64_t){text}"
+            text = f"{self.use('widen')}({bare(text)})" if operand.signed else f"(uint64_t){text}"
         return text
 
     def _add(self, op: Add) -> str:
@@ -114,11 +138,11 @@ class Expressions:
                 subtract = factor < 0 and op.base != 0 and (self.isa is not Isa.BASELINE or factor > -256)
                 factor = constant(-factor if subtract else factor, False)
                 if self.isa is Isa.BASELINE:
-                    term = f"{self.p}_times({factor}, {bare(self.read(op.source, False))})"
+                    term = f"{self.use('multiply_low')}({factor}, {bare(self.read(op.source, False))})"
                     if op.base == 0:
                         return term
                 else:
-                    term = f"({self._kept(factor, False)} * {self.read(op.source, False)})"
+                    term = f"({self.barrier(factor, False)} * {self.read(op.source, False)})"
             else:
                 term = f"({factor} * {self.read(op.source, False)})"
         if op.base == 0 and not subtract:
@@ -126,49 +150,56 @@ class Expressions:
             is_shift = (
                 isinstance(op.factor, int) and is_power_of_two(op.factor) and not (op.source.wide and not op.wide)
             )
-            return term if is_shift or (op.wide and self.isa is not Isa.BASELINE) else self._kept(term, op.wide)
+            return term if is_shift or (op.wide and self.isa is not Isa.BASELINE) else self.barrier(term, op.wide)
         if self.isa is Isa.BASELINE and op.wide:
-            return f"{self.p}_{'minus' if subtract else 'plus'}64({base}, {bare(term)})"
+            return f"{self.use('subtract64' if subtract else 'add64')}({base}, {bare(term)})"
         if isinstance(op.base, int) and op.base < 0 and not subtract:
-            return self._kept(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
-        if self.isa is Isa.BASELINE and base == op.target and not (subtract or op.wide):
-            helper = "plus_high" if self.crowded or base in self.cold else "plus"
-            helper = "add_high" if base in self.cold[:_MOST_HELD_HIGH] else helper
-            return f"{self.p}_{helper}({base}, {bare(term)})"
+            return self.barrier(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
+        if self._is_accumulation(op):
+            helper = "add_any" if self.crowded or base in self.cold else "add_low"
+            return f"{self.use('add_high' if self.adds_in_place(op) else helper)}({base}, {bare(term)})"
         total = f"{base} {'-' if subtract else '+'} {term}"
-        return total if op.wide and base != op.target else self._kept(total, op.wide)
+        return total if op.wide and base != op.target else self.barrier(total, op.wide)
 
     def _wide_product(self, op: Add) -> str:
         """On Armv6-M these helpers split the product, where `*` would call a library."""
         if op.source.signed and not op.source.wide:
             factor = op.factor if isinstance(op.factor, str) else constant(op.factor, False)
             if self.isa is not Isa.BASELINE and isinstance(op.factor, int):
-                factor = self._kept(factor, False)
-            return f"{self.p}_product({bare(self.read(op.source, False))}, {factor})"
+                factor = self.barrier(factor, False)
+            return f"{self.use('product')}({bare(self.read(op.source, False))}, {factor})"
         if isinstance(op.factor, str):
-            factor = f"{self.p}_widen({op.factor})"
+            factor = f"{self.use('widen')}({op.factor})"
         elif UINT32.holds(op.factor, op.factor) and self.isa is not Isa.BASELINE:
-            factor = self._kept(_unsigned(op.factor, False), False)
+            factor = self.barrier(_unsigned(op.factor, False), False)
         else:
             factor = constant(op.factor, True)
-        return f"{self.p}_product64({bare(self.read(op.source, True))}, {factor})"
+        return f"{self.use('product64')}({bare(self.read(op.source, True))}, {factor})"
 
-
-def _call(
-    op: ops.Triple | ops.PackedAdd | ops.Dual | ops.Upper | ops.Rounded,
-) -> tuple[str, tuple[str | None, ...]]:
-    """The helper that does it, and those of its arguments that it has."""
-    match op:
-        case ops.Triple():
-            return "add_three", (op.base, op.spent, op.factor, op.other)
-        case ops.PackedAdd():
-            return "subtract_lanes" if op.subtract else "add_lanes", (op.left, op.right)
-        case ops.Dual():
-            name = f"dual{'_difference' * op.difference}{'_exchanged' * op.exchanged}"
-            if op.wide:
-                return f"{name}64", (op.base or "0u", op.pair, op.weights)
-            return name + "_first" * (not op.base), (op.base, op.pair, op.weights)
-        case ops.Upper():
-            return f"{'add_' * bool(op.base)}upper{'_rounded' * op.rounding}", (op.base, op.factor, op.source)
-        case ops.Rounded():
-            return f"add_rounded{op.source.shift}{'u' * (not op.source.signed)}", (op.base, op.source.name)
+    def _instruction(
+        self, op: ops.Triple | ops.PackedAdd | ops.Dual | ops.Upper | ops.Rounded
+    ) -> tuple[str, tuple[str | None, ...]]:
+        """The helper that is this one instruction, and those of its arguments that it has."""
+        use = self.use
+        match op:
+            case ops.Triple():
+                return use("add_three"), (op.base, op.spent, op.factor, op.other)
+            case ops.PackedAdd():
+                return use("usub16" if op.subtract else "uadd16", "packed"), (op.left, op.right)
+            case ops.Dual():
+                stem = f"sm{'l' if op.base or op.wide else 'u'}{'s' if op.difference else 'a'}{'l' * op.wide}d"
+                name = stem + "x" * op.exchanged
+                if op.wide:
+                    return use(name, "long_dual"), (op.base or "0u", op.pair, op.weights)
+                return use(name, "dual", adds=bool(op.base)), (op.base, op.pair, op.weights)
+            case ops.Upper():
+                name = f"{'add_' * bool(op.base)}high_word{'_rounded' * op.rounding}"
+                return use(name, "high_word", adds=bool(op.base), rounds=op.rounding), (
+                    op.base,
+                    op.factor,
+                    op.source,
+                )
+            case ops.Rounded():
+                bits, signed = op.source.shift, op.source.signed
+                name = f"add_rounded{bits}{'u' * (not signed)}"
+                return use(name, "add_rounded", bits=bits, signed=signed), (op.base, op.source.name)

@@ -21,7 +21,7 @@ def functions_of(
     def size(label: str) -> Parameter:
         return Parameter(label, Role.VALUE, "size_t", UINT32)
 
-    comment = f"Fits {upper}_SAMPLES samples, oldest first{spacing}."
+    comment = f"Fits {upper}_SAMPLES samples, oldest first{spacing}. They must not change during the call."
     comment += f" Returns {upper}_BAD_SAMPLE if any is not a reading." * guarded
     if any(channel.is_guarded for channel in parameters.values()):
         comment += f" A parameter that is out of its range gives {upper}_BAD_SAMPLE."

@@ -1,10 +1,11 @@
-"""Emit: the plan's sums one sample at a time, as a ring and a stream need them. The C is portable."""
+"""The plan's sums one sample at a time, as a ring and a stream need them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import comb
 from typing import NamedTuple
 
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.text import literal
 from mcufit.cores import Core, Isa
 from mcufit.exact.interval import Interval, fits_word
@@ -40,7 +41,7 @@ def _as(c_type: IntType, value: Ranged) -> str:
     return value.text if value.type is c_type else f"({c_type.c_name}){value.text}"
 
 
-def product(prefix: str, left: Ranged, right: Ranged, wide: bool) -> str:
+def product(use: Helpers, left: Ranged, right: Ranged, wide: bool) -> str:
     """The product as an unsigned word, by the cheapest multiply that is exact."""
     if left.span == (1, 1):
         return _as(_word(wide), right)
@@ -48,8 +49,8 @@ def product(prefix: str, left: Ranged, right: Ranged, wide: bool) -> str:
         return f"({_as(_word(wide), right)} << {left.span[0].bit_length() - 1})"
     if not wide:
         factor = _as(UINT32, left)
-        if left.span[0] == left.span[1] and left.span[0].bit_count() > 2:
-            factor = f"{prefix}_keep({factor})"  # or it becomes a longer chain of shifts
+        if left.span[0] == left.span[1] and left.span[0].bit_count() > 2 and not use.options.portable:
+            factor = f"{use('barrier')}({factor})"  # or it becomes a longer chain of shifts
         return f"({factor} * {_as(UINT32, right)})"
     corners = [a * b for a in left.span for b in right.span]
     c_type = INT32 if INT32.holds(*left.span) and INT32.holds(*right.span) else INT64
@@ -58,7 +59,14 @@ def product(prefix: str, left: Ranged, right: Ranged, wide: bool) -> str:
         helper = "multiply_small"
     elif c_type is INT32 and INT16.holds(*right.span):
         helper = "multiply_short"
-    return f"(uint64_t){prefix}_{helper}({_as(c_type, left)}, {_as(c_type, right)})"
+    return f"(uint64_t){use(helper)}({_as(c_type, left)}, {_as(c_type, right)})"
+
+
+def accumulated(use: Helpers, target: str, operator: str, value: str) -> str:
+    """`target operator= value`, held in its place among the other sums."""
+    if use.options.portable:
+        return f"{target} {operator}= {value};"
+    return f"{target} = {use('barrier')}({target} {operator} {value});"
 
 
 def entering(plan: WindowPlan) -> Interval:
@@ -85,17 +93,17 @@ class DualStep(NamedTuple):
 class SlidingLevels:
     """Running sums for a polynomial: level k weighs a sample of some age by C(age + k, k)."""
 
-    def __init__(self, plan: WindowPlan, prefix: str, signed_pairs: bool) -> None:
+    def __init__(self, plan: WindowPlan, use: Helpers, signed_pairs: bool) -> None:
         assert plan.degree is not None
         self._signed_pairs = signed_pairs
-        self._plan, self._prefix, self._sample = plan, prefix, entering(plan)
+        self._plan, self._use, self._sample = plan, use, entering(plan)
         counts = [comb(plan.length + k, k + 1) for k in range(plan.degree + 1)]
         self._spans = [(self._sample[0] * count, self._sample[1] * count) for count in counts]
         # A narrow sum needs its levels only modulo 2**32. A wide one needs them whole.
         needed = max((total.degree or 0 for total in plan.sums if total.wide), default=-1)
         self.types = [_word(k <= needed and not fits_word(span)) for k, span in enumerate(self._spans)]
 
-    def climb(self, sample: str, leaving: str = "") -> Iterator[str]:
+    def add(self, sample: str, leaving: str = "") -> Iterator[str]:
         """Statements that take a sample into `levels`, and drop the one that has left the window, if any."""
         below = Ranged(sample, self._sample)
         for k, c_type in enumerate(self.types):
@@ -103,11 +111,9 @@ class SlidingLevels:
             change = self._level(k - 1, wide, raw=True) if k else _as(c_type, below)
             if leaving:
                 weight = _constant(comb(self._plan.length + k - 1, k))
-                change += f" - {product(self._prefix, weight, Ranged(leaving, self._sample), wide)}"
-            if leaving or wide:
-                yield f"levels->level{k} += {change};"
-            else:
-                yield f"levels->level{k} = {self._prefix}_keep(levels->level{k} + {change});"
+                change += f" - {product(self._use, weight, Ranged(leaving, self._sample), wide)}"
+            level = f"levels->level{k}"
+            yield f"{level} += {change};" if leaving or wide else accumulated(self._use, level, "+", change)
 
     @property
     def lanes(self) -> list[DualStep]:
@@ -138,7 +144,7 @@ class SlidingLevels:
         level = Ranged(
             self._level(k, wide), self._spans[k], self.types[k] if not wide or self._spans[k][0] >= 0 else None
         )
-        return product(self._prefix, _constant(INT64.wrap(factor)), level, wide)
+        return product(self._use, _constant(INT64.wrap(factor)), level, wide)
 
     def _level(self, k: int, wide: bool, *, raw: bool = False) -> str:
         """The level's true value, or with `raw`, that as an unsigned word."""
@@ -162,7 +168,7 @@ class Pass:
     terms: list[str]  # each sum's gain from `sample`, with `weight` at that sample's place in the first sum
 
 
-def passes_for(plan: WindowPlan, prefix: str, signed_pairs: bool) -> list[Pass]:
+def passes_for(plan: WindowPlan, use: Helpers, signed_pairs: bool) -> list[Pass]:
     """The walks that take sums of any weights."""
     groups: list[list[Sum]] = [[]]
     for total in sorted(plan.sums, key=_needs_weights):
@@ -170,14 +176,14 @@ def passes_for(plan: WindowPlan, prefix: str, signed_pairs: bool) -> list[Pass]:
         if sum(1 + each.wide for each in group if _needs_weights(each) or each.wide) > _WORDS_IN_A_PASS:
             groups.append([])
         groups[-1].append(total)
-    return [_pass(group, plan, prefix, signed_pairs) for group in groups]
+    return [_pass(group, plan, use, signed_pairs) for group in groups]
 
 
 def _needs_weights(total: Sum) -> bool:
     return set(total.weights) != {1}
 
 
-def _pass(sums: Sequence[Sum], plan: WindowPlan, prefix: str, signed_pairs: bool) -> Pass:
+def _pass(sums: Sequence[Sum], plan: WindowPlan, use: Helpers, signed_pairs: bool) -> Pass:
     tabled = list(filter(_needs_weights, sums))
     spans = [(min(total.weights), max(total.weights)) for total in tabled]
     table_type = narrowest(min(low for low, _ in spans), max(high for _, high in spans), INT16, INT32) or INT64
@@ -192,16 +198,16 @@ def _pass(sums: Sequence[Sum], plan: WindowPlan, prefix: str, signed_pairs: bool
         table_type,
         [literal(weight, table_type) for total in tabled for weight in total.weights],
         table_type is INT16 and signed_pairs,
-        [product(prefix, weight, sample, total.wide) for weight, total in zip(weights, sums, strict=True)],
+        [product(use, weight, sample, total.wide) for weight, total in zip(weights, sums, strict=True)],
     )
 
 
-def square(plan: WindowPlan, prefix: str) -> str:
+def square(plan: WindowPlan, use: Helpers) -> str:
     """The square of `sample`, as a uint64_t."""
     sample = Ranged("sample", entering(plan))
     if UINT32.holds(0, max(end * end for end in sample.span)) and not INT32.holds(0, sample.span[1] ** 2):
         return "(uint64_t)((uint32_t)sample * (uint32_t)sample)"
-    return product(prefix, sample, sample, wide=True)
+    return product(use, sample, sample, wide=True)
 
 
 def is_mirrored(plan: WindowPlan) -> bool:

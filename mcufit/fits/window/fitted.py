@@ -10,7 +10,7 @@ from mcufit.fits.window.design import Design, design_of
 from mcufit.fits.window.fields import demand_of, linear_field, requests_of
 from mcufit.fits.window.nonlinear.calls import call_of, hidden_expressions
 from mcufit.fits.window.nonlinear.plan import NonLinear
-from mcufit.fits.window.plan import WindowPlan
+from mcufit.fits.window.plan import WindowPlan, plainly_named
 from mcufit.fits.window.planner import plan_linear
 from mcufit.fits.window.sharing import Wanted, planned_together
 from mcufit.fits.window.solve import Row, solve
@@ -87,6 +87,6 @@ def fitted_of(spec: Spec) -> Fitted:
     for linear, (name, demand) in zip(linears, demands.items(), strict=False):
         with located(f"outputs.{name}"):
             outputs[name] = linear_field(linear, demand, requests[name], design, signal)
-    plan = WindowPlan(signal, window.length, window.stride, tuple(linears))
+    plan = WindowPlan(signal, window.length, window.stride, plainly_named(linears))
     ordered = tuple(outputs[name] for name in requests)
     return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, parameters)

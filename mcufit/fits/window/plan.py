@@ -97,6 +97,17 @@ def merged(linears: Iterable[Linear]) -> Iterator[Linear]:
         yield replace(linear, products=tuple(products), constant=constant)
 
 
+def plainly_named(linears: Sequence[Linear]) -> tuple[Linear, ...]:
+    """The planners end the names that they make up with `_`, to keep them from users'. Here it goes if it can."""
+    names = {total.name for total in distinct_sums(linears)}
+    plain = {name: name.removesuffix("_") for name in names if name.removesuffix("_") not in names}
+    sums = {each.name: replace(each, name=plain.get(each.name, each.name)) for each in distinct_sums(linears)}
+    return tuple(
+        replace(linear, products=tuple((factor, sums[total.name]) for factor, total in linear.products))
+        for linear in linears
+    )
+
+
 @dataclass(frozen=True)
 class WindowPlan:
     """All the integer arithmetic of a window's linear outputs."""

@@ -17,6 +17,11 @@ from mcufit.schedule.dots.folding import Folder
 from mcufit.schedule.dots.partials import Partials
 from mcufit.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
 
+_ROUGH = (
+    " A 64-bit sum is kept as its low word, which wraps, and a rough total of its terms without their low bits."
+    " The two together fix it. Samples and weights are cut into parts whose products fit a word."
+)
+
 
 class ProductPass(NamedTuple):
     """One pass over the window, for some of the accumulators."""
@@ -56,11 +61,12 @@ def dot_products(plan: WindowPlan, isa: Isa | None, choice: Dots) -> Program:
         code.constant_lanes("bias", code.lane_bias)
     for walk in choice.walks:
         _Pass(code, walk, choice.table).run()
-        code.refuse_strays()
+        code.refuse_bad_samples()
     gathered(code, choice.digits)
     legs = max(len(main_segment(walk.folding).legs) for walk in choice.walks)
     method = "Dot products" + (f", with one weight for up to {legs} samples" if legs > 1 else "")
-    return code.program(f"{method}{', two to an instruction' * (choice.table is UINT32)}.", choice.table)
+    method += ", two to an instruction." if choice.table is UINT32 else "."
+    return code.program(method + _ROUGH * any(name.startswith("rough_") for name in code.spans), choice.table)
 
 
 class _Pass:

@@ -13,6 +13,7 @@ Rows = tuple[tuple[int, ...], ...]
 _FEW_PRODUCTS = {Isa.BASELINE: 8, Isa.MAINLINE: 12, Isa.DSP: 8}
 """In a total with more, the samples of three related weights lie too far apart to wait in registers."""
 _SHORT_CONSTANT = 255  # which Armv6-M makes in one cycle
+_TWINS = "A word of twins gathers one sum plus 65536 times another, which is also kept alone and taken out last."
 
 
 def networks(plan: WindowPlan, isa: Isa) -> Iterator[tuple[str, Network]]:
@@ -32,7 +33,7 @@ def networks(plan: WindowPlan, isa: Isa) -> Iterator[tuple[str, Network]]:
             found["Samples, folded two at a time, times their weights"] = _unpacked(words, few)
     for method, network in found.items():
         if isa is Isa.BASELINE and (twinned := _with_twins(network)):
-            yield f"{method}, two weights to a constant.", twinned
+            yield f"{method}, two weights to a constant. {_TWINS}", twinned
         yield f"{method}.", network
 
 

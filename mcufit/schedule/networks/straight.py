@@ -19,7 +19,7 @@ from mcufit.schedule.tuning.triples import with_triples
 
 _LANES = {NodeKind.LOW_LANE: "low", NodeKind.HIGH_LANE: "high"}
 _STEMS = {
-    NodeKind.TOTAL: "part",
+    NodeKind.TOTAL: "subtotal",
     NodeKind.WORD_TOTAL: "lanes",
     NodeKind.TWINS: "twins",
     NodeKind.LOW_TWIN: "low_twin",
@@ -59,7 +59,7 @@ class _NetworkBuilder:
             self.values[step.node] = self._value(step)
             finished += [step.node] * (step.completes and step.node in self.sums)
             if step.node == loads[-1]:
-                code.refuse_strays()
+                code.refuse_bad_samples()
             # The result may share its memory with the samples.
             while finished and loads[-1] in self.values:
                 row = finished.pop(0)
@@ -145,7 +145,7 @@ class _NetworkBuilder:
         code, sign = self.code, 1 if low > 0 else -1
         if not high:
             return code.add(name, code.so_far(name), low, value)
-        weights = code.set("weights", sign * (low + (high << 16)))
+        weights = code.set("weights", sign * (low + (high << 16)), is_pair=True)
         high_weight = code.named("high_weight", code.bits(weights, 16))
         code.multiply_add(f"{name}_high", high_weight, value, subtract=sign < 0)
         return code.multiply_add(name, weights, value, subtract=sign < 0)

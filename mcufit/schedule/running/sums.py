@@ -20,6 +20,11 @@ from mcufit.schedule.running.paired import Paired, is_dual, sample_levels
 
 UNCHUNKED = Chunk(0)
 
+_ARMS = (
+    " Rising sums take words forward and falling ones backward, which keeps both small. A sum that could outgrow"
+    " its halves goes on as the sum of whole words and that of the odd samples."
+)
+
 
 class Packing(Enum):
     """How samples enter the running sums."""
@@ -56,7 +61,8 @@ class Running(NamedTuple):
         packed = ", the first level packed in one word" * (self.packing is Packing.PAIRED and self.chunk.words > 0)
         blocks = f", in blocks of {self.block}{' that a table weighs' * self.weighed}" * bool(self.block)
         estimated = ", with an estimate for the top level's high word" * bool(self.spacing)
-        return f"Running sums {self.packing.value}{packed}{blocks}{estimated}."
+        arms = _ARMS * (self.packing is Packing.LANES)
+        return f"Running sums {self.packing.value}{packed}{blocks}{estimated}.{arms}"
 
 
 def running_sums(plan: WindowPlan, isa: Isa | None, choice: Running) -> Program:
@@ -92,7 +98,7 @@ class _Running:
             for draft in drafts:
                 for total, terms in zip(plan.sums, draft.sums, strict=True):
                     terms.append((total.weights[-1], last))
-        code.refuse_strays()
+        code.refuse_bad_samples()
         parts = self.estimate.parts(code, self.names[-1]) if self.estimate else {}
         store_drafted(code, drafts, parts, thorough=choice.thorough)
         return code.program(choice.method, INT32)

@@ -17,13 +17,13 @@ def with_literals(program: Program) -> Program:
     ops: list[Op] = []
     numbers = count()
 
-    def loaded(value: int) -> str:
-        ops.append(Load(name := f"constant{next(numbers)}", "", INT32.wrap(value), Loaded.LITERAL))
+    def loaded(value: int, is_pair: bool = False) -> str:
+        ops.append(Load(name := f"constant{next(numbers)}", "", INT32.wrap(value), Loaded.LITERAL, is_pair))
         return name
 
     for op in program.ops:
         if type(op) is Set and not op.wide and _is_long(op.value):
-            ops.append(Add(op.target, 0, 1, Operand(loaded(op.value))))
+            ops.append(Add(op.target, 0, 1, Operand(loaded(op.value, op.is_pair))))
             continue
         if type(op) is Add and type(op.base) is int and not op.wide and _is_long(abs(op.base)):
             op = op._replace(base=Operand(loaded(op.base)))

@@ -70,7 +70,7 @@ def with_load_multiples(program: Program, sample: IntType, longest: int, *, join
 def _is_next(first: Load, offset: int, words: int, load: Load, form: Loaded) -> bool:
     """Whether the load takes the word that comes that many after the offset."""
     expected = first.cursor, offset + words * (2 if first.form is Loaded.PAIR else 1), first.form
-    return load[1:] == expected and (load.form is form or load.cursor == WORDS)
+    return (load.cursor, load.offset, load.form) == expected and (load.form is form or load.cursor == WORDS)
 
 
 def is_lane(operand: Operand) -> bool:

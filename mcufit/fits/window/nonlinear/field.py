@@ -118,6 +118,8 @@ def _none_note(call: NonLinearCall, quantity: Quantity, setting: Setting, design
     if call.function == "r_squared":
         return floored(f"the samples' {'standard deviation' if design.terms[0].power == 0 else 'RMS'}")
     more = (
-        f"NONE too where thd() is over {THD_CEILING}." if call.function == "thd" else "Errors are modulo a turn."
+        f"NONE too where thd(), as computed, is over {THD_CEILING}."
+        if call.function == "thd"
+        else "The angle is that of a cosine at t = 0. Errors are modulo a turn."
     )
     return f"{floored(f'rms({call.orders[0]})')} {more}"

@@ -90,7 +90,7 @@ class Quantities:
 
     def _energy(self, call: NonLinearCall) -> Quantity:
         square, step = self._squares[call.function], self.step
-        label = "wave" if call.function == "rms" else "part"
+        label = "rms_component" if call.function == "rms" else "component"
         needs = tuple(Need(f"{label}{k}", row, step / (1 << 32)) for k, row in enumerate(square.rows))
         lost = ((1 << self.dropped) - 1) * self._signal.scale**2
         shape = step, lost, len(square.mean), len(square.mean) + len(square.plus)

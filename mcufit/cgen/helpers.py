@@ -1,0 +1,103 @@
+"""The small C functions that generated code calls. Code names one through `Helpers`, which then defines it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+from mcufit.cgen.render import environment, render
+from mcufit.exact import curves
+from mcufit.kernel import Options
+
+
+class Definition(NamedTuple):
+    """A helper's C, and the definitions of those that it calls."""
+
+    text: str
+    needs: tuple["Definition", ...]
+
+
+@cache
+def _templates(*folders: str) -> dict[str, str]:
+    root = files("mcufit.templates")
+    return {
+        each.name.removesuffix(".j2"): f"{name}/{each.name}"
+        for name in folders
+        for each in (root / name).iterdir()
+    }
+
+
+class Helpers:
+    """`use("x")`, or in a template `use.x`, gives the C name of the helper x, and adds it to `definitions`.
+
+    A helper is a template in `arithmetic` or in the kind's `folder`, or one of its `macros`. Any other name is
+    that of a function which the kind's own templates define.
+    """
+
+    def __init__(
+        self, prefix: str, options: Options, *, folder: str = "", macros: str = "", **context: Any
+    ) -> None:
+        self.prefix, self.options = prefix, options
+        self.definitions: dict[str, Definition] = {}  # each after those that it calls
+        self._context = {
+            **context,
+            "p": prefix,
+            "P": prefix.upper(),
+            "options": options,
+            "curves": curves,
+            "use": self,
+        }
+        self._templates = _templates("arithmetic", *filter(None, [folder]))
+        self._macros = environment().get_template(macros).make_module(self._context) if macros else None
+        self._needs: list[list[Definition]] = [[]]  # of each helper that is being defined
+
+    def __call__(self, name: str, macro: str = "", **arguments: Any) -> str:
+        """With `macro`, the helper is that macro's text for its name and these arguments."""
+        if name not in self.definitions:
+            self._needs.append([])
+            if macro:
+                text = getattr(self._macros, macro)(name, **arguments)
+            elif name in self._templates:
+                text = render(self._templates[name], **self._context)
+            else:
+                text = getattr(self._macros, name, str)()
+            if (definition := Definition(text.strip(), tuple(self._needs.pop()))).text:
+                self.definitions[name] = definition
+        self._needs[-1] += [self.definitions[name]] if name in self.definitions else []
+        return f"{self.prefix}_{name}"
+
+    def __getitem__(self, name: str) -> str:
+        return self(name)
+
+    def text(self) -> str:
+        return _joined(self.definitions.values())
+
+
+def _joined(definitions: Iterable[Definition]) -> str:
+    return "\n\n".join(definition.text for definition in definitions)
+
+
+class Placed(NamedTuple):
+    """The helpers' C, by where it stands: before the portable code, before all tuned code, or in one path."""
+
+    portable: str
+    tuned: str
+    own: list[str]
+
+
+def placed(common: Helpers, tuned_common: Helpers, paths: Sequence[Helpers]) -> Placed:
+    """Each helper stands once, unless paths give one name to different code. The portable path comes first."""
+    users = [common.definitions, tuned_common.definitions, *(path.definitions for path in paths)]
+    shared: dict[Definition, None] = {}
+    for definitions in users:
+        for name, definition in definitions.items():
+            twins = [each[name] for each in users if name in each]
+            is_wanted = len(twins) > 1 or name in users[0] or name in users[1]
+            if is_wanted and set(twins) == {definition} and all(need in shared for need in definition.needs):
+                shared[definition] = None
+    portable = {*common.definitions.values(), *paths[0].definitions.values()}
+    return Placed(
+        _joined(each for each in shared if each in portable),
+        _joined(each for each in shared if each not in portable),
+        [_joined(each for each in path.definitions.values() if each not in shared) for path in paths],
+    )
