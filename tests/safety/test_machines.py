@@ -4,11 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from itertools import islice
 
 import pytest
 
 import mcufit
 from mcufit.toolchain.compilers import host_compiler
+from mcufit.toolchain.host import host_runner
+from mcufit.verify.compare import verify
 from tests.safety.extremes import extreme_spec, outcome
 from tests.support import cli, tool, with_only
 from tests.window.specs import spec
@@ -125,3 +128,15 @@ def test_an_extreme_spec_passes(tables):
 @pytest.mark.parametrize("seed", range(24))
 def test_an_extreme_spec_passes_or_is_refused(seed):
     assert outcome(extreme_spec(seed, longest=100)) in ("passed", "refused")
+
+
+def test_tiny_weights_do_not_make_check_overrate_numpy():
+    tables = {
+        "window": {"samples": 16384, "weights": "7e-30"},
+        "signal": {"range": [2**32 - 3, 2**32 - 1]},
+        "model": {"degree": 0},
+        "outputs": {"noise": "residual_rms()"},
+    }
+    kernel = mcufit.load(tables)
+    with host_runner(kernel) as runner:
+        assert verify(kernel, runner, islice(kernel.oracle.scenarios(0), 1)).passed

@@ -67,8 +67,9 @@ class Solved:
     def residuals(self, kept: Flags | bool = True) -> tuple[Floats, Floats]:
         """What is left when these columns' part of the fit is taken out, and the tolerance of its RMS."""
         columns = self.reference.columns * kept
-        rounding = 4 * _EPSILON * (np.abs(self.samples).max(axis=1) + np.abs(self.coefficients).sum(axis=1))
-        return self.samples - self.coefficients @ columns.T, self.uncertainty * columns.shape[1] ** 0.5 + rounding
+        sizes = np.abs(self.reference.columns).max(axis=0)  # 1, unless weights or a ridge have rescaled them
+        rounding = 4 * _EPSILON * (np.abs(self.samples).max(axis=1) + np.abs(self.coefficients) @ sizes)
+        return self.samples - self.coefficients @ columns.T, self.uncertainty * math.hypot(*sizes) + rounding
 
 
 def forms_of(reference: WindowReference) -> Callable[[str], tuple[Floats, float]]:
