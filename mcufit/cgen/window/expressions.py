@@ -1,4 +1,4 @@
-"""Emit: a schedule's arithmetic as C expressions."""
+"""A schedule's arithmetic as C expressions."""
 
 from collections.abc import Collection, Sequence
 

@@ -1,4 +1,4 @@
-"""Emit: an LDM and the adds on its words as one short piece of Armv6-M assembly, in fixed registers.
+"""An LDM and the adds on its words as one short piece of Armv6-M assembly, in fixed registers.
 
 From separate statements GCC moves the sums between low and high registers, which takes a third more cycles.
 """

@@ -1,4 +1,4 @@
-"""Emit: the tests that stand between a window's integers and its result."""
+"""The tests that stand between a window's integers and its result."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

@@ -105,8 +105,7 @@ def _path(schedule: Schedule, plan: WindowPlan, use: Helpers, into: str, vectors
     if len(mixes) > 1:
         mixes = [["{", *(f"    {line}" for line in lines), "}"] for lines in mixes]
         if isa not in (None, Isa.BASELINE) and into == "result":
-            for lines in mixes[
-                :-1
-            ]:  # or compilers merge the stores into STRD or a vector store, which take longer
+            # Or compilers merge the stores into STRD or a vector store, which take longer.
+            for lines in mixes[:-1]:
                 lines.append(f"{use('fence')}();")
     return CodePath(isa, routines, list(chain(*mixes)), use, vectors if isa is Isa.HELIUM else None)

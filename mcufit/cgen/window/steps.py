@@ -8,6 +8,7 @@ from mcufit.ir.ops import Add, Arithmetic, Load, Loaded, LoadMultiple, Op, Range
 
 _LONGEST = 12  # operations
 _HELPER_LINES = 4  # besides its operations
+_NOUNS = {Loaded.SAMPLE: "sample", Loaded.PAIR: "pair"}
 
 
 class Step(NamedTuple):
@@ -33,11 +34,8 @@ def with_steps(
     places: dict[Step, dict[int, StepCall]] = defaultdict(dict)
     waiting: dict[str, str] = {}  # samples that nothing has read yet
     for place, op in enumerate(ops):
-        if type(op) in (Load, LoadMultiple) and (form := getattr(op, "form", None)) in (
-            Loaded.SAMPLE,
-            Loaded.PAIR,
-        ):
-            waiting |= dict.fromkeys(effects(op)[0], "pair" if form is Loaded.PAIR else "sample")
+        if isinstance(op, Load | LoadMultiple) and op.form in _NOUNS:
+            waiting |= dict.fromkeys(effects(op)[0], _NOUNS[op.form])
         elif not waiting.keys().isdisjoint(operands := effects(op)[1]):
             for call in _calls_from(ops[place : place + _LONGEST], live[place:], waiting, unmovable):
                 places[call.step][place] = call
@@ -75,8 +73,8 @@ def _calls_from(
         changed = [name for name in written if name in needed]
         checks = {each.target for each in ops[:count] if type(each) is RangeCheck}
         taken = [name for name in needed if name in samples]
-        # Or it would end in the middle of its last sample's work.
         next_reads = set(effects(ops[count])[1]) if ops[count:] else set()
+        # A step of several samples must not end in the middle of its last sample's work.
         is_whole = (
             not taken[1:] or next_reads.isdisjoint(written) or bool((next_reads - set(taken)) & samples.keys())
         )
