@@ -3,12 +3,12 @@
 import ast
 import operator
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcufit.errors import McufitError, suggest
 
@@ -60,7 +60,7 @@ class Expression:
     @cached_property
     def names(self) -> frozenset[str]:
         """The variables and constants that it uses."""
-        return frozenset(node for node in walk(self.root) if isinstance(node, str))
+        return frozenset(symbols_of(self.root).names)
 
     def evaluate(self, arithmetic: Arithmetic, names: Mapping[str, Any]) -> Any:
         """Its value, with `names` giving those of its variables."""
@@ -73,6 +73,26 @@ def walk(node: Node) -> Iterator[Node]:
     if isinstance(node, Apply):
         for argument in node.arguments:
             yield from walk(argument)
+
+
+class Symbols(NamedTuple):
+    names: set[str]
+    functions: set[str]  # and operators
+
+
+def symbols_of(node: Node) -> Symbols:
+    parts = list(walk(node))
+    return Symbols({p for p in parts if isinstance(p, str)}, {p.function for p in parts if isinstance(p, Apply)})
+
+
+def require_known(node: Node, names: Collection[str], functions: Collection[str] = ()) -> None:
+    """Refuse all but these names and functions, and those of plain arithmetic."""
+    used = symbols_of(node)
+    if unknown := sorted(used.functions - {*functions, *MATH_FUNCTIONS, *OPERATORS}):
+        hint = suggest(unknown[0], functions or MATH_FUNCTIONS)
+        raise McufitError(f"unknown function '{unknown[0]}'", hint)
+    if unknown := sorted(used.names - {*names, "pi"}):
+        raise McufitError(f"unknown name '{unknown[0]}'", suggest(unknown[0], names))
 
 
 def evaluate(node: Node, arithmetic: Arithmetic, names: Mapping[str, Any]) -> Any:

@@ -15,6 +15,7 @@ Real = fmpq | arb
 CONSTANT_BITS = 256
 _MAX_EXACT_BITS = 1 << 13
 _MAX_MAGNITUDE = arb(2) ** 3322  # 1e1000
+_NEGLIGIBLE = Fraction(1, 1 << 4096)
 
 
 class UndefinedError(McufitError):
@@ -37,6 +38,12 @@ def midpoint(value: Real) -> Fraction:
     if exponent < -(1 << 20):  # exp(-1e9) is no use as a fraction, and would not fit in memory
         return Fraction(0)
     return int(mantissa) * Fraction(2) ** int(exponent)
+
+
+def above(ball: Any) -> Fraction:
+    """A number that nothing in the ball exceeds."""
+    edge = ball.upper()
+    return midpoint(edge) or (_NEGLIGIBLE if edge > 0 else Fraction(0))
 
 
 def _power(base: Real, exponent: Real) -> Real:

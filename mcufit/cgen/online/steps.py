@@ -246,8 +246,8 @@ class Steps:
                 program.explain(output.name)
                 program.define(total := f"total{number}", field.total)
                 program.confine(total, field.low, field.high, program.status("OVERFLOW"))
-                scaled = ((field.multiplier, (total,)), (field.addend, ()))
-                value = program.define(name, scaled, shift=field.shift, size=output.type.high)
+                scaled = ((field.scaling.multiplier, (total,)), (field.scaling.addend, ()))
+                value = program.define(name, scaled, shift=field.scaling.shift, size=output.type.high)
                 results.append(program.as_type(value, output.type))
             elif isinstance(field, TimeField):
                 program.explain(output.name)

@@ -24,16 +24,16 @@ def narrowings(
     outputs: Sequence[Output], plan: WindowPlan, nonlinear: NonLinear, prefix: str
 ) -> Iterator[Narrowing]:
     linears = {linear.name: linear for linear in plan.linears}
-    scalings = {field.output.name: field.scaling for field in nonlinear.fields}
+    scalings = {field.output.name: (field.scaling, field.span) for field in nonlinear.fields}
     for output in outputs:
         if output.name not in scalings:
             linear = linears[output.name]
             yield _narrowing(output, f"linear.{output.name}", linear.type, linear.span)
             continue
-        scaling = scalings[output.name]
+        scaling, span = scalings[output.name]
         raw, scaled = (local(f"{stem}_{output.name}", prefix) for stem in ("raw", "scaled"))
         source, c_type = (raw, INT32) if (scaling.multiplier, scaling.shift) == (1, 0) else (scaled, INT64)
-        name, value, tests = _narrowing(output, source, c_type, scaling.span)
+        name, value, tests = _narrowing(output, source, c_type, span)
         if output.none is not None and (tests or value != raw):
             none = f"({output.type.c_name}){prefix.upper()}_{name.upper()}_NONE"
             value, tests = (

@@ -18,8 +18,6 @@ from mcufit.spec.terms import Term, terms_of
 
 MAX_TERMS = 16
 MAX_CHANNELS = 16
-OTHER_QUANTITIES = ("prediction", "slope()", "residual_rms()", "rows()")
-"""What an output may name besides the coefficients."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +115,7 @@ def choose_basis(spec: Spec) -> Basis:
     )
     signal = Variable("y", "sample", spec.signal, _centre(spec.signal, intercept))
     parameters = tuple(Variable(f"p{i}", *entry) for i, entry in enumerate(spec.parameters.items()))
-    names = [f"b{j}" for j in range(len(terms))] + [f"a{i}" for i in range(len(terms) + len(OTHER_QUANTITIES))]
+    names = [f"b{j}" for j in range(len(terms))]
     ring = fmpq_mpoly_ctx.get((*names, *(each.symbol for each in (*inputs, signal, *parameters))))
 
     physical = {each.field: each.physical(ring) for each in inputs}

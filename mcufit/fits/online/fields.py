@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import ceil, floor, prod
 
 from mcufit.exact.real import rational
-from mcufit.exact.scale import power_of_two
+from mcufit.exact.scale import Scaling, power_of_two
 from mcufit.exact.types import INT64
 from mcufit.fits.online.forms import SumOfProducts, content, factored, form_of, monomials
 from mcufit.fits.online.precision import (
@@ -31,14 +31,12 @@ class OnlineField:
 
 @dataclass(frozen=True)
 class LinearField(OnlineField):
-    """(total · multiplier + addend) >> shift, where `total` must lie from `low` to `high`."""
+    """`total`, scaled. It must lie from `low` to `high`."""
 
     total: SumOfProducts
     low: int
     high: int
-    multiplier: int
-    addend: int
-    shift: int
+    scaling: Scaling
 
 
 @dataclass(frozen=True)
@@ -91,33 +89,28 @@ def _linear(request: LinearRequest, precision: Precision) -> LinearField:
     high = min(floor((largest - offset) / factor), possible)
     size = max(-low, high, 1)
 
-    def scaled(shift: int) -> tuple[int, int, Fraction]:
-        """The multiplier, the addend, and their error in steps of the field."""
-        one = 1 << shift
-        multiplier, addend = max(round(factor * one), 1), round(offset * one)
-        return (
-            multiplier,
-            addend + one // 2,
-            (abs(multiplier - factor * one) * size + abs(addend - offset * one)) / one,
-        )
+    def scaled(shift: int) -> Scaling:
+        return Scaling(max(round(factor * (1 << shift)), 1), shift, round(offset * (1 << shift)))
+
+    def error(shift: int) -> Fraction:
+        return scaled(shift).error(size, factor, offset) * scale
 
     def is_native(shift: int) -> bool:
-        multiplier, addend, _ = scaled(shift)
-        return multiplier * size + abs(addend) <= INT64.high
+        return scaled(shift).multiplier * size + abs(scaled(shift).addend) <= INT64.high
 
     shift = 0
-    while scaled(shift)[2] * scale > request.slack * SCALING_SHARE:
+    while error(shift) > request.slack * SCALING_SHARE:
         shift += 1
     # Further bits are free for as long as the product keeps its type.
-    while scaled(shift)[2] > Fraction(1, 4) and is_native(shift + 1) == is_native(shift):
+    while error(shift) > scale / 4 and is_native(shift + 1) == is_native(shift):
         shift += 1
-    while scaled(shift)[2] * scale > request.slack * SCALING_SHARE:
+    while error(shift) > request.slack * SCALING_SHARE:
         shift += 1
-    multiplier, addend, error = scaled(shift)
-    low = max(low, -((addend + (largest << shift)) // multiplier))
-    high = min(high, (((largest + 1) << shift) - 1 - addend) // multiplier)
-    output = request.settled(precision.error(linear_weights(basis, request.value)) + error * scale)
-    return LinearField(output, total, low, high, multiplier, addend, shift)
+    scaling = scaled(shift)
+    low = max(low, -((scaling.addend + (largest << shift)) // scaling.multiplier))
+    high = min(high, (((largest + 1) << shift) - 1 - scaling.addend) // scaling.multiplier)
+    output = request.settled(precision.error(linear_weights(basis, request.value)) + error(shift))
+    return LinearField(output, total, low, high, scaling)
 
 
 def finest_exponent(precision: Precision) -> int:
@@ -172,7 +165,7 @@ def _time(request: TimeRequest, precision: Precision) -> TimeField:
     rate = ((sign if growth > 0 else -sign, ("line_rise",)),)
     time = 1 / (abs(growth) * parts)  # of one gap for each rate
     late = factored([(time, ("gap",)), (-request.horizon, ("rate",))])[1]
-    steps = time / request.output.scale
+    steps = time * request.factor / request.output.scale
     numerator = ((2 * steps.numerator, ("gap",)), (steps.denominator, ("rate",)))
     flat = [(abs(growth) * request.horizon, ("rate",)), (-FLAT, ("line_run",))]
     near = [[(Fraction(side), ("gap",)), (-2 * FLAT * parts, ("line_run",))] for side in (1, -1)]

@@ -5,8 +5,8 @@ from fractions import Fraction
 from math import gcd, lcm, prod
 from typing import Any
 
-from mcufit.errors import McufitError, suggest
-from mcufit.exact.expression import MATH_FUNCTIONS, OPERATORS, Apply, Expression, Node, walk
+from mcufit.errors import McufitError
+from mcufit.exact.expression import OPERATORS, Apply, Expression, Node, require_known, symbols_of
 from mcufit.exact.real import constant, midpoint, rational
 
 MAX_DEGREE = 8
@@ -63,17 +63,13 @@ def magnitude(polynomial: Polynomial, limits: Mapping[str, int]) -> Fraction:
 
 def expand(node: Node, names: Mapping[str, Polynomial], ring: Any, cure: str) -> Polynomial:
     """An expression multiplied out. Only its constant parts may use functions or division."""
-    for part in walk(node):
-        if isinstance(part, str) and part != "pi" and part not in names:
-            raise McufitError(f"unknown name '{part}'", suggest(part, [n for n in names if n.isidentifier()]))
+    require_known(node, names, symbols_of(node).functions)  # a function of an input is refused below
 
     def visit(part: Node) -> Polynomial:
-        if not any(isinstance(leaf, str) and leaf in names for leaf in walk(part)):
+        if symbols_of(part).names.isdisjoint(names):
             return ring.constant(rational(constant(Expression("the constant", part))))
         if not isinstance(part, Apply):
             return names[str(part)]
-        if part.function not in (*OPERATORS, *MATH_FUNCTIONS):
-            raise McufitError(f"unknown function '{part.function}'", cure)
         operands = [visit(argument) for argument in part.arguments]
         if part.function in ("+", "-", "*", "negate"):
             return _limited(OPERATORS[part.function](*operands))

@@ -156,7 +156,7 @@ def _with_forgetting(exact: Precision, requests: Sequence[FieldRequest]) -> Prec
             error = drifts[-1] * travel
             error += sum(drift * size for drift, size in zip(drifts, basis.sizes, strict=True))
             needs.append(
-                2 * error / (FLAT * min(request.slack * COEFFICIENT_SHARE / request.horizon, Fraction(1)))
+                2 * error / (FLAT * min(request.slack * COEFFICIENT_SHARE / request.output.high, Fraction(1)))
             )
     frac_bits = max(map(ceil_log2, needs))
     margins = tuple(ceil(floor * (1 << frac_bits)) + spread for floor, spread in zip(floors, spreads, strict=True))

@@ -14,8 +14,7 @@ from typing import Any
 from flint import arb, arb_mat, arb_poly, arb_series, ctx, fmpq, fmpq_mat, fmpz_poly
 
 from mcufit.errors import McufitError
-from mcufit.exact.real import SERIES, UndefinedError, midpoint
-from mcufit.fits.trained.bounds import above
+from mcufit.exact.real import SERIES, UndefinedError, above, midpoint
 from mcufit.fits.trained.curve import Curve
 
 TAYLOR_ORDER = 32

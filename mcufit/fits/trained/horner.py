@@ -14,13 +14,12 @@ from typing import NamedTuple
 from flint import arb
 
 from mcufit.exact.normal import ImpreciseError
-from mcufit.exact.real import midpoint
+from mcufit.exact.real import above, midpoint
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.exact.types import IntType
-from mcufit.fits.trained.bounds import above
 from mcufit.fits.trained.polynomial import Monomial
 
-_HEADROOM = Fraction(257, 256)  # room in a word for the rounding errors
+HEADROOM = Fraction(257, 256)  # room in a word for the rounding errors
 SHORT_BITS = 16
 _ANY_POINT = 1 << 20
 
@@ -99,7 +98,7 @@ class _OverflowError(Exception):
 
 def finest_point(size: Fraction, word: IntType) -> int:
     """The most fraction bits with which the word holds this magnitude and its rounding errors."""
-    return floor_log2(word.high / (size * _HEADROOM)) if size else _ANY_POINT
+    return floor_log2(word.high / (size * HEADROOM)) if size else _ANY_POINT
 
 
 def quantise(

@@ -9,13 +9,22 @@ from math import floor
 from mcufit.errors import McufitError
 from mcufit.exact.printing import decimal
 from mcufit.exact.real import rational
-from mcufit.exact.scale import floor_log2, power_of_two, round_up
+from mcufit.exact.scale import floor_log2, power_of_two
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.fits.trained.chebyshev import TAYLOR_ORDER, Expander
 from mcufit.fits.trained.curve import Curve, centre, reach
-from mcufit.fits.trained.horner import Constant, HornerScheme, Products, WordFormat, finest_point, quantise
+from mcufit.fits.trained.horner import (
+    HEADROOM,
+    Constant,
+    HornerScheme,
+    Products,
+    WordFormat,
+    finest_point,
+    quantise,
+)
 from mcufit.fits.trained.pieces import MAX_PIECES, PieceLayout, Piecewise, approximations
 from mcufit.fits.trained.polynomial import MAX_DEGREE, enclosure, expand
+from mcufit.outputs.field import format_of, stated_bound
 from mcufit.spec.model import OutputRequest
 
 RESIDUAL_SHARE = Fraction(1, 100)
@@ -108,23 +117,11 @@ class _Planner:
     def _step_of(self, c_type: IntType) -> Fraction:
         return power_of_two(-finest_point(self._size, c_type))
 
-    def _field(self) -> tuple[IntType, Fraction]:
-        request = self._request
-        if request.resolution:
-            narrow = self._size * Fraction(1025, 1024) + self._allowed < INT32.high * request.resolution
-            return request.type or (INT32 if narrow else INT64), request.resolution
-        c_type = request.type or (INT32 if self._step_of(INT32) <= self._allowed else INT64)
-        # In 64 bits, those far below the bound would say nothing.
-        least = power_of_two(floor_log2(self._allowed) - 8) if c_type.bits == 64 else Fraction(0)
-        return c_type, max(self._step_of(c_type), least)
-
     def plan(self) -> CurvePlan:
-        c_type, scale = self._field()
-        if self._allowed <= scale / 2:
-            raise McufitError(
-                f"max_error is no more than half the field's step of {decimal(scale, 3)}",
-                "Raise max_error, or use a finer resolution or a wider type.",
-            )
+        request, coarsest = self._request, power_of_two(floor_log2(self._allowed))
+        size = self._size * Fraction(1025, 1024) + self._allowed if request.resolution else self._size * HEADROOM
+        c_type, scale = field = format_of(request, size, coarsest, (Fraction(0), coarsest / 256))
+        field.require_room(self._allowed)
         if not c_type.holds(round(self._low / scale), round(self._high / scale)):
             raise self._too_narrow(c_type, scale)
         too_narrow = False
@@ -173,7 +170,7 @@ class _Planner:
         ends = (floor(end / step + _HALF) for end in (self._low - error, self._high + error))
         if not c_type.holds(*ends):
             raise OverflowError
-        bound = min(round_up(total), self._allowed)
+        bound = stated_bound(total, self._allowed)
         return CurvePlan(curve, layout, program, c_type, step, self._low, self._high, bound)
 
     def _too_narrow(self, c_type: IntType, scale: Fraction) -> McufitError:

@@ -10,8 +10,7 @@ from flint import arb, fmpq
 
 from mcufit.errors import McufitError
 from mcufit.exact.expression import MATH_FUNCTIONS, Arithmetic
-from mcufit.exact.real import REALS, UndefinedError, rational
-from mcufit.fits.trained.bounds import above, below
+from mcufit.exact.real import REALS, UndefinedError, above, rational
 from mcufit.fits.trained.curve import Curve, centre, reach
 
 MAX_DEGREE = 64
@@ -128,6 +127,6 @@ def enclosure(curve: Curve, coefficients: dict[Monomial, arb]) -> tuple[Fraction
             size = prod(reach(channels[number]) for number in monomial)
             is_square = all(monomial.count(number) % 2 == 0 for number in monomial)
             ends = [size, 0 if is_square else -size] if monomial else [1]
-        low += min(below(value * end) for end in ends)
+        low -= max(above(-value * end) for end in ends)
         high += max(above(value * end) for end in ends)
     return low, high

@@ -7,16 +7,16 @@ from math import hypot
 from typing import TYPE_CHECKING
 
 from mcufit.errors import McufitError, located, suggest
-from mcufit.exact.expression import Apply, Expression, parse, walk
+from mcufit.exact.expression import require_known
 from mcufit.exact.normal import rigorously
 from mcufit.exact.real import REALS, Real, midpoint, rational
 from mcufit.fits.trained import wording
 from mcufit.fits.trained.curve import PREDICTION, Curve, centre
 from mcufit.fits.trained.inversion import columns_read, in_inputs
 from mcufit.fits.trained.plan import CurvePlan, plan_output
-from mcufit.kernel import (
-    Output,
-)
+from mcufit.kernel import Output
+from mcufit.outputs.field import FieldFormat, described
+from mcufit.outputs.grammar import Vocabulary, requests_of
 from mcufit.spec.document import Spec, SpecFile
 from mcufit.spec.model import OutputRequest
 from mcufit.spec.terms import INTERCEPT, Term, terms_of
@@ -50,7 +50,11 @@ def solved_of(source: SpecFile) -> SolvedCurves:
     assert spec.trained
     _require_meaningful(spec)
     terms = _terms(spec)
-    requests = _requests(spec, terms)
+    requests = requests_of(spec.outputs, [PREDICTION])
+    vocabulary = Vocabulary("trained", [PREDICTION, *(term.name for term in terms)])
+    for name, request in requests.items():
+        with located(f"outputs.{name}"):
+            vocabulary.read(request)  # any combination will do: a curve is planned as a whole
     table = None
     if spec.trained.data:
         # The table reader brings numpy and polars with it, which given coefficients do not need.
@@ -76,10 +80,6 @@ def _require_meaningful(spec: Spec) -> None:
             raise McufitError(f"'{name}' is a constant in expressions", "Rename the input.", where="inputs")
         if channel.clock:
             raise McufitError("only [online] has a clock", "Give the input a range.", where=f"inputs.{name}.clock")
-    for name, request in spec.outputs.items():
-        if request.direction or request.horizon:
-            cause = "direction and horizon belong to time_to, which a trained fit does not have"
-            raise McufitError(cause, "Remove them.", where=f"outputs.{name}")
 
 
 def _terms(spec: Spec) -> list[Term]:
@@ -89,25 +89,9 @@ def _terms(spec: Spec) -> list[Term]:
         with located(term.key):
             if term.name == PREDICTION or (term.name == INTERCEPT and term.power is None):
                 raise McufitError(f"the name '{term.name}' is already in use", "Rename it.")
-            _require_known(term.expression, known)
+            require_known(term.expression.root, known)
             terms.append(replace(term, expression=in_inputs(term.expression, spec.inputs)))
     return terms
-
-
-def _requests(spec: Spec, terms: Sequence[Term]) -> Mapping[str, OutputRequest]:
-    for name, request in spec.outputs.items():
-        with located(f"outputs.{name}"):
-            _require_known(request.value, [PREDICTION, *(term.name for term in terms)])
-    return spec.outputs or {PREDICTION: OutputRequest.model_construct(value=parse(PREDICTION))}
-
-
-def _require_known(expression: Expression, names: Sequence[str]) -> None:
-    if unknown := sorted(expression.names - {*names, *REALS.constants}):
-        raise McufitError(f"unknown name '{unknown[0]}'", suggest(unknown[0], names))
-    for node in walk(expression.root):
-        if isinstance(node, Apply) and node.function not in REALS.functions:
-            known = sorted(filter(str.isidentifier, REALS.functions))
-            raise McufitError(f"unknown function '{node.function}'", suggest(node.function, known))
 
 
 def _solve(
@@ -129,13 +113,8 @@ def _solve(
         with located(f"outputs.{name}" if spec.outputs else "model"):
             fields[name] = _field(name, request, Curve(spec.inputs, expressions, coefficients, request.value), fit)
     if fit is None:
-        return SolvedCurves(
-            terms,
-            fit,
-            coefficients,
-            fields,
-            wording.equation(PREDICTION, terms, coefficients, wording.GIVEN_DIGITS),
-        )
+        equation = wording.equation(PREDICTION, terms, coefficients, wording.GIVEN_DIGITS)
+        return SolvedCurves(terms, fit, coefficients, fields, equation)
     from mcufit.fits.trained.findings import fitted_equation, notes_on
 
     equation, notes = fitted_equation(fit, terms), notes_on(fit, spec, terms, coefficients)
@@ -156,21 +135,10 @@ def _given(coefficients: Mapping[str, Fraction], terms: Sequence[Term]) -> list[
 def _field(name: str, request: OutputRequest, curve: Curve, fit: "TableFit | None") -> PlannedOutput:
     residual = fit.residual_of(curve.output, curve.coefficients) if fit and curve.uses_prediction else None
     plan = plan_output(curve, request, Fraction(residual[0] if residual else 0))
-    unit = request.unit or ""
     notes = ["The noise gain is that at the middle of the range."] * (not plan.is_linear)
-    notes += [wording.residual_note(*residual, unit)] if residual else []
-    output = Output(
-        name,
-        request.value.text,
-        unit,
-        plan.type,
-        plan.scale,
-        plan.low,
-        plan.high,
-        plan.max_error,
-        _noise_gain(curve),
-        note=" ".join(notes),
-    )
+    notes += [wording.residual_note(*residual, request.unit or "")] if residual else []
+    field, extremes = FieldFormat(plan.type, plan.scale), (plan.low, plan.high)
+    output = described(name, request, field, extremes, plan.max_error, notes=notes, noise_gain=_noise_gain(curve))
     return PlannedOutput(plan, output, residual)
 
 

@@ -7,7 +7,8 @@ from mcufit.errors import McufitError, located
 from mcufit.exact.expression import Expression, parse
 from mcufit.exact.normal import Condition
 from mcufit.fits.window.design import Design, design_of
-from mcufit.fits.window.fields import demand_of, linear_field, requests_of
+from mcufit.fits.window.fields import demand_of, linear_field
+from mcufit.fits.window.forms import vocabulary_of
 from mcufit.fits.window.nonlinear.calls import call_of, hidden_expressions
 from mcufit.fits.window.nonlinear.plan import NonLinear
 from mcufit.fits.window.plan import WindowPlan, plainly_named
@@ -15,6 +16,8 @@ from mcufit.fits.window.planner import plan_linear
 from mcufit.fits.window.sharing import Wanted, planned_together
 from mcufit.fits.window.solve import Row, solve
 from mcufit.kernel import Output
+from mcufit.outputs.combination import AtomKind
+from mcufit.outputs.grammar import requests_of
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 
@@ -47,12 +50,18 @@ def fitted_of(spec: Spec) -> Fitted:
     window, signal, parameters = spec.window, spec.signal, spec.parameters
     assert window is not None and signal is not None
     design = design_of(window, spec.model)
-    requests = requests_of(spec, design)
+    vocabulary = vocabulary_of(design, parameters)
+    requests = requests_of(spec.outputs, [term.name for term in design.terms])
     calls, expressions = {}, {}
     for name, request in requests.items():
         with located(f"outputs.{name}"):
-            if call := call_of(request, design, parameters):
-                calls[name] = call
+            if "period" in request.value.names - parameters.keys() and window.step is None:
+                raise McufitError("uneven times have no period", "Write the interval as a number.")
+            combination = vocabulary.read(request)
+            if found := combination.nonlinear_call():
+                calls[name] = call_of(request, *found, design, parameters)
+            elif used := [atom.name for atom in combination.weights if atom.kind is AtomKind.PARAMETER]:
+                raise McufitError(f"only time_to() can take the parameter '{used[0]}'", "Use a constant here.")
             else:
                 expressions[name] = request.value
     for name in parameters:

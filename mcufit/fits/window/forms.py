@@ -1,121 +1,49 @@
 """Outputs as linear combinations of the coefficients, and their units."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Collection
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
 from flint import fmpq
 
-from mcufit.errors import McufitError, suggest
-from mcufit.exact.expression import OPERATORS, Apply, Arithmetic, Expression, Node, walk
-from mcufit.exact.real import REALS, Real, UndefinedError
+from mcufit.errors import McufitError
+from mcufit.exact.expression import Apply, Node
+from mcufit.exact.real import Real
 from mcufit.fits.window.design import Design
+from mcufit.outputs.combination import Atom, AtomKind, Combination
+from mcufit.outputs.grammar import Vocabulary
 from mcufit.spec.model import MAX_TERMS
 
-NONLINEAR_SIGNATURES = {
-    "amplitude": ("amplitude(h)", (1,)),
-    "rms": ("rms(h) or rms()", (0, 1)),
-    "phase": ("phase(h)", (1,)),
-    "thd": ("thd()", (0,)),
-    "residual_rms": ("residual_rms()", (0,)),
-    "r_squared": ("r_squared()", (0,)),
-    "time_to": ("time_to(value)", (1,)),
-}
-"""The functions that are outputs by themselves: how each is written, and its numbers of arguments."""
 
-
-@dataclass(frozen=True)
-class LinearForm:
+class LinearForm(NamedTuple):
     """Σ coefficients[k] · θ[k] + constant."""
 
-    coefficients: tuple[Real, ...]
+    coefficients: list[Real]
     constant: Real
 
-    def times(self, factor: Real) -> "LinearForm":
-        return LinearForm(tuple(coefficient * factor for coefficient in self.coefficients), self.constant * factor)
 
-    def plus(self, other: "LinearForm | Real") -> "LinearForm":
-        if not isinstance(other, LinearForm):
-            return LinearForm(self.coefficients, self.constant + other)
-        pairs = zip(self.coefficients, other.coefficients, strict=True)
-        return LinearForm(tuple(a + b for a, b in pairs), self.constant + other.constant)
+def vocabulary_of(design: Design, parameters: Collection[str], *, keeps_balls: bool = False) -> Vocabulary:
+    names = [term.name for term in design.terms]
+    return Vocabulary("window", names, parameters, design.window.landmarks, keeps_balls)
 
 
-def linear_form(expression: Expression, design: Design) -> LinearForm:
-    """The output as a form, or an error if it is not linear."""
-    zero = fmpq(0)
-
-    def derivative(order: Any, time: Any) -> LinearForm:
-        if not (isinstance(order, fmpq) and order.q == 1 and 0 <= order <= MAX_TERMS):
-            raise McufitError("a derivative's order is a whole number", f"Use one from 0 to {MAX_TERMS}.")
-        if isinstance(time, LinearForm):
-            raise _not_linear()
-        return LinearForm(tuple(design.derivatives(int(order.p), time)), zero)
-
-    functions = {name: _lifted(name, function) for name, function in REALS.functions.items()} | {
-        "fit": _taking("fit(t)", lambda time: derivative(zero, time)),
-        "slope": _taking("slope(t)", lambda time: derivative(fmpq(1), time)),
-        "derivative": _taking("derivative(order, t)", derivative),
-    }
-    for node in walk(expression.root):
-        if isinstance(node, Apply) and node.function not in functions:
-            known = [name for name in (*functions, *NONLINEAR_SIGNATURES) if name not in OPERATORS]
-            raise McufitError(f"unknown function '{node.function}'", suggest(node.function, known))
-    count = len(design.terms)
-    names = {
-        term.name: LinearForm(tuple(fmpq(int(k == index)) for k in range(count)), zero)
-        for index, term in enumerate(design.terms)
-    }
-    if "period" in expression.names and design.window.step is None:
-        raise McufitError("uneven times have no period", "Write the interval as a number.")
-    try:
-        form = expression.evaluate(
-            Arithmetic(REALS.number, functions, REALS.constants), {**design.landmarks, **names}
-        )
-    except ZeroDivisionError:
-        raise UndefinedError from None
-    return form if isinstance(form, LinearForm) else LinearForm((zero,) * count, form)
+def linear_form(output: Combination, design: Design) -> LinearForm:
+    """A linear output without its parameters."""
+    coefficients: list[Real] = [fmpq(0)] * len(design.terms)
+    for atom, weight in output.weights.items():
+        if atom.kind is AtomKind.LINEAR:
+            coefficients = [c + weight * part for c, part in zip(coefficients, _parts(atom, design), strict=True)]
+    return LinearForm(coefficients, output.constant)
 
 
-def _not_linear() -> McufitError:
-    return McufitError(
-        "the output is not linear in the coefficients", "Only add them, and multiply or divide them by constants."
-    )
-
-
-def _taking(signature: str, function: Callable[..., LinearForm]) -> Callable[..., LinearForm]:
-    def checked(*arguments: Any) -> LinearForm:
-        if len(arguments) != signature.count(",") + 1:
-            raise McufitError("wrong number of arguments", f"Write it as {signature}.")
-        return function(*arguments)
-
-    return checked
-
-
-def _lifted(name: str, on_reals: Callable[..., Any]) -> Callable[..., Any]:
-    def function(*arguments: Any) -> Any:
-        match name, arguments:
-            case _ if not any(isinstance(argument, LinearForm) for argument in arguments):
-                return on_reals(*arguments)
-            case "negate", [LinearForm() as form]:
-                return form.times(fmpq(-1))
-            case ("+", [LinearForm() as form, other]) | ("+", [other, LinearForm() as form]):
-                return form.plus(other)
-            case "-", [left, right]:
-                negated = right.times(fmpq(-1)) if isinstance(right, LinearForm) else -right
-                return left.plus(negated) if isinstance(left, LinearForm) else negated.plus(left)
-            case ("*", [LinearForm() as form, other]) | ("*", [other, LinearForm() as form]) if not isinstance(
-                other, LinearForm
-            ):
-                return form.times(other)
-            case "/", [LinearForm() as form, other] if not isinstance(other, LinearForm):
-                if not (other > 0 or other < 0):
-                    raise UndefinedError
-                return form.times(1 / other)
-        raise _not_linear()
-
-    return function
+def _parts(atom: Atom, design: Design) -> list[Real]:
+    """Its weight on each coefficient."""
+    if not atom.arguments:
+        return [fmpq(int(term.name == atom.name)) for term in design.terms]
+    order = {"fit": fmpq(0), "slope": fmpq(1)}.get(atom.name, atom.arguments[0].constant)
+    if not (isinstance(order, fmpq) and order.q == 1 and 0 <= order <= MAX_TERMS):
+        raise McufitError("a derivative's order is a whole number", f"Use one from 0 to {MAX_TERMS}.")
+    return design.derivatives(int(order.p), atom.arguments[-1].constant)
 
 
 def unit_of(node: Node, design: Design, signal_unit: str) -> str:

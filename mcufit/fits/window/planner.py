@@ -22,11 +22,13 @@ from mcufit.fits.window.structure import (
     polynomial_degree,
     whole_multiples,
 )
+from mcufit.outputs.field import finest_scale
 from mcufit.spec.channel import Channel
 
 _TWO_PRODUCT_WEIGHT = 1 << 21  # weights whose halves, times folded 16-bit samples, still add up in words
 _WEIGHT_LIMITS = (INT16.high, _TWO_PRODUCT_WEIGHT, INT32.high)
 _FEWEST_STEPS = 16
+HEADROOM = 1 + Fraction(1, 1 << 12)  # in a field, for the error
 _ROOT_12_ABOVE = Fraction(34642, 10000)
 
 
@@ -45,13 +47,6 @@ def extremes(row: Row, signal: Channel) -> tuple[Fraction, Fraction]:
     """The least and the most that the exact output can be."""
     low, high = span_of(row.numerators, signal.low, signal.high)
     return Fraction(low, row.denominator) + row.constant, Fraction(high, row.denominator) + row.constant
-
-
-def finest_scale(row: Row, signal: Channel, c_type: IntType) -> Fraction:
-    """The smallest power of two at which the output's whole range fits the type, with room for its error."""
-    low, high = extremes(row, signal)
-    reach = max(high / c_type.high, low / c_type.low if c_type.signed else -low / c_type.high)
-    return power_of_two(ceil_log2(reach * (1 + Fraction(1, 1 << 12))))
 
 
 def plan_linear(demand: Demand, signal: Channel) -> Linear:
@@ -80,8 +75,9 @@ def _can_be_mixed(linear: Linear) -> bool:
 
 
 def _candidates(demand: Demand, signal: Channel, c_type: IntType) -> Iterator[Linear]:
-    scale = demand.resolution or finest_scale(demand.row, signal, c_type)
-    if not c_type.holds(*(int(end / scale) for end in extremes(demand.row, signal))):
+    low, high = extremes(demand.row, signal)
+    scale = demand.resolution or finest_scale(low * HEADROOM, high * HEADROOM, c_type)
+    if not c_type.holds(int(low / scale), int(high / scale)):
         return iter(())
     factors = _exact_factors(demand, signal)
     exact = with_rounded_mix(demand, signal, factors, scale) if factors else ()

@@ -1,6 +1,6 @@
 """Solve: each linear output's exact weights, its combination of the rows of (XᵀWX + ridge)⁻¹XᵀW."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -15,7 +15,7 @@ from mcufit.exact.expression import Expression
 from mcufit.exact.real import UndefinedError, midpoint, rational
 from mcufit.exact.scale import floor_log2, power_of_two
 from mcufit.fits.window.design import Design
-from mcufit.fits.window.forms import linear_form
+from mcufit.fits.window.forms import linear_form, vocabulary_of
 from mcufit.spec.channel import Channel
 from mcufit.spec.terms import INTERCEPT
 
@@ -75,11 +75,13 @@ class SolvedRows:
     whole_columns: Sequence[Sequence[int]]  # the rational columns of WX, scaled; the rows are in WX's span
 
 
-def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> SolvedRows:
-    """The rows of these linear outputs."""
+def solve(
+    design: Design, signal: Channel, outputs: Mapping[str, Expression], parameters: Collection[str] = ()
+) -> SolvedRows:
+    """The rows of these linear outputs, with their parameters at zero."""
     with located("model"):
         try:
-            return normal.rigorously(lambda: _solve(design, signal, outputs))
+            return normal.rigorously(lambda: _solve(design, signal, outputs, parameters))
         except normal.SingularError as error:
             # Ridge would hide this, and split one wave between the terms that look alike.
             if aliased := [name for name in error.terms if name in design.aliased]:
@@ -89,11 +91,13 @@ def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) ->
             raise
 
 
-def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> SolvedRows:
-    forms = {}
+def _solve(
+    design: Design, signal: Channel, outputs: Mapping[str, Expression], parameters: Collection[str]
+) -> SolvedRows:
+    forms, vocabulary = {}, vocabulary_of(design, parameters, keeps_balls=True)
     for name, expression in outputs.items():
         with located(f"outputs.{name}"):
-            forms[name] = linear_form(expression, design)
+            forms[name] = linear_form(vocabulary.combination(expression.root), design)
     columns, weights = design.columns(), design.weights()
     plain = _compact(columns)
     weighted = plain

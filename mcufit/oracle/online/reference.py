@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.exact.expression import Apply, Arithmetic, evaluate
+from mcufit.exact.expression import Apply, Arithmetic, Node, evaluate, walk
 from mcufit.exact.floats import FLOATS
 from mcufit.exact.scale import floor_log2, power_of_two
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
-from mcufit.fits.online.requests import asked, with_quantities_named
+from mcufit.fits.online.requests import asked
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
 from mcufit.spec.channel import Channel
@@ -201,10 +201,12 @@ class OnlineReference:
         }
         statuses, values = {Status.OK}, []
         for request, field in zip(asked(spec).values(), self._plan.fields, strict=True):
-            root, output = with_quantities_named(request.value.root), field.output
-            if isinstance(root, Apply) and root.function == "time_to":
-                level = evaluate(root.arguments[0], _LONGS, {name: value for name, (value, _) in known.items()})
-                values.append(self._time_to(request, output, level, known, statuses))
+            root, output = _calls_as_names(request.value.root), field.output
+            calls = (node for node in walk(request.value.root) if isinstance(node, Apply))
+            if call := next((node for node in calls if node.function == "time_to"), None):
+                level = evaluate(call.arguments[0], _LONGS, {name: value for name, (value, _) in known.items()})
+                factor = evaluate(root, _LONGS, {"time_to()": LONG(1)})
+                values.append(self._time_to(request, output, level, factor, known, statuses))
                 continue
             value, error = _combined(root, request.value.names | {n for n in known if "(" in n}, known)
             values.append(Expected(value, error))
@@ -236,11 +238,22 @@ class OnlineReference:
         return known
 
     def _time_to(
-        self, request: OutputRequest, output: Output, level: Any, known: Mapping[str, Any], statuses: set[Status]
+        self,
+        request: OutputRequest,
+        output: Output,
+        level: Any,
+        factor: Any,
+        known: Mapping[str, Any],
+        statuses: set[Status],
     ) -> Expected:
         sign, horizon = -1 if request.direction == "falling" else 1, float(output.high)
         (prediction, gap_error), (slope, rate_error) = known["prediction"], known["slope()"]
-        gap, rate = float(sign * (level - prediction)), float(sign * slope)
+        # The factor is a change of the unit of time.
+        gap, rate, rate_error = (
+            float(sign * (level - prediction)),
+            float(sign * slope / factor),
+            float(rate_error / factor),
+        )
         gap_error += 8 * LONG_EPSILON * abs(float(level))
         flat = 2 * float(FLAT * abs(self._signal.scale))
         if self._window.forgetting and abs(gap) <= 2 * flat + gap_error and (rate - rate_error) * horizon <= flat:
@@ -257,6 +270,17 @@ class OnlineReference:
         return (
             Expected(None) if time > horizon + blur else Expected(time, error, may_be_none=time > horizon - blur)
         )
+
+
+def _calls_as_names(node: Node) -> Node:
+    if not isinstance(node, Apply):
+        return node
+    is_arithmetic = node.function in _LONGS.functions
+    return (
+        Apply(node.function, tuple(map(_calls_as_names, node.arguments)))
+        if is_arithmetic
+        else f"{node.function}()"
+    )
 
 
 def _accepted(channels: Mapping[str, Channel], counts: Counts) -> bool:

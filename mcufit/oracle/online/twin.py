@@ -187,7 +187,7 @@ def _field(field: OnlineField, values: dict[str, int]) -> int:
         case LinearField():
             total = value_of(field.total, values)
             _require(field.low <= total <= field.high, Status.OVERFLOW)
-            return (total * field.multiplier + field.addend) >> field.shift
+            return field.scaling(total)
         case RmsField():
             return field.output.type.wrap(values[field.stored_as])
         case TimeField():

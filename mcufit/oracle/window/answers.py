@@ -32,7 +32,7 @@ class Answers:
         # Sums wrap in 64 bits, and the plan proves that each ends inside them.
         self._basis = np.array([total.weights for total in fitted.plan.sums], np.int64).T
         spans = {linear.name: linear.span for linear in fitted.plan.linears}
-        spans |= {field.output.name: field.scaling.span for field in fitted.nonlinear.fields}
+        spans |= {field.output.name: field.span for field in fitted.nonlinear.fields}
         self._limits = [output.limits for output in fitted.outputs]
         self._narrow = [
             spans[output.name][0] < low or spans[output.name][1] > high

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
-from math import isqrt
 from typing import NamedTuple
 
 from mcufit.exact.scale import ceil_log2, floor_log2, nearest, power_of_two
@@ -35,18 +34,6 @@ def identity(row: Row, signal: Channel) -> Identity:
 def reach(row: Row, signal: Channel) -> Fraction:
     """The most that the output's size can be."""
     return max(map(abs, extremes(row, signal)))
-
-
-def root_above(value: Fraction) -> Fraction:
-    """The square root, rounded up in about its 32nd bit."""
-    if not value:
-        return value
-    step = power_of_two(floor_log2(value) // 2 - 32)
-    return (isqrt(int(value / step**2)) + 1) * step
-
-
-def norm(values: Iterable[Fraction]) -> Fraction:
-    return root_above(sum((value * value for value in values), Fraction(0)))
 
 
 class Hidden:

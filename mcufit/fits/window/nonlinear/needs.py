@@ -6,11 +6,11 @@ from functools import cached_property
 
 from mcufit.errors import McufitError
 from mcufit.exact import curves
-from mcufit.exact.scale import ceil_log2
+from mcufit.exact.scale import ceil_log2, norm, root_above
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.calls import WAVES, NonLinearCall
-from mcufit.fits.window.nonlinear.hidden import Hidden, Need, norm, reach, root_above
+from mcufit.fits.window.nonlinear.hidden import Hidden, Need, reach
 from mcufit.fits.window.nonlinear.quantities import Quantity
 from mcufit.fits.window.nonlinear.squares import MeanSquare, alternating_square, residual_square
 from mcufit.fits.window.solve import Row
@@ -19,7 +19,7 @@ from mcufit.spec.channel import Channel
 _MOST_DROPPED_BITS = 24  # of the variance's root
 
 
-class Quantities:
+class QuantityMaker:
     """Makes the quantity of each call. Those of one family share a grid, and so can share their rows."""
 
     def __init__(

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from mcufit.exact.interval import Interval
+from mcufit.exact.scale import Scaling
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.raw import NONE, Given
 from mcufit.fits.window.plan import Linear
 from mcufit.kernel import Output
 
 if TYPE_CHECKING:  # a window with only linear outputs does not wait for these to load
-    from mcufit.fits.window.nonlinear.field import Scaling
     from mcufit.fits.window.nonlinear.quantities import Quantity, Setting
 
 
@@ -22,7 +23,8 @@ class NonLinearField:
     quantity: "Quantity"
     inputs: tuple[Linear, ...]
     setting: "Setting"
-    scaling: "Scaling"
+    scaling: Scaling
+    span: Interval  # once it is scaled
     output: Output
 
     def value(self, linears: Mapping[str, int], variance: int, parameters: Mapping[str, int]) -> int | None:

@@ -7,16 +7,17 @@ from math import ceil
 
 from mcufit.errors import McufitError, located
 from mcufit.exact.printing import decimal
-from mcufit.exact.scale import floor_log2, power_of_two, round_up
+from mcufit.exact.scale import floor_log2, power_of_two, root_above, round_up
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
-from mcufit.fits.window.nonlinear.field import described, scaling_of
-from mcufit.fits.window.nonlinear.hidden import Hidden, Need, root_above
-from mcufit.fits.window.nonlinear.needs import Quantities, gain_of
+from mcufit.fits.window.nonlinear.field import conversion_of, output_of
+from mcufit.fits.window.nonlinear.hidden import Hidden, Need
+from mcufit.fits.window.nonlinear.needs import QuantityMaker, gain_of
 from mcufit.fits.window.nonlinear.plan import NonLinear, NonLinearField, Variance
 from mcufit.fits.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, Energy, Quantity, Setting
 from mcufit.fits.window.plan import Linear
 from mcufit.fits.window.solve import Row
+from mcufit.outputs.field import DOUBLE_MARGIN, stated_bound
 from mcufit.spec.channel import Channel
 
 _MOST_RAISED_FLOOR = 1 << 18
@@ -33,11 +34,11 @@ def plan_nonlinear(
     """`rows` has those of `hidden_expressions`. `taken` are the names that hidden rows must avoid."""
     length = design.window.length
     hidden = Hidden(signal, length, taken)
-    quantities = Quantities(calls, rows, design, signal, parameters, hidden)
+    quantities = QuantityMaker(calls, rows, design, signal, parameters, hidden)
     drafts = []
     for name, call in calls.items():
         with located(f"outputs.{name}"):
-            drafts.append(_Draft(name, call, quantities.of(name), design, signal, hidden))
+            drafts.append(_OutputPlanner(name, call, quantities.of(name), design, signal, hidden))
     # Mean squares ask the most of their rows, and the others can then share them. A row that is planned again
     # for one output changes the error of another, so this goes round until all are content.
     while unsettled := [draft for draft in drafts if not draft.is_met()]:
@@ -66,7 +67,7 @@ def _default_error(call: NonLinearCall, quantity: Quantity, design: Design, coun
     return max(count, quantity.unit * 32, 2 * root_above(quantity.lost) if isinstance(quantity, Energy) else count)
 
 
-class _Draft:
+class _OutputPlanner:
     """One output while its rows are being planned. Errors are in the quantity's units."""
 
     def __init__(
@@ -76,9 +77,9 @@ class _Draft:
         self._call, self._design, self._signal, self._hidden = call, design, signal, hidden
         self._count, self._gain = abs(signal.scale), abs(gain_of(call))
         default = _default_error(call, quantity, design, self._count) * abs(call.factor)
-        self._scaling = scaling_of(call.request, quantity, gain_of(call))
-        self._allowed = call.request.max_error or default + self._scaling.allowance
-        self._budget = (self._allowed - self._scaling.error) / self._gain
+        self._conversion = conversion_of(call.request, quantity, gain_of(call))
+        self._allowed = call.request.max_error or default + self._conversion.allowance
+        self._budget = (self._allowed - self._conversion.error) / self._gain
         if not quantity.floors:
             self._budget = min(self._budget, MOST_ROOT_ERROR * quantity.unit)
         self._setting = self._choose()
@@ -103,7 +104,7 @@ class _Draft:
             floor *= 2
         cause = f"a max_error of {decimal(self._allowed, 4)} cannot be met"
         if exact < HOPELESS:
-            cause += f"; the best is {decimal(round_up(exact * self._gain + self._scaling.error), 4)}"
+            cause += f"; the best is {decimal(round_up(exact * self._gain + self._conversion.error), 4)}"
         request = self._call.request
         cure = (
             " or use a finer resolution" if request.resolution else " or use a wider type" if request.type else ""
@@ -149,9 +150,7 @@ class _Draft:
             if quantity.error(errors, lower) > self._budget:
                 break
             setting = lower
-        error = quantity.error(errors, setting) * self._gain + self._scaling.error
-        bound = max(error, min(round_up(error * (1 + Fraction(1, 1 << 20))), self._allowed))
-        output = described(
-            self.name, self._call, quantity, setting, self._scaling, bound, self._design, self._signal
-        )
-        return NonLinearField(self._call, quantity, inputs, setting, self._scaling, output)
+        error = quantity.error(errors, setting) * self._gain + self._conversion.error
+        bound, conversion = stated_bound(error, self._allowed, DOUBLE_MARGIN), self._conversion
+        output = output_of(self.name, self._call, quantity, setting, conversion, bound, self._design, self._signal)
+        return NonLinearField(self._call, quantity, inputs, setting, conversion.scaling, conversion.span, output)

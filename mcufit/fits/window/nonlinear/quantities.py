@@ -12,7 +12,8 @@ from typing import ClassVar, NamedTuple
 
 from mcufit.exact import curves
 from mcufit.exact.curves import ONE
-from mcufit.fits.window.nonlinear.hidden import Need, norm, root_above
+from mcufit.exact.scale import norm, root_above
+from mcufit.fits.window.nonlinear.hidden import Need
 from mcufit.fits.window.nonlinear.raw import NONE, Given
 
 THD_CEILING = 16
