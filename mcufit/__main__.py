@@ -1,6 +1,7 @@
 """The `mcufit` process."""
 
 import gc
+import os
 import signal
 import sys
 from io import TextIOWrapper
@@ -19,11 +20,12 @@ def main() -> None:
             signal.signal(signal.SIGINT, _interrupt)
         # Collecting garbage during the imports and again at exit takes a third of a short command's time.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # finding them reads every package's metadata
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no Ω
-        from mcufit.cli import app
+        from mcufit.cli import application
 
-        app(prog_name="mcufit")
+        application(*sys.argv[1:2])(prog_name="mcufit")
     except KeyboardInterrupt:  # during the imports; a command catches its own
         sys.exit(130)
     finally:

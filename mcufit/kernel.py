@@ -32,8 +32,7 @@ class Status(IntEnum):
     BAD_MODEL = 6
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """Choices about the C's form. None of them changes a result."""
 
     core: Core | None = None
@@ -65,8 +64,7 @@ class Output:
         return self.type.low, self.type.high - (self.none is not None)
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """A struct of integers that callers fill in or read: `NAME_<name>_t`."""
 
     name: str
@@ -83,8 +81,7 @@ class Role(Enum):
     WRITES_SLOT = auto()
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     """One argument of a C function. A slot is known by its `c_type`, and has no `element`."""
 
     name: str
@@ -97,8 +94,7 @@ class Parameter:
         return self.role in (Role.READS_SLOT, Role.WRITES_SLOT)
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     """`NAME_<name>`, with the comment that the header puts above it."""
 
     name: str

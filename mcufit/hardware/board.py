@@ -7,13 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainValidator, StrictStr, model_validator
+from pydantic import Field, GetPydanticSchema, StrictStr, model_validator
 
 from mcufit.cores import CORES, Core, Isa, core_named
 from mcufit.errors import McufitError, located, suggest
 from mcufit.files import read_toml
 from mcufit.spec.document import validated
-from mcufit.spec.values import InvalidError, Table, whole
+from mcufit.spec.values import JSON_TEXT, InvalidError, Table, parsed_by, whole
 
 FIRMWARE = files("mcufit.firmware")
 MAX_KIB = 64 << 10
@@ -36,13 +36,13 @@ _DEFINE_VALUES = {
 }
 
 
-def _text(pattern: str, what: str) -> PlainValidator:
+def _text(pattern: str, what: str) -> GetPydanticSchema:
     def validate(value: object) -> str:
         if not isinstance(value, str) or not re.fullmatch(pattern, value, re.ASCII):
             raise InvalidError(f"{value!r} is not {what}", "Correct it.")
         return value
 
-    return PlainValidator(validate)
+    return parsed_by(validate, JSON_TEXT)
 
 
 def _to_core(value: object) -> Core:
@@ -116,7 +116,7 @@ class Hardware(Table):
     """The contents of a board file."""
 
     description: StrictStr = ""
-    core: Annotated[Core, PlainValidator(_to_core)]
+    core: Annotated[Core, parsed_by(_to_core, JSON_TEXT)]
     flash: Region | None = None  # with none, the image is loaded into RAM
     ram: Region
     driver: PlainName | None = None

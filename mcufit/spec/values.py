@@ -1,18 +1,23 @@
 """The kinds of value that a spec holds, and the base of its tables."""
 
 import re
+from collections.abc import Callable
+from copy import deepcopy
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral, Rational, Real
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, model_validator
+from pydantic_core.core_schema import no_info_plain_validator_function
 
 from mcufit.errors import McufitError, suggest
 from mcufit.exact.expression import MAX_DECIMAL_EXPONENT, Expression, exact_decimal, parse
 from mcufit.exact.real import constant
 from mcufit.exact.types import INT_TYPES, IntType
 
+JSON_NUMBER = {"type": "number"}
+JSON_TEXT = {"type": "string"}
 _WITH_UNIT = re.compile(r"[\d.]+ ?[^\W\d_]+")
 
 
@@ -28,7 +33,7 @@ class InvalidError(ValueError):
 class Table(BaseModel):
     """A table of a spec. An unknown key is an error that suggests the nearest one."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -71,12 +76,6 @@ def _to_positive(value: object) -> Fraction:
     return number
 
 
-def _to_whole(value: object, cure: str) -> int:
-    if (number := to_number(value)).denominator != 1:
-        raise InvalidError(f"{value} is not a whole number", cure)
-    return number.numerator
-
-
 def to_expression(value: object) -> Expression:
     """A parsed expression; a bare number is one too."""
     if isinstance(value, bool) or not isinstance(value, str | int | Decimal | float):
@@ -104,25 +103,35 @@ def _shown(value: object) -> str:
     return "a list" if isinstance(value, list) else "a table" if isinstance(value, dict) else str(value).lower()
 
 
-def whole(low: int, high: int, cure: str = "Write a whole number.") -> PlainValidator:
+def parsed_by(parse_value: Callable[[object], object], *json_forms: dict[str, Any]) -> GetPydanticSchema:
+    """A value that the function checks and converts, and the forms in which an editor should accept it.
+
+    pydantic's `PlainValidator` would also build schemas for the result and the forms, at every start.
+    """
+    described = json_forms[0] if len(json_forms) == 1 else {"anyOf": list(json_forms)}
+    return GetPydanticSchema(
+        lambda source, handler: no_info_plain_validator_function(parse_value),
+        lambda schema, handler: deepcopy(described),
+    )
+
+
+def whole(low: int, high: int, cure: str = "Write a whole number.") -> GetPydanticSchema:
     """Validates a whole number within limits."""
 
     def validate(value: object) -> int:
-        if not low <= (number := _to_whole(value, cure)) <= high:
+        if (number := to_number(value)).denominator != 1:
+            raise InvalidError(f"{value} is not a whole number", cure)
+        if not low <= number <= high:
             raise InvalidError(f"{number} is past the limit", f"Use a value from {low} to {high}.")
-        return number
+        return number.numerator
 
-    return PlainValidator(validate, json_schema_input_type=Annotated[int, Field(ge=low, le=high)] | str)
+    return parsed_by(validate, {"type": "integer", "minimum": low, "maximum": high}, JSON_TEXT)
 
 
-Number = Annotated[Fraction, PlainValidator(to_number, json_schema_input_type=float | str)]
-Positive = Annotated[
-    Fraction, PlainValidator(_to_positive, json_schema_input_type=Annotated[float, Field(gt=0)] | str)
-]
+Number = Annotated[Fraction, parsed_by(to_number, JSON_NUMBER, JSON_TEXT)]
+Positive = Annotated[Fraction, parsed_by(_to_positive, {**JSON_NUMBER, "exclusiveMinimum": 0}, JSON_TEXT)]
 _IN_COUNTS = "Write the converter's counts, as in range = [0, 4095]; scale and offset turn them into values."
 Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1, _IN_COUNTS)]
-Formula = Annotated[Expression, PlainValidator(to_expression, json_schema_input_type=str | float)]
-ColumnName = Annotated[str | int, PlainValidator(_to_column, json_schema_input_type=str | int)]
-TypeName = Annotated[
-    IntType, PlainValidator(_to_type), WithJsonSchema({"enum": [*INT_TYPES, *(f"{name}_t" for name in INT_TYPES)]})
-]
+Formula = Annotated[Expression, parsed_by(to_expression, JSON_TEXT, JSON_NUMBER)]
+ColumnName = Annotated[str | int, parsed_by(_to_column, JSON_TEXT, {"type": "integer"})]
+TypeName = Annotated[IntType, parsed_by(_to_type, {"enum": [*INT_TYPES, *(f"{name}_t" for name in INT_TYPES)]})]

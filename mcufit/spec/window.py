@@ -5,11 +5,21 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Self
 
-from pydantic import Field, PlainValidator, StrictBool, ValidationInfo, field_validator, model_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from mcufit.exact.expression import Expression
 from mcufit.exact.printing import decimal
-from mcufit.spec.values import InvalidError, Positive, Table, to_expression, to_number, whole
+from mcufit.spec.values import (
+    JSON_NUMBER,
+    JSON_TEXT,
+    InvalidError,
+    Positive,
+    Table,
+    parsed_by,
+    to_expression,
+    to_number,
+    whole,
+)
 
 MAX_SAMPLES = 16384
 MAX_STRIDE = 256
@@ -28,11 +38,9 @@ def _to_weights(value: object) -> tuple[Fraction, ...] | Expression:
     return to_expression(value) if isinstance(value, str) else _to_series(value)
 
 
-Series = Annotated[tuple[Fraction, ...], PlainValidator(_to_series, json_schema_input_type=list[float | str])]
-Weights = Annotated[
-    tuple[Fraction, ...] | Expression,
-    PlainValidator(_to_weights, json_schema_input_type=list[float | str] | str),
-]
+_JSON_LIST = {"type": "array", "items": {"anyOf": [JSON_NUMBER, JSON_TEXT]}}
+SampleValues = Annotated[tuple[Fraction, ...], parsed_by(_to_series, _JSON_LIST)]
+SampleWeights = Annotated[tuple[Fraction, ...] | Expression, parsed_by(_to_weights, _JSON_LIST, JSON_TEXT)]
 
 
 class Grid(Table):
@@ -64,19 +72,19 @@ class Window(Table):
         default=None, description="The time between samples; 1 by default. The oldest is at t = 0."
     )
     rate: Positive | None = Field(default=None, description="Samples for each unit of time, in place of period.")
-    times: Series | None = Field(
+    times: SampleValues | None = Field(
         default=None, description="Each sample's t, oldest first, in place of period or rate."
     )
     time_unit: str = Field(default="", description="A label for the unit of t.")
     grid: Grid | None = Field(
         default=None, description="An array stored row by row. It gives the variables x and y, from its centre."
     )
-    variables: dict[str, Series] = Field(
+    variables: dict[str, SampleValues] = Field(
         default={},
         validate_default=True,
         description="Other values known for each sample, by name, for use in terms.",
     )
-    weights: Weights | None = Field(
+    weights: SampleWeights | None = Field(
         default=None, description="On the squared residuals: one for each sample, or an expression in t."
     )
     stride: Annotated[int, whole(1, MAX_STRIDE)] = Field(
@@ -116,7 +124,7 @@ class Window(Table):
 
     @field_validator("variables")
     @classmethod
-    def _with_grid(cls, given: dict[str, Series], info: ValidationInfo) -> dict[str, Series]:
+    def _with_grid(cls, given: dict[str, SampleValues], info: ValidationInfo) -> dict[str, SampleValues]:
         places = grid.places if (grid := info.data.get("grid")) else {}
         if taken := sorted(places.keys() & given.keys()):
             raise InvalidError(f"grid gives {taken[0]} already", "Rename it, or remove grid.", taken[0])

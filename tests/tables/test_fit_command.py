@@ -14,7 +14,7 @@ import pytest
 from typer.testing import CliRunner
 
 import mcufit
-from mcufit.cli import app
+from mcufit.cli import application
 from mcufit.spec.document import read_spec
 from tests.support import shared
 
@@ -23,7 +23,7 @@ NIST |= {f"Wampler{number}": 5 for number in range(1, 6)}
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["fit", *map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(application(), ["fit", *map(str, arguments)], catch_exceptions=False)
 
 
 def fitted(*arguments):
