@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from mcufit.api.measuring import bench as bench
     from mcufit.api.reporting import report as report
     from mcufit.api.starting import new as new
-    from mcufit.api.starting import schema as schema
     from mcufit.errors import McufitError as McufitError
     from mcufit.kernel import Call as Call
     from mcufit.kernel import Kernel as Kernel
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
     from mcufit.measure.figures import Benchmark as Benchmark
     from mcufit.page.evidence import Report as Report
     from mcufit.regression.result import Fit as Fit
+    from mcufit.spec.schema import schema as schema
     from mcufit.verify.verdict import Verdict as Verdict
 
 # Imported on first use, so that generating never pays for numpy or the simulator.
@@ -53,7 +53,7 @@ _HOMES = {
     "locate": "api.locating",
     "new": "api.starting",
     "report": "api.reporting",
-    "schema": "api.starting",
+    "schema": "spec.schema",
     "stale_files": "api.generating",
 }
 __all__ = list(_HOMES)

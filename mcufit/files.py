@@ -3,29 +3,40 @@
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mcufit.errors import McufitError
 from mcufit.interrupts import uninterrupted
 
+StrPath = str | os.PathLike[str]
+
 MAX_TOML_BYTES = 4 << 20
 _TOML_CURE = 'Write values as in 0.5, true, [0, 9] and "data/a.csv": text and expressions take straight quotes.'
+
+
+@contextmanager
+def reading(path: Path, cure: str = "Check the path.") -> Iterator[None]:
+    """Report the system's refusal to read the file as the user's error."""
+    try:
+        yield
+    except OSError as error:
+        raise McufitError(f"cannot be read: {error.strerror}", cure, file=path) from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     """The file's tables, with every decimal kept exactly."""
     try:
-        if path.stat().st_size > MAX_TOML_BYTES:
-            raise McufitError(f"larger than the limit of {MAX_TOML_BYTES >> 20} MiB", file=path)
-        text = path.read_text(encoding="utf-8-sig")
+        with reading(path):
+            if path.stat().st_size > MAX_TOML_BYTES:
+                raise McufitError(f"larger than the limit of {MAX_TOML_BYTES >> 20} MiB", file=path)
+            text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text, parse_float=Decimal)
-    except OSError as error:
-        raise McufitError(f"cannot be read: {error.strerror}", "Check the path.", file=path) from None
     except UnicodeDecodeError:
         raise McufitError("not UTF-8 text", "Save it as UTF-8, as TOML requires.", file=path) from None
     except (ValueError, ArithmeticError) as error:
@@ -42,10 +53,8 @@ def _line_at(error: Exception, text: str) -> str:
 
 def read_c(path: Path) -> str:
     """A file that was generated earlier, whichever line endings a checkout gave it."""
-    try:
+    with reading(path, "Run mcufit generate."):
         return path.read_text(encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise McufitError(f"cannot be read: {error.strerror}", "Run mcufit generate.", file=path) from None
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -107,3 +116,11 @@ def create_files(files: Mapping[Path, str]) -> None:
                 each.unlink()
             cause = "exists already" if os.path.lexists(path) else f"cannot be written: {error.strerror}"
             raise McufitError(cause, "Choose another path.", file=path) from None
+
+
+@contextmanager
+def scratch_folder(files: Mapping[str, str | bytes] | None = None) -> Iterator[Path]:
+    """A temporary folder, which starts with these files in it."""
+    with TemporaryDirectory(prefix="mcufit-") as folder:
+        write_files({Path(folder, name): content for name, content in (files or {}).items()})
+        yield Path(folder)

@@ -19,6 +19,9 @@ SIGNAL = "[signal]"
 FILL = b"\xa5"
 """Every OUT buffer starts full of this byte, so that a failed call that writes to it is caught."""
 
+Counts = Mapping[str, Sequence[int | None]]
+"""A recording: counts for each channel, with None for no reading."""
+
 
 class Status(IntEnum):
     """`NAME_status_t`."""
@@ -161,15 +164,11 @@ class Oracle(Runner, Protocol):
     def scenarios(self, seed: int) -> Iterator[Scenario]:
         """Extremes, worst cases, bad values and seeded random inputs."""
 
-    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
-        """Calls that run a recording: counts for each channel, with None for no reading."""
+    def replay(self, counts: Counts) -> Iterator[Scenario]:
+        """Calls that run a recording."""
 
     def typical(self, seed: int) -> Scenario:
         """Ordinary use. A benchmark measures the last call of each function."""
-
-
-Counts = Mapping[str, Sequence[int | None]]
-"""A recording: counts for each channel, with None for no reading."""
 
 
 class Axis(NamedTuple):

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
+from mcufit.files import StrPath
 from mcufit.kernel import Scenario
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
@@ -18,11 +18,11 @@ from mcufit.verify.workload import with_files_from, workload
 def check(
     spec: SpecLike,
     *,
-    data: str | PathLike[str] | None = None,
+    data: StrPath | None = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
-    directory: str | PathLike[str] | None = None,
+    directory: StrPath | None = None,
     seed: int = 0,
     on_call: Callable[[], object] = lambda: None,
 ) -> Verdict:

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Integral
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from mcufit.errors import McufitError, located
-from mcufit.files import protect_foreign, protect_inputs, write_files
+from mcufit.files import StrPath, protect_foreign, protect_inputs, write_files
 from mcufit.regression.arrays import column_of, columns_of, names_of
 from mcufit.regression.file_fit import FileFit
 from mcufit.regression.problem import Problem
@@ -51,7 +50,7 @@ def fit(
 
 
 def fit_file(
-    path: str | PathLike[str],
+    path: StrPath,
     target: str | int,
     inputs: str | Sequence[str | int] | None = None,
     *,
@@ -59,8 +58,8 @@ def fit_file(
     intercept: bool = True,
     ridge: Number = 0,
     missing: Number | Iterable[Number] = (),
-    plot: str | PathLike[str] | None = None,
-    spec: str | PathLike[str] | None = None,
+    plot: StrPath | None = None,
+    spec: StrPath | None = None,
     on_progress: Callable[[float], object] = lambda percent: None,
 ) -> FileFit:
     """Fit one column of a table to others: by default, to every other column of numbers.
@@ -86,7 +85,7 @@ def fit_file(
     return result
 
 
-def _write(result: FileFit, plot: str | PathLike[str] | None, spec: str | PathLike[str] | None) -> None:
+def _write(result: FileFit, plot: StrPath | None, spec: StrPath | None) -> None:
     from mcufit.regression.plot import plot_bytes
     from mcufit.regression.spec_text import BANNER, spec_text
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,11 @@ from mcufit.cgen.depfile import depfile_text
 from mcufit.cgen.names import hidden_header_notes
 from mcufit.cores import core_named
 from mcufit.errors import McufitError, located
-from mcufit.files import protect_foreign, protect_inputs, read_c, write_files
+from mcufit.files import StrPath, protect_foreign, protect_inputs, read_c, write_files
 from mcufit.kernel import Kernel, Options
 from mcufit.spec.document import read_spec
 
-SpecLike = str | PathLike[str] | Mapping[str, Any] | Kernel
+SpecLike = StrPath | Mapping[str, Any] | Kernel
 """A spec's path, its tables as Python data, or a kernel already made from one."""
 
 
@@ -36,12 +35,12 @@ def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False, 
 
 def generate(
     spec: SpecLike,
-    directory: str | PathLike[str] = ".",
+    directory: StrPath = ".",
     *,
     core: str | None = None,
     header_only: bool = False,
     portable: bool = False,
-    depfile: str | PathLike[str] | None = None,
+    depfile: StrPath | None = None,
 ) -> Kernel:
     """Write the spec's C into the directory. It replaces only files that mcufit wrote, and that would change.
 
@@ -63,7 +62,7 @@ def generate(
 
 def stale_files(
     spec: SpecLike,
-    directory: str | PathLike[str] = ".",
+    directory: StrPath = ".",
     *,
     core: str | None = None,
     header_only: bool = False,
@@ -74,7 +73,7 @@ def stale_files(
     return [path for path, text in _placed(kernel, directory).items() if not path.exists() or read_c(path) != text]
 
 
-def _placed(kernel: Kernel, directory: str | PathLike[str]) -> dict[Path, str]:
+def _placed(kernel: Kernel, directory: StrPath) -> dict[Path, str]:
     if Path(directory).suffix in (".c", ".h") and not Path(directory).is_dir():
         cure = "Name the folder alone. The spec's name, or its key 'name', names the files."
         raise McufitError("the output is a folder, not a file", cure, file=directory)

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
-from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
+from mcufit.files import StrPath, scratch_folder
 from mcufit.hardware.board import BoardLike, board_names, load_board
 from mcufit.hardware.connect import board_runner
 from mcufit.hardware.firmware import build_firmware
@@ -24,8 +23,6 @@ from mcufit.verify.compare import verify
 from mcufit.verify.replay import save_failures, saved_scenarios
 from mcufit.verify.verdict import Verdict
 from mcufit.verify.workload import with_files_from, workload
-
-PathLikeStr = str | PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -55,13 +52,11 @@ class BoardVerdict(Verdict):
         return super().as_json() | {"board": self.board, "cycles": cycles, "retries": self.retries, "saved": saved}
 
 
-def build(
-    spec: SpecLike, board: BoardLike, directory: PathLikeStr = "build", *, compiler: str | None = None
-) -> Build:
+def build(spec: SpecLike, board: BoardLike, directory: StrPath = "build", *, compiler: str | None = None) -> Build:
     """Write the test firmware as NAME-BOARD.elf, .hex, .bin and perhaps .uf2, and its sources in NAME-BOARD/."""
     board, kernel = load_board(board), load(spec)
-    with TemporaryDirectory(prefix="mcufit-") as folder:
-        firmware = build_firmware(kernel, board, Path(folder), compiler)
+    with scratch_folder() as folder:
+        firmware = build_firmware(kernel, board, folder, compiler)
         images, sources = save_firmware(firmware, kernel, Path(directory))
     return Build(
         kernel.name, board.name, firmware.compiler, images, sources, firmware.flash_bytes, firmware.ram_bytes
@@ -75,14 +70,14 @@ def flash(
     compiler: str | None = None,
     method: str | None = None,
     probe: str | None = None,
-    drive: PathLikeStr | None = None,
+    drive: StrPath | None = None,
     unlock: bool = False,
 ) -> Route:
     """Build the test firmware, program it and start it. Only `unlock` allows a locked chip to be erased."""
     board, kernel = load_board(board), load(spec)
     route = find_route(board, FlashOptions(method, probe, Path(drive) if drive else None, unlock))
-    with TemporaryDirectory(prefix="mcufit-") as folder:
-        flash_firmware(build_firmware(kernel, board, Path(folder), compiler), route)
+    with scratch_folder() as folder:
+        flash_firmware(build_firmware(kernel, board, folder, compiler), route)
     return route
 
 
@@ -90,11 +85,11 @@ def hil(
     spec: SpecLike,
     board: BoardLike = "sim-m4",
     *,
-    data: PathLikeStr | None = None,
+    data: StrPath | None = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
-    directory: PathLikeStr | None = None,
+    directory: StrPath | None = None,
     seed: int = 0,
     compiler: str | None = None,
     qemu: bool = False,
@@ -102,11 +97,11 @@ def hil(
     flash: bool = True,
     method: str | None = None,
     probe: str | None = None,
-    drive: PathLikeStr | None = None,
+    drive: StrPath | None = None,
     unlock: bool = False,
     timeout: float = TIME_LIMIT_SECONDS,
-    save: PathLikeStr | None = ".",
-    replay: PathLikeStr | None = None,
+    save: StrPath | None = ".",
+    replay: StrPath | None = None,
     on_call: Callable[[], object] = lambda: None,
 ) -> BoardVerdict:
     """Run the C on a board. Every reply must equal the host's bit for bit, and be within its bound of numpy's.
@@ -149,7 +144,7 @@ def hil(
     return BoardVerdict(**vars(verdict), board=board.name, retries=runner.link.retries, saved=saved)
 
 
-def _save(kernel: Kernel, verdict: Verdict, folder: PathLikeStr | None, notes: list[str]) -> Path | None:
+def _save(kernel: Kernel, verdict: Verdict, folder: StrPath | None, notes: list[str]) -> Path | None:
     if verdict.passed or folder is None:
         return None
     try:

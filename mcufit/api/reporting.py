@@ -1,24 +1,23 @@
 """`report`: one HTML page about a kernel, for a design review."""
 
 from collections.abc import Callable, Sequence
-from os import PathLike
 from pathlib import Path
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.cores import CORES, core_named
-from mcufit.errors import McufitError, suggest
-from mcufit.files import protect_foreign, protect_inputs, write_files
+from mcufit.errors import McufitError
+from mcufit.files import StrPath, protect_foreign, protect_inputs, write_files
 from mcufit.page.document import is_report, page_of
 from mcufit.page.evidence import Report, gather
-from mcufit.toolchain.compilers import COMPILERS
+from mcufit.toolchain.compilers import require_known
 from mcufit.verify.workload import workload
 
 
 def report(
     spec: SpecLike,
-    path: str | PathLike[str] | None = None,
+    path: StrPath | None = None,
     *,
-    data: str | PathLike[str] | None = None,
+    data: StrPath | None = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
@@ -32,8 +31,7 @@ def report(
     What needs a tool that is missing is left out, and named on the page and in the result's `omissions`.
     """
     targets = list(dict.fromkeys(map(core_named, [cores] if isinstance(cores, str) else cores)))
-    if compiler is not None and compiler not in COMPILERS:
-        raise McufitError(f"unknown compiler '{compiler}'", suggest(compiler, COMPILERS))
+    require_known(compiler)
     kernel = load(spec)
     page = Path(f"{kernel.name}.html" if path is None else path)
     # This also keeps a slip of the hand from replacing the spec, the data or the C.

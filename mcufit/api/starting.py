@@ -1,15 +1,12 @@
-"""`new` and `schema`: help with writing a spec."""
+"""`new`: a spec to start from."""
 
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from mcufit.cgen.render import render
 from mcufit.errors import McufitError, suggest
-from mcufit.files import create_files
+from mcufit.files import StrPath, create_files
 from mcufit.spec.document import default_name
 from mcufit.spec.names import require_identifiers
-from mcufit.spec.schema import spec_schema
 from mcufit.spec.values import InvalidError
 
 _JOBS = {
@@ -21,7 +18,7 @@ _JOBS = {
 }
 
 
-def new(job: str = "trend", path: str | PathLike[str] = ".") -> list[Path]:
+def new(job: str = "trend", path: StrPath = ".") -> list[Path]:
     """Write a commented, working spec for the job, and any data that it reads. No file is ever overwritten.
 
     `path` is the spec's, or a folder in which to write `JOB.toml`. Returns the files, the spec first.
@@ -45,8 +42,3 @@ def new(job: str = "trend", path: str | PathLike[str] = ".") -> list[Path]:
     }
     create_files(files)
     return list(files)
-
-
-def schema() -> dict[str, Any]:
-    """The JSON Schema of a spec."""
-    return spec_schema()

@@ -5,15 +5,13 @@ from typing import Annotated
 import typer
 
 import mcufit
-from mcufit.cli.console import AsJson, Seed, SpecPath, print_json, print_table
+from mcufit.cli.console import AsJson, CompilerName, Seed, SpecPath, print_json, print_table
 
 
 def bench(
     spec: SpecPath,
     core: Annotated[str, typer.Option("--core", help="The core to measure on.")] = "cortex-m4",
-    compiler: Annotated[
-        str | None, typer.Option("--compiler", help="gcc or clang; gcc if it is installed.")
-    ] = None,
+    compiler: CompilerName = None,
     level: Annotated[str, typer.Option("--level", "-O", help="The optimisation level, as in -O2 or -Os.")] = "2",
     skew: Annotated[
         int, typer.Option("--skew", min=0, help="Samples start this many past an 8-byte boundary.")

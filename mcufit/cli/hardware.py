@@ -12,7 +12,6 @@ from mcufit.cli.check import print_verdict
 from mcufit.cli.console import print_json, print_table, printable
 
 BoardName = Annotated[str, typer.Option("--board", help="A name from `mcufit boards`, or a .toml board file.")]
-CompilerName = Annotated[str | None, typer.Option("--compiler", help="gcc or clang; by default gcc if installed.")]
 Method = Annotated[str | None, typer.Option("--method", help="Flash with pyocd, openocd or drive.")]
 Probe = Annotated[str | None, typer.Option("--probe", help="The debug probe's ID, or a unique part of it.")]
 Drive = Annotated[Path | None, typer.Option("--drive", help="Flash by copying to the drive mounted here.")]
@@ -23,7 +22,7 @@ def build(
     spec: console.SpecPath,
     board: BoardName,
     directory: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("build"),
-    compiler: CompilerName = None,
+    compiler: console.CompilerName = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
     portable: console.Portable = False,
@@ -48,7 +47,7 @@ def build(
 def flash(
     spec: console.SpecPath,
     board: BoardName,
-    compiler: CompilerName = None,
+    compiler: console.CompilerName = None,
     method: Method = None,
     probe: Probe = None,
     drive: Drive = None,
@@ -75,7 +74,7 @@ def hil(
     every: console.Every = 1,
     counts: console.Counts = False,
     directory: console.Directory = None,
-    compiler: CompilerName = None,
+    compiler: console.CompilerName = None,
     qemu: Annotated[bool, typer.Option("--qemu", help="Run the board's image in QEMU.")] = False,
     port: Annotated[str | None, typer.Option("--port", help="A serial device or pyserial URL.")] = None,
     no_flash: Annotated[bool, typer.Option("--no-flash", help="Use the firmware that is on the board.")] = False,

@@ -22,9 +22,7 @@ def report(
     cores: Annotated[
         list[str] | None, typer.Option("--core", help="Measure only this core; may be repeated.")
     ] = None,
-    compiler: Annotated[
-        str | None, typer.Option("--compiler", help="gcc or clang; gcc if it is installed.")
-    ] = None,
+    compiler: console.CompilerName = None,
     seed: console.Seed = 0,
     as_json: console.AsJson = False,
 ) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mcufit.errors import McufitError
+from mcufit.files import scratch_folder
 from mcufit.hardware.board import Board, BoardLike, load_board
 from mcufit.hardware.firmware import build_firmware
 from mcufit.hardware.flashing import FlashOptions, find_route, flash_firmware
@@ -50,7 +50,7 @@ def board_runner(
         if not flash:
             port = port or find_port(board, flashing.probe).device
         else:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="mcufit-")))
+            folder = stack.enter_context(scratch_folder())
             if is_emulated:
                 firmware = build_firmware(kernel, board, folder, compiler)
                 port = stack.enter_context((qemu_board if qemu else simulated_board)(firmware))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mcufit.cgen.render import environment
 from mcufit.errors import McufitError
+from mcufit.files import reading
 from mcufit.hardware.arena import arena_bytes
 from mcufit.hardware.board import FIRMWARE, Board
 from mcufit.kernel import Kernel
@@ -100,10 +101,8 @@ def firmware_sources(kernel: Kernel, board: Board, arena: int) -> dict[str, str]
     if hardware.counter != "custom":
         sources["mcufit_counter.c"] = _packaged(f"counters/{hardware.counter}.c")
     for file in board.sources:
-        try:
+        with reading(file):
             sources[file.name] = file.read_text(encoding="utf-8", errors="replace")
-        except OSError as error:
-            raise McufitError(f"cannot be read: {error.strerror}", "Check the path.", file=file) from None
     if shared := sources.keys() & kernel.files.keys():
         raise McufitError(f"the kernel and the firmware both have a {min(shared)}", "Rename the kernel.")
     return {**harness_files(kernel), **sources}

@@ -2,16 +2,15 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from mcufit.errors import McufitError, suggest
+from mcufit.files import scratch_folder
 from mcufit.hardware.board import Board
 from mcufit.hardware.drives import copy_to_drive, find_drive
 from mcufit.hardware.firmware import Firmware
@@ -98,7 +97,8 @@ def flash_firmware(firmware: Firmware, route: Route) -> None:
         cure = "Check the cable and --board. If the chip is locked, --unlock opens it by erasing all of it."
         _pyocd({"program": job}, options.time_limit, cure, files)
         return
-    done = _run("OpenOCD", openocd_command(firmware.board, route.through), options.time_limit, files)
+    with scratch_folder(files) as folder:
+        done = run_tool("OpenOCD", openocd_command(firmware.board, route.through), folder, options.time_limit)
     if done.returncode:
         raise McufitError(f"OpenOCD failed:\n{_last_lines(done.stderr)}", "Check the cable and --board.")
 
@@ -157,20 +157,12 @@ def _pyocd(
     request: Mapping[str, Any], time_limit: float, cure: str, files: Mapping[str, bytes] | None = None
 ) -> dict[str, Any]:
     script = Path(__file__).with_name("pyocd_job.py")
-    done = _run("pyOCD", [sys.executable, "-P", str(script), json.dumps(request)], time_limit, files or {})
+    with scratch_folder(files) as folder:
+        done = run_tool("pyOCD", [sys.executable, "-P", str(script), json.dumps(request)], folder, time_limit)
     answer: dict[str, Any] = {"error": ""} if done.returncode else json.loads(done.stdout.splitlines()[-1])
     if "error" in answer:
         raise McufitError(f"pyOCD failed: {answer['error']}\n{_last_lines(done.stderr)}".strip(), cure)
     return answer
-
-
-def _run(
-    tool: str, command: Sequence[str], time_limit: float, files: Mapping[str, bytes]
-) -> subprocess.CompletedProcess[str]:
-    with TemporaryDirectory(prefix="mcufit-") as folder:
-        for name, data in files.items():
-            Path(folder, name).write_bytes(data)
-        return run_tool(tool, command, Path(folder), time_limit)
 
 
 def _last_lines(text: str) -> str:

@@ -13,7 +13,7 @@ from mcufit.measure.figures import Benchmark, measure
 from mcufit.sim.executable import SimulationError
 from mcufit.toolchain.compilers import host_compiler
 from mcufit.toolchain.host import host_runner
-from mcufit.verify.compare import verify
+from mcufit.verify.compare import RECORDING, verify
 from mcufit.verify.paths import portable_path, with_tuned_paths
 from mcufit.verify.verdict import Failure, Verdict
 from mcufit.verify.workload import Workload
@@ -108,7 +108,7 @@ class _Listener:
         """A kernel may replay a recording in several ways, which give the same bits. The first is kept."""
         for scenario in scenarios:
             self._label = scenario.label
-            if scenario.label.startswith("recording"):
+            if scenario.label.startswith(RECORDING):
                 self._wanted = self._wanted or scenario.label
             yield scenario
 

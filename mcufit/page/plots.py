@@ -15,7 +15,8 @@ from matplotlib.figure import Figure
 from mcufit.exact.expression import parse
 from mcufit.kernel import SIGNAL, Kernel, Output, Record, View
 from mcufit.page.evidence import Report, Result
-from mcufit.page.response import Floats, frequency_response
+from mcufit.page.response import frequency_response
+from mcufit.tables.column import Floats
 
 _DATA, _FIT, _RULE = "#1f5fa8", "#d9650d", "#8a94a0"
 _STYLE = {

@@ -5,9 +5,8 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from mcufit.tables.column import Floats
 
 _POINTS_A_LOBE = 16
 _LEAST_POINTS = 1024

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple, Protocol
 
 from mcufit.cores import Core
 from mcufit.errors import McufitError, suggest
-from mcufit.files import write_files
+from mcufit.files import scratch_folder
 from mcufit.sim.cpu import Image, read_elf
 from mcufit.sim.cycles import Line
 from mcufit.toolchain.compilers import Compiler
@@ -82,9 +80,7 @@ def compile_objects(compiler: Compiler, files: Mapping[str, str], flags: Sequenc
         # zig cc would turn -O1 and -O3 into -O2.
         flags = [*flags, *(word for flag in flags if flag.startswith("-O") for word in ("-Xclang", flag))]
     flags = ["-ffunction-sections", "-fdata-sections", "-fno-unwind-tables", *flags]
-    with TemporaryDirectory(prefix="mcufit-") as name:
-        folder = Path(name)
-        write_files({folder / file: text for file, text in files.items()})
+    with scratch_folder(files) as folder:
         objects = []
         for source in (file for file in files if file.endswith(".c")):
             compiler.run(["-c", f"./{source}", *flags, "-o", "o.o"], folder)
@@ -98,9 +94,7 @@ def link(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequen
     inputs = {f"{number}.o": data for number, data in enumerate(objects)}
     # zig builds its run-time library for the level that it is given here.
     libraries = ["-nostartfiles", "-lm"] if compiler.name == "gcc" else ["-O2", f"-Wl,-e,{roots[0]}"]
-    with TemporaryDirectory(prefix="mcufit-") as name:
-        folder = Path(name)
-        write_files({folder / "program.ld": script, **{folder / file: data for file, data in inputs.items()}})
+    with scratch_folder({"program.ld": script, **inputs}) as folder:
         compiler.run([*inputs, "-Wl,-T,program.ld", "-Wl,--gc-sections", *libraries, "-o", "program.elf"], folder)
         program = Executable(core, read_elf(folder / "program.elf"), (folder / "program.elf").read_bytes())
     if missing := [root for root in roots if root not in program.image.symbols]:
@@ -113,6 +107,7 @@ class Slot(NamedTuple):
 
     data: bytearray
     writable: bool = True
+    skew: int = 0
 
 
 class Invocation(NamedTuple):

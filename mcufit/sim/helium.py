@@ -8,17 +8,16 @@ Costs come from QEMU's log of every instruction. The MPU opens only the argument
 import re
 import shutil
 import struct
-import subprocess
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mcufit.cgen.render import render
 from mcufit.cores import Core
 from mcufit.errors import McufitError, MissingToolError
+from mcufit.files import scratch_folder
 from mcufit.sim.cycles import Instruction, Line
 from mcufit.sim.executable import (
     FLASH_START,
@@ -32,7 +31,7 @@ from mcufit.sim.executable import (
     compile_objects,
     link,
 )
-from mcufit.toolchain.compilers import Compiler
+from mcufit.toolchain.compilers import Compiler, TimeLimitError, run_tool
 from mcufit.toolchain.marshal import Buffer
 
 _SCRIPT = 0x6000_0000  # in the board's DDR
@@ -94,11 +93,8 @@ class HeliumMachine:
                     words.append(argument & 0xFFFF_FFFF)
                     offsets.append(0)
                     continue
-                is_slot, size = isinstance(argument, Slot), len(argument.data)
-                skew, writable = (
-                    (0, argument.writable) if isinstance(argument, Slot) else (argument.skew, argument.is_output)
-                )
-                if not is_slot or id(argument.data) not in placed:
+                skew, size = argument.skew, len(argument.data)
+                if not isinstance(argument, Slot) or id(argument.data) not in placed:
                     slack = (-(skew + size) % _GRANULE) // 8 * 8 if against_end else 0
                     memory += bytes(-len(memory) % _GRANULE + _GRANULE + slack + skew)
                     placed[id(argument.data)] = len(memory)
@@ -106,7 +102,10 @@ class HeliumMachine:
                 offsets.append(placed[id(argument.data)])
                 words.append(start := _SCRIPT + offsets[-1])
                 # MPU_RBAR: never executed, and read-only unless writable. MPU_RLAR: enabled.
-                regions += [start & -_GRANULE | (1 if writable else 5), (start + size - 1) & -_GRANULE | 1]
+                regions += [
+                    start & -_GRANULE | (1 if argument.writable else 5),
+                    (start + size - 1) & -_GRANULE | 1,
+                ]
             address = self._program.address(function) if isinstance(function, str) else function
             words += [0] * (_MAX_ARGUMENTS - len(words))
             regions += [0] * (2 * _MAX_ARGUMENTS - len(regions))
@@ -123,19 +122,9 @@ class HeliumMachine:
         command += ["-semihosting", "-kernel", "program.elf"]
         command += ["-device", f"loader,file=script.bin,addr={_SCRIPT:#x},force-raw=on"]
         if measure:
-            command += [
-                *self._one_instruction_at_a_time,
-                "-d",
-                "cpu,nochain",
-                "-D",
-                "log",
-                "-dfilter",
-                self._logged,
-            ]
-        with TemporaryDirectory(prefix="mcufit-") as name:
-            folder = Path(name)
-            (folder / "program.elf").write_bytes(self._program.elf)
-            (folder / "script.bin").write_bytes(script)
+            command += [*self._one_instruction_at_a_time, "-d", "cpu,nochain", "-D", "log"]
+            command += ["-dfilter", self._logged]
+        with scratch_folder({"program.elf": self._program.elf, "script.bin": bytes(script)}) as folder:
             _run(command, folder)
             memory = (folder / "memory.bin").read_bytes()
             costs = list(self._costs((folder / "log").read_bytes())) if measure else []
@@ -185,11 +174,9 @@ class HeliumMachine:
     def _instructions(self) -> dict[int, Instruction]:
         """Capstone 5 cannot read Helium."""
         objdump = _tool("arm-none-eabi-objdump", "disassembles Helium")
-        with TemporaryDirectory(prefix="mcufit-") as name:
-            Path(name, "program.elf").write_bytes(self._program.elf)
-            text = _run(
-                [objdump, "-d", "-marmv8.1-m.main", f"--start-address={FLASH_START}", "program.elf"], Path(name)
-            )
+        command = [objdump, "-d", "-marmv8.1-m.main", f"--start-address={FLASH_START}", "program.elf"]
+        with scratch_folder({"program.elf": self._program.elf}) as folder:
+            text = _run(command, folder)
         return {
             int(address, 16): Instruction(int(address, 16), 2 * len(code.split()), mnemonic, operands.strip())
             for address, code, mnemonic, operands in _DISASSEMBLED.findall(text)
@@ -207,17 +194,11 @@ def _tool(name: str, purpose: str) -> str:
 
 
 def _run(command: Sequence[str], folder: Path) -> str:
+    name = Path(command[0]).name
     try:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=_TIME_LIMIT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
+        done = run_tool(name, command, folder, _TIME_LIMIT_SECONDS)
+    except TimeLimitError:
         raise SimulationError(f"the calls did not return within {_TIME_LIMIT_SECONDS} s") from None
     if done.returncode:
-        raise McufitError(f"{Path(command[0]).name} failed:\n{done.stderr.strip()[:2000]}")
+        raise McufitError(f"{name} failed:\n{done.stderr.strip()[:2000]}")
     return done.stdout

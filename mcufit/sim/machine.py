@@ -85,11 +85,8 @@ class QuickMachine:
             if isinstance(argument, int):
                 words.append(argument & 0xFFFF_FFFF)
                 continue
-            skew, writable = (
-                (0, argument.writable) if isinstance(argument, Slot) else (argument.skew, argument.is_output)
-            )
-            words.append(self._place(number, bytes(argument.data), skew, writable))
-            if writable:
+            words.append(self._place(number, bytes(argument.data), argument.skew, argument.writable))
+            if argument.writable:
                 written.append((words[-1], argument))
         if stacked := words[4:]:
             cpu.mem_write(_STACK_TOP, struct.pack(f"<{len(stacked)}I", *stacked))

@@ -1,5 +1,6 @@
 """The spec's JSON Schema, for editors. It knows keys, types and limits; only `load` knows what can be solved."""
 
+from fractions import Fraction
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -20,35 +21,30 @@ class _ForToml(GenerateJsonSchema):
         if (default := schema.get("default")) in (None, "", (), {}):
             return described
         # Defaults that are held as exact fractions are all whole.
-        written = (
-            default
-            if isinstance(default, bool | str)
-            else list(default)
-            if isinstance(default, tuple)
-            else int(default)
-        )
-        return {**described, "default": written}
+        if isinstance(default, Fraction):
+            default = int(default)
+        return {**described, "default": list(default) if isinstance(default, tuple) else default}
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
-def spec_schema() -> dict[str, Any]:
-    """The models' own schema, with the shorthands that are expanded before the models see a spec."""
-    schema = Spec.model_json_schema(schema_generator=_ForToml)
-    tables = schema["$defs"]
+def schema() -> dict[str, Any]:
+    """The JSON Schema of a spec: the models' own, with the shorthands that are expanded before they see it."""
+    spec = Spec.model_json_schema(schema_generator=_ForToml)
+    tables = spec["$defs"]
     tables["FileColumn"] = FileColumn.model_json_schema(schema_generator=_ForToml)
 
     window, from_file = tables["Window"]["properties"], {"$ref": "#/$defs/FileColumn"}
     for series in (window["times"], window["weights"], window["variables"]["additionalProperties"]):
         _allow(series, from_file)
-    _allow(schema["properties"]["outputs"]["additionalProperties"], {"type": ["string", "number"]})
+    _allow(spec["properties"]["outputs"]["additionalProperties"], {"type": ["string", "number"]})
 
     del tables["Input"]["required"]
     is_clock = {"properties": {"clock": {"const": True}}, "required": ["clock", "span"]}
     tables["Input"]["anyOf"] = [{"required": ["range"]}, is_clock]
-    schema["oneOf"] = [{"required": [kind] if kind == "trained" else [kind, "signal"]} for kind in KINDS]
-    return {"$schema": _ForToml.schema_dialect, **schema, "title": "mcufit spec"}
+    spec["oneOf"] = [{"required": [kind] if kind == "trained" else [kind, "signal"]} for kind in KINDS]
+    return {"$schema": _ForToml.schema_dialect, **spec, "title": "mcufit spec"}
 
 
 def _allow(value: JsonSchemaValue, other: JsonSchemaValue) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError, install_extra
+from mcufit.files import reading
 from mcufit.tables.layout import Row, TableLayout, find_layout
 
 HEAD_LINES = 300
@@ -41,16 +42,13 @@ class CellGrid:
 
 
 def read_grid(path: Path) -> CellGrid:
-    try:
-        with path.open("rb") as file:
-            if path.suffix.lower() in _WORKBOOKS:
-                return _workbook_grid(file.read())
-            if os.fstat(file.fileno()).st_size < _MAPPED_BYTES:
-                return _text_grid(file.read(), path)
-            with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
-                return _text_grid(mapped, path)
-    except OSError as error:
-        raise McufitError(f"cannot be read: {error.strerror}", "Check the path.") from None
+    with reading(path), path.open("rb") as file:
+        if path.suffix.lower() in _WORKBOOKS:
+            return _workbook_grid(file.read())
+        if os.fstat(file.fileno()).st_size < _MAPPED_BYTES:
+            return _text_grid(file.read(), path)
+        with mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
+            return _text_grid(mapped, path)
 
 
 def _text_grid(data: bytes | mmap, path: Path) -> CellGrid:

@@ -29,6 +29,10 @@ class CompileError(McufitError):
     """The compiler ran, and refused the code."""
 
 
+class TimeLimitError(McufitError):
+    """A program was stopped for taking too long."""
+
+
 def run_tool(
     name: str, command: Sequence[str], folder: Path, time_limit: float
 ) -> subprocess.CompletedProcess[str]:
@@ -44,7 +48,7 @@ def run_tool(
             timeout=time_limit,
         )
     except subprocess.TimeoutExpired:
-        raise McufitError(f"{name} did not finish in {time_limit:g} s", "Check it, and try again.") from None
+        raise TimeLimitError(f"{name} did not finish in {time_limit:g} s", "Check it, and try again.") from None
     except OSError as error:
         raise McufitError(f"{name} did not run: {error}", "Check its installation.") from None
 
@@ -96,10 +100,14 @@ def _readings(command: str) -> Iterator[list[str]]:
         yield shlex.split(command)
 
 
-def available_compilers(name: str | None = None) -> list[str]:
-    """Those for Arm that are installed, GCC first; or just the one named. There is at least one."""
+def require_known(name: str | None) -> None:
     if name is not None and name not in COMPILERS:
         raise McufitError(f"unknown compiler '{name}'", suggest(name, COMPILERS))
+
+
+def available_compilers(name: str | None = None) -> list[str]:
+    """Those for Arm that are installed, GCC first; or just the one named. There is at least one."""
+    require_known(name)
     installed = {"gcc": shutil.which("arm-none-eabi-gcc"), "clang": find_spec("ziglang")}
     if found := [each for each in COMPILERS if installed[each] and name in (None, each)]:
         return found

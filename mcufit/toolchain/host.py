@@ -3,13 +3,12 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from cffi import FFI
 
 from mcufit.errors import McufitError
+from mcufit.files import scratch_folder
 from mcufit.kernel import Call, Kernel, Reply
 from mcufit.toolchain.compilers import host_compiler
 from mcufit.toolchain.marshal import Buffer, decode, encode, harness_files
@@ -51,10 +50,10 @@ def host_runner(kernel: Kernel) -> Iterator[HostRunner]:
     """Compile the kernel's own files, and load them."""
     ffi = FFI()
     ffi.cdef("int mcufit_invoke(unsigned function, const uintptr_t *words);")
-    with TemporaryDirectory(prefix="mcufit-") as folder:
+    with scratch_folder() as folder:
         name, flags = ("kernel.dll", []) if sys.platform == "win32" else ("kernel.so", ["-fPIC"])
         compiler = host_compiler()
-        path = compiler.build(harness_files(kernel), ["-std=c99", "-O1", "-shared", *flags], Path(folder, name))
+        path = compiler.build(harness_files(kernel), ["-std=c99", "-O1", "-shared", *flags], folder / name)
         try:
             library = ffi.dlopen(str(path))
         except OSError as error:

@@ -24,6 +24,10 @@ class Buffer:
     skew: int = 0
     is_output: bool = False
 
+    @property
+    def writable(self) -> bool:
+        return self.is_output
+
 
 def harness_files(kernel: Kernel) -> Mapping[str, str]:
     """The kernel's files, and `mcufit_harness.c` with its slots and `mcufit_invoke`."""

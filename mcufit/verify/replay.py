@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mcufit.errors import McufitError
-from mcufit.files import protect_foreign, write_files
+from mcufit.files import protect_foreign, reading, write_files
 from mcufit.kernel import Call, Kernel, Scenario
 from mcufit.verify.verdict import Failure
 
@@ -35,13 +35,12 @@ def save_failures(kernel: Kernel, failures: Sequence[Failure], directory: Path) 
 def saved_scenarios(kernel: Kernel, path: Path) -> list[Scenario]:
     """The calls in a file that `save_failures` wrote for this kernel."""
     try:
-        saved = json.loads(path.read_bytes())
+        with reading(path):
+            saved = json.loads(path.read_bytes())
         # Calls for another window would make the C read past its buffers, on the host too.
         if saved["seal"] != _seal(kernel, saved["failures"]):
             cause = f"was edited, or saved for other C than this {kernel.name}"
             raise McufitError(cause, "Use the spec and options that it was saved with.", file=path)
-    except OSError as error:
-        raise McufitError(f"cannot be read: {error.strerror}", "Check the path.", file=path) from None
     except (ValueError, KeyError, TypeError, RecursionError):
         raise McufitError("is not a saved mismatch", "Name a file that mcufit hil wrote.", file=path) from None
     return [

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from os import PathLike
 from pathlib import Path
 
 from mcufit.errors import McufitError, located
-from mcufit.files import read_c
+from mcufit.files import StrPath, read_c
 from mcufit.kernel import Counts, Kernel, Scenario
 from mcufit.verify.verdict import Failure
 
@@ -24,7 +23,7 @@ class Workload:
 def workload(
     kernel: Kernel,
     *,
-    data: str | PathLike[str] | None = None,
+    data: StrPath | None = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
