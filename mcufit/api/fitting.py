@@ -19,14 +19,14 @@ from mcufit.spec.values import InvalidError, to_number
 from mcufit.tables.reader import read_table
 from mcufit.tables.spelling import WITH_POINT, tidy
 
-Number = float | Decimal | Fraction | str
+NumberLike = float | Decimal | Fraction | str
 
 
 def fit(
     X: Any,
     y: Any,
     intercept: bool = True,
-    ridge: Number = 0,
+    ridge: NumberLike = 0,
     *,
     degree: int | None = None,
     weights: Any = None,
@@ -56,8 +56,8 @@ def fit_file(
     *,
     degree: int | None = None,
     intercept: bool = True,
-    ridge: Number = 0,
-    missing: Number | Iterable[Number] = (),
+    ridge: NumberLike = 0,
+    missing: NumberLike | Iterable[NumberLike] = (),
     plot: StrPath | None = None,
     spec: StrPath | None = None,
     on_progress: Callable[[float], object] = lambda percent: None,
@@ -103,14 +103,14 @@ def _write(result: FileFit, plot: StrPath | None, spec: StrPath | None) -> None:
     write_files(files)
 
 
-def _number(value: Number, argument: str) -> Fraction:
+def _number(value: NumberLike, argument: str) -> Fraction:
     try:
         return to_number(value)
     except InvalidError:
         raise McufitError(f"'{value}' is not a finite number", "Write one such as 0.5.", where=argument) from None
 
 
-def _marker(value: Number) -> Fraction | str:
+def _marker(value: NumberLike) -> Fraction | str:
     if not isinstance(value, str):
         return _number(value, "missing")
     is_plain = re.fullmatch(WITH_POINT, tidy(value)) and not re.search("[, '’]", tidy(value))

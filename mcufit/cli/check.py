@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 def check(
     spec: console.SpecPath,
     data: console.Data = None,
-    column: console.Column = None,
+    column: console.SignalColumn = None,
     every: console.Every = 1,
-    counts: console.Counts = False,
+    counts: console.RawCounts = False,
     directory: console.Directory = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,

@@ -27,9 +27,9 @@ Portable = Annotated[bool, typer.Option("--portable", help="Only the portable co
 HeaderOnly = Annotated[bool, typer.Option("--header-only", help="One self-contained header.")]
 CompilerName = Annotated[str | None, typer.Option("--compiler", help="gcc or clang; gcc if it is installed.")]
 Data = Annotated[Path | None, typer.Option("--data", help="A recording to replay, in physical units.")]
-Column = Annotated[str | None, typer.Option("--column", help="The signal's column: a name or a number.")]
+SignalColumn = Annotated[str | None, typer.Option("--column", help="The signal's column: a name or a number.")]
 Every = Annotated[int, typer.Option("--every", min=1, help="Take every Nth row of the recording.")]
-Counts = Annotated[bool, typer.Option("--counts", help="The recording holds raw counts.")]
+RawCounts = Annotated[bool, typer.Option("--counts", help="The recording holds raw counts.")]
 Directory = Annotated[Path | None, typer.Option("--dir", help="Use the files generated earlier in this folder.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of the random test vectors.")]
 

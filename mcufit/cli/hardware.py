@@ -14,7 +14,7 @@ from mcufit.cli.console import print_json, print_table, printable
 BoardName = Annotated[str, typer.Option("--board", help="A name from `mcufit boards`, or a .toml board file.")]
 Method = Annotated[str | None, typer.Option("--method", help="Flash with pyocd, openocd or drive.")]
 Probe = Annotated[str | None, typer.Option("--probe", help="The debug probe's ID, or a unique part of it.")]
-Drive = Annotated[Path | None, typer.Option("--drive", help="Flash by copying to the drive mounted here.")]
+DrivePath = Annotated[Path | None, typer.Option("--drive", help="Flash by copying to the drive mounted here.")]
 Unlock = Annotated[bool, typer.Option("--unlock", help="Open a locked chip by erasing all of it.")]
 
 
@@ -50,7 +50,7 @@ def flash(
     compiler: console.CompilerName = None,
     method: Method = None,
     probe: Probe = None,
-    drive: Drive = None,
+    drive: DrivePath = None,
     unlock: Unlock = False,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
@@ -70,9 +70,9 @@ def hil(
     spec: console.SpecPath,
     board: BoardName = "sim-m4",
     data: console.Data = None,
-    column: console.Column = None,
+    column: console.SignalColumn = None,
     every: console.Every = 1,
-    counts: console.Counts = False,
+    counts: console.RawCounts = False,
     directory: console.Directory = None,
     compiler: console.CompilerName = None,
     qemu: Annotated[bool, typer.Option("--qemu", help="Run the board's image in QEMU.")] = False,
@@ -80,7 +80,7 @@ def hil(
     no_flash: Annotated[bool, typer.Option("--no-flash", help="Use the firmware that is on the board.")] = False,
     method: Method = None,
     probe: Probe = None,
-    drive: Drive = None,
+    drive: DrivePath = None,
     unlock: Unlock = False,
     timeout: Annotated[float, typer.Option("--timeout", help="Seconds to wait for any one reply.")] = 10.0,
     save: Annotated[Path, typer.Option("--save", help="The folder for the calls that fail.")] = Path(),

@@ -16,9 +16,9 @@ def report(
         Path | None, typer.Option("--output", "-o", help="The page to write; NAME.html by default.")
     ] = None,
     data: console.Data = None,
-    column: console.Column = None,
+    column: console.SignalColumn = None,
     every: console.Every = 1,
-    counts: console.Counts = False,
+    counts: console.RawCounts = False,
     cores: Annotated[
         list[str] | None, typer.Option("--core", help="Measure only this core; may be repeated.")
     ] = None,

@@ -12,7 +12,7 @@ _HEADER = struct.Struct(f"<4I{_MAX_WORDS}I")  # call_t in mcufit_loop.c
 _GUARD_BYTES = 32
 
 
-class Placed(NamedTuple):
+class PlacedCall(NamedTuple):
     """The arena starts with `header` and then `inputs`. The call's output lies beyond them."""
 
     header: bytes
@@ -25,7 +25,7 @@ class Placed(NamedTuple):
         return self.output + self.output_bytes + _GUARD_BYTES
 
 
-def place(kernel: Kernel, call: Call) -> Placed:
+def place(kernel: Kernel, call: Call) -> PlacedCall:
     """Give each of the call's buffers its place."""
     function = kernel.function(call.function)
     arguments = encode(function, call)
@@ -48,7 +48,7 @@ def place(kernel: Kernel, call: Call) -> Placed:
     if output_word is not None:
         words[output_word] = output
     header = _HEADER.pack(kernel.functions.index(function), pointers, output, output_bytes, *words)
-    return Placed(header, inputs, output, output_bytes)
+    return PlacedCall(header, inputs, output, output_bytes)
 
 
 def arena_bytes(kernel: Kernel, scenarios: Iterable[Scenario]) -> int:

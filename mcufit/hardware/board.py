@@ -52,7 +52,7 @@ def _to_core(value: object) -> Core:
         raise InvalidError(error.cause, error.cure) from None
 
 
-Word = Annotated[int, whole(0, 0xFFFFFFFF)]
+Uint32 = Annotated[int, whole(0, 0xFFFFFFFF)]
 UsbId = Annotated[int, whole(0, 0xFFFF)]
 PlainName = Annotated[str, _text(r"\w[\w.-]*", "a name of letters, digits, dots and dashes")]
 FileName = Annotated[str, _text(r"[^\x00-\x1f{}]+", "a file's path")]
@@ -61,7 +61,7 @@ FileName = Annotated[str, _text(r"[^\x00-\x1f{}]+", "a file's path")]
 class Region(Table):
     """A memory of the part."""
 
-    origin: Word
+    origin: Uint32
     kib: Annotated[int, whole(1, MAX_KIB)]
 
     @property
@@ -123,8 +123,8 @@ class Hardware(Table):
     sources: tuple[FileName, ...] = ()
     counter: Literal["dwt", "systick", "nrf51_timer", "custom", "none"] = "none"
     baud: Annotated[int, whole(1200, 12_000_000)] = 115200
-    uf2_family: Word | None = None
-    defines: dict[str, Word] = {}
+    uf2_family: Uint32 | None = None
+    defines: dict[str, Uint32] = {}
     usb: Usb | None = None
     flashing: Flashing = Field(default_factory=Flashing)
     qemu: Qemu | None = None

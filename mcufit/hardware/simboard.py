@@ -18,7 +18,7 @@ _NOWHERE = 0xFFFFFFFE
 _POLL_SECONDS = 0.05
 
 
-class _Machine:
+class _SimulatedChip:
     def __init__(self, firmware: Firmware, server: socket.socket) -> None:
         hardware = firmware.board.hardware
         self._image = firmware.image
@@ -85,7 +85,7 @@ class _Machine:
 def simulated_board(firmware: Firmware) -> Iterator[str]:
     """Run the firmware until the block ends. Yields the pyserial URL of its port."""
     with socket.create_server(("127.0.0.1", 0)) as server:
-        machine = _Machine(firmware, server)
+        machine = _SimulatedChip(firmware, server)
         thread = Thread(target=machine.run, name="simulated board", daemon=True)
         thread.start()
         try:

@@ -9,7 +9,7 @@ from numpy.polynomial.chebyshev import chebval
 
 from mcufit.regression.findings import Findings, Marker, Sweep, basis_of, places_between
 from mcufit.regression.result import Fit
-from mcufit.regression.selection import Source
+from mcufit.regression.selection import DataSource
 from mcufit.regression.solution import to_float
 
 MAX_LISTED = 1000
@@ -19,7 +19,7 @@ MAX_LISTED = 1000
 class FileFit(Fit):
     """What `mcufit.fit_file` returns."""
 
-    source: Source
+    source: DataSource
 
     @cached_property
     def _findings(self) -> Findings:

@@ -16,7 +16,7 @@ from mcufit.tables.reader import DataTable, Missing
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class DataSource:
     """Where a fit's data came from."""
 
     path: Path
@@ -33,7 +33,7 @@ def select(
     inputs: Sequence[str | int] | None,
     missing: Missing,
     on_progress: Callable[[float], object],
-) -> tuple[dict[str, Column], Source]:
+) -> tuple[dict[str, Column], DataSource]:
     """The target's column and then each input's, in the rows where all of them have a reading."""
     indices = [table.find(target)]
     notes = list(table.notes)
@@ -67,4 +67,4 @@ def select(
         columns = {name: column[complete] for name, column in columns.items()}
         notes.append(f"Left out {counted(len(left_out), 'row')} with no reading ({listed(left_out)}).")
     references = {table.names[i]: table.titles[i] if table.titles[i] == table.names[i] else i + 1 for i in indices}
-    return columns, Source(table.path, references, missing, table.lines[complete], left_out, tuple(notes))
+    return columns, DataSource(table.path, references, missing, table.lines[complete], left_out, tuple(notes))

@@ -15,7 +15,7 @@ import polars as pl
 
 from mcufit.errors import McufitError, install_extra
 from mcufit.files import reading
-from mcufit.tables.layout import Row, TableLayout, find_layout
+from mcufit.tables.layout import TableLayout, TextRow, find_layout
 
 HEAD_LINES = 300
 MAX_COLUMNS = 4096
@@ -35,7 +35,7 @@ class CellGrid:
     cells: pl.DataFrame
     first_line: int  # of the body, counted from 1
     title_lines: int
-    headers: tuple[Row, ...]
+    headers: tuple[TextRow, ...]
     separator: str | None  # None in a workbook
     quoted: bool = False
     notes: tuple[str, ...] = ()

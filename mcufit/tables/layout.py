@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from mcufit.tables.spelling import CellKind, kind_of
 
-Row = Sequence[str]
+TextRow = Sequence[str]
 
 COMMENT = r"\s*(#($|[^A-Z]|[A-Z][^A-Z/])|//|```)"  # but not a spreadsheet's #N/A or #DIV/0!
 _HEADER_ROWS = 3
@@ -23,7 +23,7 @@ class TableLayout:
 
     start: int  # the first row of data
     top: int  # the first row of the header, or `start`
-    headers: tuple[Row, ...]  # the names, then any other rows that label the columns
+    headers: tuple[TextRow, ...]  # the names, then any other rows that label the columns
     width: int
     score: float  # how well this way of splitting the lines explains them
 
@@ -45,7 +45,7 @@ class _NumericRows:
         return self.shapes[self.shape] * (0.15 if CellKind.TEXT in self.shape else 1)
 
 
-def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> TableLayout | None:
+def find_layout(rows: Sequence[TextRow], *, spaced: bool = False) -> TableLayout | None:
     """The table among the rows, if any holds a number. `spaced` rows were split at whitespace."""
     shapes = _settled([_shape(row) for row in rows])
     if not (runs := _runs(rows, shapes)):
@@ -71,7 +71,7 @@ def find_layout(rows: Sequence[Row], *, spaced: bool = False) -> TableLayout | N
     return TableLayout(start, top, tuple(headers), width, score)
 
 
-def _shape(row: Row) -> str:
+def _shape(row: TextRow) -> str:
     if row and re.match(COMMENT, row[0]):
         return CellKind.TEXT * len(_trimmed(row))
     return "".join(map(kind_of, _trimmed(row)))
@@ -89,14 +89,14 @@ def _settled(shapes: Sequence[str]) -> list[str]:
     return settled
 
 
-def _trimmed(row: Row) -> list[str]:
+def _trimmed(row: TextRow) -> list[str]:
     cells = [cell.strip() for cell in row]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
-def _runs(rows: Sequence[Row], shapes: Sequence[str]) -> list[_NumericRows]:
+def _runs(rows: Sequence[TextRow], shapes: Sequence[str]) -> list[_NumericRows]:
     runs: list[_NumericRows] = []
     broken = True
     for index, shape in enumerate(shapes):
@@ -145,7 +145,7 @@ def _labels(start: int, body: str, shapes: Sequence[str]) -> list[int]:
     return labels
 
 
-def _first_row(start: int, body: str, rows: Sequence[Row], shapes: Sequence[str]) -> tuple[int, list[int]]:
+def _first_row(start: int, body: str, rows: Sequence[TextRow], shapes: Sequence[str]) -> tuple[int, list[int]]:
     """The first row of data, and the rows above it that may name the columns."""
     labels = _labels(start, body, shapes)
     if not any(len(shapes[label]) >= len(body) for label in labels):
@@ -164,7 +164,7 @@ def _first_row(start: int, body: str, rows: Sequence[Row], shapes: Sequence[str]
     return start, labels
 
 
-def _names(row: Row, width: int, spaced: bool) -> list[str]:
+def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
     names = [" ".join(name.split()) for name in _trimmed(row)]
     is_comment = bool(re.match(COMMENT, names[0]))
     names[0] = re.sub(r"^(#|%|//)\s*(?=\w)", "", names[0])
@@ -177,7 +177,7 @@ def _names(row: Row, width: int, spaced: bool) -> list[str]:
     return [name.replace("\0", " ") for name in names] if len(names) == width else []
 
 
-def _is_second_line(lower: Row, upper: Row) -> bool:
+def _is_second_line(lower: TextRow, upper: TextRow) -> bool:
     """Whether the lower row only adds units or rules to the names in the upper one."""
     adds_little = all(_UNIT.fullmatch(cell) or not any(map(str.isalnum, cell)) for cell in lower)
     return len(upper) >= len(lower) and all(upper) and (adds_little or len(lower) < len(upper))

@@ -17,7 +17,7 @@ from mcufit.errors import McufitError, located, suggest
 from mcufit.tables.body import body_of
 from mcufit.tables.column import Column, Mask
 from mcufit.tables.grid import read_grid
-from mcufit.tables.layout import Row
+from mcufit.tables.layout import TextRow
 from mcufit.tables.numbers import CellError, parse_numbers
 from mcufit.tables.spelling import CellKind, decimal_mark, kind_of, tidy
 
@@ -34,7 +34,7 @@ class DataTable:
     path: Path
     cells: pl.DataFrame
     lines: NDArray[np.int64]  # each row's line in the file
-    headers: tuple[Row, ...]
+    headers: tuple[TextRow, ...]
     separator: str | None
     notes: tuple[str, ...]  # what was skipped
 
