@@ -84,7 +84,8 @@ class Role(Enum):
     WRITES_SLOT = auto()
 
 
-class Parameter(NamedTuple):
+@dataclass(frozen=True)
+class Parameter:
     """One argument of a C function. A slot is known by its `c_type`, and has no `element`."""
 
     name: str

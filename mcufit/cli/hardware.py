@@ -12,6 +12,9 @@ from mcufit.cli.check import print_verdict
 from mcufit.cli.console import print_json, print_table, printable
 
 BoardName = Annotated[str, typer.Option("--board", help="A name from `mcufit boards`, or a .toml board file.")]
+BoardCompiler = Annotated[
+    str | None, typer.Option("--compiler", help="gcc or clang; by default gcc if installed.")
+]
 Method = Annotated[str | None, typer.Option("--method", help="Flash with pyocd, openocd or drive.")]
 Probe = Annotated[str | None, typer.Option("--probe", help="The debug probe's ID, or a unique part of it.")]
 DrivePath = Annotated[Path | None, typer.Option("--drive", help="Flash by copying to the drive mounted here.")]
@@ -22,7 +25,7 @@ def build(
     spec: console.SpecPath,
     board: BoardName,
     directory: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")] = Path("build"),
-    compiler: console.CompilerName = None,
+    compiler: BoardCompiler = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
     portable: console.Portable = False,
@@ -47,7 +50,7 @@ def build(
 def flash(
     spec: console.SpecPath,
     board: BoardName,
-    compiler: console.CompilerName = None,
+    compiler: BoardCompiler = None,
     method: Method = None,
     probe: Probe = None,
     drive: DrivePath = None,
@@ -74,7 +77,7 @@ def hil(
     every: console.Every = 1,
     counts: console.RawCounts = False,
     directory: console.Directory = None,
-    compiler: console.CompilerName = None,
+    compiler: BoardCompiler = None,
     qemu: Annotated[bool, typer.Option("--qemu", help="Run the board's image in QEMU.")] = False,
     port: Annotated[str | None, typer.Option("--port", help="A serial device or pyserial URL.")] = None,
     no_flash: Annotated[bool, typer.Option("--no-flash", help="Use the firmware that is on the board.")] = False,

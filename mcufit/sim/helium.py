@@ -102,10 +102,8 @@ class HeliumMachine:
                 offsets.append(placed[id(argument.data)])
                 words.append(start := _SCRIPT + offsets[-1])
                 # MPU_RBAR: never executed, and read-only unless writable. MPU_RLAR: enabled.
-                regions += [
-                    start & -_GRANULE | (1 if argument.writable else 5),
-                    (start + size - 1) & -_GRANULE | 1,
-                ]
+                access = 1 if argument.writable else 5
+                regions += [start & -_GRANULE | access, (start + size - 1) & -_GRANULE | 1]
             address = self._program.address(function) if isinstance(function, str) else function
             words += [0] * (_MAX_ARGUMENTS - len(words))
             regions += [0] * (2 * _MAX_ARGUMENTS - len(regions))
