@@ -178,7 +178,7 @@ def places_between(rows: Floats) -> Floats:
     places = np.linspace(rows.min(), rows.max(), _SWEEP_PLACES)
     if len(rows) > _SWEEP_PLACES**2:
         return places
-    ordered = np.unique(rows)
+    ordered = sorted(set(rows.tolist()))  # np.unique would import all of numpy.ma
     gaps = [*pairwise(ordered[:5]), *pairwise(ordered[-5:])]
     return np.concatenate([places, *(np.linspace(*ends, 6) for ends in gaps)])
 

@@ -1,6 +1,7 @@
 """`[signal]`, `[inputs]` and `[parameters]`: integers that reach the chip at run time."""
 
 from fractions import Fraction
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, model_validator
@@ -41,7 +42,7 @@ class Channel(Table):
     def high(self) -> int:
         return self.range[1]
 
-    @property
+    @cached_property
     def c_type(self) -> IntType:
         """The type given, or the narrower of 16 and 32 bits that fits."""
         return self.type or narrowest(*self.range, UINT16, INT16, UINT32) or INT32
