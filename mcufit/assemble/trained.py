@@ -36,8 +36,9 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     )
     interface = Interface(spec.name, _summary(spec, solved), dict(spec.inputs), outputs, (predict,))
     has_dsp_path = not options.portable and (options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM))
-    inline = f"{spec.name.upper()}_INLINE" if spec.optimize == "speed" else "static inline"
-    use = Helpers(spec.name, options, folder="trained/helpers", inline=inline, has_dsp_path=has_dsp_path)
+    use = Helpers(
+        spec.name, options, folder="trained/helpers", is_fast=spec.optimize == "speed", has_dsp_path=has_dsp_path
+    )
     listings = [Listing(use, name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()]
     files = render_kernel(
         source,

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
-from mcufit.cgen.helpers import placed
-from mcufit.cgen.ranges import BitCheck, record_refusals
+from mcufit.cgen.helpers import Helpers, placed
+from mcufit.cgen.ranges import BitCheck
 from mcufit.cgen.render import render_kernel
 from mcufit.cgen.window import sliding
 from mcufit.cgen.window.expressions import pair_of
 from mcufit.cgen.window.functions import functions_of
-from mcufit.cgen.window.narrowing import narrowings
 from mcufit.cgen.window.paths import CONDITIONS, CodePath, helpers_of, paths_for
 from mcufit.cores import Isa
 from mcufit.errors import McufitError
-from mcufit.exact import curves
 from mcufit.exact.expression import Expression
 from mcufit.exact.normal import Condition
 from mcufit.exact.printing import decimal, figure, nearest_float
@@ -75,9 +73,7 @@ def _emit(
         into=_filled_by_mix(fitted),
         guarded=plan.signal.is_guarded,
         nonlinear=nonlinear,
-        curves=curves,
-        narrowings=list(narrowings(interface.outputs, plan, nonlinear, prefix)),
-        refusals=record_refusals("params->", fitted.parameters),
+        finish="" if _filled_by_mix(fitted) == "result" else _finish(fitted, use),
         use=use,
         tuned_use=helpers_of(plan, prefix, options),
         check=BitCheck(plan.signal, use),
@@ -94,6 +90,14 @@ def _emit(
         signed_pairs=signed_pairs,
         squares_in_a_word=UINT32.high // max(end * end for end in plan.signal.range),
     )
+
+
+def _finish(fitted: Fitted, use: Helpers) -> str:
+    """Most windows have no such step, and do not wait for these to load."""
+    from mcufit.cgen.integers import body
+    from mcufit.lowering.window import finish
+
+    return body(finish(fitted), use)
 
 
 def _summary(design: Design, condition: Condition) -> Iterator[str]:

@@ -30,8 +30,8 @@ def _templates(*folders: str) -> dict[str, str]:
 class Helpers:
     """`use("x")`, or in a template `use.x`, gives the C name of the helper x, and adds it to `definitions`.
 
-    A helper is a template in `arithmetic` or in the kind's `folder`, or one of its `macros`. Any other name is
-    that of a function which the kind's own templates define.
+    A helper is one of the kind's `macros`, or else a template in `arithmetic` or in the kind's `folder`. Any other
+    name is that of a function which the kind's own templates define. A name in capitals is a C macro's.
     """
 
     def __init__(
@@ -57,14 +57,14 @@ class Helpers:
             self._needs.append([])
             if macro:
                 text = getattr(self._macros, macro)(name, **arguments)
-            elif name in self._templates:
+            elif name in self._templates and not hasattr(self._macros, name):
                 text = render(self._templates[name], **self._context)
             else:
                 text = getattr(self._macros, name, str)()
             if (definition := Definition(text.strip(), tuple(self._needs.pop()))).text:
                 self.definitions[name] = definition
         self._needs[-1] += [self.definitions[name]] if name in self.definitions else []
-        return f"{self.prefix}_{name}"
+        return f"{self.prefix.upper() if name.isupper() else self.prefix}_{name}"
 
     def __getitem__(self, name: str) -> str:
         return self(name)

@@ -31,6 +31,10 @@ class IntType:
     def high(self) -> int:
         return self.low + (1 << self.bits) - 1
 
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.low, self.high
+
     def holds(self, low: int, high: int) -> bool:
         """Whether every integer from `low` to `high` fits."""
         return self.low <= low and high <= self.high
@@ -42,6 +46,13 @@ class IntType:
 
 INT_TYPES = {t.name: t for t in (IntType(b, s) for b in (8, 16, 32, 64) for s in (True, False))}
 INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64 = INT_TYPES.values()
+SHORT_WORDS = 4
+"""Integers of up to this many words have C helpers with no loops."""
+
+
+def words_for(size: int) -> int:
+    """How many 32-bit words hold every integer up to this size, with its sign."""
+    return size.bit_length() // 32 + 1
 
 
 def narrowest(low: int, high: int, *choices: IntType) -> IntType | None:

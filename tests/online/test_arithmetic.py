@@ -7,7 +7,6 @@ import pytest
 from cffi import FFI
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.render import render
 from mcufit.kernel import Options
 from mcufit.toolchain.compilers import host_compiler
 
@@ -51,11 +50,11 @@ ffi.cdef("".join(f"{result} {name}({parameters});" for name, (result, parameters
 
 @pytest.fixture(scope="module", params=[[], ["-D__ARM_ARCH_ISA_THUMB=1"]], ids=["mainline", "baseline"])
 def c(request, tmp_path_factory):
-    wrappers, use = "", Helpers("k", Options(), folder="online/helpers")
+    wrappers, use = "", Helpers("k", Options())
     for name, (result, parameters) in SIGNATURES.items():
         names = ", ".join(each.split()[-1].lstrip("*") for each in parameters.split(","))
         wrappers += f"{result} {name}({parameters}) {{ {'return' * (result != 'void')} {use(name)}({names}); }}\n"
-    helpers = render("online/wide.j2", P="K", options=Options()) + use.text() + "\n"
+    helpers = use.text() + "\n"
     files = {"k.c": f"#include <stddef.h>\n#include <stdint.h>\n{helpers}{wrappers}"}
     flags = ["-O1", "-shared", "-fPIC", *request.param]
     return ffi.dlopen(str(host_compiler().build(files, flags, tmp_path_factory.mktemp("helpers") / "k.so")))

@@ -7,9 +7,8 @@ from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.online.values import BREAK, Integer, Product, are_native, constant, expression, stored
 from mcufit.cgen.ranges import any_of, outside
 from mcufit.cgen.text import LINE_WIDTH, comment
-from mcufit.exact.types import INT32, INT64, IntType
+from mcufit.exact.types import INT32, INT64, SHORT_WORDS, IntType, words_for
 from mcufit.fits.online.forms import SumOfProducts
-from mcufit.fits.online.sums import SHORT_WORDS, words_for
 
 
 class FunctionBody:

@@ -16,7 +16,7 @@ from mcufit.kernel import Options
 
 
 def template_context(plan: OnlinePlan, options: Options) -> dict[str, Any]:
-    use = Helpers(plan.spec.name, options, folder="online/helpers")
+    use = Helpers(plan.spec.name, options)
     basis, layout, steps = plan.basis, ModelLayout(plan), Steps(plan, use)
     return {
         "plan": plan,

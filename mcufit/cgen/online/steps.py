@@ -10,12 +10,12 @@ from mcufit.cgen.online.cramer import solve_by_cramer
 from mcufit.cgen.online.values import Integer, stored
 from mcufit.cgen.text import literal
 from mcufit.errors import McufitError
-from mcufit.exact.types import INT32, INT64
+from mcufit.exact.types import INT32, INT64, SHORT_WORDS, words_for
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.fields import LinearField, RmsField, TimeField
 from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.fits.online.sums import SHORT_WORDS, WEIGHT, sum_name, words_for
+from mcufit.fits.online.sums import WEIGHT, sum_name
 
 MAX_CLOSED_FORM = {"size": 3, "speed": 4}
 """Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""

@@ -6,8 +6,7 @@ from math import prod
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.text import LINE_WIDTH, literal
-from mcufit.exact.types import INT32, INT64
-from mcufit.fits.online.sums import words_for
+from mcufit.exact.types import INT32, INT64, words_for
 
 BREAK = "\0"
 """Marks a space at which a long line may be broken."""

@@ -5,12 +5,13 @@ from functools import cached_property
 from math import ceil, isqrt, prod
 
 from mcufit.errors import McufitError
+from mcufit.exact.types import words_for
 from mcufit.fits.online.basis import Basis, choose_basis
 from mcufit.fits.online.fields import OnlineField, RmsField, TimeField, finest_exponent, lower, squares_stages
 from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, choose_precision, swing_of
 from mcufit.fits.online.requests import RmsRequest, read_requests
-from mcufit.fits.online.sums import WEIGHT, Sums, words_for
+from mcufit.fits.online.sums import WEIGHT, Sums
 from mcufit.spec.document import Spec
 from mcufit.spec.online import Online
 

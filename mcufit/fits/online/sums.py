@@ -6,6 +6,7 @@ from functools import cached_property
 from math import ceil, comb, factorial, lcm, prod
 
 from mcufit.errors import McufitError
+from mcufit.exact.types import SHORT_WORDS
 from mcufit.fits.online.basis import Basis
 from mcufit.fits.online.forms import Monomial, Polynomial, SumOfProducts, monomials
 from mcufit.spec.online import Online
@@ -14,15 +15,6 @@ MAX_SUMS = 512
 WEIGHT = "weight"
 DECAY_ERROR = 2
 """The most that forgetting adds to a sum's error in one push, in its last bit: one for λ, one for the shift."""
-
-
-SHORT_WORDS = 4
-"""Integers of up to this many words have C helpers with no loops."""
-
-
-def words_for(size: int) -> int:
-    """How many 32-bit words hold every integer up to this size, with its sign."""
-    return size.bit_length() // 32 + 1
 
 
 def sum_name(monomial: Monomial) -> str:

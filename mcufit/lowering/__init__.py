@@ -1,0 +1,1 @@
+"""From each kind's plan to operations on exact integers."""

@@ -1,0 +1,229 @@
+"""What a window computes after its mix: the non-linear outputs, and the tests that stand before its result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+
+from mcufit.exact.curves import ONE
+from mcufit.exact.printing import figure
+from mcufit.exact.types import INT32, INT64, UINT32, UINT64
+from mcufit.fits.window.fitted import Fitted
+from mcufit.fits.window.nonlinear import quantities
+from mcufit.fits.window.nonlinear.plan import NonLinearField, Variance
+from mcufit.fits.window.nonlinear.raw import NONE
+from mcufit.fits.window.plan import Linear
+from mcufit.ir.integers import Constant, Integer, Statement, call, integer
+from mcufit.ir.procedure import Procedure, Terms, counts_of
+from mcufit.kernel import Status
+
+_ROOTS = 0, INT32.high  # the grids leave room for a root's error
+_MEAN_SQUARES = 0, INT32.high**2
+
+
+def finish(fitted: Fitted) -> list[Statement]:
+    """From `linear`, `squares` and `params` to `result`, which is written only once nothing can fail."""
+    code = Procedure()
+    counts = [(counts_of(name, channel, "params->"), channel) for name, channel in fitted.parameters.items()]
+    code.refuse(counts, Status.BAD_SAMPLE)
+    if fitted.nonlinear.variance:
+        _variance(code, fitted.nonlinear.variance, fitted)
+    linears = {linear.name: linear for linear in fitted.plan.linears}
+    nonlinear = {field.output.name: field for field in fitted.nonlinear.fields}
+    fields = []
+    for output in fitted.outputs:
+        if output.name in nonlinear:
+            code.note(f"{output.name} = {output.expression}")
+            fields.append(_FieldSteps(code, nonlinear[output.name], fitted).lowered())
+        else:
+            code.values["linear"] = _read(linears[output.name])
+            fields.append(code.confine("linear", output.limits, Status.OVERFLOW))
+    code.note("")
+    for output, value in zip(fitted.outputs, fields, strict=True):
+        code.assign(Integer(output.name, output.type.span, output.type, "result->"), value)
+    return code.ops
+
+
+def _read(linear: Linear) -> Integer:
+    return Integer(linear.name, linear.span, linear.type, "linear.")
+
+
+def _variance(code: Procedure, variance: Variance, fitted: Fitted) -> None:
+    """Its terms may wrap, and so may the sum of the squares, but the result is in range."""
+    length, signal = fitted.plan.length, fitted.plan.signal
+    total, bits = _read(variance.total), variance.bits
+    most = length * (max(end * end for end in signal.range) >> variance.dropped)
+    squares = Integer("squares", (0, min(most, UINT64.high)), UINT64)
+    step = abs(signal.scale) / length / Fraction(2) ** bits
+    lost = f" Each square lacks its low {variance.dropped} bits." if variance.dropped else ""
+    code.note(
+        f"The samples' variance, {'exactly' if bits >= 0 else 'to within one'}, in steps of "
+        f"({figure(step, signal.unit)})^2: ({length} * the sum of squares - the square of the sum) "
+        f"* 2^{2 * bits}.{lost}"
+    )
+    terms: Terms
+    if bits >= 0:
+        terms = [(length, (squares,)), (-1, (total, total))]
+        if bits:
+            span = 0, _MEAN_SQUARES[1] >> (2 * bits)
+            terms = [(1 << (2 * bits), (code.define("spread", terms, span=span, c_type=UINT64, wraps=True),))]
+    else:
+        shift = -2 * bits - variance.dropped
+        above = (
+            (1, (call("coarse_product", squares, length, shift),)) if shift > 0 else (length << -shift, (squares,))
+        )
+        terms = [above, (-1, (call("coarse_square", total, -bits),))]
+    span = -INT64.high if variance.dropped else 0, _MEAN_SQUARES[1]
+    code.define("variance", terms, span=span, c_type=INT64, wraps=True)
+
+
+class _FieldSteps:
+    """One non-linear output. Its twin is its quantity's `raw`, and then its scaling.
+
+    Samples that are not checked can put any bits in `linear`, so sums of its members wrap.
+    """
+
+    def __init__(self, code: Procedure, field: NonLinearField, fitted: Fitted) -> None:
+        self._code, self._field, self._fitted = code, field, fitted
+        self._inputs = [_read(linear) for linear in field.inputs]
+        self._floor = f"the floor of {self._physical(field.setting.floor)}"
+
+    def lowered(self) -> Integer:
+        code, quantity, output = self._code, self._field.quantity, self._field.output
+        match quantity:
+            case quantities.Magnitude():
+                return self._scaled(self._root("raw", self._sum_of_squares("power", self._inputs)))
+            case quantities.RootMeanSquare():
+                return self._scaled(self._root("raw", self._mean_square("power", quantity)))
+            case quantities.Phase():
+                least = self._threshold("The larger part", UINT32.high, quantity.share)
+                raw = code.define(self._name("raw"), call("angle", *self._inputs, least))
+                if output.type == INT32 and self._is_unscaled:
+                    return raw  # the routine's NONE is the field's
+        none = Constant(f"{output.name}_NONE", (output.type.high, output.type.high), output.type)
+        field = code.declare(Integer(self._name("field"), output.type.span, output.type), none)
+        match quantity:
+            case quantities.Phase():
+                with code.when(code.test(raw, "!=", NONE)):
+                    self._answer(field, raw)
+            case quantities.Distortion():
+                self._distortion(field)
+            case quantities.Determination():
+                self._determination(field, quantity)
+            case quantities.Arrival():
+                self._arrival(field, quantity)
+        return field
+
+    @property
+    def _is_unscaled(self) -> bool:
+        return (self._field.scaling.multiplier, self._field.scaling.shift) == (1, 0)
+
+    def _name(self, stem: str) -> str:
+        return f"{stem}_{self._field.output.name}"
+
+    def _physical(self, value: Fraction) -> str:
+        return figure(value, self._fitted.plan.signal.unit)
+
+    def _threshold(self, subject: str, most: int, share: Fraction = Fraction(3, 4)) -> int:
+        grid = self._field.inputs[0].scale
+        threshold = min(self._field.setting.threshold(grid, share), most)
+        self._code.remark(
+            f"{subject} must reach {threshold} steps of {self._physical(grid)}: {share} of {self._floor}."
+        )
+        return threshold
+
+    def _scaling(self, raw: Integer) -> Terms:
+        """The field, before the scaling's shift."""
+        scaling, output = self._field.scaling, self._field.output
+        multiplier, shift = scaling.multiplier, scaling.shift
+        raw_step = output.scale * multiplier / (1 << shift)
+        self._code.remark(
+            f"To the nearest step of {figure(output.scale, output.unit)}, from steps of "
+            f"{figure(raw_step, output.unit)}. Their ratio is {multiplier} / 2^{shift}."
+        )
+        return [(-1 if multiplier < 0 else 1, (raw, integer(abs(multiplier)))), (scaling.addend, ())]
+
+    def _scaled(self, raw: Integer) -> Integer:
+        """The field, or a return of OVERFLOW."""
+        code, scaling, name = self._code, self._field.scaling, self._name("scaled")
+        if self._is_unscaled:
+            code.values[name] = replace(raw, span=self._field.span)
+        else:
+            code.define(name, self._scaling(raw), shift=scaling.shift, span=self._field.span)
+        return code.confine(name, self._field.output.limits, Status.OVERFLOW)
+
+    def _answer(self, field: Integer, raw: Terms | Integer) -> None:
+        """Replace the field's NONE."""
+        code, scaling = self._code, self._field.scaling
+        is_safe = field.type == INT32 and INT32.holds(self._field.span[0], self._field.span[1] + 1)
+        if is_safe and self._is_unscaled:
+            code.assign(field, raw)
+        elif is_safe:
+            code.assign(field, self._scaling(code.define(self._name("raw"), raw)), shift=scaling.shift)
+        else:
+            code.assign(field, self._scaled(code.define(self._name("raw"), raw)))
+
+    def _root(self, stem: str, square: Integer) -> Integer:
+        root = call("square_root" if self._field.setting.exact else "quick_root", square, span=_ROOTS)
+        return self._code.define(self._name(stem), root, c_type=INT32 if stem == "raw" else UINT32)
+
+    def _fraction(self, part: Integer, whole: Integer) -> Integer:
+        return call("exact_fraction" if self._field.setting.exact else "fraction64", part, whole, span=(0, ONE))
+
+    def _sum_of_squares(self, stem: str, values: Sequence[Integer]) -> Integer:
+        terms = [(1, (value, value)) for value in values]
+        return self._code.define(self._name(stem), terms, span=_MEAN_SQUARES, c_type=UINT64, wraps=True)
+
+    def _mean_square(self, stem: str, energy: quantities.Energy, count: int | None = None) -> Integer:
+        """From the variance and the first so many inputs; by default, all."""
+        squares = [
+            (1 if k < energy.added else -1, (call("fine_square", each),))
+            for k, each in enumerate(self._inputs[:count])
+        ]
+        total = self._code["variance"]
+        if squares:
+            total = self._code.define(
+                self._name(stem), [(1, (total,)), *squares], span=INT64.span, c_type=INT64, wraps=True
+            )
+        return call("not_negative", total, span=_MEAN_SQUARES) if total.span[0] < 0 else total
+
+    def _distortion(self, field: Integer) -> None:
+        code, most = self._code, int(self._field.quantity.high)
+        below = self._root("fundamental", self._sum_of_squares("power", self._inputs[:2]))
+        above = self._root("harmonics", self._sum_of_squares("rest", self._inputs[2:]))
+        code.remark(f"The ratio has an answer up to {most}.")
+        ceiling = code.define(self._name("ceiling"), [(most, (below,))], c_type=UINT64)
+        least = self._threshold("The fundamental", UINT32.high)
+        with code.when(code.test(below, ">=", least), code.test(above, "<=", ceiling)):
+            self._answer(field, self._fraction(above, ceiling))
+
+    def _determination(self, field: Integer, quantity: quantities.Determination) -> None:
+        code = self._code
+        total = code.define(self._name("total"), self._mean_square("sum", quantity, quantity.means), c_type=UINT64)
+        left = Integer(self._name("left"), _MEAN_SQUARES, UINT64)
+        code.declare(left, self._mean_square("residual", quantity), shift=quantity.spread)
+        least = min(quantity.least_total(self._field.setting), UINT64.high)
+        code.remark(f"The total must reach {least} of the variance's steps: the square of 3/4 of {self._floor}.")
+        with code.when(code.test(total, ">=", least)):
+            with code.when(code.test(left, ">", total)):
+                code.assign(left, total)
+            code.remark(f"1 - residual / total, where 1 is 2^{(ONE >> quantity.spread).bit_length() - 1}.")
+            terms = [(ONE >> quantity.spread, ()), (-1, (self._fraction(left, total),))]
+            self._answer(field, terms)
+
+    def _arrival(self, field: Integer, quantity: quantities.Arrival) -> None:
+        code, (gap, travel) = self._code, self._inputs
+        step = self._physical(self._field.inputs[0].scale)
+        if name := quantity.parameter:
+            code.remark(f"A count of {name} is {abs(quantity.multiplier)} steps of {step}.")
+            level = counts_of(name, self._fitted.parameters[name], "params->")
+            gap = code.define(
+                self._name("gap"), [(1, (gap,)), (quantity.multiplier, (level,))], c_type=INT64, wraps=True
+            )
+        tolerance = quantity.tolerance(self._field.setting)
+        code.remark(f"The gap may be out by {tolerance} steps of {step}, so one that small may be none.")
+        with code.when(code.test(gap, "<=", min(tolerance, gap.type.high))):
+            code.assign(field, ())
+        with code.otherwise():
+            least = self._threshold("The line's travel within the horizon", INT64.high)
+            with code.when(code.test(travel, ">=", least), code.test(gap, "<=", travel)):
+                self._answer(field, self._fraction(gap, travel))
