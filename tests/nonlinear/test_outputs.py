@@ -167,13 +167,13 @@ def test_a_narrow_field_overflows_and_still_has_its_none():
         ("amplitude(1)", {"quick_root"}),
         ({"value": "amplitude(1)", "max_error": 0.001}, {"square_root"}),
         ("phase(1)", {"angle", "fraction"}),
-        ("residual_rms()", {"quick_root", "variance"}),
-        ("r_squared()", {"fraction", "variance"}),
+        ("residual_rms()", {"quick_root", "fine_square"}),
+        ("r_squared()", {"fraction", "fine_square"}),
     ],
 )
 def test_only_the_helpers_in_use_are_emitted(output, helpers):
     source = mcufit.load(spec(24, [-2048, 2047], MAINS, {"answer": output})).files["k.c"]
-    known = ("quick_root", "square_root", "angle", "fraction", "divide", "variance")
+    known = ("quick_root", "square_root", "angle", "fraction", "divide", "fine_square")
     assert {name for name in known if f"k_{name}(" in source} == helpers
 
 
