@@ -1,10 +1,13 @@
 """Intervals of integers. None stands for one that is not known, as that of a sum which may wrap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from typing import TypeVar
 
 from mcufit.exact.types import INT32, UINT32, IntType
 
 Interval = tuple[int, int]
+End = TypeVar("End", int, Fraction)
 
 
 def span_of(weights: Sequence[int], low: int, high: int, start: int = 0) -> Interval:
@@ -12,6 +15,12 @@ def span_of(weights: Sequence[int], low: int, high: int, start: int = 0) -> Inte
     total, magnitude = sum(weights), sum(map(abs, weights))
     positive, negative = (total + magnitude) // 2, (total - magnitude) // 2
     return start + positive * low + negative * high, start + positive * high + negative * low
+
+
+def total_span(parts: Iterable[Sequence[End]]) -> tuple[End, End]:
+    """The range of a sum, from the ends of each part in either order."""
+    first, *others = parts
+    return sum(map(min, others), min(first)), sum(map(max, others), max(first))
 
 
 def plus(left: Interval | None, right: Interval | None) -> Interval | None:

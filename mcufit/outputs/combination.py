@@ -1,6 +1,6 @@
 """What an output is once it is read: a constant, plus a weighted sum of atoms."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from fractions import Fraction
@@ -47,6 +47,12 @@ class Combination:
     def weights_of(self, kind: AtomKind) -> dict[Atom, Fraction]:
         """Those that are not zero, of a combination that holds no balls."""
         return {atom: midpoint(weight) for atom, weight in self.weights.items() if atom.kind is kind and weight}
+
+    def unit(self, unit_of: Callable[[Atom], str | None]) -> str:
+        """The unit where it is certain: a factor may be a change of unit. An atom with None takes the others'."""
+        given = [(unit_of(atom), weight) for atom, weight in self.weights.items() if weight]
+        units = {unit if abs(midpoint(weight)) == 1 else "" for unit, weight in given if unit is not None}
+        return units.pop() if len(units) == 1 else ""
 
     def nonlinear_call(self) -> tuple[Fraction, Atom] | None:
         """A factor and the function that it multiplies, or None for a linear output. Any other is refused."""

@@ -45,6 +45,16 @@ def format_of(
     return FieldFormat(c_type, request.resolution or max(fitting, finest[c_type.bits == 64]))
 
 
+def too_wide() -> McufitError:
+    return McufitError("its range does not fit 64 bits at this resolution", "Use a coarser resolution.")
+
+
+def unmet(allowed: Fraction, best: Fraction | None, other_cure: str) -> McufitError:
+    reached = f"; the best is {decimal(round_up(best), 4)}" if best else ""
+    cause = f"a max_error of {decimal(allowed, 4)} cannot be met{reached}"
+    return McufitError(cause, f"Raise max_error{other_cure and f' or use {other_cure}'}.")
+
+
 def stated_bound(error: Fraction, allowed: Fraction, margin: Fraction = Fraction(0)) -> Fraction:
     """The proven error as a short decimal, where that is still allowed."""
     return max(error, min(round_up(error * (1 + margin)), allowed))

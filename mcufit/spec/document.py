@@ -89,13 +89,6 @@ class Spec(Table):
         if harmonics and not is_timed and harmonics.frequency > Fraction(1, 2):
             cause = f"a frequency of {decimal(harmonics.frequency, 6)} needs the rate of the samples"
             raise InvalidError(cause, "Give rate, period or times.", "window")
-        for name, parameter in self.parameters.items():
-            if parameter.unit and self.signal.unit and parameter.unit != self.signal.unit:
-                cause = (
-                    f"it is in {parameter.unit} and the signal in {self.signal.unit}, but units convert nothing"
-                )
-                cure = f"Give it the scale and offset that make {self.signal.unit}, and that unit."
-                raise InvalidError(cause, cure, f"parameters.{name}")
         return self
 
     @model_validator(mode="after")

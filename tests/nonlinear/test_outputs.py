@@ -216,7 +216,8 @@ def test_refusals_name_the_output_the_cause_and_the_cure(model, output, message)
     ("output", "message"),
     [
         ("c1", "parameters.goal: no output uses it"),
-        ("c1 - goal", r"only time_to\(\) can take"),
+        ("c1 * goal", "not linear"),
+        ("fit(goal)", r"the t of fit\(\) cannot depend on 'goal'"),
         (timed("time_to(2 * goal)"), "a constant or one parameter"),
         (timed("time_to(gaol)"), "Did you mean 'goal'"),
     ],

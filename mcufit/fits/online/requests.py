@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.expression import Apply
+from mcufit.exact.expression import Apply, Node
 from mcufit.exact.printing import decimal
 from mcufit.exact.real import rational
 from mcufit.exact.scale import floor_log2, power_of_two
@@ -99,10 +99,10 @@ def read_requests(spec: Spec, basis: Basis, swing: Fraction) -> tuple[FieldReque
     return tuple(requests)
 
 
-def _quantities(basis: Basis, swing: Fraction) -> dict[str, _LinearPart]:
+def _quantities(basis: Basis, swing: Fraction) -> dict[Node, _LinearPart]:
     ring, signal, half = basis.ring, basis.signal, half_count(basis)
     units = {each.field: each.channel.unit for each in basis.inputs}
-    found = {}
+    found: dict[Node, _LinearPart] = {}
     for i, (term, weights) in enumerate(zip(basis.terms, basis.to_terms, strict=True)):
         base = basis.base if i == 0 else Fraction(0)
         value = sum(symbol(ring, f"b{j}") * rational(basis.step * weight) for j, weight in enumerate(weights))
@@ -117,7 +117,7 @@ def _quantities(basis: Basis, swing: Fraction) -> dict[str, _LinearPart]:
     found["prediction"] = _LinearPart(prediction, half, PREDICTION_SPANS * extent, signal.channel.unit)
     if len(basis.inputs) == 1:
         (only,) = basis.inputs
-        found["slope()"] = _LinearPart(
+        found[Apply("slope", ())] = _LinearPart(
             prediction.derivative(only.symbol) / rational(only.channel.scale),
             half / only.width,
             4 * basis.signal_extent / abs(only.channel.scale),
@@ -133,13 +133,12 @@ def _per(above: str, below: str | None) -> str:
 
 
 def _linear_request(
-    name: str, request: OutputRequest, basis: Basis, combination: Combination, quantities: dict[str, _LinearPart]
+    name: str, request: OutputRequest, basis: Basis, combination: Combination, quantities: dict[Node, _LinearPart]
 ) -> LinearRequest:
     weights = combination.weights_of(AtomKind.LINEAR)
-    labels = [atom.name if isinstance(atom.node, str) else f"{atom.name}()" for atom in weights]
-    if "slope()" in labels and "slope()" not in quantities:
+    if any(atom.node not in quantities for atom in weights):
         raise McufitError("slope() needs exactly one input", "Ask for the input's coefficient.")
-    parts = [(quantities[label], weight) for label, weight in zip(labels, weights.values(), strict=True)]
+    parts = [(quantities[atom.node], weight) for atom, weight in weights.items()]
     added = combination.weights_of(AtomKind.PARAMETER).items()
     rest = sum(
         (_parameters(basis)[atom.name] * rational(weight) for atom, weight in added),
@@ -150,13 +149,13 @@ def _linear_request(
         raise McufitError(f"'{request.value.text}' does not depend on the fit", "Remove it.")
     tolerance = sum((part.tolerance * abs(weight) for part, weight in parts), Fraction(0))
     reach = magnitude(rest, basis.limits) + sum(part.reach * abs(weight) for part, weight in parts)
-    units = {part.unit if abs(weight) == 1 else "" for part, weight in parts}
+    unit = combination.unit(lambda atom: quantities[atom.node].unit if atom in weights else None)
     field, slack = _format(request, reach, tolerance)
     if not field.type.signed:
         raise McufitError("a fit can be negative, so this field is signed", "Use int32 or int64.")
     if request.value.root == "prediction":
         _require_reach(field, reach, f"{PREDICTION_SPANS} times the signal's range")
-    largest, unit = field.scale * field.type.high, units.pop() if len(units) == 1 else ""
+    largest = field.scale * field.type.high
     output = described(name, request, field, (-largest, largest), field.scale / 2, unit=unit)
     return LinearRequest(output, slack, value)
 

@@ -81,9 +81,9 @@ class HornerScheme:
 
 
 @dataclass
-class _Node:
+class _HornerNode:
     values: Sequence[arb]  # its constant in each piece
-    branches: dict[int, "_Node"] = field(default_factory=dict)
+    branches: dict[int, "_HornerNode"] = field(default_factory=dict)
     size: Fraction = Fraction(0)  # bounds its magnitude
     finest: int = _ANY_POINT  # the most fraction bits that it and the nodes below it have room for
 
@@ -117,7 +117,7 @@ def quantise(
     root.size = size + Fraction(1, 2)
     points = [finest_point(root.size, form.word), *(node.finest for node in root.branches.values())]
     drop = max(0, min(*points, form.word.bits - 2))
-    builder = _Builder(form, reaches)
+    builder = _StepBuilder(form, reaches)
     try:
         _, error = builder.build(root, drop, 0, Fraction((1 << drop) // 2))
     except _OverflowError:
@@ -125,18 +125,18 @@ def quantise(
     return HornerScheme(form, tuple(builder.steps), tuple(zip(*builder.columns, strict=True)), drop, error)
 
 
-def _tree(coefficients: Mapping[Monomial, Sequence[arb]]) -> _Node:
+def _tree(coefficients: Mapping[Monomial, Sequence[arb]]) -> _HornerNode:
     zeros = [arb(0)] * len(coefficients[()])
-    root = _Node(zeros)
+    root = _HornerNode(zeros)
     for monomial in sorted(coefficients):
         node = root
         for variable in monomial:
-            node = node.branches.setdefault(variable, _Node(zeros))
+            node = node.branches.setdefault(variable, _HornerNode(zeros))
         node.values = coefficients[monomial]
     return root
 
 
-def _measure(node: _Node, reaches: Sequence[int], word: IntType) -> list[arb]:
+def _measure(node: _HornerNode, reaches: Sequence[int], word: IntType) -> list[arb]:
     sizes = [abs(value) for value in node.values]
     for variable, branch in node.branches.items():
         sizes = [a + b * reaches[variable] for a, b in zip(sizes, _measure(branch, reaches, word), strict=True)]
@@ -145,7 +145,7 @@ def _measure(node: _Node, reaches: Sequence[int], word: IntType) -> list[arb]:
     return sizes
 
 
-class _Builder:
+class _StepBuilder:
     def __init__(self, form: WordFormat, reaches: Sequence[int]) -> None:
         self._form = form
         self._reaches = reaches
@@ -153,7 +153,7 @@ class _Builder:
         self.columns: list[list[int]] = []
 
     def build(
-        self, node: _Node, point: int, target: int, bias: Fraction = Fraction(0)
+        self, node: _HornerNode, point: int, target: int, bias: Fraction = Fraction(0)
     ) -> tuple[Constant | int, Fraction]:
         """Emit the node with `point` fraction bits. Returns where its value is, and a bound on its error."""
         unit = power_of_two(-point)

@@ -44,7 +44,7 @@ class Rows:
 def usable_rows(table: DataTable, trained: Trained, inputs: Mapping[str, Input]) -> Rows:
     """The rows with a target and a reading of every input. Counts are not rounded: that would only add noise."""
     assert trained.target is not None
-    read = _Reader(table, trained.missing)
+    read = _ColumnReader(table, trained.missing)
     with located("trained.target"):
         target_name, target, kept = _target(read, trained.target)
     left_out = {"the target has no reading": ~kept}
@@ -79,7 +79,7 @@ def usable_rows(table: DataTable, trained: Trained, inputs: Mapping[str, Input])
     )
 
 
-class _Reader:
+class _ColumnReader:
     """Reads a table's columns, and keeps those that were read."""
 
     def __init__(self, table: DataTable, missing: Missing) -> None:
@@ -106,7 +106,7 @@ def require_covered(rows: Rows, inputs: Mapping[str, Input]) -> None:
             )
 
 
-def _input(read: _Reader, name: str, channel: Input) -> tuple[Cells, Mask]:
+def _input(read: _ColumnReader, name: str, channel: Input) -> tuple[Cells, Mask]:
     if not channel.counts:
         return read.column(name if channel.column is None else channel.column)
     counts, present = with_gaps(exact_counts(read.table, name, channel, read.missing))
@@ -127,7 +127,7 @@ def _counts_covered(values: Cells, channel: Input) -> tuple[int, int]:
     return min(counts), max(counts)
 
 
-def _target(read: _Reader, target: str | int) -> tuple[str, Cells, Mask]:
+def _target(read: _ColumnReader, target: str | int) -> tuple[str, Cells, Mask]:
     table = read.table
     formula = _formula(table, target)
     if formula is None:

@@ -45,6 +45,11 @@ class Design:
         step = self.window.step
         return [term.name for term in self.terms if step and term.frequency and 2 * term.frequency * step >= 1]
 
+    @cached_property
+    def orders(self) -> tuple[int, ...]:
+        """Of the harmonics, from the lowest."""
+        return tuple(sorted({int(term.name[3:]) for term in self.terms if term.frequency}))
+
     def columns(self) -> list[list[Real]]:
         """Each term's value at each sample."""
         return [self._column(term.expression, term.key) for term in self.terms]

@@ -7,7 +7,7 @@ from mcufit.errors import McufitError, located
 from mcufit.exact.expression import Expression, parse
 from mcufit.exact.normal import Condition
 from mcufit.fits.window.design import Design, design_of
-from mcufit.fits.window.fields import demand_of, linear_field
+from mcufit.fits.window.fields import LinearOutput
 from mcufit.fits.window.forms import vocabulary_of
 from mcufit.fits.window.nonlinear.calls import call_of, hidden_expressions
 from mcufit.fits.window.nonlinear.plan import NonLinear
@@ -30,6 +30,7 @@ class Fitted:
     nonlinear: NonLinear
     outputs: tuple[Output, ...]
     expressions: Mapping[str, Expression]  # of the linear outputs
+    linear_outputs: Mapping[str, LinearOutput]
     parameters: Mapping[str, Channel]
 
     def inner_rows(self) -> Mapping[str, Row]:
@@ -52,37 +53,35 @@ def fitted_of(spec: Spec) -> Fitted:
     design = design_of(window, spec.model)
     vocabulary = vocabulary_of(design, parameters)
     requests = requests_of(spec.outputs, [term.name for term in design.terms])
-    calls, expressions = {}, {}
+    calls, combinations = {}, {}
     for name, request in requests.items():
         with located(f"outputs.{name}"):
             if "period" in request.value.names - parameters.keys() and window.step is None:
                 raise McufitError("uneven times have no period", "Write the interval as a number.")
             combination = vocabulary.read(request)
             if found := combination.nonlinear_call():
-                calls[name] = call_of(request, *found, design, parameters)
-            elif used := [atom.name for atom in combination.weights if atom.kind is AtomKind.PARAMETER]:
-                raise McufitError(f"only time_to() can take the parameter '{used[0]}'", "Use a constant here.")
+                calls[name] = call_of(request, *found, design, signal, parameters)
             else:
-                expressions[name] = request.value
-    for name in parameters:
-        if all(call.level != name for call in calls.values()):
-            raise McufitError(
-                "no output uses it", "Remove it, or give it to time_to().", where=f"parameters.{name}"
-            )
+                combinations[name] = combination
+    used = {atom.name for each in combinations.values() for atom in each.weights_of(AtomKind.PARAMETER)}
+    if idle := sorted(parameters.keys() - used - {call.level for call in calls.values()}):
+        raise McufitError("no output uses it", "Remove it, or use it in one.", where=f"parameters.{idle[0]}")
 
-    hidden = hidden_expressions(calls, parameters)
+    expressions = {name: requests[name].value for name in combinations}
+    hidden = hidden_expressions(calls, design, parameters)
     try:
-        solution = solve(design, signal, expressions | hidden)
+        solution = solve(design, signal, expressions | hidden, parameters)
     except McufitError as error:
         if (key := error.where.removeprefix("outputs.")) not in hidden:
             raise
         cause = f"{hidden[key].text} does not depend on the samples"
         raise McufitError(cause, "Use other terms or times.", where="model") from None
-    demands, wanted = {}, []
-    for name in expressions:
+    planned, wanted = {}, []
+    for name, combination in combinations.items():
         with located(f"outputs.{name}"):
-            demands[name] = demand = demand_of(name, requests[name], solution.rows[name], design, signal)
-            wanted.append(Wanted.within(plan_linear(demand, signal), demand.max_error))
+            row = solution.rows[name]
+            planned[name] = each = LinearOutput(name, requests[name], combination, row, design, signal, parameters)
+            wanted.append(Wanted.within(plan_linear(each.demand, signal), each.demand.max_error))
     nonlinear = NonLinear()
     if calls:
         from mcufit.fits.window.nonlinear.planner import plan_nonlinear
@@ -93,9 +92,9 @@ def fitted_of(spec: Spec) -> Fitted:
     wanted += [Wanted(linear, linear.error) for linear in nonlinear.hidden]
     linears = planned_together(wanted, solution.whole_columns, signal)
     outputs = {field.output.name: field.output for field in nonlinear.fields}
-    for linear, (name, demand) in zip(linears, demands.items(), strict=False):
+    for linear, (name, each) in zip(linears, planned.items(), strict=False):
         with located(f"outputs.{name}"):
-            outputs[name] = linear_field(linear, demand, requests[name], design, signal)
+            outputs[name] = each.described(linear)
     plan = WindowPlan(signal, window.length, window.stride, plainly_named(linears))
     ordered = tuple(outputs[name] for name in requests)
-    return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, parameters)
+    return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, planned, parameters)

@@ -20,6 +20,7 @@ class Demand:
     row: Row
     max_error: Fraction
     resolution: Fraction | None = None
+    added_error: Fraction = Fraction(0)  # that its field has on top of `max_error`
 
 
 @dataclass(frozen=True)

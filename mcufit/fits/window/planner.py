@@ -6,10 +6,8 @@ from fractions import Fraction
 from itertools import chain
 from typing import NamedTuple
 
-from mcufit.errors import McufitError
 from mcufit.exact.interval import span_of
-from mcufit.exact.printing import decimal
-from mcufit.exact.scale import ceil_log2, floor_log2, nearest, power_of_two, round_up
+from mcufit.exact.scale import ceil_log2, floor_log2, nearest, power_of_two
 from mcufit.exact.types import INT16, INT32, INT64, UINT16, IntType
 from mcufit.fits.window.multipliers import Factors, with_rounded_mix
 from mcufit.fits.window.plan import Demand, Linear, Sum
@@ -22,19 +20,13 @@ from mcufit.fits.window.structure import (
     polynomial_degree,
     whole_multiples,
 )
-from mcufit.outputs.field import finest_scale
+from mcufit.outputs.field import finest_scale, too_wide, unmet
 from mcufit.spec.channel import Channel
 
 _TWO_PRODUCT_WEIGHT = 1 << 21  # weights whose halves, times folded 16-bit samples, still add up in words
 _WEIGHT_LIMITS = (INT16.high, _TWO_PRODUCT_WEIGHT, INT32.high)
 _FEWEST_STEPS = 16
 HEADROOM = 1 + Fraction(1, 1 << 12)  # in a field, for the error
-_ROOT_12_ABOVE = Fraction(34642, 10000)
-
-
-def default_max_error(row: Row, *, even_polynomial: bool) -> Fraction:
-    """The converter's own noise for a polynomial; otherwise what rounding to whole counts can do."""
-    return row.norm2 / _ROOT_12_ABOVE if even_polynomial else row.norm1 / 2
 
 
 def degree_of(row: Row) -> int | None:
@@ -59,11 +51,9 @@ def plan_linear(demand: Demand, signal: Channel) -> Linear:
                     return linear
                 best = min(best or linear.error, linear.error)
     if best is None:
-        raise McufitError("its range does not fit 64 bits at this resolution", "Use a coarser resolution.")
-    cause = (
-        f"a max_error of {decimal(demand.max_error, 4)} cannot be met; the best is {decimal(round_up(best), 4)}"
-    )
-    raise McufitError(cause, f"Raise max_error{' or use a finer resolution' if demand.resolution else ''}.")
+        raise too_wide()
+    cure = "a finer resolution" if demand.resolution else ""
+    raise unmet(demand.max_error + demand.added_error, best + demand.added_error, cure)
 
 
 def _can_be_mixed(linear: Linear) -> bool:

@@ -34,7 +34,7 @@ class Wanted(NamedTuple):
         return cls(alone, max_error if is_refined else min(max_error, _MOST_LOOSENING * alone.error))
 
 
-class _Rounded(NamedTuple):
+class _RoundedVector(NamedTuple):
     """A vector of the basis is about step · Σ count · sum."""
 
     step: Fraction
@@ -133,20 +133,20 @@ class _Sharing:
             linears.append(linear)
         return linears
 
-    def _rounded(self, vector: Vector, name: str, full_scale: bool) -> _Rounded:
+    def _rounded(self, vector: Vector, name: str, full_scale: bool) -> _RoundedVector:
         signal = self._signal
         if vector.whole:
             ones = exact_sum("total_", (1,) * len(vector.whole), signal)
             if vector.whole == ones.weights:
-                return _Rounded(Fraction(1), [(1, ones)])
+                return _RoundedVector(Fraction(1), [(1, ones)])
             weights, spacing, level = narrowed(vector.whole)
             parts = [(spacing, exact_sum(name, weights, signal)), (level, ones)]
-            return _Rounded(Fraction(1), parts if level else parts[:1])
+            return _RoundedVector(Fraction(1), parts if level else parts[:1])
         step, owner = full_step(vector.row, signal, self._words[vector]), self._owners[vector]
         unit = self._wanted[owner].alone.scale / abs(self._basis.factors[owner][vector])
         if not full_scale:
             step = unit * power_of_two(ceil_log2(step / unit))
-        return _Rounded(step, [(1, rounded_sum(name, rounded_weights(vector.row, step), signal))])
+        return _RoundedVector(step, [(1, rounded_sum(name, rounded_weights(vector.row, step), signal))])
 
 
 def _mixed(alone: Linear, terms: Sequence[tuple[Fraction, Sequence[tuple[int, Sum]]]], signal: Channel) -> Linear:

@@ -97,7 +97,8 @@ def _solve(
     forms, vocabulary = {}, vocabulary_of(design, parameters, keeps_balls=True)
     for name, expression in outputs.items():
         with located(f"outputs.{name}"):
-            forms[name] = linear_form(vocabulary.combination(expression.root), design)
+            output = vocabulary.combination(expression.root)
+            forms[name] = linear_form(output, design), output.constant
     columns, weights = design.columns(), design.weights()
     plain = _compact(columns)
     weighted = plain
@@ -110,10 +111,10 @@ def _solve(
     gram = weighted * plain.transpose() + normal.diagonal(penalties)
     inverse = normal.invert(gram, [term.name for term in design.terms])
     rows = {}
-    for name, form in forms.items():
-        product = normal.matrix([form.coefficients]) * inverse * weighted
+    for name, (form, constant) in forms.items():
+        product = normal.matrix([form]) * inverse * weighted
         with located(f"outputs.{name}"):
-            rows[name] = per_count(product, form.constant, signal)
+            rows[name] = per_count(product, constant, signal)
     exact = (_compact([column]) for column in columns if all(isinstance(entry, fmpq) for entry in column))
     whole = [list(map(int, each.numer_denom()[0].entries())) for each in exact if isinstance(each, fmpq_mat)]
     return SolvedRows(rows, normal.condition(gram, inverse), whole)

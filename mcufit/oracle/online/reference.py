@@ -22,7 +22,7 @@ from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
-Counts = Sequence[int]
+CountRow = Sequence[int]
 _WRAP = 1 << 32
 
 
@@ -105,7 +105,7 @@ class OnlineReference:
         negligible = log(quiet_of(basis) * (1 - factor) / swing_of(basis)) + log(EPSILON) / 2
         return ceil(negligible * (2 if basis.clock else 1) / log(factor)) + 1
 
-    def _push(self, inputs: Counts, sample: int) -> Status:
+    def _push(self, inputs: CountRow, sample: int) -> Status:
         window, rows = self._window, self._rows
         if self._full or len(rows) // self._width == window.total:
             return Status.FULL
@@ -186,7 +186,7 @@ class OnlineReference:
         too_quiet = leverage * leeway**2 * len(basis.terms) * float(quiet_of(basis)) > 1
         return bool(too_quiet or fit.weight < 2 * LEAST_WEIGHT)
 
-    def _predict(self, inputs: Counts, parameters: Counts = ()) -> Expectation:
+    def _predict(self, inputs: CountRow, parameters: CountRow = ()) -> Expectation:
         spec, fit, point = self._spec, self._model, list(inputs)
         if fit is None:
             return _only(Status.NOT_READY)
@@ -214,7 +214,7 @@ class OnlineReference:
                 statuses.add(Status.OVERFLOW)
         return Expectation(frozenset(statuses), values)
 
-    def _quantities(self, fit: Refit, point: Counts) -> dict[str, tuple[Any, float]]:
+    def _quantities(self, fit: Refit, point: CountRow) -> dict[str, tuple[Any, float]]:
         """Each thing that an output may name, with a bound on its error."""
         here = np.array([point], dtype=np.int64)
         known = {
@@ -283,7 +283,7 @@ def _calls_as_names(node: Node) -> Node:
     )
 
 
-def _accepted(channels: Mapping[str, Channel], counts: Counts) -> bool:
+def _accepted(channels: Mapping[str, Channel], counts: CountRow) -> bool:
     return all(channel.accepts(count) for channel, count in zip(channels.values(), counts, strict=True))
 
 

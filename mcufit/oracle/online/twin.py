@@ -15,7 +15,7 @@ from mcufit.fits.online.saved import ModelLayout
 from mcufit.fits.online.sums import WEIGHT, sum_name
 from mcufit.kernel import Call, Reply, Status
 
-Counts = Sequence[int]
+CountRow = Sequence[int]
 
 
 class _RefusedError(Exception):
@@ -56,8 +56,8 @@ class Twin:
 
     def init(self) -> None:
         self._forget()
-        self._rows: deque[tuple[Counts, int | None]] = deque()
-        self._waiting: deque[tuple[Counts, bool]] = deque()  # and whether each came early
+        self._rows: deque[tuple[CountRow, int | None]] = deque()
+        self._waiting: deque[tuple[CountRow, bool]] = deque()  # and whether each came early
         self._newest: int | None = None
         self._origin = self._taken = self._elapsed = 0
 
@@ -65,7 +65,7 @@ class Twin:
         self._sums = {name: 0 for name, _ in self._kept}
         self._good = 0
 
-    def push(self, inputs: Counts, sample: int) -> None:
+    def push(self, inputs: CountRow, sample: int) -> None:
         _require(self._taken != self._window.total, Status.FULL)
         early = False
         if (clock := self._clock) is not None:
@@ -78,13 +78,13 @@ class Twin:
             self._take(earlier, None if was_early else sample)
         _require(not early and self._is_good(inputs, sample), Status.BAD_SAMPLE)
 
-    def _is_good(self, inputs: Counts, sample: int) -> bool:
+    def _is_good(self, inputs: CountRow, sample: int) -> bool:
         return self._basis.signal.channel.accepts(sample) and _accepted(self._basis.inputs, inputs)
 
-    def _age(self, inputs: Counts) -> int:
+    def _age(self, inputs: CountRow) -> int:
         return 0 if self._clock is None else UINT32.wrap(self._origin - inputs[self._clock])
 
-    def _take(self, inputs: Counts, sample: int | None) -> None:
+    def _take(self, inputs: CountRow, sample: int | None) -> None:
         window, rows = self._window, self._rows
         step = UINT32.wrap(-self._age(inputs))
         if window.samples:
@@ -105,7 +105,7 @@ class Twin:
             self._sums[name] = (self._sums[name] * multiplier) >> shift
         self._account(inputs, sample, 1)
 
-    def _account(self, inputs: Counts, sample: int | None, sign: int) -> None:
+    def _account(self, inputs: CountRow, sample: int | None, sign: int) -> None:
         if sample is not None and self._is_good(inputs, sample):
             values = _centred((*self._basis.inputs, self._basis.signal), (*inputs, sample), self._origin)
             weight = sign << self._plan.sums.frac_bits
@@ -143,7 +143,7 @@ class Twin:
         _require(size < self._plan.precision.coefficients[j].bound, Status.SINGULAR)
         return size if numerator >= 0 else -size
 
-    def predict(self, inputs: Counts, parameters: Counts = ()) -> tuple[int, ...]:
+    def predict(self, inputs: CountRow, parameters: CountRow = ()) -> tuple[int, ...]:
         basis = self._basis
         _require(self._model["rows"] > 0, Status.NOT_READY)
         variables, counts = (*basis.inputs, *basis.parameters), (*inputs, *parameters)
@@ -165,11 +165,11 @@ class Twin:
         self._model = model or {}
 
 
-def _accepted(variables: Sequence[Variable], counts: Counts) -> bool:
+def _accepted(variables: Sequence[Variable], counts: CountRow) -> bool:
     return all(each.channel.accepts(count) for each, count in zip(variables, counts, strict=True))
 
 
-def _centred(variables: Sequence[Variable], counts: Counts, origin: int) -> dict[str, int]:
+def _centred(variables: Sequence[Variable], counts: CountRow, origin: int) -> dict[str, int]:
     return {
         each.symbol: INT32.wrap(count - origin) if each.span else count - each.centre
         for each, count in zip(variables, counts, strict=True)

@@ -18,7 +18,7 @@ EVERY_COUNT_UP_TO = 1 << 16
 _RANDOM_CALLS = 2000
 _CORNERS = 256
 
-Counts = Sequence[int]
+CountRow = Sequence[int]
 
 
 class TrainedOracle:
@@ -89,25 +89,25 @@ class TrainedOracle:
         )
 
     @staticmethod
-    def _scenario(label: str, rows: Iterable[Counts]) -> Scenario:
+    def _scenario(label: str, rows: Iterable[CountRow]) -> Scenario:
         return Scenario(label, [Call("predict", (tuple(row),)) for row in rows])
 
-    def _is_reading(self, counts: Counts) -> bool:
+    def _is_reading(self, counts: CountRow) -> bool:
         return all(map(Input.accepts, self._channels, counts))
 
-    def _is_refused(self, counts: Counts) -> bool:
+    def _is_refused(self, counts: CountRow) -> bool:
         return any(c.checked and not c.accepts(count) for c, count in zip(self._channels, counts, strict=True))
 
     def _varied(self, index: int, count: int) -> list[int]:
         """Readings near the centre of every range, but for one input."""
         return [count if i == index else c.reading_near(centre(c)) for i, c in enumerate(self._channels)]
 
-    def _bad_values(self) -> list[Counts]:
+    def _bad_values(self) -> list[CountRow]:
         return [
             self._varied(i, count) for i, channel in enumerate(self._channels) for count in channel.refused_counts
         ]
 
-    def _greatest_and_least(self) -> Iterator[Counts]:
+    def _greatest_and_least(self) -> Iterator[CountRow]:
         """For each output, the corners towards which it rises and falls from the centre."""
         for plan in self._plans:
             ordered = []
@@ -117,8 +117,8 @@ class TrainedOracle:
                 ordered.append(channel.range if at_low < at_high else channel.range[::-1])
             yield from zip(*ordered, strict=True)
 
-    def _joins(self) -> list[Counts]:
-        rows: list[Counts] = []
+    def _joins(self) -> list[CountRow]:
+        rows: list[CountRow] = []
         for plan in self._plans:
             if plan.layout:
                 index = list(self._inputs).index(plan.curve.variables[0])

@@ -1,6 +1,6 @@
 """What a kernel says of whole windows, however they reached it: bit for bit, and by numpy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import isnan
 
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from mcufit.fits.window.fitted import Fitted
 from mcufit.kernel import Expectation, Expected, Reply, Status
-from mcufit.oracle.window.nonlinear import ExpectedColumn, ModelFacts, Solved, column_of, forms_of
-from mcufit.oracle.window.reference import Floats, WindowReference
+from mcufit.oracle.window.nonlinear import ExpectedColumn, Solved, column_of
+from mcufit.oracle.window.reference import ReferenceForm, WindowReference
 from mcufit.oracle.window.vectors import Windows, readings
 
 Parameters = NDArray[np.int64]
@@ -31,7 +31,8 @@ class Answers:
         self._fitted = fitted
         # Sums wrap in 64 bits, and the plan proves that each ends inside them.
         self._basis = np.array([total.weights for total in fitted.plan.sums], np.int64).T
-        spans = {linear.name: linear.span for linear in fitted.plan.linears}
+        linears = {linear.name: linear for linear in fitted.plan.linears}
+        spans = {name: each.span(linears[name]) for name, each in fitted.linear_outputs.items()}
         spans |= {field.output.name: field.span for field in fitted.nonlinear.fields}
         self._limits = [output.limits for output in fitted.outputs]
         self._narrow = [
@@ -44,12 +45,9 @@ class Answers:
         return WindowReference(self._fitted.design, self._fitted.plan.signal)
 
     @cached_property
-    def _forms(self) -> dict[str, tuple[Floats, float]]:
-        return {name: self.reference.form(expression) for name, expression in self._fitted.expressions.items()}
-
-    @cached_property
-    def _named_forms(self) -> Callable[[str], tuple[Floats, float]]:
-        return forms_of(self.reference)
+    def _forms(self) -> dict[str, ReferenceForm]:
+        fitted = self._fitted
+        return {name: self.reference.form(each, fitted.parameters) for name, each in fitted.expressions.items()}
 
     def replies(self, windows: Windows, parameters: Parameters) -> Iterator[Reply]:
         """The plan's integers."""
@@ -72,11 +70,13 @@ class Answers:
             if not valid:
                 yield Reply(Status.BAD_SAMPLE)
                 continue
-            if nonlinear.fields:
+            if nonlinear.fields or self._fitted.parameters:
                 known = dict(zip(linears, values, strict=True))
                 given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
                 spread = variance.value(known[variance.total.name], squares[k], plan.length) if variance else 0
                 known |= {field.output.name: field.value(known, spread, given) for field in nonlinear.fields}
+                for name, each in self._fitted.linear_outputs.items():
+                    known[name] += sum(scaling(given[key]) for key, scaling in each.scalings.items())
                 values = [known[output.name] for output in self._fitted.outputs]
             yield self._narrowed(values)
 
@@ -112,16 +112,12 @@ class Answers:
                 yield Expectation(_OK | _OVERFLOW if may_overflow[k] else _OK, expected)
 
     def _columns(self, windows: Windows, parameters: Parameters) -> list[ExpectedColumn]:
-        fitted, solved = self._fitted, Solved(self.reference, self._named_forms, windows)
-        terms = fitted.design.terms
-        orders = tuple(int(term.name[3:]) for term in terms if term.frequency and term.name.startswith("cos"))
-        model = ModelFacts(orders, terms[0].power == 0, fitted.parameters)
-        given = dict(zip(fitted.parameters, parameters.T, strict=True))
+        fitted, solved = self._fitted, Solved(self.reference, windows, parameters)
         columns = {
             name: ExpectedColumn(*solved.linear(form), np.zeros(len(windows), bool))
             for name, form in self._forms.items()
         }
-        columns |= {field.output.name: column_of(field, solved, model, given) for field in fitted.nonlinear.fields}
+        columns |= {field.output.name: column_of(field, solved, fitted) for field in fitted.nonlinear.fields}
         return [columns[output.name].where_finite(solved.uncertainty) for output in fitted.outputs]
 
     def _valid(self, windows: Windows, parameters: Parameters) -> NDArray[np.bool_]:

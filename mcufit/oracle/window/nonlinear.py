@@ -1,17 +1,18 @@
 """numpy's value of each non-linear output, from its definition. Of the plan it knows only the stated limits."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.exact.expression import parse
 from mcufit.exact.printing import nearest_float
+from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear.plan import NonLinearField
 from mcufit.fits.window.nonlinear.quantities import THD_CEILING, Arrival
-from mcufit.oracle.window.reference import Floats, WindowReference
+from mcufit.oracle.window.reference import Floats, ReferenceForm, WindowReference
+from mcufit.oracle.window.vectors import Windows
 from mcufit.spec.channel import Channel
 
 _EPSILON = float(np.finfo(float).eps)
@@ -33,32 +34,23 @@ class ExpectedColumn(NamedTuple):
         )
 
 
-class ModelFacts(NamedTuple):
-    """What the definitions need to know of the spec."""
-
-    orders: tuple[int, ...]
-    has_intercept: bool
-    parameters: Mapping[str, Channel]
-
-
 class Solved:
-    """numpy's fit of some windows."""
+    """numpy's fit of some windows, each with a row of parameters."""
 
-    def __init__(
-        self, reference: WindowReference, forms: Callable[[str], tuple[Floats, float]], counts: NDArray[np.int64]
-    ) -> None:
-        self.reference, self._forms = reference, forms
+    def __init__(self, reference: WindowReference, counts: Windows, parameters: NDArray[np.int64]) -> None:
+        self.reference, self.parameters = reference, parameters
         self.samples = reference.levels(counts)
         self.coefficients, self.uncertainty = reference.fit(counts)
 
-    def linear(self, form: tuple[Floats, float]) -> tuple[Floats, Floats]:
+    def linear(self, form: ReferenceForm) -> tuple[Floats, Floats]:
         """A linear output's values and their tolerances. Those that `named` gives are in counts."""
-        vector, constant = form
-        values = self.coefficients @ vector + constant
-        return values, self.uncertainty * math.hypot(*vector) + 4 * np.spacing(np.abs(values) + abs(constant))
+        added = self.parameters[:, : len(form.per_count)] * form.per_count
+        values = self.coefficients @ form.vector + form.constant + added.sum(axis=1)
+        size = np.abs(values) + abs(form.constant) + np.abs(added).sum(axis=1)
+        return values, self.uncertainty * math.hypot(*form.vector) + 4 * np.spacing(size)
 
     def named(self, text: str) -> tuple[Floats, Floats]:
-        return self.linear(self._forms(text))
+        return self.linear(self.reference.in_counts(text))
 
     def phasor(self, order: int) -> tuple[NDArray[np.complex128], Floats]:
         (cosine, first), (sine, second) = self.named(f"cos{order}"), self.named(f"sin{order}")
@@ -72,21 +64,8 @@ class Solved:
         return self.samples - self.coefficients @ columns.T, self.uncertainty * math.hypot(*sizes) + rounding
 
 
-def forms_of(reference: WindowReference) -> Callable[[str], tuple[Floats, float]]:
-    known: dict[str, tuple[Floats, float]] = {}
-
-    def form(text: str) -> tuple[Floats, float]:
-        if text not in known:
-            known[text] = reference.form(parse(text), reference.count)
-        return known[text]
-
-    return form
-
-
-def column_of(
-    field: NonLinearField, solved: Solved, model: ModelFacts, parameters: Mapping[str, NDArray[np.int64]]
-) -> ExpectedColumn:
-    values, tolerances, may_be_none = _unscaled(field, solved, model, parameters)
+def column_of(field: NonLinearField, solved: Solved, fitted: Fitted) -> ExpectedColumn:
+    values, tolerances, may_be_none = _unscaled(field, solved, fitted)
     is_ratio = field.call.function in ("phase", "thd", "r_squared", "time_to")
     factor = nearest_float(field.call.factor * (1 if is_ratio else solved.reference.count))
     return ExpectedColumn(
@@ -100,9 +79,7 @@ def _rms(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.mean(values**2, axis=1)))
 
 
-def _unscaled(
-    field: NonLinearField, solved: Solved, model: ModelFacts, parameters: Mapping[str, NDArray[np.int64]]
-) -> ExpectedColumn:
+def _unscaled(field: NonLinearField, solved: Solved, fitted: Fitted) -> ExpectedColumn:
     call, floor = field.call, float(field.setting.floor / solved.reference.count)
     never = np.zeros(len(solved.samples), bool)
 
@@ -111,16 +88,16 @@ def _unscaled(
         return ExpectedColumn(np.where(size + doubt < floor / 2, np.nan, values), tolerances, size - doubt < floor)
 
     if call.function == "time_to":
-        return _time_to(field, solved, model, parameters)
+        return _time_to(field, solved, fitted)
     if call.function in ("residual_rms", "r_squared"):
         residuals, doubt = solved.residuals()
         if call.function == "residual_rms":
             return ExpectedColumn(_rms(residuals), doubt, never)
-        total = np.std(solved.samples, axis=1) if model.has_intercept else _rms(solved.samples)
+        total = np.std(solved.samples, axis=1) if fitted.design.terms[0].power == 0 else _rms(solved.samples)
         ratio = _rms(residuals) / total
         return floored(1 - ratio**2, 4 * (1 + ratio) ** 2 * doubt / np.maximum(total, floor / 2), total, doubt)
 
-    phasors = [solved.phasor(order) for order in call.orders or model.orders]
+    phasors = [solved.phasor(order) for order in call.orders or fitted.design.orders]
     sizes = np.array([np.abs(phasor) / 2**0.5 for phasor, _ in phasors]).reshape(len(phasors), len(never))
     doubt = sum((tolerance for _, tolerance in phasors), np.zeros(len(never)))
     if call.function == "phase":
@@ -137,18 +114,17 @@ def _unscaled(
     return ExpectedColumn(np.sqrt(np.sum(sizes**2, axis=0) + np.var(rest, axis=1)), doubt + more_doubt, never)
 
 
-def _time_to(
-    field: NonLinearField, solved: Solved, model: ModelFacts, parameters: Mapping[str, NDArray[np.int64]]
-) -> ExpectedColumn:
+def _time_to(field: NonLinearField, solved: Solved, fitted: Fitted) -> ExpectedColumn:
     call, quantity, count = field.call, field.quantity, solved.reference.count
     floor = float(field.setting.floor / count)
     assert isinstance(quantity, Arrival)
     (now, doubt), (slope, slope_doubt) = solved.named("fit(last)"), solved.named("slope(last)")
     if isinstance(call.level, str):
-        channel = model.parameters[call.level]
-        level = (
-            nearest_float(channel.offset / count) + nearest_float(channel.scale / count) * parameters[call.level]
+        channel, counts = (
+            fitted.parameters[call.level],
+            solved.parameters[:, list(fitted.parameters).index(call.level)],
         )
+        level = nearest_float(channel.offset / count) + nearest_float(channel.scale / count) * counts
     else:
         level = np.full(len(now), nearest_float(call.level / count))
     horizon = float(quantity.high)

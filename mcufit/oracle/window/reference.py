@@ -7,14 +7,15 @@ counts, and without the offset if an intercept absorbs it, so that no choice of 
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from functools import cache
 from math import factorial
-from typing import Any
+from typing import Any, NamedTuple
 
 import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.exact.expression import OPERATORS, Arithmetic, Expression
+from mcufit.exact.expression import OPERATORS, Arithmetic, Expression, parse
 from mcufit.fits.window.design import TIME, Design
 from mcufit.spec.channel import Channel
 from mcufit.spec.terms import Term
@@ -38,12 +39,21 @@ _PRECISE = Arithmetic(
 )
 
 
+class ReferenceForm(NamedTuple):
+    """vector · `fit`'s coefficients + constant + per_count · the parameters' counts."""
+
+    vector: Floats
+    constant: float
+    per_count: Floats
+
+
 class WindowReference:
     """Least squares over one window, in a well-conditioned basis that spans the model's terms."""
 
     def __init__(self, design: Design, signal: Channel) -> None:
         window = design.window
         self._design, self._signal = design, signal
+        self.in_counts = cache(lambda text: self.form(parse(text), {}, self.count))
         self.count = abs(signal.scale)
         self._powers = [term for term in design.terms if term.power is not None]
         self._others = [term for term in design.terms if term.power is None]
@@ -103,12 +113,16 @@ class WindowReference:
         return np.array([bool(term.frequency) for term in (*self._powers, *self._others)])
 
     @_mp.workdps(_FORM_DIGITS)  # type: ignore[untyped-decorator]
-    def form(self, expression: Expression, unit: Fraction = Fraction(1)) -> tuple[Floats, float]:
-        """A linear output over `unit`, as a vector to multiply `fit`'s coefficients by, and a constant."""
+    def form(
+        self, expression: Expression, parameters: Mapping[str, Channel], unit: Fraction = Fraction(1)
+    ) -> ReferenceForm:
+        """A linear output over `unit`."""
+        size = self.columns.shape[1]
 
-        def with_origin(values: Sequence[Any]) -> Any:
-            # The expression is evaluated at zero coefficients and at each unit vector, all at once.
-            return np.array([_mp.zero, *values], object)
+        def with_origin(values: Sequence[Any], first: int = 0) -> Any:
+            # The expression is evaluated at zero and at each unit vector, of coefficients then counts, at once.
+            after = size + len(parameters) - first - len(values)
+            return np.array([*[_mp.zero] * (1 + first), *values, *[_mp.zero] * after], object)
 
         def derivative(order: Any, time: Any) -> Any:
             return with_origin(self._derivatives(int(order), time))
@@ -119,14 +133,19 @@ class WindowReference:
             "derivative": derivative,
         }
         used = (term for term in self._design.terms if term.name in expression.names)
-        names = self._landmarks | {term.name: with_origin(self._coefficient(term)) for term in used}
+        names = self._landmarks
+        for place, (name, channel) in enumerate(parameters.items(), size):
+            names[name] = with_origin([_number(channel.scale)], place) + _number(channel.offset)
+        names |= {term.name: with_origin(self._coefficient(term)) for term in used}
         arithmetic = Arithmetic(_number, {**_PRECISE.functions, **functions}, _PRECISE.constants)
         values = expression.evaluate(arithmetic, names) / _number(unit)
-        gains = values[1:] - values[0]
+        gains, per_count = np.split(values[1:] - values[0], [size])
         vector = (
             np.array(gains * _number(self.count) / self._sizes, float) if self.can_tell else 0 * self.columns[0]
         )
-        return vector, float(values[0] + gains[0] * _number(self._absorbed))
+        return ReferenceForm(
+            vector, float(values[0] + gains[0] * _number(self._absorbed)), per_count.astype(float)
+        )
 
     def _polynomial_columns(self) -> list[Floats]:
         if not self._powers:

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from mcufit.fits.window.fitted import Fitted
-from mcufit.fits.window.nonlinear.calls import NonLinearCall as Request
+from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.kernel import Call
 from mcufit.oracle.window.reference import Floats
 from mcufit.oracle.window.vectors import Windows, made_valid, valid_ends
@@ -58,7 +58,7 @@ class Calls:
     def filter(self, block: Windows) -> Call:
         return Call("filter", (self._spread(block), len(block), *self._parameters(block)), len(block))
 
-    def approaching(self, call: Request) -> Floats:
+    def approaching(self, call: NonLinearCall) -> Floats:
         """The counts of a line that gets to time_to()'s value half way to the horizon."""
         signal, times, horizon = self._plan.signal, self._fitted.design.window.instants, call.request.horizon
         assert horizon

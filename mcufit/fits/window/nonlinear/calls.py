@@ -32,26 +32,31 @@ class NonLinearCall:
 
 
 def call_of(
-    request: OutputRequest, factor: Fraction, atom: Atom, design: Design, parameters: Mapping[str, Channel]
+    request: OutputRequest,
+    factor: Fraction,
+    atom: Atom,
+    design: Design,
+    signal: Channel,
+    parameters: Mapping[str, Channel],
 ) -> NonLinearCall:
     if atom.name == "time_to":
-        return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, parameters))
+        return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, signal, parameters))
     return NonLinearCall(request, factor, atom.name, _orders(atom, design))
 
 
 def hidden_expressions(
-    calls: Mapping[str, NonLinearCall], parameters: Mapping[str, Channel]
+    calls: Mapping[str, NonLinearCall], design: Design, parameters: Mapping[str, Channel]
 ) -> dict[str, Expression]:
     """The linear expressions to solve for. A key is no identifier, so it cannot be an output's name."""
-    found = {}
+    found, last = {}, design.window.landmarks["last"]
     for name, call in calls.items():
         for term in (f"{wave}{order}" for order in call.orders for wave in WAVES):
             found[f"{term} (rms)"] = Expression(term, parse(f"{term} / sqrt(2)").root)
         if call.function == "time_to":
             assert call.request.horizon
             level = parameters[call.level].offset if isinstance(call.level, str) else call.level
-            gap: Node = Apply("-", (level, Apply("fit", ("last",))))
-            travel: Node = Apply("*", (call.request.horizon, Apply("slope", ("last",))))
+            gap: Node = Apply("-", (level, Apply("fit", (last,))))
+            travel: Node = Apply("*", (call.request.horizon, Apply("slope", (last,))))
             for part, node in (("gap", gap), ("travel", travel)):
                 found[f"{name} ({part})"] = Expression(
                     f"the line's {part}", Apply("*", (Fraction(call.direction), node))
@@ -60,12 +65,12 @@ def hidden_expressions(
 
 
 def _orders(atom: Atom, design: Design) -> tuple[int, ...]:
-    fitted = sorted(int(t.name.removeprefix("cos")) for t in design.terms if t.frequency and "cos" in t.name)
+    fitted = design.orders
     if atom.name == "thd":
         if len(fitted) < 2 or fitted[0] != 1:
             cure = "Fit both, as in harmonics = { frequency = 50, orders = [1, 3, 5] }."
             raise McufitError("thd() needs the fundamental and at least one other harmonic", cure)
-        return tuple(fitted)
+        return fitted
     if not atom.arguments:
         return ()
     order = midpoint(atom.arguments[0].constant)
@@ -76,7 +81,7 @@ def _orders(atom: Atom, design: Design) -> tuple[int, ...]:
 
 
 def _level(
-    atom: Atom, request: OutputRequest, design: Design, parameters: Mapping[str, Channel]
+    atom: Atom, request: OutputRequest, design: Design, signal: Channel, parameters: Mapping[str, Channel]
 ) -> Fraction | str:
     if max(term.power if term.power is not None else 2 for term in design.terms) != 1:
         raise McufitError("time_to() needs a straight line", "Use degree = 1 and no other terms.")
@@ -89,4 +94,8 @@ def _level(
     (first, weight), *others = value.weights.items()
     if others or weight != 1 or value.constant or first.node not in parameters:
         raise McufitError("time_to() takes a constant or one parameter", "Use the parameter's scale and offset.")
+    if (unit := parameters[first.name].unit) and signal.unit and unit != signal.unit:
+        cause = f"it is in {unit} and the signal in {signal.unit}, but units convert nothing"
+        cure = f"Give it the scale and offset that make {signal.unit}, and that unit."
+        raise McufitError(cause, cure, where=f"parameters.{first.name}")
     return first.name

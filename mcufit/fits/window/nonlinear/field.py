@@ -4,7 +4,6 @@ from fractions import Fraction
 from math import tau
 from typing import NamedTuple
 
-from mcufit.errors import McufitError
 from mcufit.exact.interval import Interval
 from mcufit.exact.printing import figure, nearest_float
 from mcufit.exact.scale import Scaling, floor_log2, power_of_two, round_up
@@ -13,7 +12,7 @@ from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.needs import gain_of
 from mcufit.fits.window.nonlinear.quantities import MOST_ROOT_ERROR, THD_CEILING, Arrival, Quantity, Setting
 from mcufit.kernel import Output
-from mcufit.outputs.field import FieldFormat, described, format_of
+from mcufit.outputs.field import FieldFormat, described, format_of, too_wide
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
@@ -40,7 +39,7 @@ def conversion_of(request: OutputRequest, quantity: Quantity, gain: Fraction) ->
     ratio = quantity.unit * gain / scale
     shift = 0 if abs(ratio) == 1 else min(62, 30 - floor_log2(abs(ratio)))
     if shift < 0:
-        raise McufitError("its range does not fit 64 bits at this resolution", "Use a coarser resolution.")
+        raise too_wide()
     scaling = Scaling(int(ratio * (1 << shift)), shift)
     # The gain itself may be a rounded root, to 31 bits.
     error = (scaling.error(size / unit, ratio) + Fraction(bool(shift), 2)) * scale + size / (1 << 31)

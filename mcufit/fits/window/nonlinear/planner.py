@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from math import ceil
 
-from mcufit.errors import McufitError, located
-from mcufit.exact.printing import decimal
-from mcufit.exact.scale import floor_log2, power_of_two, root_above, round_up
+from mcufit.errors import located
+from mcufit.exact.scale import floor_log2, power_of_two, root_above
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.field import conversion_of, output_of
@@ -17,7 +16,7 @@ from mcufit.fits.window.nonlinear.plan import NonLinear, NonLinearField, Varianc
 from mcufit.fits.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, Energy, Quantity, Setting
 from mcufit.fits.window.plan import Linear
 from mcufit.fits.window.solve import Row
-from mcufit.outputs.field import DOUBLE_MARGIN, stated_bound
+from mcufit.outputs.field import DOUBLE_MARGIN, stated_bound, unmet
 from mcufit.spec.channel import Channel
 
 _MOST_RAISED_FLOOR = 1 << 18
@@ -102,14 +101,9 @@ class _OutputPlanner:
             if floor >= first * _MOST_RAISED_FLOOR:
                 break
             floor *= 2
-        cause = f"a max_error of {decimal(self._allowed, 4)} cannot be met"
-        if exact < HOPELESS:
-            cause += f"; the best is {decimal(round_up(exact * self._gain + self._conversion.error), 4)}"
-        request = self._call.request
-        cure = (
-            " or use a finer resolution" if request.resolution else " or use a wider type" if request.type else ""
-        )
-        raise McufitError(cause, f"Raise max_error{cure}.")
+        request, best = self._call.request, exact * self._gain + self._conversion.error
+        cure = "a finer resolution" if request.resolution else "a wider type" if request.type else ""
+        raise unmet(self._allowed, best if exact < HOPELESS else None, cure)
 
     def _uniform_error(self) -> Fraction:
         """The largest error that every row may have at once."""
