@@ -19,8 +19,10 @@ def span_of(weights: Sequence[int], low: int, high: int, start: int = 0) -> Inte
 
 def total_span(parts: Iterable[Sequence[End]]) -> tuple[End, End]:
     """The range of a sum, from the ends of each part in either order."""
-    first, *others = parts
-    return sum(map(min, others), min(first)), sum(map(max, others), max(first))
+    (low, high), *others = map(sorted, parts)
+    for least, most in others:
+        low, high = low + least, high + most
+    return low, high
 
 
 def plus(left: Interval | None, right: Interval | None) -> Interval | None:

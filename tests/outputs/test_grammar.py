@@ -49,7 +49,8 @@ def test_a_mistake_has_one_message(kind, output, cause):
 
 @pytest.mark.parametrize("output", ["c1 * c1", "sqrt(c1)", "1 / c1", "residual_rms() + c1", "time_to(1, 2)"])
 def test_windows_and_online_fits_refuse_alike(output):
-    assert str(refusal("window", output)) == str(refusal("online", output))
+    window, online = refusal("window", output), refusal("online", output)
+    assert (window.cause, window.cure) == (online.cause, online.cure)
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,10 @@ from typing import Any
 from flint import fmpq_mat, fmpq_mpoly_ctx
 
 from mcufit.errors import McufitError, located
+from mcufit.exact.expression import require_known, symbols_of
 from mcufit.exact.real import midpoint, rational
 from mcufit.fits.online.forms import Monomial, Polynomial, content, expand, magnitude, monomials
+from mcufit.outputs.grammar import Vocabulary
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 from mcufit.spec.terms import Term, terms_of
@@ -123,7 +125,8 @@ def choose_basis(spec: Spec) -> Basis:
     for term in terms:
         with located(term.key):
             cure = "Use the inputs, their whole powers and their products."
-            values.append(expand(term.expression.root, physical, ring, cure))
+            require_known(root := term.expression.root, physical, symbols_of(root).functions)
+            values.append(expand(Vocabulary("online", physical).combination(root), physical, ring, cure))
     columns, to_terms = _simplest_columns(values, terms, {each.symbol: each.limit for each in inputs})
     base = spec.signal.offset + spec.signal.scale * signal.centre if intercept else Fraction(0)
     rest = signal.physical(ring) - rational(base)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from functools import reduce
 from math import gcd, lcm, prod
 from typing import Any
 
 from mcufit.errors import McufitError
-from mcufit.exact.expression import OPERATORS, Apply, Expression, Node, require_known, symbols_of
-from mcufit.exact.real import constant, midpoint, rational
+from mcufit.exact.real import midpoint
+from mcufit.outputs.combination import Atom, Combination
 
 MAX_DEGREE = 8
 MAX_MONOMIALS = 256
@@ -61,38 +62,33 @@ def magnitude(polynomial: Polynomial, limits: Mapping[str, int]) -> Fraction:
     return sum(sizes, Fraction(0))
 
 
-def expand(node: Node, names: Mapping[str, Polynomial], ring: Any, cure: str) -> Polynomial:
-    """An expression multiplied out. Only its constant parts may use functions or division."""
-    require_known(node, names, symbols_of(node).functions)  # a function of an input is refused below
+def expand(combination: Combination, names: Mapping[str, Polynomial], ring: Any, cure: str) -> Polynomial:
+    """With its products and whole powers multiplied out."""
 
-    def visit(part: Node) -> Polynomial:
-        if symbols_of(part).names.isdisjoint(names):
-            return ring.constant(rational(constant(Expression("the constant", part))))
-        if not isinstance(part, Apply):
-            return names[str(part)]
-        operands = [visit(argument) for argument in part.arguments]
-        if part.function in ("+", "-", "*", "negate"):
-            return _limited(OPERATORS[part.function](*operands))
-        last = operands[-1]
-        number = monomials(last).get((), Fraction(0)) if last.is_constant() else None
-        if part.function == "/" and number:
-            return operands[0] / rational(number)
-        if part.function == "**" and number is not None and number.denominator == 1 and number >= 0:
-            power = ring.constant(1)
-            for _ in range(int(number) if number <= MAX_DEGREE else _too_large()):
-                power = _limited(power * operands[0])
-            return power
-        raise McufitError(f"'{part.function}' cannot be used this way in an [online] fit", cure)
+    def expanded(atom: Atom) -> Polynomial:
+        if isinstance(atom.node, str):
+            return names[atom.node]
+        match atom.name, [expand(argument, names, ring, cure) for argument in atom.arguments]:
+            case "*", [left, right]:
+                return _limited(left * right)
+            case "**", [base, power] if power.is_constant():
+                count = monomials(power).get((), Fraction(0))
+                if count > MAX_DEGREE:
+                    raise _too_large()
+                if count.denominator == 1 and count >= 0:
+                    return reduce(lambda a, b: _limited(a * b), [base] * int(count), ring.constant(1))
+        raise McufitError(f"'{atom.name}' cannot be used this way in an [online] fit", cure)
 
-    return visit(node)
+    parts = (expanded(atom) * weight for atom, weight in combination.weights.items())
+    return _limited(sum(parts, ring.constant(combination.constant)))
 
 
 def _limited(polynomial: Polynomial) -> Polynomial:
     if polynomial.total_degree() > MAX_DEGREE or len(polynomial) > MAX_MONOMIALS:
-        _too_large()
+        raise _too_large()
     return polynomial
 
 
-def _too_large() -> int:
+def _too_large() -> McufitError:
     cause = f"multiplied out, this is past the limit of degree {MAX_DEGREE} and {MAX_MONOMIALS} products"
-    raise McufitError(cause, "Use lower powers.")
+    return McufitError(cause, "Use lower powers.")

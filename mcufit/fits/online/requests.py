@@ -139,11 +139,8 @@ def _linear_request(
     if any(atom.node not in quantities for atom in weights):
         raise McufitError("slope() needs exactly one input", "Ask for the input's coefficient.")
     parts = [(quantities[atom.node], weight) for atom, weight in weights.items()]
-    added = combination.weights_of(AtomKind.PARAMETER).items()
-    rest = sum(
-        (_parameters(basis)[atom.name] * rational(weight) for atom, weight in added),
-        basis.ring.constant(combination.constant),
-    )
+    added = {atom: weight for atom, weight in combination.weights.items() if atom.kind is AtomKind.PARAMETER}
+    rest = _in_parameters(Combination(combination.constant, added), basis)
     value = rest + sum(part.value * rational(weight) for part, weight in parts)
     if not any(each and each[0].startswith("b") for each in monomials(value)):
         raise McufitError(f"'{request.value.text}' does not depend on the fit", "Remove it.")
@@ -160,8 +157,9 @@ def _linear_request(
     return LinearRequest(output, slack, value)
 
 
-def _parameters(basis: Basis) -> dict[str, Polynomial]:
-    return {each.field: each.physical(basis.ring) for each in basis.parameters}
+def _in_parameters(combination: Combination, basis: Basis) -> Polynomial:
+    physical = {each.field: each.physical(basis.ring) for each in basis.parameters}
+    return expand(combination, physical, basis.ring, "Use a number, or a sum of parameters.")
 
 
 def _nonlinear_request(
@@ -176,9 +174,7 @@ def _nonlinear_request(
         raise McufitError(f"the factor on {call.name}() is negative", "Use a positive one, and negate it in C.")
     if call.name == "residual_rms":
         return _rms_request(name, request, basis, factor)
-    assert isinstance(call.node, Apply)
-    level = expand(call.node.arguments[0], _parameters(basis), basis.ring, "Use a number, or a sum of parameters.")
-    return _time_request(name, request, basis, factor, level)
+    return _time_request(name, request, basis, factor, _in_parameters(call.arguments[0], basis))
 
 
 def _rms_request(name: str, request: OutputRequest, basis: Basis, factor: Fraction) -> RmsRequest:

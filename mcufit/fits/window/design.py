@@ -11,6 +11,7 @@ from mcufit.errors import McufitError, located
 from mcufit.exact.expression import MATH_FUNCTIONS, Expression
 from mcufit.exact.printing import decimal
 from mcufit.exact.real import Real, UndefinedError, derivative_of, midpoint, rational, value_of
+from mcufit.spec.channel import Channel
 from mcufit.spec.model import Model
 from mcufit.spec.terms import Term, terms_of
 from mcufit.spec.window import Window
@@ -26,6 +27,7 @@ class Design:
     window: Window
     terms: tuple[Term, ...]
     ridge: Fraction
+    parameters: Mapping[str, Channel]
 
     @cached_property
     def landmarks(self) -> Mapping[str, Real]:
@@ -94,7 +96,7 @@ class Design:
         return values
 
 
-def design_of(window: Window, model: Model) -> Design:
+def design_of(window: Window, model: Model, parameters: Mapping[str, Channel]) -> Design:
     """Name the terms, and refuse what cannot be solved for."""
     terms = terms_of(model, [TIME], each_is_a_term=False)
     for name in window.variables:
@@ -108,4 +110,4 @@ def design_of(window: Window, model: Model) -> Design:
     if window.length < len(terms) and not model.ridge:
         cause = f"{window.length} samples cannot determine {len(terms)} terms"
         raise McufitError(cause, "Use more samples or fewer terms, or set ridge.", where="window")
-    return Design(window, terms, model.ridge)
+    return Design(window, terms, model.ridge, parameters)

@@ -1,6 +1,5 @@
 """From what `[outputs]` asks of a linear output to its planned, described field."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from itertools import count
@@ -44,10 +43,10 @@ class LinearOutput:
         row: Row,
         design: Design,
         signal: Channel,
-        parameters: Mapping[str, Channel],
     ) -> None:
-        self._request, self._parameters = request, parameters
-        self._unit = combination.unit(lambda atom: unit_of(atom, design, signal, parameters))
+        self._request = request
+        self._parameters = parameters = design.parameters
+        self._unit = combination.unit(lambda atom: unit_of(atom, design, signal))
         weights = {atom.name: weight for atom, weight in combination.weights_of(AtomKind.PARAMETER).items()}
         row = replace(row, constant=row.constant + sum(w * parameters[key].offset for key, w in weights.items()))
         gains = {key: weight * parameters[key].scale for key, weight in weights.items()}
@@ -62,9 +61,8 @@ class LinearOutput:
         self._error = Fraction(0)  # of the scalings
         if gains and not scale:
             coarsest = power_of_two(floor_log2(allowed / (2 + 2 * len(gains))))
-            scale = format_of(
-                request, max(-low, high) * HEADROOM, coarsest, (coarsest / 256, coarsest / 256)
-            ).scale
+            finest = coarsest / 256
+            scale = format_of(request, max(-low, high) * HEADROOM, coarsest, (finest, finest)).scale
         for key, gain in gains.items():
             assert scale
             self.scalings[key], error = _scaling(gain / scale, max(map(abs, parameters[key].range)))

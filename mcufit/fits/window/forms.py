@@ -1,7 +1,5 @@
 """Outputs as linear combinations of the coefficients, and their units."""
 
-from collections.abc import Collection, Mapping
-
 from flint import fmpq
 
 from mcufit.errors import McufitError
@@ -13,9 +11,9 @@ from mcufit.spec.channel import Channel
 from mcufit.spec.model import MAX_TERMS
 
 
-def vocabulary_of(design: Design, parameters: Collection[str], *, keeps_balls: bool = False) -> Vocabulary:
+def vocabulary_of(design: Design, *, keeps_balls: bool = False) -> Vocabulary:
     names = [term.name for term in design.terms]
-    return Vocabulary("window", names, parameters, design.window.landmarks, keeps_balls)
+    return Vocabulary("window", names, design.parameters, design.window.landmarks, keeps_balls)
 
 
 def linear_form(output: Combination, design: Design) -> list[Real]:
@@ -37,9 +35,9 @@ def _order(atom: Atom) -> int:
     return int(order.p)
 
 
-def unit_of(atom: Atom, design: Design, signal: Channel, parameters: Mapping[str, Channel]) -> str | None:
+def unit_of(atom: Atom, design: Design, signal: Channel) -> str | None:
     if atom.kind is AtomKind.PARAMETER:
-        return parameters[atom.name].unit or None
+        return design.parameters[atom.name].unit or None
     powers = {term.name: 0 if term.frequency else term.power for term in design.terms}
     order = _order(atom) if atom.arguments else powers[atom.name]
     if not signal.unit or order is None:

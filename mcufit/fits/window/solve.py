@@ -1,6 +1,6 @@
 """Solve: each linear output's exact weights, its combination of the rows of (XᵀWX + ridge)⁻¹XᵀW."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -75,13 +75,11 @@ class SolvedRows:
     whole_columns: Sequence[Sequence[int]]  # the rational columns of WX, scaled; the rows are in WX's span
 
 
-def solve(
-    design: Design, signal: Channel, outputs: Mapping[str, Expression], parameters: Collection[str] = ()
-) -> SolvedRows:
+def solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> SolvedRows:
     """The rows of these linear outputs, with their parameters at zero."""
     with located("model"):
         try:
-            return normal.rigorously(lambda: _solve(design, signal, outputs, parameters))
+            return normal.rigorously(lambda: _solve(design, signal, outputs))
         except normal.SingularError as error:
             # Ridge would hide this, and split one wave between the terms that look alike.
             if aliased := [name for name in error.terms if name in design.aliased]:
@@ -91,10 +89,8 @@ def solve(
             raise
 
 
-def _solve(
-    design: Design, signal: Channel, outputs: Mapping[str, Expression], parameters: Collection[str]
-) -> SolvedRows:
-    forms, vocabulary = {}, vocabulary_of(design, parameters, keeps_balls=True)
+def _solve(design: Design, signal: Channel, outputs: Mapping[str, Expression]) -> SolvedRows:
+    forms, vocabulary = {}, vocabulary_of(design, keeps_balls=True)
     for name, expression in outputs.items():
         with located(f"outputs.{name}"):
             output = vocabulary.combination(expression.root)

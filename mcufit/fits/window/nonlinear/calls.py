@@ -37,16 +37,13 @@ def call_of(
     atom: Atom,
     design: Design,
     signal: Channel,
-    parameters: Mapping[str, Channel],
 ) -> NonLinearCall:
     if atom.name == "time_to":
-        return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, signal, parameters))
+        return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, signal))
     return NonLinearCall(request, factor, atom.name, _orders(atom, design))
 
 
-def hidden_expressions(
-    calls: Mapping[str, NonLinearCall], design: Design, parameters: Mapping[str, Channel]
-) -> dict[str, Expression]:
+def hidden_expressions(calls: Mapping[str, NonLinearCall], design: Design) -> dict[str, Expression]:
     """The linear expressions to solve for. A key is no identifier, so it cannot be an output's name."""
     found, last = {}, design.window.landmarks["last"]
     for name, call in calls.items():
@@ -54,7 +51,7 @@ def hidden_expressions(
             found[f"{term} (rms)"] = Expression(term, parse(f"{term} / sqrt(2)").root)
         if call.function == "time_to":
             assert call.request.horizon
-            level = parameters[call.level].offset if isinstance(call.level, str) else call.level
+            level = design.parameters[call.level].offset if isinstance(call.level, str) else call.level
             gap: Node = Apply("-", (level, Apply("fit", (last,))))
             travel: Node = Apply("*", (call.request.horizon, Apply("slope", (last,))))
             for part, node in (("gap", gap), ("travel", travel)):
@@ -80,9 +77,7 @@ def _orders(atom: Atom, design: Design) -> tuple[int, ...]:
     return (int(order),)
 
 
-def _level(
-    atom: Atom, request: OutputRequest, design: Design, signal: Channel, parameters: Mapping[str, Channel]
-) -> Fraction | str:
+def _level(atom: Atom, request: OutputRequest, design: Design, signal: Channel) -> Fraction | str:
     if max(term.power if term.power is not None else 2 for term in design.terms) != 1:
         raise McufitError("time_to() needs a straight line", "Use degree = 1 and no other terms.")
     if not (request.direction and request.horizon):
@@ -92,9 +87,9 @@ def _level(
     if not value.weights:
         return midpoint(value.constant)
     (first, weight), *others = value.weights.items()
-    if others or weight != 1 or value.constant or first.node not in parameters:
+    if others or weight != 1 or value.constant or first.node not in design.parameters:
         raise McufitError("time_to() takes a constant or one parameter", "Use the parameter's scale and offset.")
-    if (unit := parameters[first.name].unit) and signal.unit and unit != signal.unit:
+    if (unit := design.parameters[first.name].unit) and signal.unit and unit != signal.unit:
         cause = f"it is in {unit} and the signal in {signal.unit}, but units convert nothing"
         cure = f"Give it the scale and offset that make {signal.unit}, and that unit."
         raise McufitError(cause, cure, where=f"parameters.{first.name}")

@@ -2,9 +2,8 @@
 
 from fractions import Fraction
 from math import tau
-from typing import NamedTuple
 
-from mcufit.exact.interval import Interval
+from mcufit.exact.interval import total_span
 from mcufit.exact.printing import figure, nearest_float
 from mcufit.exact.scale import Scaling, floor_log2, power_of_two, round_up
 from mcufit.fits.window.design import Design
@@ -12,71 +11,55 @@ from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.needs import gain_of
 from mcufit.fits.window.nonlinear.quantities import MOST_ROOT_ERROR, THD_CEILING, Arrival, Quantity, Setting
 from mcufit.kernel import Output
-from mcufit.outputs.field import FieldFormat, described, format_of, too_wide
+from mcufit.outputs.field import described, format_of, too_wide
 from mcufit.spec.channel import Channel
-from mcufit.spec.model import OutputRequest
 
 
-class Conversion(NamedTuple):
-    """From the raw value to the field."""
+class Conversion:
+    """How the raw value is scaled to the field, and the error which that adds."""
 
-    scaling: Scaling
-    field: FieldFormat
-    span: Interval
-    error: Fraction  # that this step adds
-    allowance: Fraction  # that the resolution or type asked for adds to the default error
+    def __init__(self, call: NonLinearCall, quantity: Quantity, design: Design, signal: Channel) -> None:
+        self._call, self._quantity, self._design, self._signal = call, quantity, design, signal
+        request, gain = call.request, gain_of(call)
+        unit = quantity.unit * abs(gain)
+        low, high = self._extremes = total_span([(quantity.low * gain, quantity.high * gain)])
+        # Ratios and angles are clamped. A root is never negative, but its error can carry it past its range.
+        margin = 0 if quantity.floors else unit * MOST_ROOT_ERROR
+        low, high = low - margin * (low < 0), high + margin * (high > 0)
+        size, natural = max(-low, high), _natural_scale(unit)
+        _, scale = self._field = format_of(request, size, natural, (natural, natural), spare=1)
+        ratio = quantity.unit * gain / scale
+        shift = 0 if abs(ratio) == 1 else min(62, 30 - floor_log2(abs(ratio)))
+        if shift < 0:
+            raise too_wide()
+        self.scaling = Scaling(int(ratio * (1 << shift)), shift)
+        self.span = self.scaling.span(round(end / gain / quantity.unit) for end in (low, high))
+        # The gain itself may be a rounded root, to 31 bits.
+        self.error = (self.scaling.error(size / unit, ratio) + Fraction(bool(shift), 2)) * scale + size / (1 << 31)
+        # A resolution or a narrow type adds this to the default error.
+        self.allowance = scale / 2 * bool(request.resolution or scale > natural)
 
-
-def conversion_of(request: OutputRequest, quantity: Quantity, gain: Fraction) -> Conversion:
-    """`gain` takes the quantity to the output."""
-    unit = quantity.unit * abs(gain)
-    low, high = sorted((quantity.low * gain, quantity.high * gain))
-    # Ratios and angles are clamped. A root is never negative, but its error can carry it past its range.
-    margin = 0 if quantity.floors else unit * MOST_ROOT_ERROR
-    low, high = low - margin * (low < 0), high + margin * (high > 0)
-    size, natural = max(-low, high), _natural_scale(unit)
-    _, scale = field = format_of(request, size, natural, (natural, natural), spare=1)
-    ratio = quantity.unit * gain / scale
-    shift = 0 if abs(ratio) == 1 else min(62, 30 - floor_log2(abs(ratio)))
-    if shift < 0:
-        raise too_wide()
-    scaling = Scaling(int(ratio * (1 << shift)), shift)
-    # The gain itself may be a rounded root, to 31 bits.
-    error = (scaling.error(size / unit, ratio) + Fraction(bool(shift), 2)) * scale + size / (1 << 31)
-    span = scaling.span(round(end / gain / quantity.unit) for end in (low, high))
-    return Conversion(scaling, field, span, error, scale / 2 * bool(request.resolution or scale > natural))
+    def described(self, name: str, setting: Setting, bound: Fraction) -> Output:
+        call, quantity, design, signal = self._call, self._quantity, self._design, self._signal
+        units = {"phase": "rad", "thd": "", "r_squared": "", "time_to": design.window.time_unit}
+        return described(
+            name,
+            call.request,
+            self._field,
+            self._extremes,
+            bound,
+            unit=units.get(call.function, signal.unit) if abs(call.factor) == 1 else "",
+            notes=[_none_note(call, quantity, setting, design, signal)] if quantity.floors else [],
+            has_none=bool(quantity.floors),
+            span=self.span,
+            modulus=tau * nearest_float(abs(call.factor)) if call.function == "phase" else None,
+        )
 
 
 def _natural_scale(unit: Fraction) -> Fraction:
     """The raw unit if that is a power of two; or else one at which the field is the high word of a product."""
     below = power_of_two(floor_log2(unit))
     return unit if below == unit else 4 * below
-
-
-def output_of(
-    name: str,
-    call: NonLinearCall,
-    quantity: Quantity,
-    setting: Setting,
-    conversion: Conversion,
-    bound: Fraction,
-    design: Design,
-    signal: Channel,
-) -> Output:
-    units = {"phase": "rad", "thd": "", "r_squared": "", "time_to": design.window.time_unit}
-    low, high = sorted(end * gain_of(call) for end in (quantity.low, quantity.high))
-    return described(
-        name,
-        call.request,
-        conversion.field,
-        (low, high),
-        bound,
-        unit=units.get(call.function, signal.unit) if abs(call.factor) == 1 else "",
-        notes=[_none_note(call, quantity, setting, design, signal)] if quantity.floors else [],
-        has_none=bool(quantity.floors),
-        span=conversion.span,
-        modulus=tau * nearest_float(abs(call.factor)) if call.function == "phase" else None,
-    )
 
 
 def _none_note(call: NonLinearCall, quantity: Quantity, setting: Setting, design: Design, signal: Channel) -> str:

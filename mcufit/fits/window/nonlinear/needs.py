@@ -28,11 +28,10 @@ class QuantityMaker:
         rows: Mapping[str, Row],
         design: Design,
         signal: Channel,
-        parameters: Mapping[str, Channel],
         hidden: Hidden,
     ) -> None:
         self._calls, self._rows, self._design = calls, rows, design
-        self._signal, self._parameters, self._hidden = signal, parameters, hidden
+        self._signal, self._hidden = signal, hidden
         self._deviation = abs(signal.scale) * Fraction(signal.high - signal.low, 2)  # the most that it can be
 
     def of(self, name: str) -> Quantity:
@@ -110,7 +109,7 @@ class QuantityMaker:
         assert horizon
         parameter, per_count, most = "", Fraction(0), 0
         if isinstance(call.level, str):
-            channel = self._parameters[parameter := call.level]
+            channel = self._design.parameters[parameter := call.level]
             per_count, most = call.direction * channel.scale, max(-channel.low, channel.high)
         grid = self._hidden.grid(max(self._reach(gap) + abs(per_count) * most, self._reach(travel)), 62)
         multiplier = round(per_count / grid)

@@ -9,7 +9,7 @@ from mcufit.errors import located
 from mcufit.exact.scale import floor_log2, power_of_two, root_above
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
-from mcufit.fits.window.nonlinear.field import conversion_of, output_of
+from mcufit.fits.window.nonlinear.field import Conversion
 from mcufit.fits.window.nonlinear.hidden import Hidden, Need
 from mcufit.fits.window.nonlinear.needs import QuantityMaker, gain_of
 from mcufit.fits.window.nonlinear.plan import NonLinear, NonLinearField, Variance
@@ -27,13 +27,12 @@ def plan_nonlinear(
     rows: Mapping[str, Row],
     design: Design,
     signal: Channel,
-    parameters: Mapping[str, Channel],
     taken: Sequence[str],
 ) -> NonLinear:
     """`rows` has those of `hidden_expressions`. `taken` are the names that hidden rows must avoid."""
     length = design.window.length
     hidden = Hidden(signal, length, taken)
-    quantities = QuantityMaker(calls, rows, design, signal, parameters, hidden)
+    quantities = QuantityMaker(calls, rows, design, signal, hidden)
     drafts = []
     for name, call in calls.items():
         with located(f"outputs.{name}"):
@@ -73,10 +72,10 @@ class _OutputPlanner:
         self, name: str, call: NonLinearCall, quantity: Quantity, design: Design, signal: Channel, hidden: Hidden
     ) -> None:
         self.name, self.quantity = name, quantity
-        self._call, self._design, self._signal, self._hidden = call, design, signal, hidden
+        self._call, self._hidden = call, hidden
         self._count, self._gain = abs(signal.scale), abs(gain_of(call))
         default = _default_error(call, quantity, design, self._count) * abs(call.factor)
-        self._conversion = conversion_of(call.request, quantity, gain_of(call))
+        self._conversion = Conversion(call, quantity, design, signal)
         self._allowed = call.request.max_error or default + self._conversion.allowance
         self._budget = (self._allowed - self._conversion.error) / self._gain
         if not quantity.floors:
@@ -146,5 +145,5 @@ class _OutputPlanner:
             setting = lower
         error = quantity.error(errors, setting) * self._gain + self._conversion.error
         bound, conversion = stated_bound(error, self._allowed, DOUBLE_MARGIN), self._conversion
-        output = output_of(self.name, self._call, quantity, setting, conversion, bound, self._design, self._signal)
+        output = conversion.described(self.name, setting, bound)
         return NonLinearField(self._call, quantity, inputs, setting, conversion.scaling, conversion.span, output)
