@@ -52,7 +52,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
 
 def _filled_by_mix(fitted: Fitted) -> str:
-    is_direct = not fitted.nonlinear.fields and all(
+    is_direct = not (fitted.nonlinear.fields or fitted.parameters) and all(
         output.type is linear.type for output, linear in zip(fitted.outputs, fitted.plan.linears, strict=True)
     )
     return "result" if is_direct else "linear"

@@ -10,7 +10,6 @@ from mcufit.exact.types import INT32, INT64, UINT32, UINT64
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.plan import NonLinearField, Variance
-from mcufit.fits.window.nonlinear.raw import NONE
 from mcufit.fits.window.plan import Linear
 from mcufit.ir.integers import Constant, Integer, Statement, call, integer
 from mcufit.ir.procedure import Procedure, Terms, counts_of
@@ -35,7 +34,7 @@ def finish(fitted: Fitted) -> list[Statement]:
             code.note(f"{output.name} = {output.expression}")
             fields.append(_FieldSteps(code, nonlinear[output.name], fitted).lowered())
         else:
-            code.values["linear"] = _read(linears[output.name])
+            code.values["linear"] = _with_parameters(code, linears[output.name], fitted)
             fields.append(code.confine("linear", output.limits, Status.OVERFLOW))
     code.note("")
     for output, value in zip(fitted.outputs, fields, strict=True):
@@ -45,6 +44,25 @@ def finish(fitted: Fitted) -> list[Statement]:
 
 def _read(linear: Linear) -> Integer:
     return Integer(linear.name, linear.span, linear.type, "linear.")
+
+
+def _with_parameters(code: Procedure, linear: Linear, fitted: Fitted) -> Integer:
+    """Counts that are not checked can hold any bits, so the sums wrap."""
+    planned, terms = fitted.linear_outputs[linear.name], [(1, (_read(linear),))]
+    if not planned.scalings:
+        return _read(linear)
+    code.note(f"{linear.name} = {fitted.expressions[linear.name].text}, in steps of {figure(linear.scale)}")
+    for place, (name, scaling) in enumerate(planned.scalings.items()):
+        channel, shift = fitted.parameters[name], scaling.shift
+        count = counts_of(name, channel, "params->")
+        code.remark(f"A count of {name} is {scaling.multiplier}{f' / 2^{shift}' * bool(shift)} steps.")
+        if shift:
+            count = count if channel.checked else replace(count, span=count.type.span)
+            rounded: Terms = [(scaling.multiplier, (count,)), (scaling.addend, ())]
+            span = scaling.span(channel.range)
+            count = code.define(f"part{place}_{linear.name}", rounded, shift=shift, span=span, wraps=True)
+        terms.append((1 if shift else scaling.multiplier, (count,)))
+    return code.define(f"sum_{linear.name}", terms, wraps=True)
 
 
 def _variance(code: Procedure, variance: Variance, fitted: Fitted) -> None:
@@ -103,7 +121,7 @@ class _FieldSteps:
         field = code.declare(Integer(self._name("field"), output.type.span, output.type), none)
         match quantity:
             case quantities.Phase():
-                with code.when(code.test(raw, "!=", NONE)):
+                with code.when(code.test(raw, "!=", quantities.NONE)):
                     self._answer(field, raw)
             case quantities.Distortion():
                 self._distortion(field)

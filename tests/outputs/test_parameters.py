@@ -8,7 +8,7 @@ import pytest
 
 import mcufit
 from mcufit.kernel import Status
-from tests.streams.kernels import calling, spec
+from tests.streams.kernels import SANITIZED, assert_compiles_silently, calling, run_c, spec
 
 PARAMETERS = {
     "target": {"range": [-500, 9000], "scale": "0.003", "offset": "-7.1"},
@@ -87,3 +87,19 @@ def test_refusals(output, message):
         mcufit.load(
             spec(8, [0, 4095], {"degree": 1}, {"out": output}, parameters={"target": PARAMETERS["target"]})
         )
+
+
+def test_an_unchecked_parameter_cannot_cause_undefined_behaviour(tmp_path):
+    outputs = {"a": "c1 + p", "b": {"value": "c1 - p / 7", "max_error": 1e-9}, "c": "c1 + 300000 * p"}
+    unchecked = {"p": {"range": [-500, 9000], "scale": "0.003", "type": "int32", "checked": False}}
+    tables = spec(4, [0, 4095], {"degree": 1}, outputs, parameters=unchecked)
+    main = """#include <stdio.h>
+#include "k.h"
+int main(void) {
+    const k_sample_t samples[4] = {0, 9, 99, 4095};
+    const k_params_t least = {INT32_MIN}, most = {INT32_MAX};
+    k_result_t result;
+    printf("%d %d", k_fit(samples, &least, &result), k_fit(samples, &most, &result));
+}"""
+    assert run_c(tables, main, tmp_path, SANITIZED) == "0 0"
+    assert_compiles_silently(mcufit.load(tables), tmp_path)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcufit.fits.window.fitted import Fitted
+from mcufit.fits.window.nonlinear.quantities import NONE, Given
 from mcufit.kernel import Expectation, Expected, Reply, Status
 from mcufit.oracle.window.nonlinear import ExpectedColumn, Solved, column_of
 from mcufit.oracle.window.reference import ReferenceForm, WindowReference
@@ -74,7 +75,10 @@ class Answers:
                 known = dict(zip(linears, values, strict=True))
                 given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
                 spread = variance.value(known[variance.total.name], squares[k], plan.length) if variance else 0
-                known |= {field.output.name: field.value(known, spread, given) for field in nonlinear.fields}
+                for field in nonlinear.fields:
+                    inputs = [known[linear.name] for linear in field.inputs]
+                    raw = field.quantity.raw(Given(inputs, spread, given), field.setting)
+                    known[field.output.name] = None if raw == NONE else field.scaling(raw)
                 for name, each in self._fitted.linear_outputs.items():
                     known[name] += sum(scaling(given[key]) for key, scaling in each.scalings.items())
                 values = [known[output.name] for output in self._fitted.outputs]

@@ -1,13 +1,11 @@
 """The plan of the non-linear outputs: all that a window computes after its mix, in integers."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mcufit.exact.interval import Interval
 from mcufit.exact.scale import Scaling
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
-from mcufit.fits.window.nonlinear.raw import NONE, Given
 from mcufit.fits.window.plan import Linear
 from mcufit.kernel import Output
 
@@ -26,12 +24,6 @@ class NonLinearField:
     scaling: Scaling
     span: Interval  # once it is scaled
     output: Output
-
-    def value(self, linears: Mapping[str, int], variance: int, parameters: Mapping[str, int]) -> int | None:
-        """The bit-exact field, before it is narrowed to its type; None for its NONE."""
-        given = Given([linears[linear.name] for linear in self.inputs], variance, parameters)
-        raw = self.quantity.raw(given, self.setting)
-        return None if raw == NONE else self.scaling(raw)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ docs/nonlinear-outputs.md has the argument for each bound. A quantity's raw valu
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil, isqrt
@@ -13,13 +13,22 @@ from typing import ClassVar, NamedTuple
 from mcufit.exact import curves
 from mcufit.exact.curves import ONE
 from mcufit.exact.scale import norm, root_above
+from mcufit.exact.types import INT32
 from mcufit.fits.window.nonlinear.hidden import Need
-from mcufit.fits.window.nonlinear.raw import NONE, Given
 
+NONE = INT32.high  # a raw value that is no answer
 THD_CEILING = 16
 MOST_ROOT_ERROR = 1 << 24  # in raw steps, whatever max_error says: the grids leave this much of a word spare
 HOPELESS = Fraction(1 << 4000)  # the error where a bound's conditions do not hold
 Errors = Sequence[Fraction]
+
+
+class Given(NamedTuple):
+    """The integers that a twin works on."""
+
+    inputs: Sequence[int]
+    variance: int
+    parameters: Mapping[str, int]
 
 
 class Setting(NamedTuple):
