@@ -25,7 +25,7 @@ class _NotPolynomialError(Exception):
 
 
 @dataclass(frozen=True)
-class Polynomial:
+class _BallPolynomial:
     """A coefficient for each monomial."""
 
     coefficients: dict[Monomial, Any]
@@ -34,13 +34,13 @@ class Polynomial:
     def degree(self) -> int:
         return max(map(len, self.coefficients))
 
-    def __add__(self, other: Any) -> "Polynomial":
+    def __add__(self, other: Any) -> "_BallPolynomial":
         total = dict(self.coefficients)
         for monomial, value in _lifted(other).coefficients.items():
             total[monomial] = total.get(monomial, 0) + value
         return _limited(total)
 
-    def __mul__(self, other: Any) -> "Polynomial":
+    def __mul__(self, other: Any) -> "_BallPolynomial":
         factor = _lifted(other)
         if self.degree + factor.degree > MAX_DEGREE:
             raise _NotPolynomialError
@@ -55,23 +55,23 @@ class Polynomial:
     __rmul__ = __mul__
 
 
-def _lifted(value: Any) -> Polynomial:
-    return value if isinstance(value, Polynomial) else Polynomial({(): value})
+def _lifted(value: Any) -> _BallPolynomial:
+    return value if isinstance(value, _BallPolynomial) else _BallPolynomial({(): value})
 
 
-def _limited(coefficients: dict[Monomial, Any]) -> Polynomial:
+def _limited(coefficients: dict[Monomial, Any]) -> _BallPolynomial:
     if len(coefficients) > MAX_MONOMIALS:
         raise McufitError(
             f"multiplied out, the model has more than the limit of {MAX_MONOMIALS} products",
             "Use fewer inputs in each term.",
         )
     zeros = {monomial for monomial, value in coefficients.items() if monomial and value == 0}
-    return Polynomial({monomial: value for monomial, value in coefficients.items() if monomial not in zeros})
+    return _BallPolynomial({monomial: value for monomial, value in coefficients.items() if monomial not in zeros})
 
 
 def _of_constants(name: str) -> Callable[..., Any]:
     def apply(*arguments: Any) -> Any:
-        if any(isinstance(argument, Polynomial) for argument in arguments):
+        if any(isinstance(argument, _BallPolynomial) for argument in arguments):
             raise _NotPolynomialError
         return REALS.functions[name](*arguments)
 
@@ -79,7 +79,7 @@ def _of_constants(name: str) -> Callable[..., Any]:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    if isinstance(base, Polynomial) and isinstance(exponent, fmpq) and exponent.q == 1:
+    if isinstance(base, _BallPolynomial) and isinstance(exponent, fmpq) and exponent.q == 1:
         if 0 <= exponent <= MAX_DEGREE:
             return prod([base] * int(exponent.p), start=rational(1))
         raise _NotPolynomialError
@@ -104,7 +104,7 @@ _POLYNOMIALS = Arithmetic(
 def expand(curve: Curve) -> dict[Monomial, arb] | None:
     """The curve's coefficients in count − centre of each of its variables, or None if it is no polynomial."""
     counts = {
-        name: Polynomial({(): rational(centre(curve.inputs[name])), (number,): rational(1)})
+        name: _BallPolynomial({(): rational(centre(curve.inputs[name])), (number,): rational(1)})
         for number, name in enumerate(curve.variables)
     }
     try:
