@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from mcufit.cgen.online.source import template_context
+from mcufit.cgen.online import template_context
 from mcufit.cgen.render import render_kernel
 from mcufit.errors import McufitError
 from mcufit.exact.printing import figure

@@ -1,29 +1,29 @@
 """From a `[trained]` spec to its `Kernel`."""
 
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.ranges import record_refusals
+from mcufit.cgen.integers import body
 from mcufit.cgen.render import render_kernel
-from mcufit.cgen.trained import Listing
 from mcufit.cores import Isa
 from mcufit.exact.real import midpoint
 from mcufit.fits.trained import wording
 from mcufit.fits.trained.solved import SolvedCurves, solved_of
+from mcufit.ir.procedure import Procedure, counts_of
 from mcufit.kernel import (
     Function,
     Interface,
     Kernel,
     Options,
     Oracle,
+    Status,
     View,
     record_parameter,
     result_parameter,
 )
+from mcufit.lowering.trained import CurveSteps
 from mcufit.spec.document import Spec, SpecFile
-
-if TYPE_CHECKING:
-    pass
 
 
 def assemble(source: SpecFile, options: Options) -> Kernel:
@@ -39,14 +39,19 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     use = Helpers(
         spec.name, options, folder="trained/helpers", is_fast=spec.optimize == "speed", has_dsp_path=has_dsp_path
     )
-    listings = [Listing(use, name, field.plan, spec.optimize == "size") for name, field in solved.fields.items()]
+    curves = {name: CurveSteps(field.plan, spec.optimize == "size") for name, field in solved.fields.items()}
+    checks = Procedure()
+    checks.refuse(
+        {counts_of(name, each, "inputs->"): each for name, each in spec.inputs.items()}, Status.BAD_SAMPLE
+    )
     files = render_kernel(
         source,
         interface,
         options,
-        listings=listings,
+        curves=curves,
         use=use,
-        refusals=record_refusals("inputs->", spec.inputs),
+        statements=partial(body, use=use),
+        checks=checks.ops,
         residuals={name: float(f"{f.residual[0]:.4g}") for name, f in solved.fields.items() if f.residual},
     )
     return Kernel(

@@ -97,7 +97,7 @@ def _finish(fitted: Fitted, use: Helpers) -> str:
     from mcufit.cgen.integers import body
     from mcufit.lowering.window import finish
 
-    return body(finish(fitted), use)
+    return body(finish(fitted), use=use)
 
 
 def _summary(design: Design, condition: Condition) -> Iterator[str]:

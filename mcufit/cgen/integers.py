@@ -39,7 +39,7 @@ def statements(ops: Sequence[Statement], use: Helpers, *, unroll: bool = False) 
     return printer.lines
 
 
-def body(ops: Sequence[Statement], use: Helpers, *parameters: str, unroll: bool = False) -> str:
+def body(ops: Sequence[Statement], *parameters: str, use: Helpers, unroll: bool = False) -> str:
     """The same, indented for a template. Compilers are told which of these parameters go unread."""
     read = {value.owner.removesuffix("->") or value.name for value in reads(ops)}
     lines = [f"(void){name};" for name in parameters if name and name not in read]
@@ -65,7 +65,8 @@ def _are_scalar(products: Iterable[Product]) -> bool:
 
 def _are_native(products: Sequence[Product]) -> bool:
     """Whether every partial sum fits 64 bits."""
-    return _are_scalar(products) and _size(products) <= INT64.high
+    lone = lone_value(products)
+    return _are_scalar(products) and (fits(lone.span, INT64) if lone else _size(products) <= INT64.high)
 
 
 def _width(products: Sequence[Product]) -> IntType:
@@ -157,14 +158,18 @@ class _IntegerPrinter:
         word = IntType(max(32, c_type.bits), c_type.signed)
         lone, width = lone_value(products), max(_width(products), word, key=lambda each: each.bits)
         is_native = _are_native(products) and not op.wraps and (shift or width == word)
-        if not (shift or products[1:]) and (lone or not products):
-            text, own = self._as(lone or integer(0), c_type), c_type
-        elif lone and not (lone.is_array or isinstance(lone, Constant)) and c_type.bits <= lone.type.bits > shift:
+        if isinstance(lone, Constant) and shift:
+            text, own = self._as(integer(lone.span[0] >> shift), c_type), c_type
+        elif lone and not shift:
+            text, own = self._as(lone, c_type), c_type
+        elif lone and not lone.is_array and word.bits <= lone.type.bits > shift:
             text, own = f"{self._text(lone)} >> {shift}", lone.type
         elif is_native and not shift and c_type == width and lone_value(products[:1]) == target:
-            subtracts = products[1].negative
-            rest = [product._replace(negative=product.negative != subtracts) for product in products[1:]]
-            self.lines.append(f"{name} {'-' if subtracts else '+'}= {self._sum(rest, width)};")
+            subtracts = len(products) == 2 and products[1].negative
+            text = (
+                self._product(products[1], width, is_alone=True) if subtracts else self._sum(products[1:], width)
+            )
+            self.lines.append(f"{name} {'-' if subtracts else '+'}= {text};")
             return
         elif is_native or (_are_scalar(products) and shift + word.bits <= 64):
             own = width if is_native else UINT32 if shift + word.bits <= 32 else UINT64
@@ -182,19 +187,22 @@ class _IntegerPrinter:
     def _sum(self, products: Sequence[Product], c_type: IntType) -> str:
         """In a signed type that holds every partial sum, or an unsigned one in which they wrap."""
         text = "" if products and (c_type.signed or not products[0].negative) else literal(0, c_type)
-        for negative, factors in products:
-            term = self._product(factors, c_type, is_alone=len(products) == 1 and not negative)
-            text += f" {'-' if negative else '+'} {term}" if text else "-" * negative + term
+        for product in products:
+            term = self._product(product, c_type, is_alone=len(products) == 1 and not product.negative)
+            text += f" {'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
         return text
 
-    def _product(self, factors: Sequence[Integer], c_type: IntType, is_alone: bool) -> str:
+    def _product(self, product: Product, c_type: IntType, is_alone: bool) -> str:
+        """Without its sign."""
+        negative, factors = product
         first, last = self._as(factors[0], c_type, exactly=True), factors[-1]
         if len(factors) == 1:
             return first
         bits = exponent_of(last.span) if isinstance(last, Constant) else None
         if bits is not None and bits < c_type.bits and not c_type.signed:
             text = f"{first} << {bits}"
-        elif c_type.bits == 32:
+        elif c_type.bits == 32 or (bits is not None and c_type.signed and not negative):
+            # GCC -Os would fold a minus into the power of two, and then call a library to multiply by that.
             text = f"{first} * {self._as(last, c_type, exactly=True)}"
         else:
             left, right = (self._as(each, INT32 if fits(each.span, INT32) else INT64) for each in factors)
@@ -294,6 +302,7 @@ class _IntegerPrinter:
     def _operand(self, value: Integer) -> str:
         """As a helper takes it: an int64_t, or an array and its length."""
         if not value.is_array:
+            assert fits(value.span, INT64)
             return self._as(value, INT64)
         name = self._table(value, UINT32, value.words) if isinstance(value, Constant) else self._text(value)
         return f"{name}, {value.words}u"

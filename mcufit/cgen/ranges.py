@@ -1,57 +1,13 @@
-"""The range check, as C: by comparisons for single values, and without a branch for each sample of a window."""
+"""The range check of a window's samples, as C with no branch for each."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.text import literal
 from mcufit.cores import Isa
-from mcufit.exact.interval import Interval
-from mcufit.exact.types import INT16, INT32, UINT16, UINT32, IntType
+from mcufit.exact.types import INT16, INT32, UINT16, UINT32
 from mcufit.spec.channel import Channel
 
 _BOTH_LANES = 0x10001
-
-
-def outside(value: str, c_type: IntType, span: Interval, limits: Interval) -> list[str]:
-    """The tests that find a value past the limits, less those that its span rules out."""
-    below = [f"{value} < {literal(limits[0], c_type)}"] if span[0] < limits[0] else []
-    return below + ([f"{value} > {literal(limits[1], c_type)}"] if span[1] > limits[1] else [])
-
-
-def refusals(count: str, channel: Channel) -> list[str]:
-    """The tests that find a count to be no reading."""
-    c_type = channel.c_type
-    tests = outside(count, c_type, (c_type.low, c_type.high), channel.range)
-    tests += [f"{count} == {literal(mark, c_type)}" for mark in channel.marks]
-    return tests if channel.checked else []
-
-
-def any_of(tests: Sequence[str]) -> str:
-    return " || ".join(f"({test})" for test in tests) if len(tests) > 1 else "".join(tests)
-
-
-def record_refusals(owner: str, channels: Mapping[str, Channel]) -> list[str]:
-    """Conditions on a struct of counts. Those that each fit so many bits are tested all at once."""
-    conditions = []
-    by_mask: dict[int, list[str]] = {}
-    for name, channel in channels.items():
-        if not (tests := refusals(owner + name, channel)):
-            continue
-        if (
-            len(tests) == 1
-            and channel.low == channel.c_type.low == 0
-            and _is_mask(channel.high)
-            and not channel.marks
-        ):
-            by_mask.setdefault(channel.high, []).append(owner + name)
-        else:
-            conditions.append(any_of(tests))
-    for high, counts in by_mask.items():
-        conditions.append(
-            f"(uint32_t)({' | '.join(counts)}) > {high}u" if counts[1:] else f"{counts[0]} > {high}u"
-        )
-    return conditions
 
 
 def _is_mask(width: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from mcufit.exact.interval import Interval
 from mcufit.exact.types import INT32, INT64, UINT32, UINT64, IntType, words_for
 from mcufit.ir.ops import Note
-from mcufit.kernel import Status
+from mcufit.kernel import Output, Status
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,14 @@ def call(routine: str, *arguments: Integer | int, span: Interval | None = None) 
     return Call(routine, span or result.span, result, arguments=tuple(map(integer, arguments)))
 
 
-def stored(name: str, span: Interval, words: int = 0, owner: str = "") -> Integer:
-    """A value in signed words, by default as few as hold it. It is an array only past 64 bits."""
-    words = words or words_for(max(~span[0], span[1]))
+def stored(name: str, span: Interval, owner: str = "") -> Integer:
+    """A value in as few signed words as hold it. It is an array only past 64 bits."""
+    words = words_for(max(~span[0], span[1]))
     return Integer(name, span, IntType(32 * words, True), owner, words > 2)
+
+
+def none_of(output: Output) -> Constant:
+    return Constant(f"{output.name}_NONE", (output.type.high, output.type.high), output.type)
 
 
 def integer(value: Integer | int) -> Integer:
@@ -90,6 +94,7 @@ class Assign(NamedTuple):
     """target = floor(Σ products / 2**shift). The target may be among the factors.
 
     With `wraps`, the result is taken modulo the target's type, and no value of a factor makes it undefined.
+    A uint64_t that int64_t cannot hold may be a factor only where 64 bits of the sum are enough.
     """
 
     target: Integer

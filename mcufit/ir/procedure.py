@@ -11,6 +11,7 @@ from mcufit.ir.integers import (
     Assign,
     Call,
     Comparison,
+    Constant,
     Divide,
     If,
     Integer,
@@ -23,7 +24,7 @@ from mcufit.ir.integers import (
     stored,
 )
 from mcufit.ir.ops import Note
-from mcufit.kernel import Status
+from mcufit.kernel import Output, Status
 from mcufit.spec.channel import Channel
 
 Value = Integer | str
@@ -70,10 +71,13 @@ class Procedure:
         c_type: IntType | None = None,
         wraps: bool = False,
     ) -> Integer:
-        """A new constant: the sum, shifted down. `span` is a proven interval, which may beat the plain one."""
+        """A new constant: the sum, shifted down. `span` is a proven interval, which may beat the plain one.
+
+        Without `c_type`, a sum that is just one value gives that value another name.
+        """
         products = self._reduced(terms)
         value = lone_value(products)
-        if not value or isinstance(value, Call) or shift or c_type not in (None, value.type):
+        if not value or isinstance(value, Call | Constant) or shift or c_type:
             low, high = (end >> shift for end in _span_of(products))
             if span:
                 low, high = span if wraps else (max(low, span[0]), min(high, span[1]))
@@ -104,7 +108,8 @@ class Procedure:
 
     def test(self, left: Value, relation: str, right: Value | int = 0) -> Comparison:
         value, other = self[left], integer(right) if isinstance(right, int) else self[right]
-        if value.is_array and other != integer(0):
+        is_held = value.type.holds(*other.span) if isinstance(right, int) else not other.is_array
+        if other != integer(0) and (value.is_array or not is_held):
             less = (-right, ()) if isinstance(right, int) else (-1, (other,))
             value, other = self.define(self._fresh(), [(1, (value,)), less]), integer(0)
         return Comparison(value, relation, other)
@@ -139,9 +144,9 @@ class Procedure:
 
     def _outside(self, value: Integer, limits: Interval) -> list[Comparison]:
         """The tests that find a value past the limits, less those that its span rules out."""
-        (low, high), (least, most) = value.span, value.type.span
-        below = [self.test(value, "<", min(limits[0], most))] if low < limits[0] else []
-        return below + ([self.test(value, ">", max(limits[1], least))] if high > limits[1] else [])
+        low, high = value.span
+        below = [self.test(value, "<", limits[0])] if low < limits[0] else []
+        return below + ([self.test(value, ">", limits[1])] if high > limits[1] else [])
 
     def confine(self, name: str, limits: Interval, failure: Status) -> Integer:
         """Return `failure` unless the value lies within the limits. From here on it is known to."""
@@ -153,10 +158,10 @@ class Procedure:
             self.values[name] = self.define(self._fresh(), value, c_type=stored("", value.span).type)
         return self[name]
 
-    def refuse(self, counts: Iterable[tuple[Integer, Channel]], outcome: Status | Integer) -> None:
+    def refuse(self, channels: Mapping[Integer, Channel], outcome: Status | Integer) -> None:
         """Return unless each checked count is a reading. Those with only the same upper limit share a test."""
         by_limit: dict[Integer, list[Comparison]] = {}
-        for count, channel in counts:
+        for count, channel in channels.items():
             value = replace(count, span=count.type.span)
             tests = self._outside(value, channel.range) + [self.test(value, "==", mark) for mark in channel.marks]
             if channel.checked and [test.relation for test in tests] == [">"]:
@@ -166,6 +171,11 @@ class Procedure:
         for tests in by_limit.values():
             self.leave_if(tests, outcome)
 
+    def fill_result(self, outputs: Sequence[Output], fields: Sequence[Integer]) -> None:
+        self.note("")
+        for output, value in zip(outputs, fields, strict=True):
+            self.assign(Integer(output.name, output.type.span, output.type, "result->"), value)
+
     def _fresh(self) -> str:
         self._temporaries += 1
         return f"t{self._temporaries}"
@@ -174,13 +184,19 @@ class Procedure:
         """Products of at most two factors: the first value, and all the rest, which other products may share."""
         if isinstance(terms, Integer):
             return (Product(False, (terms,)),)
+        constant = sum(c for c, values in terms if not values)
         products = [
-            Product(c < 0, self._factors(abs(c), tuple(map(self.__getitem__, each)))) for c, each in terms if c
+            Product(c < 0, self._factors(abs(c), tuple(self[each] for each in values)))
+            for c, values in terms
+            if c and values
         ]
+        if not products:
+            return (Product(False, (integer(constant),)),)
+        products += [Product(constant < 0, (integer(abs(constant)),))] * bool(constant)
         return tuple(sorted(products, key=lambda product: product.negative))
 
     def _factors(self, number: int, values: tuple[Integer, ...]) -> tuple[Integer, ...]:
-        factors = values if number == 1 and values else (*values, integer(number))
+        factors = values if number == 1 else (*values, integer(number))
         if len(factors) <= 2:
             return factors
         if (number, values[1:]) not in self._products:

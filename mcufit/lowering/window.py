@@ -11,7 +11,7 @@ from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.plan import NonLinearField, Variance
 from mcufit.fits.window.plan import Linear
-from mcufit.ir.integers import Constant, Integer, Statement, call, integer
+from mcufit.ir.integers import Integer, Statement, call, integer, none_of
 from mcufit.ir.procedure import Procedure, Terms, counts_of
 from mcufit.kernel import Status
 
@@ -22,7 +22,7 @@ _MEAN_SQUARES = 0, INT32.high**2
 def finish(fitted: Fitted) -> list[Statement]:
     """From `linear`, `squares` and `params` to `result`, which is written only once nothing can fail."""
     code = Procedure()
-    counts = [(counts_of(name, channel, "params->"), channel) for name, channel in fitted.parameters.items()]
+    counts = {counts_of(name, channel, "params->"): channel for name, channel in fitted.parameters.items()}
     code.refuse(counts, Status.BAD_SAMPLE)
     if fitted.nonlinear.variance:
         _variance(code, fitted.nonlinear.variance, fitted)
@@ -36,9 +36,7 @@ def finish(fitted: Fitted) -> list[Statement]:
         else:
             code.values["linear"] = _with_parameters(code, linears[output.name], fitted)
             fields.append(code.confine("linear", output.limits, Status.OVERFLOW))
-    code.note("")
-    for output, value in zip(fitted.outputs, fields, strict=True):
-        code.assign(Integer(output.name, output.type.span, output.type, "result->"), value)
+    code.fill_result(fitted.outputs, fields)
     return code.ops
 
 
@@ -117,8 +115,7 @@ class _FieldSteps:
                 raw = code.define(self._name("raw"), call("angle", *self._inputs, least))
                 if output.type == INT32 and self._is_unscaled:
                     return raw  # the routine's NONE is the field's
-        none = Constant(f"{output.name}_NONE", (output.type.high, output.type.high), output.type)
-        field = code.declare(Integer(self._name("field"), output.type.span, output.type), none)
+        field = code.declare(Integer(self._name("field"), output.type.span, output.type), none_of(output))
         match quantity:
             case quantities.Phase():
                 with code.when(code.test(raw, "!=", quantities.NONE)):
@@ -239,7 +236,7 @@ class _FieldSteps:
             )
         tolerance = quantity.tolerance(self._field.setting)
         code.remark(f"The gap may be out by {tolerance} steps of {step}, so one that small may be none.")
-        with code.when(code.test(gap, "<=", min(tolerance, gap.type.high))):
+        with code.when(code.test(gap, "<=", tolerance)):
             code.assign(field, ())
         with code.otherwise():
             least = self._threshold("The line's travel within the horizon", INT64.high)

@@ -98,7 +98,7 @@ def test_a_core_keeps_only_its_own_path():
 
 def test_check_notices_a_wrong_constant():
     kernel = mcufit.load(given({"x": channel(0, 1000)}, {"a": "x"}, [1, 2]))
-    source = kernel.files["k.c"].replace(", inputs->x)", ", inputs->x + 1)")
+    source = kernel.files["k.c"].replace(")inputs->x)", ")inputs->x + 1)")
     assert not mcufit.check(replace(kernel, files={**kernel.files, "k.c": source})).passed
 
 

@@ -42,6 +42,11 @@ class PieceLayout:
     def reach(self) -> int:
         return 1 << (self.bits - 1)
 
+    @property
+    def halvings(self) -> list[int]:
+        """How many times each piece was halved from the widest."""
+        return [self.bits - width for width in self.widths]
+
     def locate(self, offset: int) -> tuple[int, int]:
         """The piece that holds this offset from the low end, and x."""
         piece = bisect_right(self.starts, offset) - 1

@@ -1,23 +1,21 @@
-"""What the templates are given."""
+"""What an online fit's templates are given."""
 
-import re
 import struct
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.online.steps import Steps
-from mcufit.cgen.ranges import any_of, refusals
+from mcufit.cgen.integers import body, declaration
 from mcufit.fits.online.basis import Variable
-from mcufit.fits.online.fields import TimeField
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
 from mcufit.kernel import Options
+from mcufit.lowering.online import OnlineSteps
 
 
 def template_context(plan: OnlinePlan, options: Options) -> dict[str, Any]:
     use = Helpers(plan.spec.name, options)
-    basis, layout, steps = plan.basis, ModelLayout(plan), Steps(plan, use)
+    basis, layout, steps = plan.basis, ModelLayout(plan), OnlineSteps(plan)
     return {
         "plan": plan,
         "basis": basis,
@@ -26,13 +24,11 @@ def template_context(plan: OnlinePlan, options: Options) -> dict[str, Any]:
         "head": [f"0x{word:08X}u" for word in struct.unpack("<3I", layout.head)],
         "steps": steps,
         "work": steps.elimination,
-        "times": [(number, field) for number, field in enumerate(plan.fields) if isinstance(field, TimeField)],
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
         "use": use,
-        "refusals": _refusals,
-        "any_of": any_of,
-        "unused": _unused,
+        "statements": partial(body, use=use, unroll=plan.spec.optimize == "speed"),
+        "declaration": declaration,
     }
 
 
@@ -54,14 +50,3 @@ def _counters(plan: OnlinePlan) -> dict[str, str]:
 def _meaning(variable: Variable) -> str:
     centre = f" {'-' if variable.centre > 0 else '+'} {abs(variable.centre)}" if variable.centre else ""
     return f"{variable.symbol} = {variable.field}{' - origin' if variable.span else centre}"
-
-
-def _refusals(variables: Sequence[Variable], owner: str) -> list[str]:
-    return [test for each in variables for test in refusals(owner + each.field, each.channel)]
-
-
-def _unused(body: str, *parameters: str) -> str:
-    """Lines that keep a compiler quiet about the parameters that a function's body does not need."""
-    names = (parameter.strip(", ") for parameter in parameters if parameter)
-    uses = r"(?<!->)(?<!/\* )\b{}\b"
-    return "".join(f"    (void){name};\n" for name in names if not re.search(uses.format(name), body))

@@ -1,1 +1,0 @@
-"""An online fit's plan as C."""

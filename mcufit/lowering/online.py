@@ -1,0 +1,230 @@
+"""The arithmetic of each of an online fit's functions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import accumulate
+from math import isqrt
+
+from mcufit.errors import McufitError
+from mcufit.exact.types import INT32, INT64, UINT32, IntType, words_for
+from mcufit.fits.online.basis import Variable
+from mcufit.fits.online.fields import LinearField, RmsField, TimeField
+from mcufit.fits.online.plan import OnlinePlan
+from mcufit.fits.online.sums import WEIGHT, sum_name
+from mcufit.ir.integers import Integer, Statement, call, integer, none_of, stored
+from mcufit.ir.procedure import Procedure, Value, counts_of
+from mcufit.kernel import Status
+from mcufit.lowering.cramer import solve_by_cramer
+
+MAX_CLOSED_FORM = {"size": 3, "speed": 4}
+"""Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
+MAX_CLOSED_MARGINS = 3
+"""The same with forgetting, with the intercept: written out, the margins' test doubles its widths with each."""
+MAX_WORK_BYTES = 32768
+
+
+@dataclass(frozen=True)
+class Elimination:
+    """The words that Bareiss's elimination works in. Row i holds columns i and up, each as wide as it ends up."""
+
+    widths: tuple[int, ...]  # of the entries after each number of steps
+    numerator: int
+
+    @cached_property
+    def starts(self) -> list[int]:
+        """Where each row starts, and where the last one ends."""
+        return [0, *accumulate(width * (len(self.widths) + 1 - i) for i, width in enumerate(self.widths))]
+
+    def entry(self, row: int, column: int, steps: int = 0) -> Integer:
+        place = self.starts[row] + (column - row) * self.widths[row]
+        return _array(f"&work[{place}]", self.widths[steps])
+
+
+def _array(name: str, words: int) -> Integer:
+    c_type = IntType(32 * words, True)
+    return Integer(name, c_type.span, c_type, is_array=True)
+
+
+class OnlineSteps:
+    """Each method gives the operations of one function, or of the part of one that its template does not hold."""
+
+    def __init__(self, plan: OnlinePlan) -> None:
+        self._plan, self._basis, self._sums = plan, plan.basis, plan.sums
+        self.sums = {name: stored(name, (-size, size), "state->") for name, size in plan.sums.bounds.items()}
+        self.members = {m.name: stored(m.name, IntType(32 * m.words, True).span, "model->") for m in plan.stored}
+
+        basis = plan.basis
+        owners = {"inputs->": basis.inputs, "": (basis.signal,), "params->": basis.parameters}
+        self._counts = {
+            each.symbol: counts_of(each.field, each.channel, owner) for owner in owners for each in owners[owner]
+        }
+
+    def _procedure(self, values: Mapping[str, Integer], *variables: Variable) -> Procedure:
+        code = Procedure(values)
+        code.sources = {each.symbol: partial(self._centred, code, each) for each in variables}
+        return code
+
+    def _centred(self, code: Procedure, variable: Variable) -> Integer:
+        name, count, span = variable.symbol, self._counts[variable.symbol], (-variable.limit, variable.limit)
+        if variable.span:
+            ticks = [(1, (count,)), (-1, (Integer("origin", UINT32.span, UINT32, "state->"),))]
+            return code.define(name, ticks, span=span, c_type=INT32, wraps=True)
+        return code.define(name, [(1, (count,)), (-variable.centre, ())], c_type=stored(name, span).type)
+
+    def _refuse(self, code: Procedure, outcome: Status | Integer, *variables: Variable) -> None:
+        code.refuse({self._counts[each.symbol]: each.channel for each in variables}, outcome)
+
+    def is_good(self) -> list[Statement]:
+        self._refuse(code := Procedure(), integer(0), *self._basis.inputs, self._basis.signal)
+        return code.ops
+
+    def clear(self) -> list[Statement]:
+        code = Procedure()
+        for value in self.sums.values():
+            code.assign(value, ())
+        return code.ops
+
+    def account(self) -> list[Statement]:
+        """Add a good row to the sums; in a sliding window, times `sign`."""
+        code, one = self._procedure(self.sums, *self._basis.inputs, self._basis.signal), 1 << self._sums.frac_bits
+        for name in sorted({name for monomial in self._sums.kept for name in monomial}):
+            code[name]
+        sign = [stored("sign", (-1, 1))] if self._plan.window.samples else []
+        for monomial in self._sums.kept:
+            factors: tuple[Value, ...] = (*monomial[::-1], *sign)
+            if one > 1 and monomial:
+                factors = (code.define("_".join(("row", *monomial)), [(1, monomial)]),)
+            code.add(sum_name(monomial), [(one, factors)])
+        return code.ops
+
+    def advance(self) -> list[Statement]:
+        """Measure the clock from `step` ticks later. Higher powers go first, as they need the old lower ones."""
+        assert self._basis.clock
+        code, step = Procedure(self.sums), stored("step", (0, self._basis.clock.limit))
+        for monomial in reversed(self._sums.kept):
+            if moves := self._sums.moved(monomial):
+                code.add(sum_name(monomial), [(c, (sum_name(lower), *[step] * drop)) for c, lower, drop in moves])
+        return code.ops
+
+    def decay(self) -> list[Statement]:
+        code = Procedure(self.sums)
+        for name in self.sums:
+            multiplier, shift = self._sums.decay(name)
+            code.assign(name, [(multiplier, (name,))], shift=shift)
+        return code.ops
+
+    @cached_property
+    def elimination(self) -> Elimination | None:
+        plan, count = self._plan, len(self._basis.columns)
+        is_few = len(self._basis.slopes) <= MAX_CLOSED_FORM[plan.spec.optimize]
+        if is_few and (count <= MAX_CLOSED_MARGINS or not plan.margins):
+            return None
+        widths = accumulate((words_for(plan.minor_bound(order + 1)) for order in range(count)), max)
+        work = Elimination(tuple(widths), words_for(plan.numerator_bound))
+        if (size := 4 * (work.starts[-1] + count * work.numerator)) > MAX_WORK_BYTES:
+            cause = f"the solve needs {size} bytes of stack, past the limit of {MAX_WORK_BYTES}"
+            cure = "Use fewer terms, lower powers or narrower ranges, or round the scales and offsets."
+            raise McufitError(cause, cure, where="model")
+        return work
+
+    def equations(self, work: Elimination) -> list[Statement]:
+        code = Procedure(self.sums)
+        for i, row in enumerate(self._sums.equations):
+            for j in range(i, len(row)):
+                code.assign(work.entry(i, j), row[j])
+        return code.ops
+
+    def take_margins(self, work: Elimination) -> list[Statement]:
+        code = Procedure()
+        for i, margin in enumerate(self._plan.margins):
+            code.add(work.entry(i, i), [(-margin, ())])
+        return code.ops
+
+    def solve(self) -> list[Statement]:
+        """From the sums, and from what an elimination has left, to the model."""
+        plan, code, slopes = self._plan, Procedure(self.sums), self._basis.slopes
+        if plan.margins:
+            code.note("Rows that have all but faded are no fit.")
+            code.leave_if([code.test(WEIGHT, "<", plan.least_weight)], Status.SINGULAR)
+        if work := self.elimination:
+            last, most = len(work.widths) - 1, plan.numerator_bound
+            code.values["determinant"] = replace(
+                work.entry(last, last, last), span=(1, plan.minor_bound(last + 1))
+            )
+            for j in slopes:
+                code.values[f"numerator{j}"] = replace(
+                    _array(f"numerators[{j}]", work.numerator), span=(-most, most)
+                )
+        else:
+            solve_by_cramer(code, plan)
+        code.note("Each coefficient is rounded once, towards zero. One that is too large is refused.")
+        for j in slopes:
+            each = plan.precision.coefficients[j]
+            above = [(1 << max(-each.exponent, 0), (f"numerator{j}",))]
+            below = [(1 << max(each.exponent, 0), ("determinant",))]
+            code.divide(f"b{j}", above, below, each.words, Status.SINGULAR)
+        if self._basis.intercept:
+            code.divide("b0", *plan.mean, plan.precision.coefficients[0].words, Status.SINGULAR)
+        self._residuals(code)
+        code.note("Nothing can fail from here on.")
+        if plan.line:
+            code.values["numerator"] = code[f"numerator{slopes[0]}"]
+        for name, member in self.members.items():
+            if name not in ("rows", "origin"):
+                code.assign(member, plan.line.get(name) or code[name])
+        return code.ops
+
+    def _residuals(self, code: Procedure) -> None:
+        if self._plan.squares:
+            code.note("The sum of the squared residuals that these coefficients leave.")
+        for name, terms in self._plan.squares:
+            code.define(name, terms)
+        for number, field in enumerate(f for f in self._plan.fields if isinstance(f, RmsField)):
+            square = code.divide(f"mean_square{number}", field.numerator, field.denominator, 2, Status.OVERFLOW)
+            root = call("square_root", square, span=(0, isqrt(INT64.high)))
+            code.define(field.stored_as, [(1, (root,)), (1, ())], shift=1)
+
+    def predict(self) -> list[Statement]:
+        variables, clock = (*self._basis.inputs, *self._basis.parameters), self._basis.clock
+        code, fields = self._procedure(self.members, *variables), []
+        code.leave_if([code.test("rows", "<=")], Status.NOT_READY)
+        self._refuse(code, Status.BAD_SAMPLE, *variables)
+        if clock:
+            ticks = [(1, (self._counts[clock.symbol],)), (-1, (code["origin"],))]
+            code.define(clock.symbol, ticks, span=INT32.span, c_type=INT32, wraps=True)
+            code.confine(clock.symbol, (-clock.limit, clock.limit), Status.BAD_SAMPLE)
+        for field in self._plan.fields:
+            if isinstance(field, LinearField | TimeField):
+                code.note(field.output.name)
+                fields.append(_linear(code, field) if isinstance(field, LinearField) else _time_to(code, field))
+            else:
+                fields.append(code[field.stored_as if isinstance(field, RmsField) else "rows"])
+        code.fill_result([field.output for field in self._plan.fields], fields)
+        return code.ops
+
+
+def _linear(code: Procedure, field: LinearField) -> Integer:
+    name, most, scaling = field.output.name, field.output.type.high, field.scaling
+    code.define(f"total_{name}", field.total)
+    total = code.confine(f"total_{name}", (field.low, field.high), Status.OVERFLOW)
+    terms = [(scaling.multiplier, (total,)), (scaling.addend, ())]
+    return code.define(f"field_{name}", terms, shift=scaling.shift, span=(-most, most))
+
+
+def _time_to(code: Procedure, field: TimeField) -> Integer:
+    output, name = field.output, field.output.name
+    code.values["gap"] = code.define(f"gap_{name}", field.gap)
+    code.values["rate"] = code.define(f"rate_{name}", field.rate)
+    if field.doubts:
+        code.remark("A flat line that lies on the value may be on either side of it, for all the sums can say.")
+        doubts = [code.define(f"doubt{number}_{name}", terms) for number, terms in enumerate(field.doubts)]
+        code.leave_if([code.test(doubt, "<") for doubt in doubts], Status.SINGULAR, needs_all=True)
+    time = code.declare(Integer(f"field_{name}", output.type.span, output.type), ())
+    with code.when(code.test("gap", ">")):
+        with code.when(code.test(code.define("late", field.late), ">")):
+            code.assign(time, none_of(output))
+        with code.otherwise():
+            words = words_for(int(output.high / output.scale) + 1)
+            code.assign(time, code.divide("steps", field.numerator, field.denominator, words, Status.OVERFLOW))
+    return time
