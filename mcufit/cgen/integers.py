@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from textwrap import indent
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.names import local
@@ -30,13 +31,14 @@ from mcufit.ir.ops import Note
 from mcufit.kernel import Status
 
 _SHORT_BITS = 32 * SHORT_WORDS
+_SUM_COLUMNS = 80  # past these, the next term starts a line
 
 
 def statements(ops: Sequence[Statement], use: Helpers, *, unroll: bool = False) -> list[str]:
     """The lines of one function's operations. With `unroll`, arrays of a few words use helpers with no loops."""
     printer = _IntegerPrinter(use, unroll)
     printer.block(ops)
-    return printer.lines
+    return [line for text in printer.lines for line in text.split("\n")]
 
 
 def body(ops: Sequence[Statement], *parameters: str, use: Helpers, unroll: bool = False) -> str:
@@ -52,7 +54,7 @@ def declaration(value: Integer, name: str = "") -> str:
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
-    return [line and f"    {line}" for line in lines]
+    return [indent(line, "    ") for line in lines]
 
 
 def _size(products: Iterable[Product]) -> int:
@@ -87,7 +89,7 @@ class _IntegerPrinter:
             match op:
                 case Note() | Remark():
                     self.lines += [""] * bool(self.lines and isinstance(op, Note))
-                    self.lines += comment(op.text).split("\n") if op.text else []
+                    self.lines += [comment(op.text)] if op.text else []
                 case Assign():
                     self._assign_array(op) if op.target.is_array else self._assign(op)
                 case Divide():
@@ -189,7 +191,8 @@ class _IntegerPrinter:
         text = "" if products and (c_type.signed or not products[0].negative) else literal(0, c_type)
         for product in products:
             term = self._product(product, c_type, is_alone=len(products) == 1 and not product.negative)
-            text += f" {'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
+            space = "\n    " if len(text.rpartition("\n")[2] + term) > _SUM_COLUMNS else " "
+            text += f"{space}{'-' if product.negative else '+'} {term}" if text else "-" * product.negative + term
         return text
 
     def _product(self, product: Product, c_type: IntType, is_alone: bool) -> str:
@@ -219,7 +222,10 @@ class _IntegerPrinter:
         if bits:
             products = (Product(negative, (factors[0], *[integer(1 << (bits - kept))] * (bits > kept))),)
         if target.words == 1 and not divisor.is_array and _are_native(products):
-            helper, arguments = "quotient", [self._sum(products, INT64), f"{kept}u"]
+            if not (dividend := lone_value(products)):
+                dividend = Integer(f"{target.name}_dividend", INT64.span, INT64)
+                self._assign(Assign(dividend, products, declares="constant"))
+            helper, arguments = "quotient", [self._operand(dividend), f"{kept}u"]
         else:
             rest = self._array(op.products, words_for(_size(op.products)))
             if target.words == 2 and not divisor.is_array and rest.words <= SHORT_WORDS:

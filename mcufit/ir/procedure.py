@@ -160,15 +160,13 @@ class Procedure:
 
     def refuse(self, channels: Mapping[Integer, Channel], outcome: Status | Integer) -> None:
         """Return unless each checked count is a reading. Those with only the same upper limit share a test."""
-        by_limit: dict[Integer, list[Comparison]] = {}
+        groups: dict[Integer, list[Comparison]] = {}
         for count, channel in channels.items():
             value = replace(count, span=count.type.span)
             tests = self._outside(value, channel.range) + [self.test(value, "==", mark) for mark in channel.marks]
-            if channel.checked and [test.relation for test in tests] == [">"]:
-                by_limit.setdefault(tests[0].right, []).extend(tests)
-            elif channel.checked:
-                self.leave_if(tests, outcome)
-        for tests in by_limit.values():
+            key = tests[0].right if [test.relation for test in tests] == [">"] else count
+            groups[key] = groups.pop(key, []) + (tests if channel.checked else [])
+        for tests in groups.values():
             self.leave_if(tests, outcome)
 
     def fill_result(self, outputs: Sequence[Output], fields: Sequence[Integer]) -> None:
