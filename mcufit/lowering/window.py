@@ -163,7 +163,8 @@ class _FieldSteps:
         if self._is_unscaled:
             code.values[name] = replace(raw, span=self._field.span)
         else:
-            code.define(name, self._scaling(raw), shift=scaling.shift, span=self._field.span)
+            terms, shift = self._scaling(raw), scaling.shift
+            code.define(name, terms, shift=shift, span=self._field.span, wraps=not shift)
         return code.confine(name, self._field.output.limits, Status.OVERFLOW)
 
     def _answer(self, field: Integer, raw: Terms | Integer) -> None:

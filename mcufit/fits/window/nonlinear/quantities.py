@@ -65,7 +65,6 @@ class Quantity(ABC):
     low: Fraction
     high: Fraction
 
-    kind: ClassVar[str]
     floors: ClassVar[tuple[Fraction, Fraction] | None] = (
         None  # in counts: planned for, and the least worth stating
     )
@@ -85,8 +84,6 @@ def _sum_of_squares(values: Sequence[int]) -> int:
 class Magnitude(Quantity):
     """The RMS of one harmonic."""
 
-    kind = "magnitude"
-
     def error(self, errors: Errors, setting: Setting) -> Fraction:
         moved = norm(errors)
         return moved + setting.root_error * (self.high + moved) + self.unit
@@ -96,7 +93,6 @@ class Magnitude(Quantity):
 
 
 class Phase(Quantity):
-    kind = "phase"
     floors = Fraction(8), Fraction(1, 4)
     share = Fraction(5, 8)  # of the floor, for the larger part of the phasor
 
@@ -115,7 +111,6 @@ class Phase(Quantity):
 class Distortion(Quantity):
     """The first two needs are the fundamental's."""
 
-    kind = "distortion"
     floors = Fraction(32), Fraction(1, 4)
 
     def error(self, errors: Errors, setting: Setting) -> Fraction:
@@ -163,8 +158,6 @@ class Energy(Quantity):
 class RootMeanSquare(Energy):
     size: Fraction  # bounds the 2-norm of the needs
 
-    kind = "root_mean_square"
-
     def error(self, errors: Errors, setting: Setting) -> Fraction:
         moved = root_above(self.square_error(errors, self.size))
         return moved + setting.root_error * (self.high + moved) + self.unit
@@ -179,7 +172,6 @@ class Determination(Energy):
 
     spread: int
 
-    kind = "determination"
     floors = Fraction(1), Fraction(1, 256)
 
     def error(self, errors: Errors, setting: Setting) -> Fraction:
@@ -209,7 +201,6 @@ class Arrival(Quantity):
     multiplier: int
     rounding: Fraction  # the most that rounding the multiplier costs
 
-    kind = "arrival"
     floors = Fraction(1, 4), Fraction(1, 1024)
 
     def error(self, errors: Errors, setting: Setting) -> Fraction:
