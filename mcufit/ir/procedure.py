@@ -152,7 +152,7 @@ class Procedure:
         """Return `failure` unless the value lies within the limits. From here on it is known to."""
         value = self[name]
         self.leave_if(self._outside(value, limits), failure)
-        low, high = (min(max(end, limits[0]), limits[1]) for end in value.span)
+        low, high = (min(max(end, value.span[0]), value.span[1]) for end in limits)
         self.values[name] = value = replace(value, span=(low, high))
         if value.is_array and words_for(value.size) <= 2:
             self.values[name] = self.define(self._fresh(), value, c_type=stored("", value.span).type)
