@@ -1,4 +1,5 @@
-"""The Cortex-M cores that mcufit knows, and the instruction set that each one's tuned path uses."""
+"""The Cortex-M cores that mcufit knows: their instruction sets, and the timing that the scheduler and the
+simulator share."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -15,6 +16,34 @@ class Isa(Enum):
     MAINLINE = "Armv7-M"
     DSP = "DSP extension"
     HELIUM = "Helium"
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The cycles of what does not take one, from Arm's tables."""
+
+    load_after_load: int = 1
+    store: int = 1
+    refill: int = 2  # added by any instruction that moves the program counter
+    call: int = 1  # BL, without its refill
+    multiply_accumulate: int = 1
+    long_multiply: int = 1
+    long_multiply_accumulate: int = 1
+    load: int = 2
+    divide: int = 7
+    float_multiply_accumulate: int = 3
+    float_divide: int = 14
+
+
+TIMINGS = {
+    # Armv6-M has neither multiply, so its figures are those of the instructions that stand in.
+    Isa.BASELINE: Timing(2, 2, refill=1, call=2, multiply_accumulate=2, long_multiply_accumulate=22),
+    Isa.MAINLINE: Timing(multiply_accumulate=2, long_multiply=4, long_multiply_accumulate=5),
+    Isa.DSP: Timing(),
+    Isa.HELIUM: Timing(load=1, refill=0),  # Arm publishes none, so this counts instructions
+}
+MODELLED = ("cortex-m0plus", "cortex-m3", "cortex-m4")
+"""The cores that the timings are of. Others get instruction counts only."""
 
 
 @dataclass(frozen=True)

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator
 
-from mcufit.cgen.helpers import Helpers, placed
-from mcufit.cgen.ranges import BitCheck
+from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.render import render_kernel
-from mcufit.cgen.window import sliding
-from mcufit.cgen.window.expressions import pair_of
 from mcufit.cgen.window.functions import functions_of
-from mcufit.cgen.window.paths import CONDITIONS, CodePath, helpers_of, paths_for
+from mcufit.cgen.window.paths import helpers_of, paths_for
+from mcufit.cgen.window.source import template_context
 from mcufit.cores import Isa
 from mcufit.errors import McufitError
 from mcufit.exact.expression import Expression
 from mcufit.exact.normal import Condition
 from mcufit.exact.printing import decimal, figure, nearest_float
-from mcufit.exact.types import UINT32
 from mcufit.fits.window.design import TIME, Design
 from mcufit.fits.window.fitted import Fitted, fitted_of
 from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
+from mcufit.schedule.routines import Scheduler
+from mcufit.schedule.source import stream_source
 from mcufit.spec.document import SpecFile
 
 
@@ -34,12 +33,15 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     summary = (*_summary(design, fitted.condition), *source.notes)
     functions = tuple(functions_of(spec.name, plan, outputs, spec.parameters, stream=design.window.stream))
     interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
-    paths = paths_for(plan, options, spec.optimize, spec.name, _filled_by_mix(fitted))
+    scheduler = _scheduler(fitted, spec.optimize)
+    paths, use = paths_for(scheduler, spec.name, options), helpers_of(plan, spec.name, options)
+    finish = "" if scheduler.fusing else _finish(fitted, use)
+    context = template_context(scheduler, paths, use, is_linear=not (fitted.nonlinear.fields or fitted.parameters))
     floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
     return Kernel(
         **vars(interface),
-        files=_emit(source, interface, options, fitted, paths),
-        has_helium=any(path.vectors for path in paths),
+        files=render_kernel(source, interface, options, finish=finish, **context),
+        has_helium=any(path.isa is Isa.HELIUM for path in paths),
         make_oracle=lambda: _oracle(fitted),
         facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
         notes=notes,
@@ -51,45 +53,13 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     )
 
 
-def _filled_by_mix(fitted: Fitted) -> str:
-    is_direct = not (fitted.nonlinear.fields or fitted.parameters) and all(
-        output.type is linear.type for output, linear in zip(fitted.outputs, fitted.plan.linears, strict=True)
+def _scheduler(fitted: Fitted, optimize: str) -> Scheduler:
+    plan, variance = fitted.plan, fitted.nonlinear.variance
+    fusing = not (fitted.nonlinear.fields or fitted.parameters) and all(
+        output.type is linear.type for output, linear in zip(fitted.outputs, plan.linears, strict=True)
     )
-    return "result" if is_direct else "linear"
-
-
-def _emit(
-    source: SpecFile, interface: Interface, options: Options, fitted: Fitted, paths: list[CodePath]
-) -> dict[str, str]:
-    plan, nonlinear, prefix, optimize = fitted.plan, fitted.nonlinear, interface.name, source.spec.optimize
-    use = helpers_of(plan, prefix, options)
-    signed_pairs = sliding.has_signed_pairs(plan, options.core)
-    return render_kernel(
-        source,
-        interface,
-        options,
-        plan=plan,
-        paths=paths,
-        into=_filled_by_mix(fitted),
-        guarded=plan.signal.is_guarded,
-        nonlinear=nonlinear,
-        finish="" if _filled_by_mix(fitted) == "result" else _finish(fitted, use),
-        use=use,
-        tuned_use=helpers_of(plan, prefix, options),
-        check=BitCheck(plan.signal, use),
-        placed=placed,
-        pair_of=pair_of,
-        accumulated=sliding.accumulated,
-        has_dsp=CONDITIONS[Isa.DSP],
-        squared=nonlinear.variance is not None,
-        square=sliding.square(plan, use) if nonlinear.variance else None,
-        levels=None if plan.degree is None else sliding.SlidingLevels(plan, use, signed_pairs),
-        passes=sliding.passes_for(plan, use, signed_pairs) if plan.degree is None else [],
-        mirrored=sliding.is_mirrored(plan),
-        unrolled=optimize != "size" and plan.length >= 8,
-        signed_pairs=signed_pairs,
-        squares_in_a_word=UINT32.high // max(end * end for end in plan.signal.range),
-    )
+    stream = stream_source(plan) if fitted.design.window.stream else None
+    return Scheduler(plan, optimize, stream, fusing, variance.dropped if variance else None)
 
 
 def _finish(fitted: Fitted, use: Helpers) -> str:

@@ -35,7 +35,7 @@ class Helpers:
     """
 
     def __init__(
-        self, prefix: str, options: Options, *, folder: str = "", macros: str = "", **context: Any
+        self, prefix: str, options: Options, *, folder: str = "", macros: Sequence[str] = (), **context: Any
     ) -> None:
         self.prefix, self.options = prefix, options
         self.definitions: dict[str, Definition] = {}  # each after those that it calls
@@ -48,7 +48,10 @@ class Helpers:
             "use": self,
         }
         self._templates = _templates("arithmetic", *filter(None, [folder]))
-        self._macros = environment().get_template(macros).make_module(self._context) if macros else None
+        modules = [environment().get_template(each).make_module(self._context) for each in macros]
+        self._macros = {
+            name: macro for module in modules for name, macro in vars(module).items() if callable(macro)
+        }
         self._needs: list[list[Definition]] = [[]]  # of each helper that is being defined
 
     def __call__(self, name: str, macro: str = "", **arguments: Any) -> str:
@@ -56,11 +59,11 @@ class Helpers:
         if name not in self.definitions:
             self._needs.append([])
             if macro:
-                text = getattr(self._macros, macro)(name, **arguments)
-            elif name in self._templates and not hasattr(self._macros, name):
+                text = self._macros[macro](name, **arguments)
+            elif name in self._templates and name not in self._macros:
                 text = render(self._templates[name], **self._context)
             else:
-                text = getattr(self._macros, name, str)()
+                text = self._macros.get(name, str)()
             if (definition := Definition(text.strip(), tuple(self._needs.pop()))).text:
                 self.definitions[name] = definition
         self._needs[-1] += [self.definitions[name]] if name in self.definitions else []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.cores import Isa
-from mcufit.exact.types import INT16, INT32, UINT16, UINT32
+from mcufit.exact.types import INT16, INT32, UINT16, UINT32, IntType
 from mcufit.spec.channel import Channel
 
 _BOTH_LANES = 0x10001
@@ -53,6 +53,22 @@ class BitCheck:
         if pair and self._is_packed:
             return f"({bits} & 0x{self._mask(pair):08X}u)"
         return f"({bits} >> {self._first_bad_bit})"
+
+    def farthest(self, lane: IntType, bias: int) -> str:
+        """The helper that notes the lanes of a vector, which are the samples less the bias."""
+        low, bits = lane.wrap(self.signal.low - bias), lane.bits
+        above_low = f"vreinterpretq_u{bits}_s{bits}({f'vsubq_n_s{bits}(y, {low})' if low else 'y'})"
+        noted = f"vmaxq_u{bits}(farthest, {above_low})" if self._lane_limit(lane) else "farthest"
+        marks = (f"vcmpeqq_n_s{bits}(y, {lane.wrap(mark - bias)})" for mark in self.signal.marks)
+        lines = [f"farthest = vdupq_m_n_u{bits}(farthest, UINT{bits}_MAX, {is_mark});" for is_mark in marks]
+        return self.use(f"note_range{bits}", "note_range", lane=lane, lines=[*lines, f"return {noted};"])
+
+    def found_in_lanes(self, farthest: str, lane: IntType) -> str:
+        return f"vcmphiq_n_u{lane.bits}({farthest}, {self._lane_limit(lane)}u)"
+
+    def _lane_limit(self, lane: IntType) -> int:
+        """Where every value of a lane is in range, only the marks are noted."""
+        return self._width if self._width < lane.high - lane.low else 0
 
     @property
     def _first_bad_bit(self) -> int:

@@ -22,15 +22,15 @@ def plain(text: str) -> str:
     return re.sub(r"(?<=\*)(?=[/\\])|(?<=/)(?=[*\\])|(?<=\?)(?=\?)", " ", printable).replace("\\", "∖")
 
 
-def wrapped(text: str, indent: str = " * ") -> str:
+def wrapped(text: str, indent: str = " * ", width: int = LINE_WIDTH) -> str:
     """Safe text as the lines of a block comment."""
-    lines = textwrap.wrap(plain(text), LINE_WIDTH - len(indent), break_on_hyphens=False)
+    lines = textwrap.wrap(plain(text), width - len(indent), break_on_hyphens=False)
     return "\n".join(indent + line for line in lines) or indent.rstrip()
 
 
-def comment(text: str) -> str:
+def comment(text: str, width: int = LINE_WIDTH) -> str:
     """Safe text as a whole comment."""
-    return "/* " + wrapped(text)[3:] + " */"
+    return "/* " + wrapped(text, width=width)[3:] + " */"
 
 
 def indented(code: str, width: int) -> str:
@@ -45,7 +45,7 @@ def within_columns(code: str) -> str:
         indent = " " * (len(line) - len(line.lstrip()) + 4)
         while len(line) > MOST_COLUMNS and not line.lstrip().startswith(("#", "* ")):
             places = [found.start() for found in _BREAKS.finditer(line, len(indent)) if found.lastgroup]
-            if not (places := [place for place in places if MOST_COLUMNS // 3 < place <= MOST_COLUMNS]):
+            if not (places := [place for place in places if len(indent) + 8 < place <= MOST_COLUMNS]):
                 break
             place = max(places, key=lambda at: at - 12 * (line.count("(", 0, at) - line.count(")", 0, at)))
             lines.append(line[:place])

@@ -130,7 +130,9 @@ class Builder:
                 if is_power_of_two(factor - digit) and target != operand.name and not wide:
                     self.add(target, self.add(target, start, digit, operand), factor - digit, operand)
                     return self.define(target, span)
-        self.ops.append(Add(target, start, factor, operand, wide))
+        self.ops.append(
+            Add(target, start, factor, operand, wide, span=self.span(operand) if wide and not is_shift else None)
+        )
         return self.define(target, span, wide=wide)
 
     def multiply_add(self, target: str, factor: str, source: Value, *, subtract: bool) -> str:

@@ -5,10 +5,14 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from mcufit.exact.interval import Interval
 from mcufit.exact.types import IntType
 
 SAMPLES = "samples"
+RING = "ring"
 END = "end"
+FARTHEST = "farthest"
+"""The vector in which a range check notes how far above the range's bottom each lane has been."""
 TABLE = "table"
 WORDS = "words"
 """The cursor that starts at whichever of the first two samples lies at a multiple of four."""
@@ -34,21 +38,31 @@ class Loaded(Enum):
 
 
 class Point(NamedTuple):
-    """cursor = &array[index]"""
+    """cursor = &array[position]
+
+    In a `RING`, the position is a sample of the window, and `length` samples from there on lie in one piece.
+    With a `step`, the cursor belongs to the loop that follows, each round of which takes it that far on.
+    """
 
     cursor: str
     array: str
     position: int
+    length: int = 0
+    step: int = 0
 
 
 class Load(NamedTuple):
-    """target = cursor[offset]"""
+    """target = cursor[offset]
+
+    A vector has `lanes`. It moves the cursor by the offset and then past itself, backward if they are negative.
+    """
 
     target: str
     cursor: str
     offset: int
     form: Loaded
     is_pair: bool = False  # of a literal: its halves are two numbers
+    lanes: int = 0
 
 
 class Set(NamedTuple):
@@ -69,6 +83,16 @@ class Add(NamedTuple):
     source: Operand
     wide: bool = False
     subtract: bool = False
+    span: Interval | None = None  # of the source of a wide product
+
+
+class Square(NamedTuple):
+    """target = source², in 64 bits. The source's true value lies in the span."""
+
+    target: str
+    source: str
+    span: Interval
+    wide: bool = True
 
 
 class LoadMultiple(NamedTuple):
@@ -93,7 +117,7 @@ class Triple(NamedTuple):
 
 
 class PackedAdd(NamedTuple):
-    """target = left ± right in each 16-bit lane, with no carry between them."""
+    """target = left ± right in each lane, with no carry between them."""
 
     target: str
     left: str
@@ -109,7 +133,7 @@ class Swap(NamedTuple):
 
 
 class Dual(NamedTuple):
-    """target = base + the sum of two products of signed lanes, or the low one less the high one."""
+    """target = base + the products of signed lanes, or the low one less the high one. No weights are all ones."""
 
     target: str
     base: str | None
@@ -139,7 +163,7 @@ class Rounded(NamedTuple):
 
 
 class RangeCheck(NamedTuple):
-    """Note whether a sample, or either of a pair, is no reading."""
+    """Note whether a sample, or any lane of a pair or a vector, is no reading."""
 
     target: str  # it gains bits if so
     source: str
@@ -152,6 +176,7 @@ class Refuse(NamedTuple):
 
     samples: str | None
     pairs: str | None
+    vectors: str | None
 
 
 class Store(NamedTuple):
@@ -163,7 +188,7 @@ class Store(NamedTuple):
 
 
 class Fetch(NamedTuple):
-    """target = a field of the sums."""
+    """target = a field of the struct that the program reads."""
 
     target: str
     field: str
@@ -189,15 +214,19 @@ class Note(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """The body, `times` times over, with each cursor moved on after it."""
+    """The body, `times` times over, with each cursor moved on after it.
+
+    Over a ring, `rest` may be the same loop one sample at a time, which finishes each of the ring's two pieces.
+    """
 
     times: int
     body: tuple["Op", ...]
     steps: tuple[tuple[str, int], ...]
+    rest: "Loop | None" = None
 
 
-Arithmetic = Set | Add | Triple | PackedAdd | Swap | Dual | Upper | Rounded
-Op = Arithmetic | Point | Load | LoadMultiple | RangeCheck | Refuse | Store | Fetch | Limit | Aside | Note | Loop
+Computation = Set | Add | Square | Triple | PackedAdd | Swap | Dual | Upper | Rounded
+Op = Computation | Point | Load | LoadMultiple | RangeCheck | Refuse | Store | Fetch | Limit | Aside | Note | Loop
 
 
 class Program(NamedTuple):
@@ -207,6 +236,12 @@ class Program(NamedTuple):
     ops: tuple[Op, ...]
     table: tuple[int, ...] = ()
     table_type: IntType | None = None
+    lanes: int = 0  # of its vectors
+
+    @property
+    def seam(self) -> int:
+        """How many samples on each side of a ring's end it needs in one piece."""
+        return max((op.length - 1 for op in self.ops if type(op) is Point and op.array == RING), default=0)
 
 
 def flattened(ops: tuple[Op, ...]) -> list[Op]:
@@ -236,7 +271,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
         case Upper():
             return (op.target,), (op.factor, op.source, op.base) if op.base else (op.factor, op.source)
         case Dual():
-            return (op.target,), (op.pair, op.weights, op.base) if op.base else (op.pair, op.weights)
+            return (op.target,), tuple(filter(None, (op.pair, op.weights, op.base)))
         case Triple():
             return (op.target,), (op.base, op.spent, op.factor, op.other)
         case PackedAdd():
@@ -251,7 +286,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
             return (*op.kept, *(add.target for add in op.adds)), tuple(needed)
         case Refuse():
             return (), tuple(filter(None, op))
-        case Swap():
+        case Swap() | Square():
             return (op.target,), (op.source,)
         case Store():
             return (), (op.source.name,)
@@ -267,7 +302,7 @@ def without_unused(ops: tuple[Op, ...]) -> tuple[Op, ...]:
     sources: dict[str, set[str]] = defaultdict(set)
     waiting: list[str] = []
     for op in flattened(ops):
-        if isinstance(op, Arithmetic):
+        if isinstance(op, Computation | Fetch):
             sources[op.target].update(effects(op)[1])
         else:
             waiting += effects(op)[1]
@@ -275,14 +310,14 @@ def without_unused(ops: tuple[Op, ...]) -> tuple[Op, ...]:
         waiting += sources.pop(waiting.pop(), ())
 
     def kept(block: tuple[Op, ...]) -> tuple[Op, ...]:
-        used = (op for op in block if not (isinstance(op, Arithmetic) and op.target in sources))
+        used = (op for op in block if not (isinstance(op, Computation | Fetch) and op.target in sources))
         return tuple(op._replace(body=kept(op.body)) if type(op) is Loop else op for op in used)
 
     return kept(ops) if sources else ops
 
 
 _VARIABLES = {"name", "target", "targets", "base", "factor", "source", "spent", "other", "left", "right", "pair"}
-_VARIABLES |= {"weights", "sums", "kept", "adds", "body", "names", "samples", "pairs"}
+_VARIABLES |= {"weights", "sums", "kept", "adds", "body", "rest", "names", "samples", "pairs"}
 
 
 def renamed(item: Any, rename: Callable[[str], str]) -> Any:

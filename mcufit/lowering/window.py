@@ -20,7 +20,7 @@ _MEAN_SQUARES = 0, INT32.high**2
 
 
 def finish(fitted: Fitted) -> list[Statement]:
-    """From `linear`, `squares` and `params` to `result`, which is written only once nothing can fail."""
+    """From `linear`, `sums` and `params` to `result`, which is written only once nothing can fail."""
     code = Procedure()
     counts = {counts_of(name, channel, "params->"): channel for name, channel in fitted.parameters.items()}
     code.refuse(counts, Status.BAD_SAMPLE)
@@ -68,7 +68,7 @@ def _variance(code: Procedure, variance: Variance, fitted: Fitted) -> None:
     length, signal = fitted.plan.length, fitted.plan.signal
     total, bits = _read(variance.total), variance.bits
     most = length * (max(end * end for end in signal.range) >> variance.dropped)
-    squares = Integer("squares", (0, min(most, UINT64.high)), UINT64)
+    squares = Integer("squares", (0, min(most, UINT64.high)), UINT64, "sums->")
     step = abs(signal.scale) / length / Fraction(2) ** bits
     lost = f" Each square lacks its low {variance.dropped} bits." if variance.dropped else ""
     code.note(

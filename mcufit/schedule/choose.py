@@ -1,17 +1,22 @@
 """Lists the schedules that a plan's structure allows, and picks one for each instruction set by price."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from mcufit.cores import Isa
 from mcufit.fits.window.plan import WindowPlan
-from mcufit.ir.ops import WORDS, Load, Loaded, LoadMultiple, Op, Program, flattened
-from mcufit.schedule.dots.choices import dots_programs, portable_dots, suits_products
+from mcufit.ir.builder import UnfitError
+from mcufit.ir.ops import WORDS, Load, Loaded, LoadMultiple, Program, flattened
+from mcufit.schedule.dots.choices import dots_programs, plain_dots, suits_products
 from mcufit.schedule.mix_choices import best_mixes
 from mcufit.schedule.networks.straight import straight_programs
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS
+from mcufit.schedule.ring import over_ring, unrolled
 from mcufit.schedule.running.choices import running_programs
 from mcufit.schedule.running.sums import Packing, Running, running_sums
+from mcufit.schedule.source import Source
 from mcufit.schedule.tuning.constants import with_literals
 from mcufit.schedule.tuning.cost import Price, least_price, price
 from mcufit.schedule.tuning.fusing import fused, with_result_aside
@@ -19,21 +24,12 @@ from mcufit.schedule.tuning.grouping import grouped_loads
 from mcufit.schedule.tuning.load_multiple import Loading, loadings, with_load_multiples
 from mcufit.schedule.tuning.registers import REGISTERS, Pressure
 from mcufit.schedule.tuning.shuffles import shuffles
+from mcufit.schedule.vectors import vector_programs
 
 _SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to the result goes to the stack
 _FINALISTS = 2
 _CLOSE = 1.06  # as much as another way to load can gain
 _SHORT = 128  # samples, for a network
-
-
-class Schedule(NamedTuple):
-    """One path's code. `unaligned` serves the buffers from which Armv6-M cannot load words."""
-
-    isa: Isa | None
-    sums: Program
-    mixes: tuple[tuple[Op, ...], ...]
-    unaligned: Program | None = None
-    fused: bool = False
 
 
 class Priced(NamedTuple):
@@ -49,7 +45,7 @@ def score(cost: Price, optimize: str) -> float:
 
 
 def _fallback_score(cost: Price, optimize: str) -> float:
-    """Half of a filter's windows take the unaligned fallback, but most kernels never do: its size weighs more."""
+    """For code that stands beside the main schedule, for unaligned samples or for a ring: its size weighs more."""
     return score(cost, optimize) if optimize == "size" else float((cost.cycles + 30) * (cost.size + 3000))
 
 
@@ -75,6 +71,8 @@ class Tuner:
         signal = self.plan.signal
         if self.fusing:
             program = fused(program, self.plan.linears, self.mixes)
+        if self.isa is Isa.HELIUM:
+            return [Priced(price(program, self.isa, signal), program)][: len(loadings)]
         if self.isa is not Isa.BASELINE:
             variants = grouped_loads(with_literals(program), self.isa, [loading.reach for loading in loadings])
             return [Priced(price(variant, self.isa, signal), variant) for variant in variants]
@@ -93,11 +91,10 @@ class Tuner:
         return program
 
 
-def choose(plan: WindowPlan, isa: Isa | None, optimize: str, fusing: bool) -> Schedule:
-    if isa is None:
-        return Schedule(None, _portable(plan), best_mixes(plan, None))
-    tuner = Tuner(plan, isa, fusing=fusing)
-    programs = [Priced(tuner.least(program), program) for program in candidates(plan, isa, optimize)]
+def choose(tuner: Tuner, optimize: str, source: Source) -> tuple[Priced, Program | None]:
+    """The best program. If Armv6-M can run it only on aligned samples, there is a fallback for the others."""
+    plan, isa = tuner.plan, tuner.isa
+    programs = [Priced(tuner.least(program), program) for program in candidates(plan, isa, optimize, source)]
     tuned: dict[int, Priced] = {}
 
     def leaders(entrants: Iterable[int], rank: Callable[[Priced], float]) -> list[int]:
@@ -113,7 +110,7 @@ def choose(plan: WindowPlan, isa: Isa | None, optimize: str, fusing: bool) -> Sc
         return [place for place in order[:_FINALISTS] if ranks[place] <= _CLOSE * ranks[order[0]]]
 
     fallback = None
-    if isa is Isa.BASELINE:
+    if isa is Isa.BASELINE and not source.wraps:
         anywhere = (place for place, (_, program) in enumerate(programs) if not needs_alignment(program))
         smallest = leaders(anywhere, lambda priced: _fallback_score(priced.cost, optimize))[0]
         fallback = tuned[smallest]
@@ -122,15 +119,15 @@ def choose(plan: WindowPlan, isa: Isa | None, optimize: str, fusing: bool) -> Sc
         cost = priced.cost
         if fallback and needs_alignment(priced.program):
             cost = Price(cost.cycles + 3, cost.size + fallback.cost.size)
-        return score(cost, optimize)
+        return (_fallback_score if source.wraps else score)(cost, optimize)
 
     finalists = leaders(range(len(programs)), rank)
     variants = [
         variant for place in finalists for variant in tuner.tuned(programs[place].program, tuner.loadings[1:])
     ]
-    best = min([tuned[finalists[0]], *variants], key=rank).program
+    cost, best = min([tuned[finalists[0]], *variants], key=rank)
     unaligned = tuner.finished(fallback.program) if fallback and needs_alignment(best) else None
-    return Schedule(isa, tuner.finished(best), tuner.mixes, unaligned, fusing)
+    return Priced(cost, tuner.finished(best)), unaligned
 
 
 def needs_alignment(program: Program) -> bool:
@@ -138,16 +135,32 @@ def needs_alignment(program: Program) -> bool:
     return any(load.form is Loaded.PAIR and load.cursor != WORDS for load in loads)
 
 
-def candidates(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Program]:
+def candidates(plan: WindowPlan, isa: Isa, optimize: str, source: Source) -> Iterator[Program]:
     """Every schedule worth pricing that the interval checker accepts."""
-    yield from running_programs(plan, isa, optimize)
+    if not source.wraps:
+        yield from _over_array(plan, isa, optimize, source)
+        return
+    for program in _over_array(replace(plan, stride=source.stride), isa, optimize, source):
+        with suppress(UnfitError):
+            yield over_ring(program, source.stride, source)
+    yield plain_loop(plan, isa, source, optimize)
+
+
+def _over_array(plan: WindowPlan, isa: Isa, optimize: str, source: Source) -> Iterator[Program]:
+    if isa is Isa.HELIUM:
+        yield from vector_programs(plan, optimize, source)
+        return
+    yield from running_programs(plan, isa, optimize, source)
     is_short = plan.length <= _SHORT and plan.length * len(plan.sums) <= 2 * STRAIGHT_OPERATIONS
-    if is_short and suits_products(plan) and not any(total.wide for total in plan.sums):
+    if is_short and not source.wraps and suits_products(plan) and not any(total.wide for total in plan.sums):
         yield from straight_programs(plan, isa)
-    yield from dots_programs(plan, isa, optimize)
+    yield from dots_programs(plan, isa, optimize, source)
 
 
-def _portable(plan: WindowPlan) -> Program:
-    if plan.degree is not None:
-        return running_sums(plan, None, Running(Packing.SINGLE, 1))
-    return portable_dots(plan)
+def plain_loop(plan: WindowPlan, isa: Isa | None, source: Source, optimize: str = "size") -> Program:
+    """One sample at a time, which suits every plan."""
+    plan = replace(plan, stride=1 if source.wraps else source.stride)
+    program = plain_dots(plan, isa) if plan.degree is None else running_sums(plan, isa, Running(Packing.SINGLE, 1))
+    if source.wraps:
+        program = over_ring(program, 1, source)
+    return unrolled(program) if optimize == "speed" else program

@@ -18,6 +18,8 @@ _LIMB_BITS = range(8, 21)
 
 
 def best_mixes(plan: WindowPlan, isa: Isa | None) -> tuple[tuple[Op, ...], ...]:
+    isa = Isa.DSP if isa is Isa.HELIUM else isa
+
     def cycles(option: Program) -> float:
         return price(option, isa or Isa.MAINLINE, plan.signal).cycles
 

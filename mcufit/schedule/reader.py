@@ -9,6 +9,7 @@ from mcufit.exact.types import INT16, UINT16, IntType
 from mcufit.fits.window.plan import Sum, WindowPlan
 from mcufit.ir.builder import Builder, UnfitError, Value, is_power_of_two
 from mcufit.ir.ops import (
+    FARTHEST,
     SAMPLES,
     TABLE,
     WORDS,
@@ -28,7 +29,7 @@ FORWARD, BACKWARD, WEIGHTS = "head", "tail", "weight"
 STRAIGHT_OPERATIONS = 520
 """Straight-line code is considered up to this many multiplies or adds."""
 _WORDS_A_ROUND = 16
-_RANGE_BITS = "range_bits", "pair_bits"  # of single samples, and of pairs
+_RANGE_BITS = "range_bits", "pair_bits", FARTHEST  # of single samples, of pairs and of vectors
 
 
 def _guard_steps(signal: Channel, *, pair: bool) -> int:
@@ -52,6 +53,11 @@ def round_length(length: int, most: int, multiple: int = 1) -> int:
     """The longest round, between half of `most` and all of it, that leaves the least over."""
     options = range(most - most % multiple, most // 2, -multiple) or [multiple]
     return min(options, key=lambda step: (2 * (length // step) + length % step) if step <= length else length)
+
+
+def lane_bias(signal: Channel, lane: IntType) -> int:
+    """What is taken from each sample so that a lane can be read as signed."""
+    return 0 if lane.holds(*signal.range) else -lane.low
 
 
 def lanes_word(low: int, high: int) -> int:
@@ -91,7 +97,7 @@ class Reader(Builder):
 
     @property
     def lane_bias(self) -> int:
-        return 0 if INT16.holds(*self.plan.signal.range) else 1 << 15
+        return lane_bias(self.plan.signal, INT16)
 
     def constant_lanes(self, name: str, value: int) -> str:
         return self.set(name, lanes_word(value, value), lanes=(value, value))
@@ -106,6 +112,16 @@ class Reader(Builder):
         self.ops.append(Load(name, WEIGHTS, len(self.table) - self._positions[WEIGHTS], Loaded.WEIGHT))
         return self.define(name, None if pair else span, lanes=span if pair else None)
 
+    def vector(self, name: str, cursor: str, index: int, lanes: int) -> str:
+        """Weights or samples from that index on; or if `lanes` is negative, the samples before it, last first."""
+        form = Loaded.WEIGHT if cursor == WEIGHTS else Loaded.SAMPLE
+        self.ops.append(Load(name, cursor, index - self._positions[cursor], form, lanes=lanes))
+        self._positions[cursor] = index + lanes
+        if self.guarding and cursor != WEIGHTS:
+            self._flags.add(FARTHEST)
+            self.ops.append(RangeCheck(FARTHEST, name, False, 1))
+        return self.define(name, None)
+
     @contextmanager
     def repeating(
         self, times: int, steps: Mapping[str, int], carried: Mapping[str, Interval | None]
@@ -114,10 +130,12 @@ class Reader(Builder):
         elements = {
             cursor: step * (1 if cursor == WEIGHTS else self.plan.stride) for cursor, step in steps.items()
         }
-        with self.loop(times, elements, carried):
+        before, rests = dict(self._positions), dict(elements)
+        with self.loop(times, rests, carried):
             yield
-        for cursor, step in elements.items():
-            self._positions[cursor] += times * step
+            for cursor, step in elements.items():
+                rests[cursor] -= self._positions[cursor] - before[cursor]  # as far as vectors have moved it
+                self._positions[cursor] = before[cursor] + times * step
 
     def scan(self) -> None:
         """Guard every sample now, two at a time, wherever the buffer lies."""

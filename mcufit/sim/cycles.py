@@ -7,43 +7,16 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from mcufit.cores import Core
+from mcufit.cores import MODELLED, TIMINGS, Core, Timing
 from mcufit.sim.cpu import Image, simulator_module
 
 Block = tuple[int, int]
 """The address and size of instructions that run one after another."""
 
-
-@dataclass(frozen=True)
-class Timing:
-    """The cycles of what does not take one, on one core."""
-
-    load_after_load: int
-    store: int
-    refill: int  # added by any instruction that moves the program counter
-    call: int  # BL, without its refill
-    multiply_accumulate: int = 1
-    long_multiply: int = 1
-    long_multiply_accumulate: int = 1
-    load: int = 2
-    divide: int = 7
-    float_multiply_accumulate: int = 3
-    float_divide: int = 14
-
-
-TIMINGS = {
-    "cortex-m0plus": Timing(load_after_load=2, store=2, refill=1, call=2),
-    "cortex-m3": Timing(
-        1, 1, refill=2, call=1, multiply_accumulate=2, long_multiply=4, long_multiply_accumulate=5
-    ),
-    "cortex-m4": Timing(load_after_load=1, store=1, refill=2, call=1),
-}
-"""Other cores get instruction counts only."""
 
 _CONDITION = "(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
 _KINDS = {
@@ -113,7 +86,7 @@ class CycleModel:
     """Prices traces of one image. It disassembles the image once, and prices each pair of blocks once."""
 
     def __init__(self, core: Core, image: Image) -> None:
-        self._timing = TIMINGS.get(core.name)
+        self._timing = TIMINGS[core.isa] if core.name in MODELLED else None
         self._image = image
         self._steps: dict[tuple[Block, Block, int], tuple[int, list[int]]] = {}
 

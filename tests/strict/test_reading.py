@@ -41,4 +41,5 @@ def test_the_meter_reads_from_the_top():
     places = [source.index(text) for text in ("meter_fit(", "---- Portable", "---- Tuned", "---- Armv6-M")]
     assert places == sorted(places)
     assert source[: places[0]].count("\n") < 100
+    assert len(source.splitlines()) <= 500
     assert len(mcufit.load(METER, portable=True).files["meter.c"].splitlines()) <= 150

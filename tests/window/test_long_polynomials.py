@@ -15,10 +15,11 @@ from mcufit.fits.window.structure import orthogonal_polynomial
 from mcufit.ir.builder import UnfitError
 from mcufit.schedule.running.choices import running_programs
 from mcufit.schedule.running.sums import Packing, Running, running_sums
+from mcufit.schedule.source import array_source
 from mcufit.sim.simulator import Simulator
 from mcufit.spec.channel import Channel
+from tests.ir.words import run
 from tests.support import STRICT
-from tests.window.interpreter import sums_of
 from tests.window.specs import spec
 from tests.window.test_schedules import CORES, assert_same_bits, fit_calls
 
@@ -61,9 +62,8 @@ def corners(plan, rng):
 
 
 def assert_exact(plan, program, samples):
-    spread = [sample for sample in samples for _ in range(plan.stride)][: (plan.length - 1) * plan.stride + 1]
     expected = {total.name: sum(map(int.__mul__, total.weights, samples), total.start) for total in plan.sums}
-    assert sums_of(program, spread) == expected, program.method
+    assert run(program, plan.signal, samples, stride=plan.stride) == expected, program.method
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -71,7 +71,7 @@ def test_every_choice_is_exact_at_the_corners(seed):
     rng = random.Random(seed)
     plan, optimize = random_plan(rng), rng.choice(["speed", "speed", "size"])
     for isa in (Isa.BASELINE, Isa.MAINLINE, Isa.DSP):
-        programs = list(running_programs(plan, isa, optimize))
+        programs = list(running_programs(plan, isa, optimize, array_source(plan)))
         assert programs
         for program in programs:
             for samples in corners(plan, rng):

@@ -6,10 +6,11 @@ from itertools import combinations
 import pytest
 
 import mcufit
-from mcufit.cgen.window import paths
 from mcufit.cores import Isa, core_named
 from mcufit.ir.builder import Builder, UnfitError
-from mcufit.schedule import choose
+from mcufit.kernel import Call
+from mcufit.schedule import choose, routines
+from mcufit.schedule.source import Layout
 from mcufit.sim.simulator import Simulator
 from tests.support import STRICT, reference_spec
 from tests.window.specs import TABLE, random_spec, spec
@@ -32,22 +33,47 @@ def assert_same_bits(kernel, simulator, calls=None):
     assert not [name for name in simulator.program.image.symbols if name.startswith(("__aeabi", "mem"))]
 
 
-def every_schedule(tables, core, monkeypatch):
+def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY):
     """A kernel for each candidate that the chooser prices, with its price."""
-    isa, seen = core_named(core).isa, []
-    monkeypatch.setattr(paths, "choose", lambda *given: seen.append(given) or choose.choose(*given))
+    seen = {}
+
+    def chosen(tuner, optimize, source):
+        seen[source.layout] = tuner, optimize, source
+        return choose.choose(tuner, optimize, source)
+
+    monkeypatch.setattr(routines, "choose", chosen)
     mcufit.load(tables, core=core)
-    plan, _, optimize, fusing = seen[0]
-    chosen, portable = choose.choose(plan, isa, optimize, fusing), choose.choose(plan, None, optimize, fusing)
-    tuner = choose.Tuner(plan, isa, fusing=fusing)
-    anywhere = tuner.tuned(portable.sums, tuner.loadings[:1])[0].program
-    for turn, candidate in enumerate(choose.candidates(plan, isa, optimize)):
-        ((cost, program),) = tuner.tuned(candidate, [tuner.loadings[turn % 2]])
+    tuner, optimize, source = seen[layout]
+    anywhere = tuner.tuned(choose.plain_loop(tuner.plan, tuner.isa, source), tuner.loadings[:1])[0].program
+    for turn, candidate in enumerate(choose.candidates(tuner.plan, tuner.isa, optimize, source)):
+        ((cost, program),) = tuner.tuned(candidate, [tuner.loadings[turn % 2 % len(tuner.loadings)]])
         program = tuner.finished(program)
-        spare = anywhere if isa is Isa.BASELINE and choose.needs_alignment(program) else None
-        forced = {isa: chosen._replace(sums=program, unaligned=spare), None: portable}
-        monkeypatch.setattr(paths, "choose", lambda _plan, which, *_, forced=forced: forced[which])
+        fallback = anywhere if tuner.isa is Isa.BASELINE and choose.needs_alignment(program) else None
+        forced = choose.Priced(cost, program), fallback
+        monkeypatch.setattr(
+            routines, "choose", lambda *given, forced=forced: forced if given[2] == source else chosen(*given)
+        )
         yield mcufit.load(tables, core=core), cost
+
+
+@pytest.mark.parametrize("core", [*CORES, "cortex-m55"])
+@pytest.mark.parametrize(
+    ("length", "model", "span"),
+    [
+        (141, {"degree": 2}, [0, 1023]),
+        (144, {"harmonics": {"frequency": "1 / 72", "orders": [1, 3]}}, [-2048, 2047]),
+        (70, {"degree": 1}, [-(2**23), 2**23 - 1]),
+    ],
+)
+def test_a_long_ring_gives_the_plans_bits_wherever_it_wraps(length, model, span, core, monkeypatch):
+    kernels = [
+        kernel for kernel, _ in every_schedule(spec(length, model, range=span), core, monkeypatch, Layout.RING)
+    ]
+    ring = [random.Random(k).randint(*span) for k in range(length + 1)]
+    places = range(2, length + 1) if core != "cortex-m55" else range(2, length + 1, 5)
+    calls = [Call("fit_ring", (ring, len(ring), oldest), skew=oldest // 2 % 2) for oldest in places]
+    for kernel in kernels[-3:]:
+        assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("core", CORES)
@@ -121,8 +147,10 @@ def test_one_core_keeps_only_its_path_and_the_portable_one(core):
     source = mcufit.load(spec(24, {"degree": 1}), core=core).files["kernel.c"]
     headings = [line for line in source.splitlines() if line.startswith("/* ---- ")]
     assert [heading.split()[2] for heading in headings[:2]] == ["Portable", "Tuned"]
-    assert headings[2:] == [f"/* ---- {core_named(core).isa.value} ---- */"]
-    assert ("smlad" in source) == (core == "cortex-m4")
+    assert [
+        heading.removeprefix("/* ---- ").startswith(core_named(core).isa.value) for heading in headings[2:]
+    ] == [True]
+    assert ("smmla" in source) == (core == "cortex-m4")
 
 
 @pytest.mark.parametrize("core", ["cortex-m3", "cortex-m4"])

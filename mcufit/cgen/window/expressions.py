@@ -1,10 +1,13 @@
 """A schedule's arithmetic as C expressions."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from mcufit.cgen.helpers import Helpers
+from mcufit.cgen.products import wide_product
 from mcufit.cgen.text import literal
 from mcufit.cores import Isa
+from mcufit.exact.interval import fits
 from mcufit.exact.types import INT16, INT32, INT64, UINT32, UINT64, IntType
 from mcufit.ir import ops
 from mcufit.ir.builder import is_power_of_two
@@ -13,24 +16,38 @@ from mcufit.ir.ops import Add, Operand
 _MOST_HELD_HIGH = 4  # clang fails if it is told to keep more sums in high registers than it has free
 
 
+class Text(NamedTuple):
+    """An expression. If its outermost part is an operator, that stands between `left` and `right`."""
+
+    whole: str
+    left: str = ""
+    operator: str = ""
+    right: str = ""
+
+    def __str__(self) -> str:
+        return self.whole
+
+    @property
+    def operand(self) -> str:
+        return f"({self.whole})" if self.operator else self.whole
+
+
+def binary(left: Text | str, operator: str, right: Text | str) -> Text:
+    first, second = (each.operand if isinstance(each, Text) else each for each in (left, right))
+    return Text(f"{first} {operator} {second}", first, operator, str(right))
+
+
+def call_of(function: str, *arguments: Text | str | None) -> Text:
+    return Text(f"{function}({', '.join(str(each) for each in arguments if each)})")
+
+
+def cast(c_type: IntType, value: Text) -> Text:
+    return Text(f"({c_type.c_name}){value.operand}")
+
+
 def _unsigned(value: int, wide: bool) -> str:
     c_type = UINT64 if wide else UINT32
     return literal(c_type.wrap(value), c_type)
-
-
-def bare(expression: str) -> str:
-    """Without brackets that enclose all of it."""
-    depth = 0
-    for character in expression[:-1]:
-        depth += (character == "(") - (character == ")")
-        if not depth:
-            return expression
-    return expression[1:-1] if len(expression) > 1 else expression
-
-
-def is_call(expression: str) -> bool:
-    function, bracket, rest = expression.partition("(")
-    return function.isidentifier() and bare(bracket + rest) != bracket + rest
 
 
 def constant(value: int, wide: bool) -> str:
@@ -56,18 +73,21 @@ class Expressions:
     ) -> None:
         self.isa, self.use, self.in_place, self.cold, self.crowded = isa, use, in_place, cold, crowded
 
-    def value(self, op: ops.Arithmetic) -> str:
+    def value(self, op: ops.Computation) -> Text:
         """What the operation assigns to its target."""
         match op:
             case Add():
                 return self._add(op)
             case ops.Set():
-                value = pair_of(op.value, self.use) if op.is_pair else constant(op.value, op.wide)
+                value = Text(pair_of(op.value, self.use) if op.is_pair else constant(op.value, op.wide))
                 return self.barrier(value, op.wide) if op.value else value
+            case ops.Square():
+                word = str(cast(INT32 if fits(op.span, INT32) else INT64, Text(op.source)))
+                return cast(UINT64, Text(wide_product(self.use, word, op.span, word, op.span)))
             case ops.Swap():
-                return f"({op.source} >> 16) | ({op.source} << 16)"
+                return binary(binary(op.source, ">>", "16"), "|", binary(op.source, "<<", "16"))
         helper, arguments = self._instruction(op)
-        return f"{helper}({', '.join(filter(None, arguments))})"
+        return call_of(helper, *arguments)
 
     def adds_in_place(self, op: ops.Op) -> bool:
         """Whether its C is a statement, and not a value."""
@@ -81,100 +101,94 @@ class Expressions:
         is_whole = not (op.base.shift or op.base.width or op.base.wide)
         return is_whole and (op.base.name == op.target or op._replace(base=0) in self.in_place)
 
-    def barrier(self, value: str, wide: bool) -> str:
-        return f"{self.use('barrier' + '64' * wide)}({bare(value)})" if self.isa else value
+    def barrier(self, value: Text, wide: bool) -> Text:
+        return call_of(self.use("barrier" + "64" * wide), value) if self.isa else value
 
-    def read(self, operand: Operand, wide: bool) -> str:
+    def read(self, operand: Operand, wide: bool) -> Text:
         """The operand as an unsigned word of that width."""
-        if operand.wide and operand.width and operand.shift % 32 + operand.width <= 32:  # it lies in one word
-            word = f"(uint32_t)({operand.name} >> 32)" if operand.shift >= 32 else f"(uint32_t){operand.name}"
-            shift = operand.shift % 32
-            return self.read(
-                Operand(word, shift, None if shift + operand.width == 32 else operand.width, False), wide
-            )
-        text, suffix = operand.name, "64" * operand.wide
-        if operand.shift:
-            sign_shows = operand.signed and (wide or not operand.wide or operand.shift > 32)
-            text = (
-                f"{self.use('shift_right' + suffix)}({text}, {operand.shift}u)"
-                if sign_shows
-                else f"({text} >> {operand.shift})"
-            )
-        if operand.wide and (not wide or operand.width):
-            text = f"(uint32_t){text}"
-        if operand.width == 16 and not operand.signed and self.isa is Isa.BASELINE:
-            text = f"{self.use('low_half')}({bare(text)})"
-        elif operand.width:
-            text = (
-                f"{self.use('signed_low_half')}({text})"
-                if operand.signed
-                else f"({text} & 0x{(1 << operand.width) - 1:X}u)"
-            )
-        if wide and (not operand.wide or operand.width):
-            text = f"{self.use('widen')}({bare(text)})" if operand.signed else f"(uint64_t){text}"
+        text, shift, width, is_wide = Text(operand.name), operand.shift, operand.width, operand.wide
+        if is_wide and width and shift % 32 + width <= 32:  # it lies in one word
+            text = cast(UINT32, binary(text, ">>", "32") if shift >= 32 else text)
+            shift, width, is_wide = shift % 32, None if shift % 32 + width == 32 else width, False
+        if shift and operand.signed and (wide or not is_wide or shift > 32):
+            text = call_of(self.use("shift_right" + "64" * is_wide), text, f"{shift}u")
+        elif shift:
+            text = binary(text, ">>", str(shift))
+        if is_wide and (not wide or width):
+            text = cast(UINT32, text)
+        if width and operand.signed:
+            text = call_of(self.use("signed_low_half"), text)
+        elif width == 16 and self.isa is Isa.BASELINE:
+            text = call_of(self.use("low_half"), text)
+        elif width:
+            text = binary(text, "&", f"0x{(1 << width) - 1:X}u")
+        if wide and (not is_wide or width):
+            text = cast(UINT64, cast(INT32, text) if operand.signed else text)
         return text
 
-    def _add(self, op: Add) -> str:
-        base = self.read(op.base, op.wide) if isinstance(op.base, Operand) else constant(op.base, op.wide)
+    def _add(self, op: Add) -> Text:
+        base = self.read(op.base, op.wide) if isinstance(op.base, Operand) else Text(constant(op.base, op.wide))
         if (
             op.wide
             and op.factor == 1 << 32
             and isinstance(op.base, Operand)
             and not (op.base.signed or op.base.wide)
         ):
-            return f"((uint64_t){self.read(op.source, False)} << 32) | {self.read(op.base, False)}"
-        subtract = op.subtract or (isinstance(op.factor, int) and op.factor < 0)
-        if isinstance(op.factor, int) and is_power_of_two(op.factor):
-            term, shift = self.read(op.source, op.wide), abs(op.factor).bit_length() - 1
-            if shift:
-                term = f"({term} << {shift})" if shift < (64 if op.wide else 32) else "0u"
-        elif op.wide:
-            subtract &= op.source.wide
-            term = self._wide_product(op._replace(factor=-int(op.factor)) if subtract else op)
-        else:
-            factor = op.factor
-            if isinstance(factor, int):
-                factor = INT32.wrap(factor)
-                subtract = factor < 0 and op.base != 0 and (self.isa is not Isa.BASELINE or factor > -256)
-                factor = constant(-factor if subtract else factor, False)
-                if self.isa is Isa.BASELINE:
-                    term = f"{self.use('multiply_low')}({factor}, {bare(self.read(op.source, False))})"
-                    if op.base == 0:
-                        return term
-                else:
-                    term = f"({self.barrier(factor, False)} * {self.read(op.source, False)})"
-            else:
-                term = f"({factor} * {self.read(op.source, False)})"
+            return binary(
+                binary(cast(UINT64, self.read(op.source, False)), "<<", "32"), "|", self.read(op.base, False)
+            )
+        term, subtract = self._term(op)
         if op.base == 0 and not subtract:
             # A bare shift is left free, to merge into the instruction that uses it.
-            is_shift = (
-                isinstance(op.factor, int) and is_power_of_two(op.factor) and not (op.source.wide and not op.wide)
+            is_shift = isinstance(op.factor, int) and is_power_of_two(op.factor) and op.source.wide <= op.wide
+            is_fixed = (
+                self.isa is Isa.BASELINE
+                and isinstance(op.factor, int)
+                and not (op.wide or is_power_of_two(op.factor))
             )
-            return term if is_shift or (op.wide and self.isa is not Isa.BASELINE) else self.barrier(term, op.wide)
+            is_free = is_shift or is_fixed or (op.wide and self.isa is not Isa.BASELINE)
+            return term if is_free else self.barrier(term, op.wide)
         if self.isa is Isa.BASELINE and op.wide:
-            return f"{self.use('subtract64' if subtract else 'add64')}({base}, {bare(term)})"
+            return call_of(self.use("subtract64" if subtract else "add64"), base, term)
         if isinstance(op.base, int) and op.base < 0 and not subtract:
-            return self.barrier(f"{term} - {_unsigned(-op.base, op.wide)}", op.wide)
+            return self.barrier(binary(term, "-", _unsigned(-op.base, op.wide)), op.wide)
         if self._is_accumulation(op):
-            helper = "add_any" if self.crowded or base in self.cold else "add_low"
-            return f"{self.use('add_high' if self.adds_in_place(op) else helper)}({base}, {bare(term)})"
-        total = f"{base} {'-' if subtract else '+'} {term}"
-        return total if op.wide and base != op.target else self.barrier(total, op.wide)
+            helper = "add_any" if self.crowded or str(base) in self.cold else "add_low"
+            return call_of(self.use("add_high" if self.adds_in_place(op) else helper), base, term)
+        total = binary(base, "-" if subtract else "+", term)
+        return total if op.wide and str(base) != op.target else self.barrier(total, op.wide)
 
-    def _wide_product(self, op: Add) -> str:
-        """On Armv6-M these helpers split the product, where `*` would call a library."""
-        if op.source.signed and not op.source.wide:
-            factor = op.factor if isinstance(op.factor, str) else constant(op.factor, False)
-            if self.isa is not Isa.BASELINE and isinstance(op.factor, int):
-                factor = self.barrier(factor, False)
-            return f"{self.use('product')}({bare(self.read(op.source, False))}, {factor})"
+    def _term(self, op: Add) -> tuple[Text, bool]:
+        """The product, and whether it is to be subtracted."""
+        factor = op.factor
+        if isinstance(factor, int) and is_power_of_two(factor):
+            term, shift = self.read(op.source, op.wide), abs(factor).bit_length() - 1
+            is_lost = shift >= (64 if op.wide else 32)
+            return Text("0u") if is_lost else binary(term, "<<", str(shift)) if shift else term, factor < 0
+        if op.wide:
+            subtract = isinstance(factor, int) and factor < 0 and op.source.wide
+            return self._wide_product(op._replace(factor=-int(factor)) if subtract else op), subtract
+        source = self.read(op.source, False)
+        if isinstance(factor, str):
+            return binary(factor, "*", source), op.subtract
+        factor = INT32.wrap(factor)
+        subtract = factor < 0 and op.base != 0 and (self.isa is not Isa.BASELINE or factor > -256)
+        number = Text(constant(-factor if subtract else factor, False))
+        if self.isa is Isa.BASELINE:
+            return call_of(self.use("multiply_low"), number, source), subtract
+        return binary(self.barrier(number, False), "*", source), subtract
+
+    def _wide_product(self, op: Add) -> Text:
+        c_type = INT32 if op.source.signed and not op.source.wide else INT64
+        span = op.span if op.span and fits(op.span, c_type) and c_type is INT32 else (c_type.low, c_type.high)
         if isinstance(op.factor, str):
-            factor = f"{self.use('widen')}({op.factor})"
-        elif UINT32.holds(op.factor, op.factor) and self.isa is not Isa.BASELINE:
-            factor = self.barrier(_unsigned(op.factor, False), False)
+            factor, factors = cast(INT32, Text(op.factor)), (INT32.low, INT32.high)
         else:
-            factor = constant(op.factor, True)
-        return f"{self.use('product64')}({bare(self.read(op.source, True))}, {factor})"
+            factor, factors = Text(literal(INT64.wrap(op.factor), INT64)), (INT64.wrap(op.factor),) * 2
+            if self.isa not in (None, Isa.BASELINE) and (c_type is INT32 or fits(factors, UINT32)):
+                factor = cast(c_type, self.barrier(Text(constant(op.factor, False)), False))
+        source = cast(c_type, self.read(op.source, c_type is INT64))
+        return cast(UINT64, Text(wide_product(self.use, str(source), span, str(factor), factors)))
 
     def _instruction(
         self, op: ops.Triple | ops.PackedAdd | ops.Dual | ops.Upper | ops.Rounded

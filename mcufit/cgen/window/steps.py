@@ -1,10 +1,10 @@
 """Finds the work that a schedule repeats for each sample, so that the C can name it and say it once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from typing import NamedTuple
 
-from mcufit.ir.ops import Add, Arithmetic, Load, Loaded, LoadMultiple, Op, RangeCheck, effects, renamed
+from mcufit.ir.ops import Add, Computation, Load, Loaded, LoadMultiple, Op, RangeCheck, effects, renamed
 
 _LONGEST = 12  # operations
 _HELPER_LINES = 4  # besides its operations
@@ -28,9 +28,9 @@ class StepCall(NamedTuple):
 
 
 def with_steps(
-    ops: Sequence[Op], live: Sequence[frozenset[str]], unmovable: Collection[str]
+    ops: Sequence[Op], live: Sequence[frozenset[str]], unmovable: Collection[str], known: Container[object]
 ) -> dict[int, StepCall]:
-    """The calls that make the C shorter, each at the place of its first operation."""
+    """The calls that make the C shorter, each at the place of its first operation. `known` steps are free."""
     places: dict[Step, dict[int, StepCall]] = defaultdict(dict)
     waiting: dict[str, str] = {}  # samples that nothing has read yet
     for place, op in enumerate(ops):
@@ -44,7 +44,7 @@ def with_steps(
     taken: set[int] = set()
 
     def saving(step: Step, count: int) -> int:
-        return count * (len(step.ops) - 1) - len(step.ops) - _HELPER_LINES
+        return count * (len(step.ops) - 1) - (len(step.ops) + _HELPER_LINES) * (step not in known)
 
     for step in sorted(places, key=lambda step: -saving(step, len(places[step]))):
         free, covered = {}, set(taken)
@@ -57,6 +57,22 @@ def with_steps(
     return chosen
 
 
+def repeats(ops: Sequence[Op], start: int, calls: dict[int, StepCall], live: Sequence[frozenset[str]]) -> range:
+    """The offsets of the loads from here on that each go into one and the same call, if a loop is shorter."""
+    offsets: list[int] = []
+    first, place = None, start
+    while place < len(ops) and type(load := ops[place]) is Load and (call := calls.get(place + 1)):
+        shape = load.cursor, load.form, call.step, call.changed
+        is_same = shape == (first := first or shape)
+        is_even = len(offsets) < 2 or load.offset - offsets[-1] == offsets[1] - offsets[0]
+        place += 1 + len(call.step.ops)
+        if not (is_same and is_even and call.inputs == (load.target,) and load.target not in live[place - 1]):
+            break
+        offsets.append(load.offset)
+    step = offsets[1] - offsets[0] if len(offsets) > _HELPER_LINES else 0
+    return range(offsets[0], offsets[-1] + step, step) if step else range(0)
+
+
 def _calls_from(
     ops: Sequence[Op], live: Sequence[frozenset[str]], samples: dict[str, str], unmovable: Collection[str]
 ) -> Iterator[StepCall]:
@@ -65,7 +81,7 @@ def _calls_from(
     written: list[str] = []
     for count, op in enumerate(ops, 1):
         results, operands = effects(op)
-        is_plain = isinstance(op, Arithmetic | RangeCheck) and not getattr(op, "wide", False)
+        is_plain = isinstance(op, Computation | RangeCheck) and not getattr(op, "wide", False)
         if not is_plain or (type(op) is Add and op.source.wide) or any(n in unmovable for n in results + operands):
             return
         needed += [name for name in dict.fromkeys(operands) if name not in needed and name not in written]

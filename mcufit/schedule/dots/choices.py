@@ -13,25 +13,28 @@ from mcufit.schedule.dots.digits import Digits, as_centred, split
 from mcufit.schedule.dots.passes import Group, passes, registers
 from mcufit.schedule.dots.products import Dots, ProductPass, dot_products
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_worth_scanning, round_length
+from mcufit.schedule.source import Source
 
 _LONG = 256  # indices, from which the table outweighs any loop
-_MANY_TRACKS = 12  # past which pricing takes too long to try passes of several sizes
+_MANY_ACCUMULATORS = 12  # past which pricing takes too long to try passes of several sizes
 # Registers for the sums of one pass.
 _ROOMS = {Isa.BASELINE: (4, 7, 10), Isa.MAINLINE: (5, 7, 9), Isa.DSP: (5, 7, 9)}
 _FOR_A_WIDE_SUM = {Isa.BASELINE: 3, Isa.MAINLINE: 2, Isa.DSP: 2}
 
 
-def dots_programs(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Program]:
-    scannable = optimize == "speed" and is_worth_scanning(plan, isa)
+def dots_programs(plan: WindowPlan, isa: Isa, optimize: str, source: Source) -> Iterator[Program]:
+    scannable = optimize == "speed" and is_worth_scanning(plan, isa) and not source.wraps
     for dots in _dots_choices(plan, isa, optimize):
+        if source.wraps and not 0 < dots.walks[0].step <= source.room // 2:
+            continue
         with suppress(UnfitError):
             yield dot_products(plan, isa, dots._replace(scanned=scannable and len(dots.walks[0].accumulators) > 2))
 
 
-def portable_dots(plan: WindowPlan) -> Program:
+def plain_dots(plan: WindowPlan, isa: Isa | None) -> Program:
     digits = split(plan, 32)
     walk = ProductPass(tuple(digits.accumulators), unfolded(plan.length), 1)
-    return dot_products(plan, None, Dots(digits, (walk,), _narrowest_table(digits)))
+    return dot_products(plan, isa, Dots(digits, (walk,), _narrowest_table(digits)))
 
 
 def _narrowest_table(digits: Digits) -> IntType:
@@ -124,7 +127,7 @@ def _groupings(digits: Digits, isa: Isa, folding: Folding, rooms: Sequence[int])
     """From many passes to few. A second pass is not tried where one leaves registers to spare."""
     if isa is not Isa.BASELINE and registers(digits.accumulators) <= _ROOMS[isa][1]:
         return [(tuple(digits.accumulators),)]
-    if len(digits.accumulators) > _MANY_TRACKS:
+    if len(digits.accumulators) > _MANY_ACCUMULATORS:
         rooms = _ROOMS[isa][1:2]
     return list(dict.fromkeys(passes(digits.accumulators, folding, room, _FOR_A_WIDE_SUM[isa]) for room in rooms))
 

@@ -16,7 +16,7 @@ _WEIGHT_CUT = 16
 _MOST_PARTS = 6  # of one product
 
 
-class _Word(NamedTuple):
+class _Partial(NamedTuple):
     """Gathers products that lie `place` bits up. With a `cut`, its twin gathers those of the weights' high bits.
 
     It then holds whole products, which wrap, and `span` is of what remains once the twin's are taken away.
@@ -44,7 +44,7 @@ class Partials:
         self._code = code
         self._accumulators: list[Accumulator] = []
         self._dropped: dict[str, int] = {}
-        self._words: dict[str, _Word] = {}
+        self._words: dict[str, _Partial] = {}
         self._weight_spans: dict[str, Interval] = {}
         self._value_parts: dict[str, list[tuple[int, str]]] = {}
 
@@ -147,7 +147,7 @@ class Partials:
             if before.cut != cut or not (fits_word(plus(before.span, low)) and fits_word(high)):
                 self._flush(word)
         span = plus(self._words[word].span, low) if word in self._words else low
-        self._words[word] = _Word(accumulator, place, cut, span)
+        self._words[word] = _Partial(accumulator, place, cut, span)
         code.add(word, code.so_far(word), weight, value)
         if upper:
             code.add(twin, code.so_far(twin), upper, value)

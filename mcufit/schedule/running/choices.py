@@ -15,19 +15,21 @@ from mcufit.schedule.running.lanes import Chunk, chunk_of
 from mcufit.schedule.running.levels import climbed
 from mcufit.schedule.running.paired import is_dual, lane_capacity
 from mcufit.schedule.running.sums import UNCHUNKED, Packing, Running, running_sums
+from mcufit.schedule.source import Source
 from mcufit.schedule.tuning.constants import with_shared_constants
 from mcufit.schedule.tuning.triples import with_triples
 
 _LONGEST_CHUNK = 32  # words
 _BLOCK_OPERATIONS = 192
 _SMALL_STRAIGHT_OPERATIONS = 64
+_LONGEST_IN_A_RING = 16  # samples: the longer a round, the more are copied about the ring's end
 _WORTH_TWOS = 32  # samples
 
 
-def running_programs(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Program]:
+def running_programs(plan: WindowPlan, isa: Isa, optimize: str, source: Source) -> Iterator[Program]:
     if plan.degree is None:
         return
-    for choice in dict.fromkeys(_Choices(plan, plan.degree, isa, optimize)):
+    for choice in dict.fromkeys(_Choices(plan, plan.degree, isa, optimize, source)):
         with suppress(UnfitError):
             program = running_sums(plan, isa, choice)
             program = program if isa is Isa.BASELINE else with_shared_constants(program, isa)
@@ -35,10 +37,11 @@ def running_programs(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Prog
 
 
 class _Choices:
-    def __init__(self, plan: WindowPlan, degree: int, isa: Isa, optimize: str) -> None:
+    def __init__(self, plan: WindowPlan, degree: int, isa: Isa, optimize: str, source: Source) -> None:
         self.plan, self.degree, self.isa, self.small = plan, degree, isa, optimize == "size"
         self.wide = any(total.wide for total in plan.sums)
-        self.straight = plan.length * (degree + 1) <= (
+        self.source = source
+        self.straight = not source.wraps and plan.length * (degree + 1) <= (
             _SMALL_STRAIGHT_OPERATIONS if self.small else STRAIGHT_OPERATIONS
         )
         self.capacity = min(lane_capacity(plan, isa), _LONGEST_CHUNK) * has_pairs(plan)
@@ -62,7 +65,7 @@ class _Choices:
     def _shapes(self) -> Iterator[tuple[Packing, Chunk]]:
         plan, isa, degree, capacity = self.plan, self.isa, self.degree, self.capacity
         yield Packing.SINGLE, UNCHUNKED
-        if not has_pairs(plan):
+        if not has_pairs(plan) or (self.source.wraps and isa is Isa.BASELINE):  # its pieces lie at any address
             return
         yield Packing.UNPACKED if plan.signal.low < 0 and isa is Isa.BASELINE else Packing.PAIRED, UNCHUNKED
         dual = is_dual(plan, isa)
@@ -101,7 +104,10 @@ class _Choices:
         """Samples in a round: few, many, or all of them."""
         length = self.plan.length
         long = [max(8, 128 // (self.degree + 1))] + [32] * (self.isa is Isa.BASELINE)  # as far as its loads reach
-        options = {round_length(length, max(size, unit), unit) for size in ([1, 2, 4, 8] if self.small else long)}
+        sizes = [1, 2, 4, 8] if self.small else long
+        if self.source.wraps:
+            sizes = [min(_LONGEST_IN_A_RING, self.source.room // 2)]
+        options = {round_length(length, max(size, unit), unit) for size in sizes}
         return sorted(options | {length + -length % unit} if self.straight else options)
 
     def _blocks(self, shape: Running) -> Iterator[tuple[int, bool]]:

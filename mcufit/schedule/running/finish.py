@@ -9,7 +9,7 @@ from mcufit.exact.types import INT32, UINT32
 from mcufit.fits.window.plan import Sum
 from mcufit.ir.builder import Terms, Value, is_power_of_two
 from mcufit.schedule.reader import Reader
-from mcufit.schedule.running.rewriting import Combination, rewritten
+from mcufit.schedule.running.rewriting import OrderedTerms, rewritten
 
 Parts = Mapping[Value, Terms]
 """Levels that a word holds only modulo 2**32, each as a sum of words that are exact."""
@@ -54,7 +54,7 @@ def _rewritten_sums(code: Reader, isa: Isa, drafts: Sequence[Draft]) -> list[Val
     # Words go by number, so that schedules with the same factors share one search.
     numbers: dict[Value, str] = {}
 
-    def numbered(draft: Draft) -> tuple[tuple[str, Combination], ...]:
+    def numbered(draft: Draft) -> tuple[tuple[str, OrderedTerms], ...]:
         def word(value: Value) -> str:
             return str(value) if value in draft.steps else numbers.setdefault(value, str(len(numbers)))
 

@@ -13,10 +13,10 @@ from mcufit.ir.builder import Builder, is_power_of_two
 from mcufit.ir.ops import Add
 from mcufit.schedule.tuning.cost import add_price
 
-Combination = tuple[tuple[int, str], ...]
+OrderedTerms = tuple[tuple[int, str], ...]
 """Factors and the names of what they multiply, in the order in which to add them."""
 
-_Row = Mapping[str, int]
+_Factors = Mapping[str, int]
 _STARTS = 3
 _BEAM = 4
 _MOST_REWRITES = 3
@@ -25,13 +25,13 @@ _CYCLES = attrgetter("cycles")
 
 class _State(NamedTuple):
     cycles: float
-    rows: Mapping[str, _Row]
+    rows: Mapping[str, _Factors]
 
 
 @lru_cache(maxsize=16)
 def rewritten(
-    drafts: tuple[tuple[tuple[str, Combination], ...], ...], wanted: tuple[str, ...], isa: Isa
-) -> dict[str, Combination]:
+    drafts: tuple[tuple[tuple[str, OrderedTerms], ...], ...], wanted: tuple[str, ...], isa: Isa
+) -> dict[str, OrderedTerms]:
     """From any of the drafts, combinations that give the `wanted` ones the same values."""
     starts = []
     for draft in drafts:
@@ -77,7 +77,7 @@ def _moves(state: _State, new: str, isa: Isa) -> Iterator[_State]:
             yield _State(state.cycles - saved + _cycles(pair, isa), {**rows, **changed, new: pair})
 
 
-def _through(row: _Row, name: str, other: _Row, isa: Isa) -> tuple[float, _Row]:
+def _through(row: _Factors, name: str, other: _Factors, isa: Isa) -> tuple[float, _Factors]:
     """The cheapest way to the row by a multiple of another, which has that name, and its cycles."""
     multiples = {row[word] // factor for word, factor in other.items() if row[word] % factor == 0}
     options = []
@@ -88,15 +88,15 @@ def _through(row: _Row, name: str, other: _Row, isa: Isa) -> tuple[float, _Row]:
     return min(options, key=itemgetter(0))
 
 
-def _uses(rows: Mapping[str, _Row], name: str, other: str) -> bool:
+def _uses(rows: Mapping[str, _Factors], name: str, other: str) -> bool:
     return any(word == other or (word in rows and _uses(rows, word, other)) for word in rows[name])
 
 
-def _cycles(row: _Row, isa: Isa) -> float:
+def _cycles(row: _Factors, isa: Isa) -> float:
     return _best_start(tuple(row.values()), isa)[0]
 
 
-def _ordered(row: _Row, isa: Isa) -> Combination:
+def _ordered(row: _Factors, isa: Isa) -> OrderedTerms:
     terms = [(factor, word) for word, factor in row.items()]
     first = _best_start(tuple(row.values()), isa)[1]
     return (*terms[first : first + 1], *sorted(terms[:first] + terms[first + 1 :], key=lambda term: abs(term[0])))

@@ -21,15 +21,15 @@ from mcufit.schedule.running.paired import Paired, is_dual, sample_levels
 UNCHUNKED = Chunk(0)
 
 _ARMS = (
-    " Rising sums take words forward and falling ones backward, which keeps both small. A sum that could outgrow"
-    " its halves goes on as the sum of whole words and that of the odd samples."
+    " Rising sums take words forward and falling ones backward, which keeps both small. `even` and `odd` are a"
+    " sum's low and high half, `both` is their total, and a `total` is of whole words."
 )
 
 
 class Packing(Enum):
     """How samples enter the running sums."""
 
-    SINGLE = "one sample at a time"
+    SINGLE = "of single samples"
     UNPACKED = "two samples to a load"
     PAIRED = "of even and odd samples side by side"
     LANES = "of even and odd samples in the halves of a word"
@@ -66,10 +66,10 @@ class Running(NamedTuple):
 
 
 def running_sums(plan: WindowPlan, isa: Isa | None, choice: Running) -> Program:
-    return _Running(plan, isa, choice).build()
+    return _RunningBuilder(plan, isa, choice).build()
 
 
-class _Running:
+class _RunningBuilder:
     def __init__(self, plan: WindowPlan, isa: Isa | None, choice: Running) -> None:
         assert plan.degree is not None
         self.code = Reader(plan, isa)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mcufit.cores import Isa
+from mcufit.cores import TIMINGS, Isa
 from mcufit.exact.types import INT16, INT32, UINT32
 from mcufit.ir.builder import is_power_of_two
 from mcufit.ir.ops import (
+    RING,
+    SAMPLES,
     Add,
     Dual,
     Fetch,
@@ -36,20 +38,10 @@ class Price(NamedTuple):
     size: float
 
 
-class Prices(NamedTuple):
-    """Cycles of the few things that differ between instruction sets."""
-
-    multiply_add: int
-    long_multiply: int
-    branch: int
-    instruction_size: float
-
-
-PRICES = {
-    Isa.BASELINE: Prices(multiply_add=2, long_multiply=22, branch=2, instruction_size=2),
-    Isa.MAINLINE: Prices(multiply_add=2, long_multiply=5, branch=3, instruction_size=3.2),
-    Isa.DSP: Prices(multiply_add=1, long_multiply=1, branch=3, instruction_size=3.4),
-}
+_INSTRUCTION_BYTES = {Isa.BASELINE: 2, Isa.MAINLINE: 3.2, Isa.DSP: 3.4, Isa.HELIUM: 3.8}
+_GATHER = 4  # two instructions, but it takes a beat for each lane: fold only where that clearly pays
+_SEEK = 20  # instructions to find a run of a ring
+_SEAM = 50  # and to copy the samples about its end
 _FREE_REGISTERS = 3
 _UNKNOWN_HALVES = 8  # cycles that a long multiply takes more on Armv6-M if neither side is a constant
 _STACKED_RESULT = 6  # cycles to keep the pointer to the result on the stack
@@ -68,22 +60,28 @@ def price(program: Program, isa: Isa, signal: Channel) -> Price:
             spilled = spills(program, isa)
             cycles, instructions = cycles + spilled[0], instructions + spilled[1]
         cycles += _STACKED_RESULT * (peak > REGISTERS[isa])
-    return Price(cycles, instructions * PRICES[isa].instruction_size + _table_size(program))
+    return _with_data(program, isa, cycles, instructions)
 
 
 def least_price(program: Program, isa: Isa, signal: Channel) -> Price:
     """Before tuning, and hardly ever more than after it: every load as if in a group, and no register saved."""
     cycles, instructions = _Pricer(isa, signal, program, grouped=True).run(program.ops)
-    return Price(cycles, instructions * PRICES[isa].instruction_size + _table_size(program))
+    return _with_data(program, isa, cycles, instructions)
 
 
-def _table_size(program: Program) -> int:
-    return len(program.table) * program.table_type.size if program.table_type else 0
+def _with_data(program: Program, isa: Isa, cycles: float, instructions: float) -> Price:
+    """With its table, and its copy of the samples about a ring's end."""
+    table = len(program.table) * program.table_type.size if program.table_type else 0
+    instructions += _SEAM * bool(program.seam)
+    return Price(
+        cycles + (_SEAM + 4 * TIMINGS[isa].store * program.seam) * bool(program.seam),
+        instructions * _INSTRUCTION_BYTES[isa] + table,
+    )
 
 
 def add_price(op: Add, isa: Isa) -> tuple[float, float]:
     """Its cycles and instructions."""
-    return _Arithmetic(isa).add(op)
+    return _AddPricer(isa).add(op)
 
 
 def _merges(op: Op, following: Sequence[Op]) -> bool:
@@ -97,9 +95,9 @@ def _merges(op: Op, following: Sequence[Op]) -> bool:
     return shifts and any(add.base == Operand(op.target) and add.factor in (1, -1) for add in adds)
 
 
-class _Arithmetic:
+class _AddPricer:
     def __init__(self, isa: Isa) -> None:
-        self.isa, self.prices, self.thumb1 = isa, PRICES[isa], isa is Isa.BASELINE
+        self.isa, self.timing, self.thumb1 = isa, TIMINGS[isa], isa is Isa.BASELINE
 
     def _constant(self, value: int) -> tuple[float, float]:
         if 0 <= value < (256 if self.thumb1 else 1 << 16):
@@ -130,7 +128,7 @@ class _Arithmetic:
         if isinstance(op.factor, int):
             more = self._constant(op.factor if self.thumb1 and not op.base else abs(op.factor))
             cycles, size = cycles + more[0], size + more[1]
-        return cycles + (self.prices.multiply_add if op.base else 1), size + (
+        return cycles + (self.timing.multiply_accumulate if op.base else 1), size + (
             2 if self.thumb1 and op.base else 1.2
         )
 
@@ -149,10 +147,11 @@ class _Arithmetic:
         if op.source.wide or not (op.source.signed or (isinstance(op.factor, int) and UINT32.holds(0, op.factor))):
             count += 3 + 2 * bool(op.base) + 2 * (isinstance(op.factor, int) and not INT32.holds(0, op.factor))
         count += _UNKNOWN_HALVES * (self.thumb1 and isinstance(op.factor, str))
-        return count + self.prices.long_multiply, count + (self.prices.long_multiply if self.thumb1 else 1)
+        multiply = self.timing.long_multiply_accumulate
+        return count + multiply, count + (multiply if self.thumb1 else 1)
 
 
-class _Pricer(_Arithmetic):
+class _Pricer(_AddPricer):
     def __init__(self, isa: Isa, signal: Channel, program: Program, *, grouped: bool = False) -> None:
         super().__init__(isa)
         self.signal, self.grouped = signal, grouped
@@ -166,8 +165,8 @@ class _Pricer(_Arithmetic):
             if type(op) is Loop:
                 body_cycles, body_size = self.run(op.body)
                 steps = sum(step != 0 for _, step in op.steps)
-                cycles += op.times * (body_cycles + steps + 1 + self.prices.branch)
-                size += body_size + steps + 3
+                cycles += op.times * (body_cycles + steps + 2 + self.timing.refill)
+                size += body_size + steps + 3 + (self.run((op.rest,))[1] if op.rest else 0)
                 continue
             op_cycles, op_size = self._price(op, after_load)
             if not self.thumb1 and _merges(op, ops[place + 1 : place + 2]):
@@ -193,8 +192,14 @@ class _Pricer(_Arithmetic):
                 return self._constant(op.value)
             case Store():
                 return self._field(op.source), self._field(op.source)
+            case Point() if op.array == RING:
+                return (
+                    (2 * _SEEK, _SEEK / 4)
+                    if op.length == op.step == 1
+                    else (_SEEK * (3 if op.step else 0.5), _SEEK)
+                )
             case Point():
-                return (0, 0) if op.array == "samples" and not op.position else (2, 2)
+                return (0, 0) if op.array == SAMPLES and not op.position else (2, 2)
             case Limit():
                 return 1, 1
             case Fetch() | Note():
@@ -204,14 +209,18 @@ class _Pricer(_Arithmetic):
         return 1, 1
 
     def _load(self, op: Load, after_load: bool) -> tuple[float, float]:
+        if op.lanes:
+            return (_GATHER, 2) if op.lanes < 0 else (1, 1)
         is_word = op.form is Loaded.PAIR or (
             not self.short_weights if op.form is Loaded.WEIGHT else self.signal.c_type.bits == 32
         )
         if self.thumb1 and self.grouped and is_word:
             return 1.2, 0.2
         if not self.thumb1:
-            return (1 if after_load or self.grouped else 2) + (op.form is Loaded.PAIR and op.offset % 2), 0.8
+            return (self.timing.load_after_load if after_load or self.grouped else self.timing.load) + (
+                op.form is Loaded.PAIR and op.offset % 2
+            ), 0.8
         c_type = self.signal.c_type
         short_signed = self.short_weights if op.form is Loaded.WEIGHT else c_type.signed and c_type.bits < 32
         index = 3 if not 0 <= op.offset < 32 else short_signed and op.form is not Loaded.PAIR
-        return 2 + index, 1 + index
+        return self.timing.load + index, 1 + index

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from mcufit.cores import Isa
-from mcufit.ir.ops import Load, Loop, Op, Point, Program
+from mcufit.ir.ops import Load, Loop, Op, Point, Program, RangeCheck
 from mcufit.schedule.tuning.registers import REGISTERS, Pressure
 
 EVERY_REGISTER = 14
@@ -27,16 +27,18 @@ def grouped_loads(
         min(REGISTERS[isa] + (spare == EVERY_REGISTER), peak + spare) for spare in spare_registers
     ):
         ops = [
-            op._replace(body=_grouped(op.body, pressure.bodies[place], budget, follows))
+            op._replace(body=_grouped(op.body, pressure.bodies[place], budget, follows, isa is not Isa.BASELINE))
             if type(op) is Loop
             else op
             for place, op in enumerate(program.ops)
         ]
-        variants.append(_grouped(ops, pressure.top, budget, follows))
+        variants.append(_grouped(ops, pressure.top, budget, follows, isa is not Isa.BASELINE))
     return [program._replace(ops=grouped) for grouped in dict.fromkeys(variants)]
 
 
-def _grouped(ops: Sequence[Op], counts: Sequence[int], budget: int, follows: Follows) -> tuple[Op, ...]:
+def _grouped(
+    ops: Sequence[Op], counts: Sequence[int], budget: int, follows: Follows, with_checks: bool
+) -> tuple[Op, ...]:
     places = [place for place, op in enumerate(ops) if type(op) is Load]
     loads = [op for op in ops if type(op) is Load]
     # The registers in use between each load and the next.
@@ -56,12 +58,14 @@ def _grouped(ops: Sequence[Op], counts: Sequence[int], budget: int, follows: Fol
                 return stop
         return len(loads)
 
+    # A check of one instruction goes with its load, so that the C can say all of a group's at once.
+    checks = {k - 1: op for k, op in enumerate(ops) if type(op) is RangeCheck and op.steps == 1 and with_checks}
     groups: dict[int, Sequence[Op]] = {}
     first = 0
     while first < len(loads):
         # A shorter group is better if the next then starts where more registers are free.
         stop = max(range(reach(first), first, -1), key=reach)
-        groups[places[first]], first = loads[first:stop], stop
-    return tuple(
-        new for place, op in enumerate(ops) for new in (groups.get(place, ()) if type(op) is Load else (op,))
-    )
+        groups[places[first]] = [*loads[first:stop], *(checks[k] for k in places[first:stop] if k in checks)]
+        first = stop
+    kept = (groups.get(k, ()) if type(op) is Load or k - 1 in checks else (op,) for k, op in enumerate(ops))
+    return tuple(chain.from_iterable(kept))

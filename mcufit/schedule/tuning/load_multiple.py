@@ -42,7 +42,7 @@ def loadings(isa: Isa) -> tuple[Loading, ...]:
     """Those worth pricing, the likeliest first."""
     if isa is Isa.BASELINE:
         return Loading(6, joining=True), Loading(3), Loading(2), Loading(3, joining=True)
-    return tuple(map(Loading, (3, 1, 2, 5, 7, EVERY_REGISTER)))
+    return (Loading(0),) if isa is Isa.HELIUM else tuple(map(Loading, (3, 1, 2, 5, 7, EVERY_REGISTER)))
 
 
 def with_load_multiples(program: Program, sample: IntType, longest: int, *, joining: bool) -> Program:
@@ -100,7 +100,7 @@ class _Joiner:
                 steps = tuple((cursor, step - self.moved[cursor] + before[cursor]) for cursor, step in op.steps)
                 self.moved = before
                 cursor, step = op.steps[0]
-                done += [Limit(cursor, op.times * step), Loop(op.times, body, steps)]
+                done += [Limit(cursor, op.times * step), op._replace(body=body, steps=steps)]
                 continue
             if type(op) is Point:
                 self.moved[op.cursor] = 0

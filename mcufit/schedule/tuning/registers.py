@@ -20,8 +20,8 @@ from mcufit.ir.ops import (
     flattened,
 )
 
-REGISTERS = {Isa.BASELINE: 8, Isa.MAINLINE: 13, Isa.DSP: 13}
-"""That can hold values. On Armv6-M these are the low ones, which most instructions need."""
+REGISTERS = {Isa.BASELINE: 8, Isa.MAINLINE: 13, Isa.DSP: 13, Isa.HELIUM: 15}
+"""That can hold values: on Armv6-M the low ones, which most instructions need, and on Helium a few vectors too."""
 
 _PARKING_DISTANCE = 14
 
