@@ -17,7 +17,7 @@ from mcufit.toolchain.compilers import cross_compiler
 T = TypeVar("T")
 ROOT = Path(__file__).parent.parent
 CACHE = ROOT / ".cache"
-_MEASURING = ("cpu", "cycles", "helium", "machine", "executable", "simulator")
+_MEASURING = ("cpu", "cycles", "helium", "machine", "executable", "simulator", "waits")
 
 
 @cache

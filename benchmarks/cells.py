@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import mcufit
 from benchmarks.cache import cached
 from mcufit.files import read_toml
+from mcufit.sim.waits import ChipCycles
 
 SPECS = Path(__file__).parent / "specs"
 WINDOWS = ("trend24", "quadratic24", "harmonics24", "relay24", "uneven16", "savgol25", "trend256", "loadcell100")
@@ -23,6 +24,14 @@ class Counts(NamedTuple):
     instructions: int
     flash: int
     stack: int
+    cold: int | None = None  # cycles with flash wait states, where a chip is modelled
+    warm: int | None = None
+
+    @property
+    def on_chip(self) -> ChipCycles:
+        assert self.cold
+        assert self.warm
+        return ChipCycles(self.cold, self.warm)
 
     @property
     def time(self) -> int:
@@ -66,8 +75,12 @@ class Cell:
 
     def measure(self) -> dict[str, Counts]:
         """Each function's counts, measured now."""
-        result = mcufit.bench(kernel_of(self.spec), self.core, compiler=self.compiler, level=self.level)
-        return {name: Counts(f.cycles, f.instructions, f.flash, f.stack) for name, f in result.functions.items()}
+        kernel = kernel_of(self.spec)
+        result = mcufit.bench(kernel, self.core, compiler=self.compiler, level=self.level, slowest=False)
+        return {
+            name: Counts(f.cycles, f.instructions, f.flash, f.stack, *(f.on_chip or ()))
+            for name, f in result.functions.items()
+        }
 
     def counts(self, function: str = "fit") -> Counts:
         """One function's counts, from the cache while the generated C is the same."""

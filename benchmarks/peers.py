@@ -10,7 +10,7 @@ from benchmarks.cells import Counts
 from benchmarks.cmsis import VERSION, cmsis_flags, cmsis_source, newlib_headers
 from mcufit.cores import CORES, Core
 from mcufit.errors import McufitError
-from mcufit.sim.executable import Invocation, Outcome, compile_objects, link
+from mcufit.sim.executable import Cost, Invocation, Outcome, compile_objects, link
 from mcufit.sim.simulator import load_objects
 from mcufit.toolchain.compilers import cross_compiler
 
@@ -59,10 +59,7 @@ def measure_peers(
                 raise McufitError(f"the peer {request.function} is wrong on {core}, built by {' '.join(build)}")
             costs[str(request.function)] = outcome.cost
         flash = {name: link(CORES[core], linker, objects, [name]).flash for name in names}
-        return [
-            Peer(name, " ".join(build), Counts(cost.cycles, cost.instructions, flash[name], cost.stack))
-            for name, cost in costs.items()
-        ]
+        return [Peer(name, " ".join(build), _counts(cost, flash[name])) for name, cost in costs.items()]
 
     key = VERSION, sha256(f"{source}{requests}".encode()).hexdigest(), core, cmsis
     return [peer for build in builds for peer in cached([key, build], partial(measure, build))]
@@ -71,6 +68,10 @@ def measure_peers(
 def fastest(peers: Sequence[Peer], prefix: str = "") -> Peer:
     """The best of the functions whose names start so."""
     return min((p for p in peers if p.function.startswith(prefix)), key=lambda p: (p.counts.time, p.counts.flash))
+
+
+def _counts(cost: Cost, flash: int) -> Counts:
+    return Counts(cost.cycles, cost.instructions, flash, cost.stack, *(cost.on_chip() or ()))
 
 
 def _compiled(files: Mapping[str, str], core: Core, build: Build, with_cmsis: bool) -> list[bytes]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from mcufit.sim.waits import CHIPS
+
 MODELLED_CORES = ("cortex-m0plus", "cortex-m3", "cortex-m4")
 
 
@@ -90,4 +92,16 @@ def ratio_targets(
             misses
         )
         targets.append(Target(f"{what}: every cell {relation} {each:g}×", measured, not misses))
+    return targets
+
+
+def chip_targets(cold: dict[tuple[str, str], float], warm: dict[tuple[str, str], float]) -> list[Target]:
+    """Targets for the gains over CMSIS-DSP with wait states, for each chip and each state of its cache."""
+    targets = []
+    for core, chip in CHIPS.items():
+        for state, gains in (
+            {", cold cache": cold, ", warm cache": warm}.items() if chip.code_lines else [("", cold)]
+        ):
+            own = {pair: gain for pair, gain in gains.items() if pair[1] == core}
+            targets += ratio_targets(f"Gain over CMSIS-DSP on an {chip.name}{state}", own, mean=2.5)
     return targets

@@ -171,6 +171,9 @@ class Oracle(Runner, Protocol):
     def typical(self, seed: int) -> Scenario:
         """Ordinary use. A benchmark measures the last call of each function."""
 
+    def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
+        """Calls that may be slow, and that `scenarios` has too few of. A benchmark times them all."""
+
 
 class Axis(NamedTuple):
     """A quantity to draw, in physical units."""

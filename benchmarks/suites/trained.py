@@ -63,12 +63,16 @@ def run(selection: Selection) -> Report:
     for name, core in selection.pairs(_SPECS):
         ours, floats = Cell(name, _SPECS[name], core).counts("predict"), _in_floats(name, core).counts
         gain = floats.time / ours.time
-        if (name, core) == ("thermocouple", "cortex-m0plus"):
-            gains[name, core] = gain
+        gains[name, core] = gain
         rows.append((name, short(core), ours.time, floats.time, times(gain), ours.flash, floats.flash))
+    horner_on_m0plus = {pair: gain for pair, gain in gains.items() if pair == ("thermocouple", "cortex-m0plus")}
+    on_m4 = {pair: gain for pair, gain in gains.items() if pair[1] == "cortex-m4"}
     return Report(
         "Trained fits: one prediction, with its range check, beside float32",
         ("Spec", "Core", "Modelled cycles", "In float32", "Gain", "Flash", "Flash in float32"),
         rows,
-        ratio_targets("Gain over float32 Horner on M0+", gains, each=15),
+        [
+            *ratio_targets("Gain over float32 Horner on M0+", horner_on_m0plus, each=15),
+            *ratio_targets("Gain over float32 on M4", on_m4, each=1),
+        ],
     )

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from mcufit.cgen.online import template_context
-from mcufit.cgen.render import render_kernel
+from mcufit.cgen.online import online_files
 from mcufit.errors import McufitError
 from mcufit.exact.printing import figure
 from mcufit.exact.types import UINT8, UINT32
@@ -46,7 +45,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
     return Kernel(
         **vars(interface),
-        files=render_kernel(source, interface, options, **template_context(plan, options)),
+        files=online_files(source, interface, plan, options),
         make_oracle=make_oracle,
         facts={
             "terms": [term.name for term in plan.basis.terms],

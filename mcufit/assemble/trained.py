@@ -39,7 +39,10 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     use = Helpers(
         spec.name, options, folder="trained/helpers", is_fast=spec.optimize == "speed", has_dsp_path=has_dsp_path
     )
-    curves = {name: CurveSteps(field.plan, spec.optimize == "size") for name, field in solved.fields.items()}
+    curves = {
+        name: CurveSteps(field.plan, spec.optimize == "size", has_dsp_path)
+        for name, field in solved.fields.items()
+    }
     checks = Procedure()
     checks.refuse(
         {counts_of(name, each, "inputs->"): each for name, each in spec.inputs.items()}, Status.BAD_SAMPLE

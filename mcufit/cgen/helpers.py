@@ -1,5 +1,6 @@
 """The small C functions that generated code calls. Code names one through `Helpers`, which then defines it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files
@@ -39,6 +40,7 @@ class Helpers:
     ) -> None:
         self.prefix, self.options = prefix, options
         self.definitions: dict[str, Definition] = {}  # each after those that it calls
+        self.calls: Counter[str] = Counter()  # from outside the helpers
         self._context = {
             **context,
             "p": prefix,
@@ -56,6 +58,7 @@ class Helpers:
 
     def __call__(self, name: str, macro: str = "", **arguments: Any) -> str:
         """With `macro`, the helper is that macro's text for its name and these arguments."""
+        self.calls[name] += len(self._needs) == 1
         if name not in self.definitions:
             self._needs.append([])
             if macro:

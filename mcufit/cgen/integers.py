@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from textwrap import indent
 
 from mcufit.cgen.helpers import Helpers
@@ -30,18 +31,27 @@ from mcufit.ir.integers import (
 from mcufit.ir.ops import Note
 from mcufit.kernel import Status
 
+PRODUCTS = ("add_pair", "add_scaled", "add_product")  # by how many of the two factors are arrays
 _SHORT_BITS = 32 * SHORT_WORDS
 _SUM_COLUMNS = 80  # past these, the next term starts a line
 
 
-def statements(ops: Sequence[Statement], use: Helpers, *, unroll: bool = False) -> list[str]:
-    """The lines of one function's operations. With `unroll`, arrays of a few words use helpers with no loops."""
+class Unrolled(Enum):
+    """Which operations on arrays of a few words use helpers with no loops."""
+
+    NONE = auto()
+    ALL_BUT_PRODUCTS = auto()
+    ALL = auto()
+
+
+def statements(ops: Sequence[Statement], use: Helpers, *, unroll: Unrolled = Unrolled.NONE) -> list[str]:
+    """The lines of one function's operations."""
     printer = _IntegerPrinter(use, unroll)
     printer.block(ops)
     return [line for text in printer.lines for line in text.split("\n")]
 
 
-def body(ops: Sequence[Statement], *parameters: str, use: Helpers, unroll: bool = False) -> str:
+def body(ops: Sequence[Statement], *parameters: str, use: Helpers, unroll: Unrolled = Unrolled.NONE) -> str:
     """The same, indented for a template. Compilers are told which of these parameters go unread."""
     read = {value.owner.removesuffix("->") or value.name for value in reads(ops)}
     lines = [f"(void){name};" for name in parameters if name and name not in read]
@@ -78,7 +88,7 @@ def _width(products: Sequence[Product]) -> IntType:
 
 
 class _IntegerPrinter:
-    def __init__(self, use: Helpers, unroll: bool) -> None:
+    def __init__(self, use: Helpers, unroll: Unrolled) -> None:
         self.lines: list[str] = []
         self._use, self._unroll = use, unroll
         self._tables: dict[tuple[int, IntType], str] = {}  # the wide constants that are in scope
@@ -302,7 +312,7 @@ class _IntegerPrinter:
                 self._run(array, "add", sign, self._operand(first))
             else:
                 both = sorted((first, second), key=lambda factor: not factor.is_array)
-                operation = ("add_pair", "add_scaled", "add_product")[first.is_array + second.is_array]
+                operation = PRODUCTS[first.is_array + second.is_array]
                 self._run(array, operation, sign, *map(self._operand, both))
 
     def _operand(self, value: Integer) -> str:
@@ -321,10 +331,11 @@ class _IntegerPrinter:
         return self._tables[key]
 
     def _is_short(self, array: Integer) -> bool:
-        return self._unroll and array.words <= SHORT_WORDS
+        return self._unroll is not Unrolled.NONE and array.words <= SHORT_WORDS
 
     def _on(self, array: Integer, operation: str, *arguments: str) -> str:
-        family = "short" if self._is_short(array) else "wide"
+        is_looped = self._unroll is Unrolled.ALL_BUT_PRODUCTS and operation in PRODUCTS
+        family = "short" if self._is_short(array) and not is_looped else "wide"
         return self._helper(f"{family}_{operation}", self._operand(array), *arguments)
 
     def _run(self, array: Integer, operation: str, *arguments: str) -> None:

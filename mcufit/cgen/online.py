@@ -1,19 +1,38 @@
-"""What an online fit's templates are given."""
+"""An online fit's C, and what its templates are given."""
 
 import struct
 from functools import partial
 from typing import Any
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.integers import body, declaration
+from mcufit.cgen.integers import PRODUCTS, Unrolled, body, declaration
+from mcufit.cgen.render import render_kernel
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
-from mcufit.kernel import Options
+from mcufit.kernel import Interface, Options
 from mcufit.lowering.online import OnlineSteps
+from mcufit.spec.document import SpecFile
 
 
-def template_context(plan: OnlinePlan, options: Options) -> dict[str, Any]:
+def online_files(source: SpecFile, interface: Interface, plan: OnlinePlan, options: Options) -> dict[str, str]:
+    context = _context(plan, options, Unrolled.ALL)
+    files = render_kernel(source, interface, options, **context)
+    if plan.spec.optimize == "size" and _loops_are_smaller(context["use"]):
+        return render_kernel(source, interface, options, **_context(plan, options, Unrolled.ALL_BUT_PRODUCTS))
+    return files
+
+
+def _loops_are_smaller(use: Helpers) -> bool:
+    """Whether enough products are unrolled to pay for the loops, and for the arrays that these keep in memory.
+
+    The numbers come from the flash of random kernels on Cortex-M4, where an unrolled product is smallest.
+    """
+    unrolled, looped = (sum(use.calls[f"{family}_{each}"] for each in PRODUCTS) for family in ("short", "wide"))
+    return unrolled >= (6 + looped // 6 if looped else 12)
+
+
+def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, Any]:
     use = Helpers(plan.spec.name, options)
     basis, layout, steps = plan.basis, ModelLayout(plan), OnlineSteps(plan)
     return {
@@ -27,7 +46,8 @@ def template_context(plan: OnlinePlan, options: Options) -> dict[str, Any]:
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
         "use": use,
-        "statements": partial(body, use=use, unroll=plan.spec.optimize == "speed"),
+        "statements": partial(body, use=use, unroll=unroll),
+        "Unrolled": Unrolled,
         "declaration": declaration,
     }
 

@@ -48,6 +48,7 @@ ROUTINES: dict[str, tuple[IntType, ...]] = {
     "fine_square": (INT64, INT64),
     "not_negative": (UINT64, INT64),
     "add_whole_product": (INT32, INT32, INT32, INT32),
+    "two_short_steps": (INT32, INT32, INT32, INT32, UINT32, INT32, UINT32),
     "add_product64": (INT64, INT64, INT64, INT32, UINT32),
     **dict.fromkeys(("add_product32", "add_short_product", "add_long_product"), (*[INT32] * 4, UINT32)),
     **dict.fromkeys(("quick_root", "square_root"), (UINT32, UINT64)),

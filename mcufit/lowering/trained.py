@@ -1,18 +1,20 @@
 """One output of a trained curve: its variables and Horner's steps. A template has the tables and search."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mcufit.exact.types import INT32, UINT8, UINT16, UINT32, IntType, narrowest
+from mcufit.exact.types import INT16, INT32, UINT8, UINT16, UINT32, IntType, narrowest
 from mcufit.fits.trained.curve import centre
-from mcufit.fits.trained.horner import Constant, HornerStep, Products
+from mcufit.fits.trained.horner import SHORT_BITS, Constant, HornerStep, Products
 from mcufit.fits.trained.plan import CurvePlan
 from mcufit.ir.integers import Integer, Return, Statement, call, integer
 from mcufit.ir.procedure import Procedure, counts_of
 from mcufit.spec.channel import Input
 
-_STEPS_WORTH_A_LOOP = 4
+_STEPS_WORTH_A_LOOP = 8  # fewer can be smaller in straight code, where each shift is a constant
 _WHOLE_PRODUCT = "add_whole_product"
+_SHORT_PRODUCT = "add_short_product"
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class CurveSteps:
 
     plan: CurvePlan
     small: bool
+    has_dsp_path: bool
 
     @property
     def word(self) -> IntType:
@@ -74,14 +77,27 @@ class CurveSteps:
         """Those that no loop makes."""
         code, steps = Procedure(), self.plan.program.steps
         variables = {number: self._variable(code, number) for number in sorted({step.variable for step in steps})}
-        declared = set()
-        for step in steps[: 1 if self.is_loop else None]:
-            routine, operands = self.routine(step), map(self._operand, (step.addend, step.factor))
-            shift = [] if routine == _WHOLE_PRODUCT else [self._shift(step)]
-            value = call(routine, *operands, variables[step.variable], *shift)
+        declared, waiting = set(), list(steps[: 1 if self.is_loop else None])
+        while waiting:
+            step = waiting.pop(0)
+            if self._starts_a_pair(step, waiting):
+                pair = (
+                    part for each in (step, waiting.pop(0)) for part in (self._operand(each.addend), each.lift)
+                )
+                value = call("two_short_steps", self._operand(step.factor), variables[step.variable], *pair)
+            else:
+                routine, operands = self.routine(step), map(self._operand, (step.addend, step.factor))
+                shift = [] if routine == _WHOLE_PRODUCT else [self._shift(step)]
+                value = call(routine, *operands, variables[step.variable], *shift)
             (code.assign if step.target in declared else code.declare)(self._operand(step.target), value)
             declared.add(step.target)
         return code.ops
+
+    def _starts_a_pair(self, step: HornerStep, later: Sequence[HornerStep]) -> bool:
+        """One polynomial's inner steps go two at a time, so that a DSP core loads their constants together."""
+        is_chain = self.has_dsp_path and len(self.plan.curve.variables) == 1 and not self.plan.layout
+        is_inner = bool(later) and not isinstance(step.factor, Constant)
+        return is_chain and is_inner and all(self.routine(each) == _SHORT_PRODUCT for each in (step, later[0]))
 
     def ending(self) -> list[Statement]:
         code, scheme = Procedure(), self.plan.program
@@ -109,16 +125,27 @@ class CurveSteps:
         return integer(self.rows[0][operand.column])
 
     def routine(self, step: HornerStep) -> str:
-        products = self.plan.program.form.products
-        is_looped = self.is_loop and step is not self.plan.program.steps[0]
-        if self.word == INT32 and not (step.shift or is_looped):
+        if self.word == INT32 and not (step.shift or self._is_looped(step)):
             return _WHOLE_PRODUCT
+        if self._is_short(step):
+            return _SHORT_PRODUCT
         return (
-            f"add_product{self.word.bits}"
-            if products is Products.SPLIT
-            else f"add_{products.name.lower()}_product"
+            "add_long_product"
+            if self.plan.program.form.products is Products.LONG
+            else f"add_product{self.word.bits}"
         )
+
+    def _is_looped(self, step: HornerStep) -> bool:
+        return self.is_loop and step is not self.plan.program.steps[0]
+
+    def _is_short(self, step: HornerStep) -> bool:
+        """A split product is a short one too, where it drops 16 bits and its variable fits 16."""
+        if self.plan.program.form.products is Products.SHORT:
+            return True
+        channel, layout = self._input(step.variable), self.plan.layout
+        x = (-layout.reach, layout.reach - 1) if layout else [end - centre(channel) for end in channel.range]
+        return self.word == INT32 and step.shift == SHORT_BITS and INT16.holds(*x) and not self._is_looped(step)
 
     def _shift(self, step: HornerStep) -> int:
         """The routine's last argument."""
-        return step.lift if self.plan.program.form.products is Products.SHORT else step.shift
+        return step.lift if self._is_short(step) else step.shift

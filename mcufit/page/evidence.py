@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mcufit.cores import Core
+from mcufit.cores import MODELLED, Core
 from mcufit.errors import McufitError
 from mcufit.kernel import Call, Kernel, Reply, Role, Runner, Scenario, Status, View
 from mcufit.measure.figures import Benchmark, measure
@@ -79,7 +79,7 @@ def gather(
     unmeasured: dict[str, list[str]] = {}
     for core in cores:
         try:
-            benchmarks.append(measure(kernel, core, compiler))
+            benchmarks.append(measure(kernel, core, compiler, slowest=core.name in MODELLED))
         except SimulationError as error:
             failures.append(Failure(core.name, str(error)))
         except McufitError as error:

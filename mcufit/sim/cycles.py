@@ -1,21 +1,24 @@
 """The cycle model: executed instructions, priced at zero wait states from Arm's timing tables.
 
-It leaves out what silicon adds for unaligned accesses, dependent loads and flash wait states.
+It leaves out what silicon adds for unaligned accesses and dependent loads. `waits` adds flash wait states.
 """
 
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from mcufit.cores import MODELLED, TIMINGS, Core, Timing
 from mcufit.sim.cpu import Image, simulator_module
+from mcufit.sim.waits import CHIPS, ChipCycles, Executed, cycles_on
 
 Block = tuple[int, int]
 """The address and size of instructions that run one after another."""
+FlashReads = Mapping[tuple[int, int], Sequence[range]]
+"""The bytes of flash that were loaded, by the block's place in the trace and the instruction's address."""
 
 
 _CONDITION = "(?:eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
@@ -86,6 +89,7 @@ class CycleModel:
     """Prices traces of one image. It disassembles the image once, and prices each pair of blocks once."""
 
     def __init__(self, core: Core, image: Image) -> None:
+        self._chip = CHIPS.get(core.name)
         self._timing = TIMINGS[core.isa] if core.name in MODELLED else None
         self._image = image
         self._steps: dict[tuple[Block, Block, int], tuple[int, list[int]]] = {}
@@ -111,7 +115,7 @@ class CycleModel:
     def totals(self, trace: Sequence[Block]) -> tuple[int, int | None]:
         """The instructions and cycles of a call that ran these blocks and returned."""
         instructions = cycles = 0
-        for step, count in self._count_steps(trace):
+        for step, count in Counter(self._steps_of(trace)).items():
             total, prices = self._priced(step)
             instructions += count * len(prices)
             cycles += count * total
@@ -121,17 +125,28 @@ class CycleModel:
         """The same, for each instruction that ran."""
         executions: Counter[Instruction] = Counter()
         cycles: Counter[Instruction] = Counter()
-        for step, count in self._count_steps(trace):
+        for step, count in Counter(self._steps_of(trace)).items():
             for instruction, cost in zip(self.within(step[1]), self._priced(step)[1], strict=True):
                 executions[instruction] += count
                 cycles[instruction] += count * cost
         return tuple(Line(i, executions[i], cycles[i] if self._timing else None) for i in sorted(executions))
 
+    def on_chip(self, trace: Sequence[Block], reads: FlashReads) -> ChipCycles | None:
+        """The call's cycles with flash wait states, if a chip of this core is modelled."""
+        if self._chip is None:
+            return None
+        executed = [
+            Executed(range(address, address + size), cycles, reads.get((place, address), ()))
+            for place, step in enumerate(self._steps_of(trace))
+            for (address, size, _, _), cycles in zip(self.within(step[1]), self._priced(step)[1], strict=True)
+        ]
+        return cycles_on(self._chip, executed)
+
     @staticmethod
-    def _count_steps(trace: Sequence[Block]) -> list[tuple[tuple[Block, Block, int], int]]:
+    def _steps_of(trace: Sequence[Block]) -> Iterator[tuple[Block, Block, int]]:
         """A block's price depends on the block before it, and on where it goes."""
         following = [*(address for address, _ in trace[1:]), -1]
-        return list(Counter(zip([(0, 0), *trace], trace, following, strict=False)).items())
+        return zip([(0, 0), *trace], trace, following, strict=False)
 
     def _priced(self, step: tuple[Block, Block, int]) -> tuple[int, list[int]]:
         if step not in self._steps:

@@ -9,6 +9,7 @@ from mcufit.errors import McufitError, suggest
 from mcufit.files import scratch_folder
 from mcufit.sim.cpu import Image, read_elf
 from mcufit.sim.cycles import Line
+from mcufit.sim.waits import ChipCycles
 from mcufit.toolchain.compilers import Compiler
 from mcufit.toolchain.marshal import Buffer
 
@@ -125,6 +126,7 @@ class Cost:
     cycles: int | None
     stack: int
     profile: Callable[[], tuple[Line, ...]] = field(repr=False, compare=False)
+    on_chip: Callable[[], ChipCycles | None] = field(default=lambda: None, repr=False, compare=False)
 
 
 class Outcome(NamedTuple):

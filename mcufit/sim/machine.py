@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from mcufit.sim.executable import (
     SimulationError,
     Slot,
 )
+from mcufit.sim.waits import CHIPS
 
 MAX_BLOCKS = 10_000_000
 """A call that runs this many basic blocks is taken to hang."""
@@ -136,35 +138,25 @@ class QuickMachine:
         return SimulationError(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
 
 
-class UnicornMachine(QuickMachine):
-    """The same, with every access checked and every call measured. That takes far longer."""
+class TimedMachine(QuickMachine):
+    """The same, with every call's instructions and cycles counted. It reports no stack."""
 
     _instruction_limit = 0  # none
 
     def __init__(self, program: Executable) -> None:
         super().__init__(program)
-        cpu, unicorn = self._cpu, self._unicorn
         self._trace: list[Block] = []
-        self._lowest = _STACK_TOP
         self._blocks: dict[Block, tuple[Block, bool]] = {}
         self._in_it = False
-        cpu.hook_add(
-            unicorn.UC_HOOK_BLOCK, self._on_block, begin=FLASH_START, end=program.address("mcufit_flash_end")
-        )
-        cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
-        cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
-        for instruction in self._model.instructions:
-            operands = instruction.operands
-            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
-                after = instruction.address + instruction.size
-                cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+        end = program.address("mcufit_flash_end")
+        self._cpu.hook_add(self._unicorn.UC_HOOK_BLOCK, self._on_block, begin=FLASH_START, end=end)
 
     def _call(self, request: Invocation) -> Outcome:
-        trace = self._trace = []
-        self._lowest = _STACK_TOP
-        outcome = super()._call(request)
-        profile = partial(self._model.profile, trace)
-        return outcome._replace(cost=Cost(*self._model.totals(trace), _STACK_TOP - self._lowest, profile))
+        self._trace = []
+        return super()._call(request)._replace(cost=self._cost())
+
+    def _cost(self) -> Cost:
+        return Cost(*self._model.totals(self._trace), 0, partial(self._model.profile, self._trace))
 
     def _on_block(self, cpu: Any, address: int, size: int, _: None) -> None:
         block = address, size
@@ -176,6 +168,36 @@ class UnicornMachine(QuickMachine):
         self._trace.append(block)
         if len(self._trace) > MAX_BLOCKS:
             raise self._fault("the call does not return")
+
+
+class UnicornMachine(TimedMachine):
+    """The same, with every access checked, and the stack and reads of flash followed. That takes far longer."""
+
+    def __init__(self, program: Executable) -> None:
+        super().__init__(program)
+        cpu, unicorn = self._cpu, self._unicorn
+        self._lowest = _STACK_TOP
+        self._flash_reads: dict[tuple[int, int], list[range]] = {}
+        self._follows_flash = False
+        cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
+        cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
+        for instruction in self._model.instructions:
+            operands = instruction.operands
+            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
+                after = instruction.address + instruction.size
+                cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+
+    def run(self, requests: Iterable[Invocation], *, measure: bool = True) -> Iterator[Outcome]:
+        for request in requests:
+            self._lowest, self._flash_reads = _STACK_TOP, {}
+            self._follows_flash = measure and self._program.core.name in CHIPS
+            yield self._call(request)
+
+    def _cost(self) -> Cost:
+        cost = replace(super()._cost(), stack=_STACK_TOP - self._lowest)
+        if self._follows_flash:
+            return replace(cost, on_chip=partial(self._model.on_chip, self._trace, self._flash_reads))
+        return cost
 
     def _on_stack_move(self, cpu: Any, address: int, size: int, _: None) -> None:
         self._lowest = min(self._lowest, cpu.reg_read(self._sp))
@@ -195,6 +217,9 @@ class UnicornMachine(QuickMachine):
             raise self._fault(f"write to {name}, which is constant")
         if address & 3 and address & (size - 1) and not self._may_be_unaligned():
             raise self._fault("unaligned access")
+        if start == FLASH_START and self._follows_flash:
+            reader = len(self._trace) - 1, cpu.reg_read(self._pc)
+            self._flash_reads.setdefault(reader, []).append(range(address, address + size))
 
     def _may_be_unaligned(self) -> bool:
         instruction = self._model.within((self._cpu.reg_read(self._pc), 2))[0]

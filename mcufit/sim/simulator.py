@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from mcufit.cores import Core, Isa, core_named
 from mcufit.kernel import FILL, Call, Kernel, Reply, Role
 from mcufit.sim.cpu import simulator_module
 from mcufit.sim.executable import Cost, Executable, Invocation, Machine, Slot, compile_objects, level_flag, link
 from mcufit.sim.helium import HeliumMachine, find_qemu, link_with_driver
-from mcufit.sim.machine import QuickMachine, UnicornMachine
+from mcufit.sim.machine import QuickMachine, TimedMachine, UnicornMachine
 from mcufit.toolchain.compilers import Compiler, cross_compiler
 from mcufit.toolchain.marshal import decode, encode
 
@@ -92,6 +93,16 @@ class Simulator:
         for reply, cost in self._run(calls, self._machine, measure=True):
             assert cost is not None
             yield reply, cost
+
+    def time(self, calls: Sequence[Call]) -> Iterator[Cost]:
+        """Only each call's instructions and cycles, which is far quicker."""
+        for outcome in self._timed_machine.run(map(self._request, calls)):
+            assert outcome.cost is not None
+            yield outcome.cost
+
+    @cached_property
+    def _timed_machine(self) -> Machine:
+        return self._machine if self.core.isa is Isa.HELIUM else TimedMachine(self.program)
 
     def flash(self, *functions: str) -> int:
         """The bytes that firmware gains by calling these functions; by default, all of them."""

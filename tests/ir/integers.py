@@ -21,6 +21,9 @@ MEANINGS = {
     "add_long_product": lambda total, factor, x, shift: INT32.wrap(total + ((factor * x) >> shift)),
     "add_product64": lambda total, factor, x, shift: INT64.wrap(total + ((factor * x) >> shift)),
     "add_short_product": lambda total, factor, x, lift: INT32.wrap(total + (((factor * x) >> 16) << lift)),
+    "two_short_steps": lambda total, x, first, first_lift, second, second_lift: INT32.wrap(
+        second + ((INT32.wrap(first + ((total * x >> 16) << first_lift)) * x >> 16) << second_lift)
+    ),
     "quick_root": curves.quick_root,
     "square_root": isqrt,
     "fraction64": curves.fraction,

@@ -124,7 +124,7 @@ def test_an_online_fits_functions():
 def test_a_trained_curves_steps(name):
     random = Random(name)
     for plan in (field.plan for field in solved_of(read_spec(spec_path(name))).fields.values()):
-        curve = CurveSteps(plan, small=False)
+        curve = CurveSteps(plan, small=False, has_dsp_path=True)
         ops = curve.steps() + curve.ending()
         for _ in range(50):
             counts = {key: count(random, channel) for key, channel in plan.curve.inputs.items()}

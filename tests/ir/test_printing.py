@@ -7,7 +7,7 @@ import pytest
 from cffi import FFI
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.integers import body, declaration
+from mcufit.cgen.integers import Unrolled, body, declaration
 from mcufit.exact.types import INT_TYPES
 from mcufit.ir.integers import ROUTINES, Integer, call, stored
 from mcufit.ir.procedure import Procedure
@@ -101,9 +101,12 @@ def test_every_routine_has_a_meaning():
     assert MEANINGS.keys() == ROUTINES.keys()
 
 
-@pytest.mark.parametrize(("unroll", "flags"), [(False, []), (True, ["-D__ARM_ARCH_ISA_THUMB=1"])])
+@pytest.mark.parametrize(
+    ("unroll", "flags"),
+    [(Unrolled.NONE, []), (Unrolled.ALL, ["-D__ARM_ARCH_ISA_THUMB=1"]), (Unrolled.ALL_BUT_PRODUCTS, [])],
+)
 def test_the_c_gives_the_interpreters_bits(unroll, flags, tmp_path):
-    random, use, ffi = Random(unroll), Helpers("k", Options(portable=True)), FFI()
+    random, use, ffi = Random(unroll.value), Helpers("k", Options(portable=True)), FFI()
     procedures = [random_procedure(random) for _ in range(PROCEDURES)]
     procedures.append(routine_procedure("coarse_square", (-(2**61), 2**61 - 1), (1, 30)))
     procedures.append(routine_procedure("coarse_product", (0, 2**64 - 1), (1, 2**15), (1, 48)))

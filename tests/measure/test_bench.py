@@ -1,12 +1,14 @@
 import json
 import sys
 from dataclasses import replace
+from random import Random
 
 import pytest
 
 import mcufit
 from mcufit.sim.executable import SimulationError
 from mcufit.sim.simulator import Simulator
+from tests.online.specs import session
 from tests.support import ROOT, cli, tool
 
 METER = ROOT / "examples" / "meter" / "meter.toml"
@@ -25,9 +27,42 @@ def test_the_command_reports_every_function_and_its_listing_adds_up(kernel):
     for name, figures in result["functions"].items():
         assert 24 < figures["instructions"] < figures["cycles"]
         assert 0 < figures["flash"] <= result["flash"]
+        assert figures["slowest"]["cycles"] >= figures["cycles"]
+        assert figures["on_chip"] is result["chip"] is None
         rows = [line.split() for line in result["listings"][name].splitlines() if line.startswith("1000")]
         assert [sum(int(row[k]) for row in rows) for k in (1, 2)] == [figures["instructions"], figures["cycles"]]
-    assert "modelled cycles" in cli("bench", METER).stdout
+    table = cli("bench", METER).stdout
+    assert all(words in table for words in ("modelled cycles", "slowest seen", "STM32L476", "warm cache"))
+
+
+def test_wait_states_add_cycles_but_not_to_a_small_function_in_a_warm_cache(kernel):
+    m3, m4 = (mcufit.bench(kernel, core, slowest=False).as_json() for core in ("m3", "m4"))
+    assert (m3["chip"]["name"], m4["chip"]["name"]) == ("STM32F103", "STM32L476")
+    m3, m4 = m3["functions"]["fit"], m4["functions"]["fit"]
+    assert m3["on_chip"]["cold"] == m3["on_chip"]["warm"] > m3["cycles"]
+    assert m4["on_chip"]["cold"] > m4["on_chip"]["warm"] == m4["cycles"]
+    assert m4["slowest"] is None
+
+
+def test_the_slowest_call_covers_every_wrap_and_alignment(kernel):
+    ring = [2000] * 24
+    calls = [mcufit.Call("fit_ring", (ring, 24, oldest), skew=skew) for oldest in range(24) for skew in (0, 1)]
+    calls.append(mcufit.Call("fit", (ring,), skew=1))
+    *rings, odd = (cost.cycles for _, cost in Simulator(kernel, "m0+").measure(calls))
+    functions = mcufit.bench(kernel, "m0+").functions
+    assert functions["fit_ring"].slowest.cycles >= max(rings) > min(rings)
+    assert functions["fit"].slowest.cycles >= odd > functions["fit"].cycles
+
+
+def test_no_ordinary_time_to_is_slower_than_the_slowest_seen():
+    filler, random, calls = mcufit.load(ROOT / "examples" / "filling" / "filler.toml"), Random(1), []
+    for _ in range(10):
+        rate = random.randrange(1, 120)
+        calls += session([(200 * k, rate * 200 * k + random.randrange(500)) for k in range(12)])
+        calls += [mcufit.Call("predict", ((2300,), (rate * random.randrange(30, 250),))) for _ in range(20)]
+    costs = zip(calls, Simulator(filler, "m0+").time(calls), strict=True)
+    cycles = [cost.cycles for call, cost in costs if call.function == "predict"]
+    assert 1000 < max(cycles) <= mcufit.bench(filler, "m0+").functions["predict"].slowest.cycles
 
 
 @pytest.mark.parametrize(("core", "compiler"), [("m7", "gcc"), ("m33", "gcc"), ("m55", "gcc"), ("m55", "clang")])

@@ -10,7 +10,7 @@ from benchmarks.document import with_reports
 from benchmarks.peers import measure_peers
 from benchmarks.report import Report, ratio_targets
 from benchmarks.suites.sweep import draw
-from benchmarks.window_peers import real_weights, rivals
+from benchmarks.window_peers import hand_code, real_weights, rivals
 from mcufit.sim.executable import Invocation
 from tests.support import tool
 
@@ -29,6 +29,20 @@ def test_peers_take_the_cycles_that_a_separate_model_gave_them():
     tool("arm-none-eabi-gcc")
     assert rivals(named_spec("trend256"), "cortex-m3")[:2] == (3332, 2785)
     assert rivals(named_spec("savgol25"), "cortex-m4")[::2] == (270, 252)
+
+
+def test_hand_code_takes_running_sums_for_a_line_and_folds_what_is_symmetric():
+    tool("arm-none-eabi-gcc")
+    line = hand_code(named_spec("trend24"), "cortex-m0plus")
+    assert (line.function.partition("_")[0], line.counts.cycles) == ("running", 114)
+    even = {
+        "name": "even",
+        "window": {"samples": 33},
+        "signal": {"range": [0, 4095]},
+        "model": {"terms": {"wave": "cos((t - 16) / 3)"}},
+        "outputs": {"height": "wave"},
+    }
+    assert hand_code(even, "cortex-m0plus").function == "folded_q15"
 
 
 def test_a_wrong_peer_is_refused():

@@ -109,6 +109,15 @@ SHAPES = {
     "sixteen_bits": given(
         {"x": channel(0, 65535, scale=1e-5)}, {f"c{k}": f"x**{k}" for k in range(1, 6)}, [1, 2, -3, 0.4, 0.5, -0.6]
     ),
+    "ninth_degree": given(
+        {"x": channel(0, 65535, scale=1.5e-5)},
+        {f"c{k}": f"x**{k}" for k in range(1, 10)},
+        [1, 2, -3, 0.4, 0.5, -0.6, 2.7, -0.8, 1.9, -1.1],
+        outputs={
+            "y": {"value": "prediction", "resolution": 1e-4},
+            "fine": {"value": "prediction", "resolution": 1e-11},
+        },
+    ),
     "wide_cubic": given(
         {"x": channel(-(2**23), 2**23 - 1, scale=1e-6)}, {"a": "x", "b": "x**2", "c": "x**3"}, [1, 200, 0.3, -0.01]
     ),

@@ -33,5 +33,8 @@ class OnlineOracle:
     def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
         return Scenarios(self._plan, 0).replay(counts)
 
+    def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
+        return iter(())
+
     def typical(self, seed: int) -> Scenario:
         return Scenarios(self._plan, seed).typical()

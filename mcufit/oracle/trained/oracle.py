@@ -82,6 +82,9 @@ class TrainedOracle:
             raise McufitError("no row has a reading of every input", "Check the columns and the ranges.")
         return iter([self._scenario("recording", usable)])
 
+    def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
+        return iter(())
+
     def typical(self, seed: int) -> Scenario:
         random = np.random.default_rng(seed)
         return self._scenario(

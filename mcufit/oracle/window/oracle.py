@@ -1,6 +1,7 @@
 """Testing a window's kernel: the bit-exact model, the reference's expectations, and the calls to make."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import TypeVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mcufit.errors import McufitError
 from mcufit.fits.window.fitted import Fitted
+from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.kernel import FILL, SIGNAL, Call, Expectation, Reply, Scenario, Status
 from mcufit.oracle.window.answers import Answers, Parameters
 from mcufit.oracle.window.following import Asked, Follower
@@ -16,6 +18,8 @@ from mcufit.oracle.window.sequences import BATCH_SAMPLES, Calls
 from mcufit.oracle.window.vectors import Windows, labelled_windows, made_valid
 
 TYPICAL_BLOCK = 64
+_EVERY_WRAP_UP_TO = 256  # samples
+_MOST_ARRIVALS = 512
 T = TypeVar("T")
 
 
@@ -119,14 +123,37 @@ class WindowOracle:
                     filling, rest = calls.in_blocks(part[: length - 1]), calls.in_blocks(part[length - 1 :])
                     yield Scenario("recording, streamed", [Call("init"), *filling, *rest])
 
+    def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
+        size, signal, calls = self._plan.length, self._plan.signal, Calls(self._fitted, None)
+        skews = range(4 // signal.c_type.size)
+        ordinary = self.typical(seed).calls
+        yield Scenario("odd alignments", [call._replace(skew=skew) for skew in skews[1:] for call in ordinary])
+        window = ordinary[0].arguments[0][:: self._plan.stride]
+        each_end = max(4, _EVERY_WRAP_UP_TO**2 // size // 2)
+        rings = [
+            calls.ring(window, length, oldest)
+            for length in (size, size + 1)
+            for oldest in range(length)
+            if min(oldest, length - 1 - oldest) <= each_end
+        ]
+        yield Scenario("every wrap of a ring", [ring._replace(skew=skew) for ring in rings for skew in skews])
+        for call in self._arrivals:
+            draws = np.random.default_rng(seed).random((min(2 * each_end, _MOST_ARRIVALS), 2))
+            lines = np.array([calls.approaching(call, Fraction(when), steepness**2) for when, steepness in draws])
+            yield Scenario("lines that arrive", calls.fits(made_valid(lines, signal)))
+
+    @property
+    def _arrivals(self) -> list[NonLinearCall]:
+        return [field.call for field in self._fitted.nonlinear.fields if field.call.function == "time_to"]
+
     def typical(self, seed: int) -> Scenario:
         plan, signal, calls = self._plan, self._plan.signal, Calls(self._fitted, None)
         middle, reach = (signal.low + signal.high) / 2, (signal.high - signal.low) / 4
         noise = np.random.default_rng(seed).uniform(middle - reach, middle + reach, plan.length + TYPICAL_BLOCK)
         series = made_valid(noise, signal)
         window = series[: plan.length]
-        if arriving := next((f.call for f in self._fitted.nonlinear.fields if f.call.function == "time_to"), None):
-            window = made_valid(calls.approaching(arriving), signal)
+        if self._arrivals:
+            window = made_valid(calls.approaching(self._arrivals[0]), signal)
         made = [*calls.fits(window[None]), calls.ring(window, plan.length, plan.length // 2)]
         if self._fitted.design.window.stream:
             made += [Call("init"), *calls.in_blocks(window), *calls.singly(window[-1:])]

@@ -58,8 +58,11 @@ class Calls:
     def filter(self, block: Windows) -> Call:
         return Call("filter", (self._spread(block), len(block), *self._parameters(block)), len(block))
 
-    def approaching(self, call: NonLinearCall) -> Floats:
-        """The counts of a line that gets to time_to()'s value half way to the horizon."""
+    def approaching(self, call: NonLinearCall, share: Fraction = Fraction(1, 2), steepness: float = 1) -> Floats:
+        """The counts of a line that gets to time_to()'s value after this share of the horizon.
+
+        At a steepness of 1, it starts from the end of the range.
+        """
         signal, times, horizon = self._plan.signal, self._fitted.design.window.instants, call.request.horizon
         assert horizon
         level = call.level
@@ -68,8 +71,10 @@ class Calls:
             level = channel.offset + channel.scale * self._middle(channel)
         goal = float((level - signal.offset) / signal.scale)
         start = signal.low if call.direction * signal.scale > 0 else signal.high
-        arrival = times[-1] + horizon / 2
-        return np.array([goal + (start - goal) * float((arrival - t) / (arrival - times[0])) for t in times])
+        arrival = times[-1] + horizon * share
+        return np.array(
+            [goal + steepness * (start - goal) * float((arrival - t) / (arrival - times[0])) for t in times]
+        )
 
     @staticmethod
     def _middle(channel: Channel) -> int:
