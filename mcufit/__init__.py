@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mcufit.api.locating import locate as locate
     from mcufit.api.measuring import bench as bench
     from mcufit.api.reporting import report as report
+    from mcufit.api.running import run as run
     from mcufit.api.starting import new as new
     from mcufit.errors import McufitError as McufitError
     from mcufit.kernel import Call as Call
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from mcufit.kernel import Status as Status
     from mcufit.measure.figures import Benchmark as Benchmark
     from mcufit.page.evidence import Report as Report
+    from mcufit.playback.results import Results as Results
     from mcufit.regression.result import Fit as Fit
     from mcufit.spec.schema import schema as schema
     from mcufit.verify.verdict import Verdict as Verdict
@@ -37,6 +39,7 @@ _HOMES = {
     "Kernel": "kernel",
     "McufitError": "errors",
     "Report": "page.evidence",
+    "Results": "playback.results",
     "Status": "kernel",
     "Verdict": "verify.verdict",
     "bench": "api.measuring",
@@ -53,6 +56,7 @@ _HOMES = {
     "locate": "api.locating",
     "new": "api.starting",
     "report": "api.reporting",
+    "run": "api.running",
     "schema": "spec.schema",
     "stale_files": "api.generating",
 }

@@ -87,7 +87,7 @@ def write_files(files: Mapping[Path, str | bytes]) -> list[Path]:
                 if path.exists() and path.read_bytes() == data:
                     continue
                 path.parent.mkdir(parents=True, exist_ok=True)
-                staged[path] = path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
+                staged[path] = _beside(path)
                 staged[path].write_bytes(data)
             for path, temporary in staged.items():
                 temporary.replace(path.resolve())
@@ -98,6 +98,25 @@ def write_files(files: Mapping[Path, str | bytes]) -> list[Path]:
                 with suppress(OSError):
                     temporary.unlink()
     return list(staged)
+
+
+def write_in_parts(path: Path, parts: Iterable[bytes]) -> None:
+    """Write a file that may be too long to hold in memory: all of it, or none. Ctrl-C can stop it."""
+    temporary = _beside(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with temporary.open("wb") as file:
+            file.writelines(parts)
+        temporary.replace(path.resolve())
+    except OSError as error:
+        raise McufitError(f"cannot be written: {error.strerror}", "Choose another path.", file=path) from None
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _beside(path: Path) -> Path:
+    return path.resolve().with_name(f".{path.name}.{os.getpid()}.tmp")
 
 
 def create_files(files: Mapping[Path, str]) -> None:

@@ -19,8 +19,11 @@ SIGNAL = "[signal]"
 FILL = b"\xa5"
 """Every OUT buffer starts full of this byte, so that a failed call that writes to it is caught."""
 
-Counts = Mapping[str, Sequence[int | None]]
-"""A recording: counts for each channel, with None for no reading."""
+Counts = Mapping[str, Any]
+"""A recording: for each channel, an array of whole counts as floats, with NaN for no reading."""
+
+RECORDING = "recording"
+"""How the label of each replayed scenario starts."""
 
 
 class Status(IntEnum):
@@ -165,8 +168,12 @@ class Oracle(Runner, Protocol):
     def scenarios(self, seed: int) -> Iterator[Scenario]:
         """Extremes, worst cases, bad values and seeded random inputs."""
 
-    def replay(self, counts: Counts) -> Iterator[Scenario]:
-        """Calls that run a recording."""
+    def replay(self, counts: Counts, *, for_results: bool = False) -> Iterator[Scenario]:
+        """Calls that run a recording, each scenario's as a `Batch`. Parameters are made up.
+
+        To check a kernel, they may take several ways through it, and thin out what is slow to judge.
+        `for_results`, they take one way, and give a result for every row that can have one.
+        """
 
     def typical(self, seed: int) -> Scenario:
         """Ordinary use. A benchmark measures the last call of each function."""
@@ -213,6 +220,7 @@ class Kernel(Interface):
     facts: Mapping[str, Any] = field(default_factory=dict)  # more figures for reports, as JSON data
     notes: tuple[str, ...] = ()  # what in the spec or its data deserves a second look
     options: Options = field(default_factory=Options)
+    parameters: Mapping[str, Channel] = field(default_factory=dict)  # the members of `NAME_params_t`, in order
     has_helium: bool = False
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
     times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on

@@ -4,36 +4,45 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from flint import arb, ctx, fmpq
 
+from mcufit.batch import Floats, readings
 from mcufit.errors import McufitError
 from mcufit.exact.expression import Expression
+from mcufit.exact.printing import nearest_float
 from mcufit.exact.real import CONSTANT_BITS, REALS, Real, UndefinedError, midpoint, rational, value_of
 from mcufit.kernel import SIGNAL
 from mcufit.spec.channel import Channel, Input
 from mcufit.tables.body import counted, listed
-from mcufit.tables.reader import DataTable, Missing, read_table
+from mcufit.tables.reader import DataTable, Missing
 
 _HALF = fmpq(1, 2)
+_LARGEST = 10**300
+_FLOAT_ERROR = 2.0**-50  # of a count that is worked out in floats, relative to the sizes that go into it
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Each channel's counts, row by row, with None for no reading."""
+    """Each channel's counts, row by row, with NaN for no reading."""
 
-    counts: Mapping[str, list[int | None]]
+    counts: Mapping[str, Floats]
     notes: tuple[str, ...]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.counts.values())))
 
 
 def read_recording(
-    path: Path,
+    table: DataTable,
     channels: Mapping[str, Channel],
     *,
     column: str | int | None = None,
     every: int = 1,
     counts: bool = False,
 ) -> Recording:
-    """Every `every`th row of a file of physical values, or of raw `counts`. `column` is the signal's."""
+    """Every `every`th row of a table of physical values, or of raw `counts`. `column` is the signal's."""
     if every < 1:
         raise McufitError(f"every is {every}", "Use 1 or more.")
     if column is not None:
@@ -41,38 +50,78 @@ def read_recording(
             raise McufitError("--column names one column, and there are several inputs", "Give each its column.")
         key = SIGNAL if SIGNAL in channels else next(iter(channels))
         channels = {**channels, key: channels[key].model_copy(update={"column": column})}
-    table = read_table(path)
-    lines = table.lines[::every].tolist()
     recorded, notes = {}, list(table.notes)
     for key, channel in channels.items():
-        with ctx.workprec(CONSTANT_BITS):
-            values = exact_counts(table, key, channel, raw=counts)[::every]
-        recorded[key] = [None if value is None else _nearest(value) for value in values]
-        if isinstance(channel, Input) and channel.clock:
-            recorded[key] = [tick and channel.c_type.wrap(tick) for tick in recorded[key]]
+        nearest, were_whole = _nearest_counts(table, key, channel, raw=counts, is_alone=len(channels) == 1)
+        recorded[key] = nearest[::every]
         name = "the signal" if key == SIGNAL else f"the input {key}"
-        _require_usable(path, name, channel, recorded[key], raw=counts)
-        notes += _notes(name, channel, recorded[key], lines)
-        if counts and any(isinstance(value, fmpq) and value.q != 1 for value in values):
+        _require_usable(table.path, name, channel, recorded[key], raw=counts)
+        notes += _notes(name, channel, recorded[key], table, every)
+        if counts and not were_whole:
             notes.append(f"Some counts of {name} are not whole, and were rounded. Are they physical values?")
-    if not any(all(map(_is_reading, channels.values(), row)) for row in zip(*recorded.values(), strict=True)):
-        raise McufitError("no row has a usable reading in every column", "Check the ranges.", file=path)
+    if not np.all([readings(recorded[key], channel) for key, channel in channels.items()], axis=0).any():
+        raise McufitError("no row has a usable reading in every column", "Check the ranges.", file=table.path)
     return Recording(recorded, tuple(notes))
+
+
+def _nearest_counts(
+    table: DataTable, key: str, channel: Channel, *, raw: bool, is_alone: bool
+) -> tuple[Floats, bool]:
+    """Each row's count, and whether none needed rounding. Floats settle all but the values near a tie."""
+    if _formula(table, key, channel, raw=raw):
+        with ctx.workprec(CONSTANT_BITS):
+            exact = exact_counts(table, key, channel, raw=raw)
+        return _rounded(exact, channel), not any(isinstance(value, fmpq) and value.q != 1 for value in exact)
+    values, exactly = table.floats(_column_of(table, key, channel, is_alone=is_alone))
+    offset, scale = (0.0, 1.0) if raw else (nearest_float(channel.offset), nearest_float(channel.scale))
+    with np.errstate(all="ignore"):
+        estimates = (values - offset) / scale
+        nearest = np.rint(estimates)
+        misses = np.abs(estimates - nearest)
+        doubts = (np.abs(values) + abs(offset)) * (_FLOAT_ERROR / np.abs(scale))
+        unsure = ~((misses + doubts < 0.5) & (1 / _LARGEST < abs(scale) < _LARGEST)) & ~np.isnan(values)
+        if _is_clock(channel):
+            nearest %= 1 << channel.c_type.bits
+    if unsure.any():
+        distinct, which = exactly(unsure)
+        nearest[unsure] = _rounded(_in_counts(distinct, channel, raw=raw), channel)[which]
+    return nearest, not (misses > 0).any()
+
+
+def _is_clock(channel: Channel) -> bool:
+    return isinstance(channel, Input) and channel.clock
+
+
+def _rounded(values: Sequence[Real | None], channel: Channel) -> Floats:
+    def count(value: Real) -> int:
+        whole = int(((rational(midpoint(value)) if isinstance(value, arb) else value) + _HALF).floor())
+        return channel.c_type.wrap(whole) if _is_clock(channel) else min(max(whole, -_LARGEST), _LARGEST)
+
+    return np.array([np.nan if value is None else count(value) for value in values], float)
 
 
 def exact_counts(
     table: DataTable, key: str, channel: Channel, missing: Missing = (), *, raw: bool = False
 ) -> list[Real | None]:
     """A channel's counts in each row, unrounded. An irrational one is a ball at FLINT's current precision."""
-    formula = channel.counts if isinstance(channel, Input) else None
-    if formula and not (raw and (channel.column is not None or table.named(key))):
+    if formula := _formula(table, key, channel, raw=raw):
         return _evaluated(table, key, formula, channel.column, missing)
-    values = table.values(_column_of(table, key, channel), missing)
+    return _in_counts(table.values(_column_of(table, key, channel), missing), channel, raw=raw)
+
+
+def _formula(table: DataTable, key: str, channel: Channel, *, raw: bool) -> Expression | None:
+    has_own_counts = raw and (channel.column is not None or table.named(key))
+    return channel.counts if isinstance(channel, Input) and not has_own_counts else None
+
+
+def _in_counts(values: Sequence[fmpq | None], channel: Channel, *, raw: bool) -> list[Real | None]:
     offset, scale = (fmpq(0), fmpq(1)) if raw else (rational(channel.offset), rational(channel.scale))
     return [None if value is None else (value - offset) / scale for value in values]
 
 
-def _column_of(table: DataTable, key: str, channel: Channel) -> int:
+def _column_of(table: DataTable, key: str, channel: Channel, *, is_alone: bool = False) -> int:
+    if is_alone and not table.headers and len(table.names) == 1 and not isinstance(channel.column, int):
+        return 0  # a bare column of numbers can be nothing else
     if channel.column is not None:
         return table.find(channel.column)
     if key != SIGNAL:
@@ -104,42 +153,26 @@ def _evaluated(
     return results
 
 
-def _nearest(value: Real) -> int:
-    exact = rational(midpoint(value)) if isinstance(value, arb) else value
-    return int((exact + _HALF).floor())
-
-
-def _is_reading(channel: Channel, count: int | None) -> bool:
-    return count is not None and channel.accepts(count)
-
-
-def _notes(name: str, channel: Channel, counts: Sequence[int | None], lines: Sequence[int]) -> list[str]:
-    empty: list[int] = []
-    marked: list[int] = []
-    outside: list[int] = []
-    for count, line in zip(counts, lines, strict=True):
-        if count is None:
-            empty.append(line)
-        elif not channel.accepts(count):
-            (marked if count in channel.missing else outside).append(line)
+def _notes(name: str, channel: Channel, counts: Floats, table: DataTable, every: int) -> list[str]:
+    lines, empty, marked = table.lines[::every], np.isnan(counts), np.isin(counts, channel.missing)
     groups = {
         "has no reading": empty,
         "is marked as missing": marked,
-        f"lies outside [{channel.low}, {channel.high}] counts": outside,
+        f"lies outside [{channel.low}, {channel.high}] counts": ~(readings(counts, channel) | empty | marked),
     }
     return [
-        f"In {counted(len(found), 'row')} of {len(lines):,}, {name} {what} ({listed(found)})."
-        for what, found in groups.items()
-        if found
+        f"In {counted(len(found), 'row')} of {len(lines):,}, {name} {what} ({listed(found, table.line_noun)})."
+        for what, rows in groups.items()
+        if len(found := lines[rows])
     ]
 
 
-def _require_usable(path: Path, name: str, channel: Channel, counts: Sequence[int | None], *, raw: bool) -> None:
-    if any(_is_reading(channel, count) for count in counts):
+def _require_usable(path: Path, name: str, channel: Channel, counts: Floats, *, raw: bool) -> None:
+    if readings(counts, channel).any():
         return
-    if not (read := [count for count in counts if count is not None and count not in channel.missing]):
+    if not len(read := counts[~np.isnan(counts) & ~np.isin(counts, channel.missing)]):
         raise McufitError(f"{name} has no reading in any row", "Check its column.", file=path)
-    low, high = min(read), max(read)
+    low, high = int(read.min()), int(read.max())
     cure = "Check the column, and the spec's scale, offset and range."
     if raw and channel.accepts(round((low - channel.offset) / channel.scale)):
         cure = "These look like physical values: leave out --counts."

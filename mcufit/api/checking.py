@@ -1,8 +1,9 @@
 """`check`: every path through the generated C, against numpy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
@@ -18,10 +19,12 @@ from mcufit.verify.workload import with_files_from, workload
 def check(
     spec: SpecLike,
     *,
-    data: StrPath | None = None,
+    data: Any = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    params: Mapping[str, object] | None = None,
+    feed: Mapping[str, str] | None = None,
     directory: StrPath | None = None,
     seed: int = 0,
     on_call: Callable[[], object] = lambda: None,
@@ -32,7 +35,9 @@ def check(
     With `directory`, the files generated there are checked, and fail if they were edited or are stale.
     """
     kernel = load(spec)
-    work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
+    work = workload(
+        kernel, data=data, column=column, every=every, counts=counts, params=params, feed=feed, seed=seed
+    )
     if directory is not None and (stale := with_files_from(kernel, Path(directory))[1]):
         return Verdict(kernel.name, failures=stale)
 

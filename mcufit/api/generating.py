@@ -30,7 +30,8 @@ def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False, 
     with located(file=source.path):
         # Only the kind in use is imported, which keeps start-up short.
         kernel: Kernel = import_module(f"mcufit.assemble.{source.spec.kind}").assemble(source, options)
-    return replace(kernel, options=options, notes=(*kernel.notes, *hidden_header_notes(kernel.name)))
+    notes = (*kernel.notes, *hidden_header_notes(kernel.name))
+    return replace(kernel, options=options, parameters=source.spec.parameters, notes=notes)
 
 
 def generate(

@@ -85,10 +85,12 @@ def hil(
     spec: SpecLike,
     board: BoardLike = "sim-m4",
     *,
-    data: StrPath | None = None,
+    data: Any = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    params: Mapping[str, object] | None = None,
+    feed: Mapping[str, str] | None = None,
     directory: StrPath | None = None,
     seed: int = 0,
     compiler: str | None = None,
@@ -112,7 +114,9 @@ def hil(
     board, kernel = load_board(board), load(spec)
     if replay is not None and data is not None:
         raise McufitError("a replay makes only its saved calls", "Leave out --data or --replay.")
-    work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
+    work = workload(
+        kernel, data=data, column=column, every=every, counts=counts, params=params, feed=feed, seed=seed
+    )
     scenarios: Iterable[Scenario] = work.scenarios if replay is None else saved_scenarios(kernel, Path(replay))
     built, stale = (kernel, ()) if directory is None else with_files_from(kernel, Path(directory))
     flashing = FlashOptions(method, probe, Path(drive) if drive else None, unlock)

@@ -1,7 +1,8 @@
 """`report`: one HTML page about a kernel, for a design review."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from mcufit.api.generating import SpecLike, load
 from mcufit.cores import CORES, core_named
@@ -9,6 +10,7 @@ from mcufit.errors import McufitError
 from mcufit.files import StrPath, protect_foreign, protect_inputs, write_files
 from mcufit.page.document import is_report, page_of
 from mcufit.page.evidence import Report, gather
+from mcufit.playback.calls import path_of
 from mcufit.toolchain.compilers import require_known
 from mcufit.verify.workload import workload
 
@@ -17,10 +19,12 @@ def report(
     spec: SpecLike,
     path: StrPath | None = None,
     *,
-    data: StrPath | None = None,
+    data: Any = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    params: Mapping[str, object] | None = None,
+    feed: Mapping[str, str] | None = None,
     cores: str | Sequence[str] = tuple(CORES),
     compiler: str | None = None,
     seed: int = 0,
@@ -37,11 +41,14 @@ def report(
     # This also keeps a slip of the hand from replacing the spec, the data or the C.
     if page.suffix.lower() not in (".html", ".htm"):
         raise McufitError("a report is an HTML file", "End its name in .html.", file=page)
-    protect_inputs([page], [*kernel.sources, *([] if data is None else [Path(data)])])
+    recording = path_of(data)
+    protect_inputs([page], [*kernel.sources, *filter(None, [recording])])
     if path is None:
         protect_foreign(page, is_report, "name the report with -o")
-    work = workload(kernel, data=data, column=column, every=every, counts=counts, seed=seed)
+    work = workload(
+        kernel, data=data, column=column, every=every, counts=counts, params=params, feed=feed, seed=seed
+    )
     evidence = gather(kernel, work, page, targets, compiler, on_call)
-    result, html = page_of(kernel, evidence, None if data is None else Path(data).name)
+    result, html = page_of(kernel, evidence, None if data is None else recording.name if recording else "the data")
     write_files({page: html.encode(errors="replace")})
     return result

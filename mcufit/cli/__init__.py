@@ -12,6 +12,7 @@ from mcufit.version import VERSION
 _MODULES = {
     "new": "new",
     "generate": "generate",
+    "run": "run",
     "check": "check",
     "bench": "bench",
     "report": "report",

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
+from threading import Timer
+from time import monotonic
 from typing import Annotated, Any
 
 import typer
@@ -19,6 +21,8 @@ BAD_INPUT = 2
 INTERNAL_ERROR = 3
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+_QUIET_SECONDS = 0.5
+_SECONDS_BETWEEN_UPDATES = 0.05
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="The spec: a TOML file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -30,6 +34,14 @@ Data = Annotated[Path | None, typer.Option("--data", help="A recording to replay
 SignalColumn = Annotated[str | None, typer.Option("--column", help="The signal's column: a name or a number.")]
 Every = Annotated[int, typer.Option("--every", min=1, help="Take every Nth row of the recording.")]
 RawCounts = Annotated[bool, typer.Option("--counts", help="The recording holds raw counts.")]
+Params = Annotated[
+    list[str] | None,
+    typer.Option("--param", metavar="NAME=VALUE", help="A parameter, in physical units; may be repeated."),
+]
+Feeds = Annotated[
+    list[str] | None,
+    typer.Option("--feed", metavar="OUTPUT=NAME", help="Feed an output back into a parameter; may be repeated."),
+]
 Directory = Annotated[Path | None, typer.Option("--dir", help="Use the files generated earlier in this folder.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, help="Seed of the random test vectors.")]
 
@@ -71,14 +83,27 @@ def _internal(error: Exception) -> str:
     )
 
 
+def pairs(given: Sequence[str] | None, option: str, form: str) -> dict[str, str]:
+    """The two sides of each use of an option such as `--param NAME=VALUE`."""
+    found: dict[str, str] = {}
+    for text in given or ():
+        name, _, value = map(str.strip, text.partition("="))
+        if not (name and value):
+            raise McufitError(f"cannot read '{text}'", f"Write {option} {form}.", where=option)
+        if name in found:
+            raise McufitError(f"{name} is given twice", "Keep one of them.", where=option)
+        found[name] = value
+    return found
+
+
 def printable(text: str) -> str:
     """Users' text without the control characters that a terminal would obey."""
     return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
-def print_notes(notes: Sequence[str]) -> None:
+def print_notes(notes: Sequence[str], *, err: bool = False) -> None:
     for note in notes:
-        typer.echo(f"Note: {printable(note)}")
+        typer.echo(f"Note: {printable(note)}", err=err)
 
 
 def print_json(data: Any) -> None:
@@ -94,15 +119,39 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[..., object]]:
-    """A progress bar on a terminal, and nothing elsewhere. Yields the function that advances it."""
+def progress_of(description: str) -> Iterator[Callable[[float, int | None], object]]:
+    """A progress bar on a terminal, once the job has taken a while. Yields `show(done, total)`."""
     if not sys.stderr.isatty():
-        yield lambda steps=1: None
+        yield lambda done, total: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda steps=1: bar.advance(task, steps)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task = bar.add_task(description, total=None)
+    timer = Timer(_QUIET_SECONDS, bar.start)
+    timer.start()
+    try:
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+    finally:
+        timer.cancel()
+        timer.join()
+        if bar.live.is_started:
+            bar.stop()
+
+
+@contextmanager
+def progress(description: str, total: int | None = None) -> Iterator[Callable[..., object]]:
+    """The same for a job that counts its steps. Yields the function that advances it."""
+    done = due = 0.0
+
+    def advance(steps: float = 1) -> None:
+        nonlocal done, due
+        done += steps
+        if monotonic() >= due:  # there can be millions, and the bar takes its time over each that it is told of
+            due = monotonic() + _SECONDS_BETWEEN_UPDATES
+            show(done, total)
+
+    with progress_of(description) as show:
+        yield advance if sys.stderr.isatty() else lambda steps=1: None

@@ -19,6 +19,8 @@ def report(
     column: console.SignalColumn = None,
     every: console.Every = 1,
     counts: console.RawCounts = False,
+    params: console.Params = None,
+    feed: console.Feeds = None,
     cores: Annotated[
         list[str] | None, typer.Option("--core", help="Measure only this core; may be repeated.")
     ] = None,
@@ -35,6 +37,8 @@ def report(
             column=column,
             every=every,
             counts=counts,
+            params=console.pairs(params, "--param", "NAME=VALUE"),
+            feed=console.pairs(feed, "--feed", "OUTPUT=NAME"),
             cores=cores or list(CORES),
             compiler=compiler,
             seed=seed,

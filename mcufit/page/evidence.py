@@ -3,17 +3,21 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from mcufit.batch import Batch
 from mcufit.cores import MODELLED, Core
 from mcufit.errors import McufitError
-from mcufit.kernel import Call, Kernel, Reply, Role, Runner, Scenario, Status, View
+from mcufit.kernel import Kernel, Runner, Scenario, Status, View
 from mcufit.measure.figures import Benchmark, measure
 from mcufit.sim.executable import SimulationError
 from mcufit.toolchain.compilers import host_compiler
-from mcufit.toolchain.host import host_runner
-from mcufit.verify.compare import RECORDING, verify
+from mcufit.toolchain.host import HostRunner, host_runner
+from mcufit.verify.compare import verify
 from mcufit.verify.paths import portable_path, with_tuned_paths
 from mcufit.verify.verdict import Failure, Verdict
 from mcufit.verify.workload import Workload
@@ -33,6 +37,7 @@ class Report:
     views: Sequence[View]
     results: Sequence[Result]  # over the recording
     omissions: tuple[str, ...]
+    made_up: frozenset[str] = frozenset()  # the parameters that the results were given no value for
 
     @property
     def passed(self) -> bool:
@@ -68,8 +73,7 @@ def gather(
 
     def on_host(scenarios: Iterator[Scenario]) -> Verdict:
         with runner as opened:
-            listener = _Listener(kernel, opened, results)
-            verdict = verify(kernel, listener, listener.following(scenarios), on_call=on_call)
+            verdict = verify(kernel, opened, _noting_results(scenarios, opened, results), on_call=on_call)
         return replace(verdict, paths=(portable_path(verdict),) if ran_c else ())
 
     verdict = with_tuned_paths(kernel, work.scenarios, on_host, on_call, compiler)
@@ -87,33 +91,28 @@ def gather(
     omissions += [f"Not measured on {', '.join(names)}: {reason}" for reason, names in unmeasured.items()]
     verdict = replace(verdict, failures=tuple(failures), notes=kernel.notes + work.notes + verdict.notes)
     views = kernel.views(work.counts)
-    return Report(path, verdict, ran_c, tuple(benchmarks), views, results, tuple(omissions))
+    return Report(
+        path,
+        verdict,
+        ran_c,
+        tuple(benchmarks),
+        views,
+        results,
+        tuple(omissions),
+        frozenset(kernel.parameters) - work.parameters,
+    )
 
 
-class _Listener:
-    """A `Runner` that keeps the results that another gives for the recording."""
-
-    def __init__(self, kernel: Kernel, runner: Runner, results: list[Result]) -> None:
-        self._runner = runner
-        self._giving = {
-            function.name
-            for function in kernel.functions
-            for parameter in function.parameters
-            if parameter.role is Role.OUT and parameter.c_type == f"{kernel.name}_result_t"
-        }
-        self._label = self._wanted = ""
-        self._results = results
-
-    def following(self, scenarios: Iterator[Scenario]) -> Iterator[Scenario]:
-        """A kernel may replay a recording in several ways, which give the same bits. The first is kept."""
-        for scenario in scenarios:
-            self._label = scenario.label
-            if scenario.label.startswith(RECORDING):
-                self._wanted = self._wanted or scenario.label
-            yield scenario
-
-    def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
-        for call, reply in zip(calls, self._runner.run(calls), strict=True):
-            if self._label == self._wanted and call.function in self._giving:
-                self._results.append(reply.values if reply.status == Status.OK else None)
-            yield reply
+def _noting_results(scenarios: Iterator[Scenario], runner: Runner, results: list[Result]) -> Iterator[Scenario]:
+    """The scenarios. What the runner gives for the recording joins `results`."""
+    for scenario in scenarios:
+        if isinstance(batch := scenario.calls, Batch):
+            gives = np.array([group.rows is not None for group in batch.groups])[batch.order]
+            if gives.any():
+                replies = (
+                    runner.run_batch(batch).at(np.flatnonzero(gives))
+                    if isinstance(runner, HostRunner)
+                    else compress(runner.run(batch), gives)
+                )
+                results += (reply.values if reply.status == Status.OK else None for reply in replies)
+        yield scenario

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mcufit.exact.expression import parse
-from mcufit.kernel import SIGNAL, Kernel, Output, Record, View
+from mcufit.kernel import SIGNAL, Kernel, Output, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import frequency_response
 from mcufit.tables.column import Floats
@@ -61,7 +61,7 @@ class Pictures:
 def draw(kernel: Kernel, report: Report) -> Pictures:
     # A letter that matplotlib's own font lacks is no reason to complain.
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
-        results = list(_results(kernel, report.results))
+        results = list(_results(kernel, report))
         return Pictures(list(map(_fit, report.views)), results, list(_weights(kernel)))
 
 
@@ -100,13 +100,14 @@ def _fit(view: View) -> Picture:
     return Picture(view.title, _url(figure), caption)
 
 
-def _results(kernel: Kernel, results: Sequence[Result]) -> Iterator[Picture]:
-    """A recording gives no parameters, so an output that needs one would show only the check's made-up values."""
-    records = (p.element for function in kernel.functions for p in function.parameters if p.name == "params")
-    parameters = {name for record in records if isinstance(record, Record) for name, _ in record.fields}
+def _results(kernel: Kernel, report: Report) -> Iterator[Picture]:
+    """An output that needs a parameter which was not given would show only the check's made-up values."""
+    made_up = set(report.made_up)
     for index, output in enumerate(kernel.outputs):
-        if any(results) and not parameters & parse(output.expression).names:
-            yield _result(output, index, results)
+        if made_up & parse(output.expression).names:
+            made_up.add(output.name)
+        elif any(report.results):
+            yield _result(output, index, report.results)
 
 
 def _result(output: Output, index: int, results: Sequence[Result]) -> Picture:

@@ -36,6 +36,14 @@ def parse_numbers(cells: pl.Series, marks: Collection[str], absent: Collection[s
 
     `marks` are the decimal marks that the rest of the file uses, and `absent` are more words for no reading.
     """
+    cells, values, present = parse_floats(cells, marks, absent)
+    return _exact(cells, values, _largest(values)), present
+
+
+def parse_floats(
+    cells: pl.Series, marks: Collection[str], absent: Collection[str]
+) -> tuple[pl.Series, Floats, Mask]:
+    """The cells as a program would write them, the float nearest to each, and which rows have a reading."""
     floats = cells.cast(pl.Float64, strict=False)
     if "," in marks or absent or floats.null_count() > cells.null_count():
         cells = _plain(cells, floats, marks, absent)
@@ -45,11 +53,14 @@ def parse_numbers(cells: pl.Series, marks: Collection[str], absent: Collection[s
     if not present.all():
         values = np.where(present, values, 0.0)
         cells = cells.set(pl.Series(~present), "0")
-    largest = max(-float(values.min(initial=0)), float(values.max(initial=0)))
-    if largest > _LIMIT:
+    if _largest(values) > _LIMIT:
         cure = "Leave the cell empty, or name it as missing."
         raise CellError(floats.fill_nan(0).abs() > _LIMIT, "is infinite or past the limit of 1e300", cure)
-    return _exact(cells, values, largest), present
+    return cells, values, present
+
+
+def _largest(values: Floats) -> float:
+    return max(-float(values.min(initial=0)), float(values.max(initial=0)))
 
 
 def _plain(cells: pl.Series, floats: pl.Series, marks: Collection[str], absent: Collection[str]) -> pl.Series:

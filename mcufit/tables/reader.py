@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -15,10 +16,10 @@ from numpy.typing import NDArray
 
 from mcufit.errors import McufitError, located, suggest
 from mcufit.tables.body import body_of
-from mcufit.tables.column import Column, Mask
+from mcufit.tables.column import Column, Floats, Mask
 from mcufit.tables.grid import read_grid
 from mcufit.tables.layout import TextRow
-from mcufit.tables.numbers import CellError, parse_numbers
+from mcufit.tables.numbers import CellError, parse_floats, parse_numbers
 from mcufit.tables.spelling import CellKind, decimal_mark, kind_of, tidy
 
 Missing = Collection[Fraction | str]
@@ -37,6 +38,7 @@ class DataTable:
     headers: tuple[TextRow, ...]
     separator: str | None
     notes: tuple[str, ...]  # what was skipped
+    line_noun: str = "line"  # what `lines` counts
 
     @property
     def rows(self) -> int:
@@ -98,25 +100,53 @@ class DataTable:
 
     def readings(self, index: int, missing: Missing = ()) -> tuple[Column, Mask]:
         """A column's exact values, and which rows have one."""
-        cells = self.cells.to_series(index)
         words = [marker for marker in missing if isinstance(marker, str)]
-        try:
-            with located(f"column '{self.names[index]}'", file=self.path):
-                column, present = parse_numbers(cells, self._marks, words)
-        except CellError as error:
-            cause = f"'{cells[error.row].strip()[:40]}' {error.cause}"
-            raise McufitError(cause, error.cure, where=self.place(error.row, index), file=self.path) from None
+        with self._parsing(index) as cells:
+            column, present = parse_numbers(cells, self._marks, words)
         for marker in missing:
             if not isinstance(marker, str):
                 present &= ~column.equals(marker)
         return column, present
+
+    def floats(self, index: int) -> tuple[Floats, Callable[[Mask], tuple[list[fmpq | None], NDArray[np.uint32]]]]:
+        """The float nearest to each value, or NaN; and a way to the exact values of a few rows.
+
+        That gives the distinct values, and which of them each of those rows has.
+        """
+        with self._parsing(index) as cells:
+            plain, values, present = parse_floats(cells, self._marks, ())
+        values[~present] = np.nan
+
+        def exactly(rows: Mask) -> tuple[list[fmpq | None], NDArray[np.uint32]]:
+            some = plain.filter(pl.Series(rows))
+            distinct = some.unique().sort()
+            try:
+                with located(f"column '{self.names[index]}'", file=self.path):
+                    exact = rationals(*parse_numbers(distinct, ".", ()))
+            except CellError as error:
+                raise self._refusal(error, int((plain == distinct[error.row]).arg_true()[0]), index) from None
+            return exact, distinct.search_sorted(some).to_numpy()
+
+        return values, exactly
+
+    @contextmanager
+    def _parsing(self, index: int) -> Iterator[pl.Series]:
+        try:
+            with located(f"column '{self.names[index]}'", file=self.path):
+                yield self.cells.to_series(index)
+        except CellError as error:
+            raise self._refusal(error, error.row, index) from None
+
+    def _refusal(self, error: CellError, row: int, index: int) -> McufitError:
+        cause = f"'{self.cells[row, index].strip()[:40]}' {error.cause}"
+        return McufitError(cause, error.cure, where=self.place(row, index), file=self.path)
 
     def values(self, index: int, missing: Missing = ()) -> list[fmpq | None]:
         """A column as rationals, with None for no reading."""
         return rationals(*self.readings(index, missing))
 
     def place(self, row: int, index: int) -> str:
-        return f"line {self.lines[row]}, column '{self.names[index]}'"
+        return f"{self.line_noun} {self.lines[row]}, column '{self.names[index]}'"
 
     @cached_property
     def _samples(self) -> list[Sequence[str]]:

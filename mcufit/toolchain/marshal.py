@@ -4,6 +4,7 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -29,12 +30,12 @@ class Buffer:
         return self.is_output
 
 
-def harness_files(kernel: Kernel) -> Mapping[str, str]:
-    """The kernel's files, and `mcufit_harness.c` with its slots and `mcufit_invoke`."""
+def harness_files(kernel: Kernel, batch: Mapping[str, object] | None = None) -> Mapping[str, str]:
+    """The kernel's files, and `mcufit_harness.c` with its slots and `mcufit_invoke`. The host adds `batch`."""
     if _HARNESS in kernel.files:
         raise McufitError(f"the kernel and its test harness both have a {_HARNESS}", "Rename the kernel.")
     arguments = {function.name: _c_arguments(kernel, function) for function in kernel.functions}
-    return {**kernel.files, _HARNESS: render("harness.c.j2", kernel=kernel, arguments=arguments)}
+    return {**kernel.files, _HARNESS: render("harness.c.j2", kernel=kernel, arguments=arguments, batch=batch)}
 
 
 def _c_arguments(kernel: Kernel, function: Function) -> list[str]:
@@ -56,6 +57,13 @@ def _layout(element: IntType | Record) -> struct.Struct:
         codes += "x" * (-struct.calcsize(codes) % c_type.size)
         codes += _CODES[c_type.bits] if c_type.signed else _CODES[c_type.bits].upper()
     return struct.Struct(codes + "x" * (-struct.calcsize(codes) % max(c_type.size for c_type in types)))
+
+
+def dtype_of(element: IntType | Record) -> np.dtype[Any]:
+    """The same layout, for arrays of elements."""
+    if isinstance(element, IntType):
+        return np.dtype(element.name)
+    return np.dtype([(name, c_type.name) for name, c_type in element.fields], align=True)
 
 
 def encode(function: Function, call: Call) -> list[int | Buffer]:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from mcufit.cores import CORES, Core, Isa
 from mcufit.errors import McufitError
-from mcufit.kernel import Call, Kernel, Reply, Scenario
+from mcufit.kernel import RECORDING, Call, Kernel, Reply, Scenario
 from mcufit.sim.executable import SimulationError
 from mcufit.sim.simulator import Simulator, require_emulator, simulate_c
 from mcufit.toolchain.compilers import CompileError, available_compilers, host_compiler
-from mcufit.verify.compare import RECORDING, failure_at, mismatch
+from mcufit.verify.compare import failure_at, mismatch
 from mcufit.verify.verdict import Failure, PathRun, Verdict
 
 MOST_CALLS = 2048
@@ -58,7 +58,7 @@ def _noting(kernel: Kernel, scenarios: Iterable[Scenario], chosen: list[Scenario
     for scenario in scenarios:
         calls = scenario.calls
         if scenario.label.startswith(RECORDING):
-            calls = () if scenario.label in labels else calls[:MOST_CALLS]
+            calls = () if scenario.label in labels else list(calls[:MOST_CALLS])
         elif not kernel.slots:
             calls = calls[:: ceil(len(calls) / MOST_CALLS) or 1]
         labels.add(scenario.label)

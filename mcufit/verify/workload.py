@@ -1,12 +1,13 @@
 """The calls that `check` and `hil` make, and the files that they make them on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from mcufit.errors import McufitError, located
-from mcufit.files import StrPath, read_c
+from mcufit.errors import McufitError
+from mcufit.files import read_c
 from mcufit.kernel import Counts, Kernel, Scenario
 from mcufit.verify.verdict import Failure
 
@@ -18,15 +19,18 @@ class Workload:
     scenarios: Iterator[Scenario]
     notes: tuple[str, ...] = ()
     counts: Counts | None = None  # the recording, if there is one
+    parameters: frozenset[str] = frozenset()  # those that were given for it; the others are made up
 
 
 def workload(
     kernel: Kernel,
     *,
-    data: StrPath | None = None,
+    data: Any = None,
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    params: Mapping[str, object] | None = None,
+    feed: Mapping[str, str] | None = None,
     seed: int = 0,
 ) -> Workload:
     """The kernel's own test vectors, then the recording if there is one."""
@@ -35,13 +39,20 @@ def workload(
     if data is None:
         if column is not None or every != 1 or counts:
             raise McufitError("column, every and counts describe a recording", "Name one with --data.")
+        if params or feed:
+            raise McufitError("--param and --feed apply to a recording", "Name one with --data.")
         return Workload(kernel.oracle.scenarios(seed))
+    from mcufit.playback.calls import fed_back, played, recorded_table
+    from mcufit.playback.parameters import given_parameters
     from mcufit.recording import read_recording
 
-    recording = read_recording(Path(data), kernel.channels, column=column, every=every, counts=counts)
-    with located(file=data):
-        replayed = kernel.oracle.replay(recording.counts)
-    return Workload(chain(kernel.oracle.scenarios(seed), replayed), recording.notes, recording.counts)
+    given, table = given_parameters(kernel, params or {}, feed or {}), recorded_table(data)
+    recording = read_recording(table, kernel.channels, column=column, every=every, counts=counts)
+    replayed = played(kernel, recording.counts, table.path, given)
+    scenarios = chain(
+        kernel.oracle.scenarios(seed), fed_back(kernel, replayed, given) if given.feeds else replayed
+    )
+    return Workload(scenarios, recording.notes + given.notes, recording.counts, frozenset(given.counts))
 
 
 def with_files_from(kernel: Kernel, directory: Path) -> tuple[Kernel, tuple[Failure, ...]]:

@@ -7,6 +7,7 @@ import pytest
 import mcufit
 from mcufit.kernel import Status
 from mcufit.recording import read_recording
+from mcufit.tables.reader import read_table
 from mcufit.toolchain.host import host_runner
 from tests.recordings import HOUSE, made_up_or_public
 from tests.support import ROOT, STRICT, reference_spec, tool
@@ -45,7 +46,7 @@ def test_the_forecast_example_scores_as_numpy_does(tmp_path):
 
 def test_a_house_is_within_the_bound_of_numpy_and_nearly_all_ok(house):
     kernel = mcufit.load(reference_spec("peak24"))
-    counts = read_recording(house, kernel.channels).counts
+    counts = read_recording(read_table(house), kernel.channels).counts
     (scenario,) = kernel.oracle.replay(counts)
     with host_runner(kernel) as runner:
         replies = list(zip(scenario.calls, runner.run(scenario.calls), strict=True))

@@ -1,6 +1,8 @@
 """Columns become counts, and a window's lists come from files."""
 
+from dataclasses import replace
 from fractions import Fraction
+from math import isnan
 
 import pytest
 from flint import fmpq
@@ -15,6 +17,12 @@ from mcufit.tables.reader import read_table
 VOLTS = {SIGNAL: Channel(range=(0, 4095), scale=0.001, offset=1, missing=(7,))}
 
 
+def read(path, channels, **options):
+    recording = read_recording(read_table(path), channels, **options)
+    counts = {key: [None if isnan(count) else count for count in each] for key, each in recording.counts.items()}
+    return replace(recording, counts=counts)
+
+
 @pytest.fixture
 def file(tmp_path):
     def write(text, name="log.csv"):
@@ -26,20 +34,20 @@ def file(tmp_path):
 
 def test_values_round_to_the_nearest_count_and_none_is_dropped(file):
     path = file("t,v\n0,1.0014\n1,1.0016\n2,?\n3,9\n4,1.007\n5,0.9984\n")
-    recording = read_recording(path, VOLTS, column="V")
+    recording = read(path, VOLTS, column="V")
     assert recording.counts == {SIGNAL: [1, 2, None, 8000, 7, -2]}
     assert recording.notes == (
         "In 1 row of 6, the signal has no reading (line 4).",
         "In 1 row of 6, the signal is marked as missing (line 6).",
         "In 2 rows of 6, the signal lies outside [0, 4095] counts (lines 5, 7).",
     )
-    assert read_recording(path, VOLTS, column=2, every=2).counts == {SIGNAL: [1, None, 7]}
+    assert read(path, VOLTS, column=2, every=2).counts == {SIGNAL: [1, None, 7]}
 
 
 def test_the_only_column_of_numbers_needs_no_name(file):
-    assert read_recording(file("when,v\n10:00,100\n10:01,200\n"), VOLTS, counts=True).counts[SIGNAL] == [100, 200]
+    assert read(file("when,v\n10:00,100\n10:01,200\n"), VOLTS, counts=True).counts[SIGNAL] == [100, 200]
     with pytest.raises(McufitError, match="--column, one of: t, v"):
-        read_recording(file("t,v\n0,1\n"), VOLTS)
+        read(file("t,v\n0,1\n"), VOLTS)
 
 
 def test_inputs_are_found_by_name_column_or_formula(file):
@@ -51,7 +59,7 @@ def test_inputs_are_found_by_name_column_or_formula(file):
         "adc": Input(range=(0, 4095), counts=divider),
         "ohms": Input(range=(0, 999), column=2, counts="sqrt(ohms)"),
     }
-    counts = read_recording(path, channels, column="y").counts
+    counts = read(path, channels, column="y").counts
     assert counts == {SIGNAL: [2, 3], "a": [10, 20], "adc": [3071, None], "ohms": [100, 173]}
     assert exact_counts(read_table(path), "adc", channels["adc"]) == [fmpq(4095 * 3, 4), None]
 
@@ -69,7 +77,7 @@ def test_inputs_are_found_by_name_column_or_formula(file):
 )
 def test_a_recording_of_no_use_names_the_likely_cause(file, text, channel, options, message):
     with pytest.raises(McufitError, match=message):
-        read_recording(file(text), {"v": Input(range=(1000, 4095), **channel)}, **options)
+        read(file(text), {"v": Input(range=(1000, 4095), **channel)}, **options)
 
 
 SPEC = """

@@ -1,12 +1,13 @@
 """What `check`, `bench` and `hil` need of an `[online]` kernel."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.kernel import Call, Expectation, Reply, Scenario, Status
+from mcufit.kernel import Call, Counts, Expectation, Reply, Scenario, Status
 from mcufit.oracle.online.reference import OnlineReference
+from mcufit.oracle.online.replay import OnlineReplay
 from mcufit.oracle.online.scenarios import Scenarios
 from mcufit.oracle.online.twin import Twin
 
@@ -30,8 +31,9 @@ class OnlineOracle:
     def scenarios(self, seed: int) -> Iterator[Scenario]:
         return Scenarios(self._plan, seed).all()
 
-    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
-        return Scenarios(self._plan, 0).replay(counts)
+    def replay(self, counts: Counts, *, for_results: bool = False) -> Iterator[Scenario]:
+        batch = OnlineReplay(self._plan, counts, for_results=for_results)
+        return iter([Scenario(batch.label, batch)])
 
     def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
         return iter(())

@@ -26,13 +26,13 @@ CountRow = Sequence[int]
 _WRAP = 1 << 32
 
 
-def _long(value: Fraction) -> Any:
+def long_of(value: Fraction) -> Any:
     exponent = floor_log2(abs(value)) if value else 0
     mantissa = value / power_of_two(exponent)
     return np.ldexp(LONG(float(mantissa)) + LONG(float(mantissa - Fraction(float(mantissa)))), exponent)
 
 
-_LONGS = Arithmetic(_long, FLOATS.functions, {"pi": lambda: 4 * np.arctan(LONG(1))})
+LONGS = Arithmetic(long_of, FLOATS.functions, {"pi": lambda: 4 * np.arctan(LONG(1))})
 
 
 def _only(*statuses: Status) -> Expectation:
@@ -90,14 +90,14 @@ class OnlineReference:
         self._full = False
 
     @cached_property
-    def _is_swamped(self) -> bool:
+    def is_swamped(self) -> bool:
         """Whether an input's offset is so large that numpy cannot see its counts change."""
         return any(
             abs(each.offset) * Fraction(4 * LONG_EPSILON) > abs(each.scale) for each in self._spec.inputs.values()
         )
 
     @cached_property
-    def _memory(self) -> int:
+    def memory(self) -> int:
         """How many rows count. With forgetting, older ones could not move even the steepest, quietest fit."""
         basis, factor = self._plan.basis, self._window.forgetting
         if factor is None:
@@ -134,7 +134,7 @@ class OnlineReference:
 
     def _solve(self, outcome: Status) -> Expectation:
         window, model, clock = self._window, self._spec.model, self._clock
-        table = np.array(self._rows[-self._memory * self._width :], dtype=np.int64).reshape(-1, self._width)
+        table = np.array(self._rows[-self.memory * self._width :], dtype=np.int64).reshape(-1, self._width)
         good = table[:, 0] == 1
         if clock is not None and window.samples:
             good &= self._now - table[:, 2 + clock] <= self._span
@@ -142,25 +142,25 @@ class OnlineReference:
         if count < self._plan.min_rows:
             return _only(Status.NOT_READY)
         if len(self._weights) < len(table):
-            self._weights = _long(window.forgetting or Fraction(1)) ** np.arange(2 * len(table))
+            self._weights = long_of(window.forgetting or Fraction(1)) ** np.arange(2 * len(table))
         table, weights = table[good], self._weights[: len(table)][::-1][good]
         if clock is not None:
             table[:, 2 + clock] -= self._now
         if not len(table):
             return _only(Status.SINGULAR)
-        x, y = self._columns(table[:, 2:]), _physical(self._signal, table[:, 1])
-        fit = least_squares(x, y, weights, model.intercept, _long(model.ridge), self._now, self._is_swamped)
+        x, y = self.columns(table[:, 2:]), physical(self._signal, table[:, 1])
+        fit = least_squares(x, y, weights, model.intercept, long_of(model.ridge), self._now, self.is_swamped)
         if fit is None:
             return _only(Status.SINGULAR)
         if outcome == Status.OK:
             self._model = replace(fit, rows=count)
         return _only(Status.OK, Status.SINGULAR) if self._may_refuse(fit) else _only(Status.OK)
 
-    def _columns(self, counts: Array) -> Array:
-        values = {name: _physical(each, counts[:, i]) for i, (name, each) in enumerate(self._spec.inputs.items())}
+    def columns(self, counts: Array) -> Array:
+        values = {name: physical(each, counts[:, i]) for i, (name, each) in enumerate(self._spec.inputs.items())}
         columns = np.zeros((len(counts), len(self._terms)), dtype=LONG)
         for j, term in enumerate(self._terms):
-            columns[:, j] = term.expression.evaluate(_LONGS, values)
+            columns[:, j] = term.expression.evaluate(LONGS, values)
         return columns
 
     @cached_property
@@ -169,14 +169,14 @@ class OnlineReference:
         ends = [(-each.span, each.span) if each.span else each.range for each in self._spec.inputs.values()]
         low, high = np.array(ends, dtype=float).reshape(-1, 2).T
         places = np.clip(0.5 + 0.6 * np.cos(np.random.default_rng(0).uniform(0, np.pi, (96, len(ends)))), 0, 1)
-        return self._columns(low + places * (high - low))
+        return self.columns(low + places * (high - low))
 
     def _may_refuse(self, fit: Refit) -> bool:
         """Whether the fit is near the limits that the docs give: too steep or, with forgetting, too quiet."""
         basis = self._plan.basis
         leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
         scaled = (self._probes - fit.means) / fit.lengths
-        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > _long(
+        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > long_of(
             swing_of(basis) * basis.step
         ):
             return True
@@ -197,15 +197,15 @@ class OnlineReference:
             return _only(Status.BAD_SAMPLE)
         known = self._quantities(fit, point)
         known |= {
-            name: (_physical(c, n), 0.0) for (name, c), n in zip(spec.parameters.items(), parameters, strict=True)
+            name: (physical(c, n), 0.0) for (name, c), n in zip(spec.parameters.items(), parameters, strict=True)
         }
         statuses, values = {Status.OK}, []
         for request, field in zip(asked(spec).values(), self._plan.fields, strict=True):
             root, output = _calls_as_names(request.value.root), field.output
             calls = (node for node in walk(request.value.root) if isinstance(node, Apply))
             if call := next((node for node in calls if node.function == "time_to"), None):
-                level = evaluate(call.arguments[0], _LONGS, {name: value for name, (value, _) in known.items()})
-                factor = evaluate(root, _LONGS, {"time_to()": LONG(1)})
+                level = evaluate(call.arguments[0], LONGS, {name: value for name, (value, _) in known.items()})
+                factor = evaluate(root, LONGS, {"time_to()": LONG(1)})
                 values.append(self._time_to(request, output, level, factor, known, statuses))
                 continue
             value, error = _combined(root, request.value.names | {n for n in known if "(" in n}, known)
@@ -218,7 +218,7 @@ class OnlineReference:
         """Each thing that an output may name, with a bound on its error."""
         here = np.array([point], dtype=np.int64)
         known = {
-            "prediction": fit.at(self._columns(here)[0]),
+            "prediction": fit.at(self.columns(here)[0]),
             "residual_rms()": (fit.residual, 2 * (fit.noise + fit.disturbance) / fit.weight**0.5),
             "rows()": (fit.rows, 0.0),
         }
@@ -229,13 +229,16 @@ class OnlineReference:
             term.name: fit.along(unit) for term, unit in zip(self._terms, np.eye(len(self._terms)), strict=True)
         }
         if len(point) == 1:
-            # A step into the complex plane differentiates a polynomial with no cancellation.
-            ((name, channel),) = self._spec.inputs.items()
-            nudge = _long(abs(channel.scale)) * 1e-30
-            moved = {name: _physical(channel, point[0]) + 1j * nudge}
-            rates = [np.imag(term.expression.evaluate(_LONGS, moved)) / nudge for term in self._terms]
-            known["slope()"] = fit.along(np.array(rates, dtype=LONG))
+            known["slope()"] = fit.along(np.array(self.rates(point[0]), dtype=LONG))
         return known
+
+    def rates(self, counts: Array) -> list[Array]:
+        """Each term's derivative by the only input."""
+        # A step into the complex plane differentiates a polynomial with no cancellation.
+        ((name, channel),) = self._spec.inputs.items()
+        nudge = long_of(abs(channel.scale)) * 1e-30
+        moved = {name: physical(channel, counts) + 1j * nudge}
+        return [np.imag(term.expression.evaluate(LONGS, moved)) / nudge for term in self._terms]
 
     def _time_to(
         self,
@@ -275,7 +278,7 @@ class OnlineReference:
 def _calls_as_names(node: Node) -> Node:
     if not isinstance(node, Apply):
         return node
-    is_arithmetic = node.function in _LONGS.functions
+    is_arithmetic = node.function in LONGS.functions
     return (
         Apply(node.function, tuple(map(_calls_as_names, node.arguments)))
         if is_arithmetic
@@ -287,17 +290,17 @@ def _accepted(channels: Mapping[str, Channel], counts: CountRow) -> bool:
     return all(channel.accepts(count) for channel, count in zip(channels.values(), counts, strict=True))
 
 
-def _physical(channel: Channel, counts: Any) -> Any:
-    return _long(channel.offset) + _long(channel.scale) * np.asarray(counts, dtype=LONG)
+def physical(channel: Channel, counts: Any) -> Any:
+    return long_of(channel.offset) + long_of(channel.scale) * np.asarray(counts, dtype=LONG)
 
 
 def _combined(root: Any, names: frozenset[str], known: Mapping[str, tuple[Any, float]]) -> tuple[float, float]:
     """A linear expression's value, and what the errors of its parts can do to it."""
     values = {name: known[name][0] for name in names if name in known}
-    value = evaluate(root, _LONGS, values)
+    value = evaluate(root, LONGS, values)
     error = 0.0
     for name in values:
         step = 1 + abs(values[name])
-        if weight := abs(float((evaluate(root, _LONGS, values | {name: values[name] + step}) - value) / step)):
+        if weight := abs(float((evaluate(root, LONGS, values | {name: values[name] + step}) - value) / step)):
             error += weight * (known[name][1] + 4 * LONG_EPSILON * abs(float(values[name])))
     return float(value), error + 2 * EPSILON * abs(float(value))

@@ -7,7 +7,7 @@ from random import Random
 from mcufit.exact.types import UINT32
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
-from mcufit.kernel import SIGNAL, Call, Counts, Scenario, Status
+from mcufit.kernel import Call, Scenario
 from mcufit.oracle.online.twin import Twin
 from mcufit.spec.channel import Channel
 
@@ -16,8 +16,6 @@ _SOLVE = Call("solve")
 _MOST_ROWS = 96
 """How long a scenario runs at most, but for the one that fills the window."""
 _MOST_FILLED = 4096
-_SOLVES_IN_A_MEMORY = 256
-"""numpy refits from the rows, so a replay solves at most this often while the rows are renewed once."""
 
 Place = Callable[[int, int], float]
 """Where a row's input lies in its range, from 0 to 1, given the numbers of both."""
@@ -68,40 +66,6 @@ class Scenarios:
         calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(rows[-1][:-1], 0.75), self._save()]
         *_, saved = Twin(self._plan).run(calls)
         return Scenario("typical", [*calls, _load(saved.values)] if saved.values else calls)
-
-    def replay(self, counts: Counts) -> Iterator[Scenario]:
-        """Each row is pushed, and then a prediction made from its inputs. A fit that is full starts again."""
-        window, channels = self._plan.window, [*(each.channel for each in self._inputs), self._signal]
-        stand_ins = [next(iter(channel.refused_counts), None) for channel in channels]
-        stride = ceil(min(self._memory, len(counts[SIGNAL])) / _SOLVES_IN_A_MEMORY)
-        calls, pushes, skipped, twin = list(_START), 0, 0, Twin(self._plan)
-
-        def start_again() -> None:
-            calls.append(Call("init"))
-            twin.init()
-
-        for readings in zip(*(counts[each.field] for each in self._inputs), counts[SIGNAL], strict=True):
-            row = [
-                count if count is not None and channel.c_type.holds(count, count) else stand_in
-                for count, channel, stand_in in zip(readings, channels, stand_ins, strict=True)
-            ]
-            if len(whole := [count for count in row if count is not None]) < len(row):
-                # Every value of its type is a reading, so the gap cannot be pushed.
-                skipped += 1
-                if window.lead:  # later samples would be paired with the wrong inputs
-                    start_again()
-                continue
-            push = self._push(whole)
-            if window.total and twin.call(push).status == Status.FULL:
-                start_again()
-                twin.call(push)
-            calls.append(push)
-            pushes += 1
-            if pushes % stride == 0:
-                calls += [_SOLVE, self._predict(whole[:-1], 0.5)]
-        remarks = [f"solved every {stride} rows"] * (stride > 1)
-        remarks += [f"less {skipped:,} of its rows that C cannot be given"] * bool(skipped)
-        yield Scenario(", ".join(["recording", *remarks]), calls)
 
     def _rows(self, count: int, place: Place, noise: float) -> list[list[int]]:
         """Each input's count, then the signal's: a tilted plane with noise. A clock wraps on the way."""

@@ -1,7 +1,10 @@
 """An online fit on a recording, as a report draws it. The bit-exact model makes every prediction."""
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, isnan
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from mcufit.fits.online.plan import OnlinePlan, make_plan
 from mcufit.kernel import SIGNAL, Axis, Call, Counts, Status, View
@@ -29,12 +32,16 @@ def views_of(spec: Spec, counts: Counts | None) -> list[View]:
     return views
 
 
+def _listed(counts: ArrayLike) -> list[int | None]:
+    return [None if isnan(count) else int(count) for count in np.asarray(counts, float).tolist()]
+
+
 def _pushes(plan: OnlinePlan, counts: Counts) -> list[Call]:
     """One for each row. Unlike the C, the model can always be told of a gap, by a count past the range."""
     gap, columns = plan.basis.signal.channel.high + 1, []
-    samples = [gap if count is None else count for count in counts[SIGNAL]]
+    samples = [gap if count is None else count for count in _listed(counts[SIGNAL])]
     for each in plan.basis.inputs:
-        readings = counts[each.field]
+        readings = _listed(counts[each.field])
         if not each.span:
             columns.append([each.channel.high + 1 if count is None else count for count in readings])
             continue

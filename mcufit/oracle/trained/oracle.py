@@ -7,11 +7,11 @@ from itertools import islice, product
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.errors import McufitError
 from mcufit.fits.trained.curve import centre
 from mcufit.fits.trained.plan import CurvePlan
-from mcufit.kernel import Call, Expectation, Expected, Reply, Scenario, Status
+from mcufit.kernel import RECORDING, Call, Counts, Expectation, Expected, Reply, Scenario, Status
 from mcufit.oracle.trained.reference import TrainedReference
+from mcufit.oracle.trained.replay import Predictions
 from mcufit.spec.channel import Input
 
 EVERY_COUNT_UP_TO = 1 << 16
@@ -74,13 +74,8 @@ class TrainedOracle:
         drawn = [random.integers(low, high, _RANDOM_CALLS, endpoint=True) for low, high in ends]
         yield self._scenario("random", np.column_stack(drawn).tolist())
 
-    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
-        """A row with no reading, or with a count that C cannot be given or does not test, makes no call."""
-        rows = zip(*(counts[name] for name in self._inputs), strict=True)
-        usable = [row for row in rows if all(map(_can_be_passed, self._channels, row))]
-        if not usable:
-            raise McufitError("no row has a reading of every input", "Check the columns and the ranges.")
-        return iter([self._scenario("recording", usable)])
+    def replay(self, counts: Counts, *, for_results: bool = False) -> Iterator[Scenario]:
+        return iter([Scenario(RECORDING, Predictions(self, self._inputs, counts))])
 
     def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
         return iter(())
@@ -137,9 +132,3 @@ def _values(channel: Input, counts: Iterable[int]) -> NDArray[np.float64]:
     values = [offset + scale * min(max(int(count), low), high) for count in counts]
     largest = unit * int(sys.float_info.max)
     return np.array([value / unit if abs(value) <= largest else np.nan for value in values])
-
-
-def _can_be_passed(channel: Input, count: int | None) -> bool:
-    if count is None:
-        return False
-    return channel.c_type.holds(count, count) if channel.checked else channel.accepts(count)

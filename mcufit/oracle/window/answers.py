@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import isnan
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcufit.batch import Expectations, readings
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear.quantities import NONE, Given
 from mcufit.kernel import Expectation, Expected, Reply, Status
 from mcufit.oracle.window.nonlinear import ExpectedColumn, Solved, column_of
 from mcufit.oracle.window.reference import ReferenceForm, WindowReference
-from mcufit.oracle.window.vectors import Windows, readings
+from mcufit.oracle.window.vectors import Windows
 
 Parameters = NDArray[np.int64]
 """For each window, a row with a count for each parameter."""
@@ -50,12 +52,27 @@ class Answers:
         fitted = self._fitted
         return {name: self.reference.form(each, fitted.parameters) for name, each in fitted.expressions.items()}
 
-    def replies(self, windows: Windows, parameters: Parameters) -> Iterator[Reply]:
-        """The plan's integers."""
-        plan, nonlinear = self._fitted.plan, self._fitted.nonlinear
+    def screen(self, windows: Windows, parameters: Parameters) -> Expectations:
+        """numpy's answers as arrays, for the windows that can have only one status."""
+        valid = self._valid(windows, parameters)
+        values, tolerances, may_be_none, may_overflow, must_overflow = self._expected(windows, parameters)
+        statuses = np.where(valid, np.where(must_overflow, Status.OVERFLOW, Status.OK), Status.BAD_SAMPLE)
+        places = np.flatnonzero(~valid | must_overflow | ~may_overflow)
+        fitted, fields = self._fitted, None
+        is_mix = [o.name for o in fitted.outputs] == [linear.name for linear in fitted.plan.linears]
+        if is_mix and not (fitted.parameters or fitted.nonlinear.fields):
+            kept = statuses[places, None] == Status.OK  # or the integers may not fit
+            fields = np.where(kept, np.column_stack(list(self._linears(windows).values()))[places], 0)
+            fields = fields.astype(np.int64)
+        return Expectations(
+            0, places, statuses[places], values[places], tolerances[places], may_be_none[places], fields
+        )
+
+    def _linears(self, windows: Windows) -> dict[str, NDArray[np.object_]]:
+        plan = self._fitted.plan
         products = (windows @ self._basis).astype(object)
         sums = {total.name: products[:, k] + total.start for k, total in enumerate(plan.sums)}
-        linears = {
+        return {
             linear.name: (
                 sum((factor * sums[total.name] for factor, total in linear.products), linear.constant)
                 + 0 * products[:, 0]
@@ -63,6 +80,10 @@ class Answers:
             >> linear.shift
             for linear in plan.linears
         }
+
+    def replies(self, windows: Windows, parameters: Parameters) -> Iterator[Reply]:
+        """The plan's integers."""
+        plan, nonlinear, linears = self._fitted.plan, self._fitted.nonlinear, self._linears(windows)
         variance = nonlinear.variance
         squares = _sums_of_squares(windows, variance.dropped) if variance else []
         for k, (valid, *values) in enumerate(
@@ -92,8 +113,8 @@ class Answers:
             fields.append(high + 1 if value is None else value)
         return Reply(Status.OK, tuple(fields))
 
-    def expectations(self, windows: Windows, parameters: Parameters) -> Iterator[Expectation]:
-        """numpy's answers."""
+    def _expected(self, windows: Windows, parameters: Parameters) -> tuple[NDArray[Any], ...]:
+        """Each output's value, tolerance and whether it may be NONE; then if a call may and must overflow."""
         outputs = self._fitted.outputs
         with np.errstate(all="ignore"):
             columns = self._columns(windows, parameters)
@@ -105,6 +126,11 @@ class Answers:
         wraps = [output.modulus is not None for output in outputs]
         may_overflow = (((room < doubt) | wraps) & self._narrow).any(axis=1)
         must_overflow = ((room < -doubt) & ~may_be_none & ~np.array(wraps)).any(axis=1)
+        return values, tolerances, may_be_none, may_overflow, must_overflow
+
+    def expectations(self, windows: Windows, parameters: Parameters) -> Iterator[Expectation]:
+        """numpy's answers."""
+        values, tolerances, may_be_none, may_overflow, must_overflow = self._expected(windows, parameters)
         for k, valid in enumerate(self._valid(windows, parameters)):
             if not valid:
                 yield Expectation(_BAD_SAMPLE)

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcufit.batch import readings
 from mcufit.fits.window.fitted import Fitted
 from mcufit.kernel import Call, Status
-from mcufit.oracle.window.vectors import Windows, readings
+from mcufit.oracle.window.vectors import Windows
 
 
 class Asked(NamedTuple):

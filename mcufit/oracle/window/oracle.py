@@ -1,19 +1,18 @@
 """Testing a window's kernel: the bit-exact model, the reference's expectations, and the calls to make."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from mcufit.errors import McufitError
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
-from mcufit.kernel import FILL, SIGNAL, Call, Expectation, Reply, Scenario, Status
+from mcufit.kernel import FILL, SIGNAL, Call, Counts, Expectation, Reply, Scenario, Status
 from mcufit.oracle.window.answers import Answers, Parameters
 from mcufit.oracle.window.following import Asked, Follower
 from mcufit.oracle.window.nonlinear import shaped_windows
+from mcufit.oracle.window.replay import replayed
 from mcufit.oracle.window.sequences import BATCH_SAMPLES, Calls
 from mcufit.oracle.window.vectors import Windows, labelled_windows, made_valid
 
@@ -94,34 +93,8 @@ class WindowOracle:
             good = np.vstack([windows for label, windows in some.items() if label != "bad samples"])
             yield from (Scenario(*each) for each in calls.streams(random.permutation(good)))
 
-    def replay(self, counts: Mapping[str, Sequence[int | None]]) -> Iterator[Scenario]:
-        plan, signal = self._plan, self._plan.signal
-        # A row with no reading goes in as a count that the kernel refuses, if it has one.
-        refused = signal.refused_counts
-        gap = refused[0] if refused else signal.c_type.high + 1
-        series = np.array([c if c is not None and signal.accepts(c) else gap for c in counts[SIGNAL]], np.int64)
-        if len(series) < plan.length:
-            raise McufitError(
-                f"{len(series)} rows cannot fill a window of {plan.length}", "Use a longer recording."
-            )
-        gaps = np.concatenate([[0], np.cumsum(series == gap)])
-        whole = gaps[plan.length :] == gaps[: len(gaps) - plan.length]
-        if not whole.any():
-            raise McufitError(f"no {plan.length} rows in a row are valid", "Check the column, range and scale.")
-        return self._replayed(series, np.arange(len(whole)) if refused else np.flatnonzero(whole))
-
-    def _replayed(self, series: Windows, starts: Windows) -> Iterator[Scenario]:
-        length, calls = self._plan.length, Calls(self._fitted, 0)
-        windows, size = sliding_window_view(series, length), max(1, BATCH_SAMPLES // length // self._plan.stride)
-        for k in range(0, len(starts), size):
-            yield Scenario("recording", calls.fits(windows[starts[k : k + size]]))
-        if self._fitted.design.window.stream:
-            # Where the kernel cannot be told of a gap, the stream starts again after it.
-            for run in np.split(starts, np.flatnonzero(np.diff(starts) > 1) + 1):
-                for first in range(run[0], run[-1] + 1, BATCH_SAMPLES):
-                    part = series[first : min(first + BATCH_SAMPLES, run[-1] + 1) + length - 1]
-                    filling, rest = calls.in_blocks(part[: length - 1]), calls.in_blocks(part[length - 1 :])
-                    yield Scenario("recording, streamed", [Call("init"), *filling, *rest])
+    def replay(self, counts: Counts, *, for_results: bool = False) -> Iterator[Scenario]:
+        return replayed(self._fitted, self._answers, np.asarray(counts[SIGNAL], float), for_results=for_results)
 
     def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
         size, signal, calls = self._plan.length, self._plan.signal, Calls(self._fitted, None)

@@ -5,17 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from mcufit.batch import readings
 from mcufit.fits.window.plan import Linear, WindowPlan
 from mcufit.fits.window.rounding import residues
 from mcufit.spec.channel import Channel
 
 Windows = NDArray[np.int64]
 """One window of counts in each row."""
-
-
-def readings(counts: Windows, signal: Channel) -> NDArray[np.bool_]:
-    """Which counts are in range and not `missing`."""
-    return (counts >= signal.low) & (counts <= signal.high) & ~np.isin(counts, signal.missing)
 
 
 def valid_ends(signal: Channel) -> tuple[int, int]:

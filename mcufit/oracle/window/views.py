@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from mcufit.batch import readings
 from mcufit.fits.window.design import Design
 from mcufit.kernel import SIGNAL, Axis, Counts, View
 from mcufit.oracle.window.reference import WindowReference
@@ -16,10 +17,9 @@ def views_of(design: Design, signal: Channel, counts: Counts | None) -> list[Vie
     window = design.window
     if counts is None or len(counts[SIGNAL]) < window.length:
         return []
-    is_good = np.array([count is not None and signal.accepts(count) for count in counts[SIGNAL]])
-    series = np.array(
-        [count if good else 0 for count, good in zip(counts[SIGNAL], is_good, strict=True)], np.int64
-    )
+    recorded = np.asarray(counts[SIGNAL], float)
+    is_good = readings(recorded, signal)
+    series = np.where(is_good, recorded, 0).astype(np.int64)
     gaps = np.concatenate([[0], np.cumsum(~is_good)])
     whole = np.flatnonzero(gaps[window.length :] == gaps[: -window.length])
     if not len(whole):

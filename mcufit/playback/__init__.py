@@ -1,0 +1,1 @@
+"""A recording played through a kernel, and the results that it gives."""
