@@ -67,7 +67,10 @@ class Batch(Sequence[Call]):
         return iter(())
 
     def excerpt(self, statuses: Statuses, wanted: Flags) -> Integers:
-        """The calls to make, in order, so that the wanted ones give what they give in the whole batch."""
+        """The calls to make, in order, so that the wanted ones give what they give in the whole batch.
+
+        An earlier call may be made again, to start afresh.
+        """
         return np.flatnonzero(wanted)
 
     @cached_property

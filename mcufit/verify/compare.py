@@ -76,7 +76,8 @@ class _Judge:
         failures = []
         if in_doubt.any():
             indices = batch.excerpt(replies.statuses, in_doubt)
-            places = (int(index) if in_doubt[index] else None for index in indices)
+            is_judged = in_doubt[indices] & (indices == np.maximum.accumulate(indices))  # a call may come again
+            places = (int(index) if judged else None for index, judged in zip(indices, is_judged, strict=True))
             failures = self.singly(Scenario(label, Excerpt(batch, indices)), replies.at(indices), places)
         self.tally.count_confirmed(label, replies.statuses[~in_doubt])
         return failures

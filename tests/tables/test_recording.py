@@ -1,8 +1,10 @@
 """Columns become counts, and a window's lists come from files."""
 
 from dataclasses import replace
+from decimal import Decimal, localcontext
 from fractions import Fraction
-from math import isnan
+from math import floor, isnan
+from random import Random
 
 import pytest
 from flint import fmpq
@@ -42,6 +44,19 @@ def test_values_round_to_the_nearest_count_and_none_is_dropped(file):
         "In 2 rows of 6, the signal lies outside [0, 4095] counts (lines 5, 7).",
     )
     assert read(path, VOLTS, column=2, every=2).counts == {SIGNAL: [1, None, 7]}
+
+
+@pytest.mark.parametrize("scale", ["0.01", "-0.002", "3.3 / 4095"])
+def test_floats_never_decide_a_value_near_a_tie(file, scale):
+    channel, random = Channel(range=(-(2**31), 2**31 - 1), scale=scale, offset="-12.345"), Random(0)
+    halves = [
+        channel.offset + channel.scale * (random.randint(-(10**6), 10**6) + Fraction(1, 2)) for _ in range(200)
+    ]
+    with localcontext(prec=30):
+        cells = [Decimal(half.numerator) / half.denominator for half in halves]
+        cells += [cell.next_minus() for cell in cells] + [cell.next_plus() for cell in cells]
+    wanted = [floor((Fraction(cell) - channel.offset) / channel.scale + Fraction(1, 2)) for cell in cells]
+    assert read(file("\n".join(map(str, ["v", *cells]))), {SIGNAL: channel}).counts[SIGNAL] == wanted
 
 
 def test_the_only_column_of_numbers_needs_no_name(file):

@@ -18,12 +18,12 @@ from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
 from mcufit.fits.online.requests import asked
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
+from mcufit.oracle.online.pushed import WRAP
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
 CountRow = Sequence[int]
-_WRAP = 1 << 32
 
 
 def long_of(value: Fraction) -> Any:
@@ -112,8 +112,8 @@ class OnlineReference:
         unwrapped, is_on_time = list(inputs), True
         if self._clock is not None and self._pushed:
             newest = self._pushed[-1][0][self._clock]
-            pause = (inputs[self._clock] - newest) % _WRAP
-            is_on_time = pause < _WRAP - self._span
+            pause = (inputs[self._clock] - newest) % WRAP
+            is_on_time = pause < WRAP - self._span
             unwrapped[self._clock] = newest + pause * is_on_time
         self._pushed.append((unwrapped, is_on_time and _accepted(self._spec.inputs, inputs)))
         if len(self._pushed) > window.lead:
@@ -191,7 +191,7 @@ class OnlineReference:
         if fit is None:
             return _only(Status.NOT_READY)
         if self._clock is not None:
-            point[self._clock] = (point[self._clock] - fit.origin + _WRAP // 2) % _WRAP - _WRAP // 2
+            point[self._clock] = (point[self._clock] - fit.origin + WRAP // 2) % WRAP - WRAP // 2
         is_near = self._clock is None or abs(point[self._clock]) <= self._span
         if not (is_near and _accepted(spec.inputs, inputs) and _accepted(spec.parameters, parameters)):
             return _only(Status.BAD_SAMPLE)

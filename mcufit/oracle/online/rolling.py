@@ -1,44 +1,35 @@
 """numpy's fit at every row of a recording at once, from the normal equations in floats.
 
-It is quick, and less accurate than a refit from the rows. So it answers only where its own error is far inside
-the bound, and only for outputs that it knows. All else is left to `OnlineReference`.
+This is quick, and less accurate than a refit from the rows. So each fit comes with a bound on its error.
 """
 
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
+from flint import fmpq_mat
 
 from mcufit.batch import Flags, Floats, Integers
-from mcufit.exact.expression import Apply, Node, evaluate, walk
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.fits.online.requests import asked
 from mcufit.kernel import Status
-from mcufit.oracle.online.reference import LONGS, OnlineReference, long_of, physical
-from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array
+from mcufit.oracle.online.pushed import PushedRows
+from mcufit.oracle.online.reference import OnlineReference, long_of, physical
+from mcufit.oracle.online.refit import LONG, LONG_EPSILON, Array
 
-_BLOCK_PRODUCTS = 1 << 18  # in the sums that are held at once, which then stay in the cache
+_BLOCK_PRODUCTS = 1 << 17  # in the sums that are held at once, which then stay in the cache
 _WELL_POSED = 1e-3  # the most that rounding may change the inverse by, for the first-order bound to hold
-_SHARE = 1 / 256  # of an output's bound, that the error here may be
+_SMALLEST = 1e-100  # of a column whose products cannot have underflowed
 
 Estimate = tuple[Array, Array]
 """Values, and a bound on the error of each."""
-
-
-class PushedRows(NamedTuple):
-    """What each push was given: the inputs' counts, and then the sample."""
-
-    counts: Integers
-    good_inputs: Flags
-    good_samples: Flags
-    depths: Integers  # how many pushes came before it since `init`
 
 
 class RollingFits(NamedTuple):
     """Many fits, along the last axis. The columns are measured from `origin`, and divided by `lengths`."""
 
     statuses: Integers
-    is_settled: Flags  # whether the status is certain
+    is_settled: Flags  # whether that status is surely allowed
     origin: Array  # of each column, and then of the signal
     lengths: Floats
     theta: Floats
@@ -46,9 +37,19 @@ class RollingFits(NamedTuple):
     residual: Estimate
     rows: Integers
 
+    def taken(self, which: Integers) -> "RollingFits":
+        def take(array: Array) -> Array:
+            return array.take(which, axis=-1)
+
+        statuses, is_settled, origin, lengths, theta, doubt, (rms, error), rows = self
+        residual = take(rms), take(error)
+        return RollingFits(
+            take(statuses), take(is_settled), origin, take(lengths), take(theta), take(doubt), residual, take(rows)
+        )
+
     def along(self, direction: Array) -> Estimate:
         """The change of each fit for a change of its columns."""
-        scaled = direction.astype(float) / self.lengths[:-1] * self.lengths[-1]
+        scaled = direction.astype(self.theta.dtype) / self.lengths[:-1] * self.lengths[-1]
         return (scaled * self.theta).sum(axis=0), np.sqrt((scaled * scaled).sum(axis=0)) * self.doubt
 
     def at(self, columns: Array) -> Estimate:
@@ -57,43 +58,48 @@ class RollingFits(NamedTuple):
 
 
 class RollingReference:
-    def __init__(self, plan: OnlinePlan) -> None:
-        self._plan, self._spec, self._single = plan, plan.spec, OnlineReference(plan)
-        self._first_slope = int(plan.spec.model.intercept)
-        self._size = len(plan.basis.terms)
+    """With a clock, a row's terms change as it ages. So each column, and each sum, is a polynomial in that age."""
 
-    @property
-    def is_possible(self) -> bool:
-        """A clock's terms change with each row that comes, so their sums cannot be shared from fit to fit."""
-        return not (self._plan.basis.clock or self._single.is_swamped)
+    def __init__(self, plan: OnlinePlan, pushed: PushedRows) -> None:
+        self._plan, self._pushed, self.single = plan, pushed, OnlineReference(plan)
+        self._first_slope, self._size = int(plan.spec.model.intercept), len(plan.basis.terms)
+        self._degree = 0 if pushed.clock is None else plan.basis.degree
+        self.precision: Any = np.float64
+        """The type that sums are made and solved in."""
 
-    def blocks(self, rows: int) -> Iterator[slice]:
-        size = max(_BLOCK_PRODUCTS // (self._size + 1) ** 2, min(self._single.memory, rows))
+    def blocks(self) -> Iterator[slice]:
+        rows, products = len(self._pushed.counts), (self._size + 1) ** 2 * (self._degree + 1)
+        size = max(_BLOCK_PRODUCTS // products, min(self.single.memory, rows))
         return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
-    def _columns(self, counts: Integers) -> Array:
-        """A row for each term."""
-        return np.vstack([np.ones((self._first_slope, len(counts)), LONG), self._single.columns(counts).T])
+    def columns(self, counts: Integers) -> Array:
+        """A row for each term, at these points."""
+        return np.vstack([np.ones((self._first_slope, len(counts)), LONG), self.single.columns(counts).T])
 
     @np.errstate(all="ignore")
-    def fits(self, pushed: PushedRows, ends: Integers) -> RollingFits:
+    def fits(self, ends: Integers) -> RollingFits:
         """The fit after each of these pushes."""
-        window, size, memory = self._plan.window, self._size, self._single.memory
-        rows = np.arange(max(ends[0] - memory + 1, 0), ends[-1] + 1)
-        earlier, depths, chosen = np.maximum(rows - window.lead, 0), pushed.depths[rows], ends - rows[0]
-        good = (depths >= window.lead) & pushed.good_inputs[earlier] & pushed.good_samples[rows]
-        signal = physical(self._plan.basis.signal.channel, pushed.counts[rows, -1])
-        stated = np.where(good, np.vstack([self._columns(pushed.counts[earlier, :-1]), signal]), 0)
-        origin = stated.sum(axis=1, keepdims=True) / max(good.sum(), 1) * self._first_slope
+        plan, pushed, size, real = self._plan, self._pushed, self._size, self.precision
+        sizes = np.minimum(pushed.sizes[ends], self.single.memory)
+        rows = np.arange((ends - sizes).min() + 1, ends[-1] + 1)
+        good, times, ends_here = pushed.is_good[rows], pushed.times[rows], ends - rows[0]
+        tick = int((times[ends_here] - times[ends_here - sizes + 1]).max()) // max(self._degree, 1) + 1
+        stated, largest = self._polynomials(rows, tick)
+        origin = stated[0].sum(axis=1, keepdims=True) / max(good.sum(), 1) * self._first_slope
         origin[: self._first_slope] = 0
-        columns = np.where(good, (stated - origin).astype(float), 0)
+        columns = stated.astype(real)
+        columns[0] = np.where(good, (stated[0] - origin).astype(real), 0)
 
-        upper, factor = np.triu_indices(size + 1), float(window.forgetting or 1)
-        products = np.vstack([columns[upper[0]] * columns[upper[1]], good])
-        *sums, weight = _trailing(products, min(memory, len(rows)), factor, depths)[:, chosen]
-        gram = np.zeros((size + 1, size + 1, len(ends)))
-        gram[upper] = gram[upper[::-1]] = sums
-        ridge, slopes = float(long_of(self._spec.model.ridge)), np.arange(self._first_slope, size)
+        # The squares of the coefficients' sizes show how much a polynomial's parts may have cancelled.
+        upper, ages = np.triu_indices(size + 1), (times, real(tick))
+        factor = real(long_of(plan.window.forgetting or Fraction(1)))
+        left = np.concatenate([columns[:, upper[0]], np.abs(columns)][: 1 + bool(self._degree)], axis=1)
+        right = np.concatenate([columns[:, upper[1]], np.abs(columns)][: 1 + bool(self._degree)], axis=1)
+        sums = _trailing(_products(left, right), ends_here, sizes, factor, *ages)
+        weight = _trailing(good[None, None].astype(real), ends_here, sizes, factor, *ages)[0]
+        gram = np.zeros((size + 1, size + 1, len(ends)), real)
+        gram[upper] = gram[upper[::-1]] = sums[: len(upper[0])]
+        ridge, slopes = real(long_of(plan.spec.model.ridge)), np.arange(self._first_slope, size)
         gram[slopes, slopes] += ridge
         lengths = np.sqrt(np.einsum("iik->ik", gram))
         lengths[-1] = np.where(lengths[-1] > 0, lengths[-1], 1)
@@ -102,106 +108,94 @@ class RollingReference:
         theta, spread = gram[:size, size], np.einsum("iik->k", gram[:size, :size])
 
         # Each entry carries the rounding of its sum, its weights, the sweep, and its values before centring.
-        steps = 2 * memory.bit_length() + 4 * size + (8 / (1 - factor) if window.forgetting else 8)
-        largest = np.abs(stated).max(axis=1, keepdims=True).astype(float)
-        blur = (size + 1) * (
-            steps * EPSILON + 32 * LONG_EPSILON * np.sqrt(weight) * (largest / lengths).max(axis=0)
-        )
+        steps = (2 + 6 * self._degree) * int(sizes.max()).bit_length() + 4 * size + 8
+        steps += round(8 / (1 - plan.window.forgetting)) if plan.window.forgetting else 0
+        growth = np.maximum((sums[len(upper[0]) :] / lengths**2).max(axis=0), 1) if self._degree else 1
+        stated_size = np.sqrt(weight) * (largest / lengths).max(axis=0)
+        blur = (size + 1) * (steps * np.finfo(real).eps * growth + 32 * LONG_EPSILON * stated_size)
         reach = 1 + np.abs(theta).sum(axis=0)
-        is_known = is_definite & (blur * spread < _WELL_POSED) & (lengths > 1e-100).all(axis=0)
+        is_known = is_definite & (blur * spread < _WELL_POSED) & (lengths > _SMALLEST).all(axis=0)
 
         penalty = ridge * ((theta[slopes] / lengths[slopes]) ** 2).sum(axis=0)
         squares, unit = np.maximum(gram[size, size] - penalty, 0), lengths[-1] / np.sqrt(weight)
         squares_error = 4 * blur * reach**2 * (1 + spread * bool(ridge))
         residual = unit * np.sqrt(squares), unit * squares_error / np.sqrt(np.maximum(squares, squares_error))
-        counts = self._good_rows(pushed, ends, good, rows[0])
-        statuses = np.where(counts < self._plan.min_rows, Status.NOT_READY, Status.OK)
+        counts = pushed.good_rows(ends)
+        statuses = np.where(counts < plan.min_rows, Status.NOT_READY, Status.OK)
         doubt = np.where(is_known & (statuses == Status.OK), 4 * blur * spread * reach, np.inf)
         is_settled = is_known | (statuses == Status.NOT_READY)
-        if window.samples and not ridge and self._first_slope:
-            still = self._stands_still(stated[slopes], good, np.minimum(depths + 1, memory))[chosen]
+        if self._first_slope and not (ridge or self._degree or plan.window.forgetting):
+            still = _stands_still(stated[0, slopes], good, ends_here, sizes)
             statuses[still & (statuses == Status.OK)] = Status.SINGULAR
             is_settled |= still
         return RollingFits(statuses, is_settled, origin, lengths, theta, doubt, residual, counts)
 
-    def _good_rows(self, pushed: PushedRows, ends: Integers, good: Flags, first: int) -> Integers:
-        """How many rows each fit has. `good` starts at the row `first`. With forgetting, no row ever leaves."""
-        window, depths = self._plan.window, pushed.depths[ends]
-        if window.forgetting is None:
-            depths = np.minimum(depths, self._single.memory - 1)
-        totals = np.concatenate([[0], np.cumsum(good)])
-        counts = totals[ends + 1 - first] - totals[np.maximum(ends - depths - first, 0)]
-        if (start := ends[0] - depths[0] + window.lead) < first:
-            paired = (
-                pushed.good_inputs[start - window.lead : first - window.lead] & pushed.good_samples[start:first]
-            )
-            counts += np.count_nonzero(paired) * (ends - depths < first)
-        return np.asarray(counts)
+    def _polynomials(self, rows: Integers, tick: int) -> tuple[Array, Floats]:
+        """For each power of the age in `tick`s, each column's and the signal's coefficient in each row.
 
-    @staticmethod
-    def _stands_still(columns: Array, good: Flags, sizes: Integers) -> Flags:
-        """At each row, whether a column has one value in all the good rows among the last `sizes`."""
-        rows = np.arange(len(good))
-        previous = np.concatenate([[-1], np.maximum.accumulate(np.where(good, rows, -1))[:-1]])
-        moves = good & (columns != columns[:, previous])
-        last_other = np.maximum.accumulate(np.where(moves, previous, -1), axis=1)
-        return np.asarray((last_other <= np.maximum(rows - sizes, -1)).any(axis=0))
-
-    @np.errstate(all="ignore")
-    def outputs(
-        self, fits: RollingFits, points: Integers, parameters: Integers
-    ) -> tuple[Floats, Floats, Flags] | None:
-        """Each fit's outputs at its point, their errors, and where all of them are known well enough."""
-        known, values, errors = self._quantities(fits, points), [], []
-        for (name, channel), counts in zip(self._spec.parameters.items(), parameters.T, strict=True):
-            known[name] = physical(channel, counts), 0.0
-        is_known = np.isfinite(fits.doubt)
-        for (name, request), field in zip(asked(self._spec).items(), self._plan.fields, strict=True):
-            if (estimate := _estimated(request.value.root, known)) is None:
-                return None
-            known.setdefault(name, estimate)
-            value, error, output = estimate[0].astype(float), estimate[1], field.output
-            is_known &= error <= float(output.max_error) * _SHARE
-            is_known &= (float(output.low) <= value) & (value <= float(output.high))
-            values.append(value)
-            errors.append(error)
-        return np.column_stack(values), np.column_stack(errors), is_known
-
-    def _quantities(self, fits: RollingFits, points: Integers) -> dict[str, Estimate]:
-        known = {
-            "prediction": fits.at(self._columns(points)),
-            "rows()": (fits.rows, None),
-            "residual_rms()": fits.residual,
-        }
-        if not self._spec.outputs:
-            return known
-        for term, unit in zip(self._plan.basis.terms, np.eye(self._size)[:, :, None], strict=True):
-            known[term.name] = fits.at(unit) if self._first_slope and unit[0] else fits.along(unit)
-        if points.shape[1] == 1:
-            known["slope()"] = fits.along(
-                np.vstack([0 * points.T] * self._first_slope + self._single.rates(points[:, 0]))
-            )
-        return known
+        With them comes, for each column, the size that their rounding is relative to.
+        """
+        pushed, nodes = self._pushed, range(self._degree + 1)
+        points = pushed.counts[np.maximum(rows - self._plan.window.lead, 0), :-1]
+        signal, values = physical(self._plan.basis.signal.channel, pushed.counts[rows, -1]), []
+        for age in nodes:
+            if pushed.clock is not None:
+                points[:, pushed.clock] = -age * tick
+            values.append(np.where(pushed.is_good[rows], np.vstack([self.columns(points), signal]), 0))
+        largest = np.abs(np.array(values, float)).max(axis=(0, 2))[:, None]
+        if not self._degree:
+            return values[0][None], largest
+        inverse = fmpq_mat([[age**power for power in nodes] for age in nodes]).inv().tolist()
+        weights = [[long_of(Fraction(int(each.p), int(each.q))) for each in row] for row in inverse]
+        changes = [value - values[0] for value in values]  # so that a column with no clock in it has none
+        higher = [sum(w * change for w, change in zip(row[1:], changes[1:], strict=True)) for row in weights[1:]]
+        gain = sum(float(abs(w)) * self._degree**power for power, row in enumerate(weights) for w in row)
+        return np.array([values[0], *higher]), largest * gain
 
 
-def _trailing(values: Floats, length: int, factor: float, depths: Integers) -> Floats:
-    """At each row, Σ factor^age · value over the last `length` rows since `init`, by doubling."""
+def _products(left: Floats, right: Floats) -> Floats:
+    """Of polynomials whose coefficients lie along the first axis."""
+    products = np.zeros((2 * len(left) - 1, *left.shape[1:]), left.dtype)
+    for power, coefficient in enumerate(left):
+        products[power : power + len(right)] += coefficient * right
+    return products
 
-    def add_aged(total: Floats, part: Floats, age: int) -> None:
-        total[:, age:] += part[:, : part.shape[1] - age] * (factor**age * (depths[age:] >= age))
 
-    total, done = np.zeros_like(values), 0
-    for bit in range(length.bit_length()):
-        if bit:
-            add_aged(values, values, 1 << (bit - 1))
-        if length >> bit & 1:
-            add_aged(total, values, done)
-            done += 1 << bit
+def _trailing(values: Floats, ends: Integers, sizes: Integers, factor: Any, times: Integers, tick: Any) -> Floats:
+    """Σ factor^(rows since) · polynomial(ticks since), over the last `sizes` rows at each of `ends`.
+
+    `values` becomes the sums over 1, 2, 4 ... rows in turn. No sum is the difference of two larger ones.
+    """
+    total, done = np.zeros((values.shape[1], len(ends)), values.dtype), np.zeros_like(ends)
+    weights = factor ** np.arange(sizes.max() + 1) if factor < 1 else None
+    for bit in range(int(sizes.max()).bit_length()):
+        if half := (1 << bit) // 2:
+            older = values[..., :-half] * factor**half
+            gap = (times[half:] - times[:-half]) / tick if len(values) > 1 else 0
+            for lowest in range(len(older) - 1):  # Taylor's shift, to the age of the newer half
+                for power in range(len(older) - 2, lowest - 1, -1):
+                    older[power] += gap * older[power + 1]
+            values[..., half:] += older
+        if (is_used := (sizes >> bit & 1) > 0).any():
+            places = np.maximum(ends - done, 0)
+            *lower, part = values.take(places, axis=-1)
+            for coefficient in reversed(lower):
+                part = part * ((times[ends] - times[places]) / tick) + coefficient
+            total += np.where(is_used, part if weights is None else part * weights[done], 0)
+            done += is_used * (1 << bit)
     return total
 
 
+def _stands_still(columns: Array, good: Flags, ends: Integers, sizes: Integers) -> Flags:
+    """Whether a column has one value in all the good rows among the last `sizes` at each of `ends`."""
+    previous = np.concatenate([[-1], np.maximum.accumulate(np.where(good, np.arange(len(good)), -1))[:-1]])
+    moves = good & (columns != columns[:, previous])
+    last_other = np.maximum.accumulate(np.where(moves, previous, -1), axis=1)
+    return np.asarray((last_other[:, ends] <= ends - sizes).any(axis=0))
+
+
 def _sweep(gram: Floats) -> Flags:
-    """Gauss-Jordan in place, on [X y]ᵀ[X y]: it leaves (XᵀX)⁻¹, the coefficients beside it, and Σr² in the corner.
+    """Gauss-Jordan in place, on [X y]ᵀ[X y]. It leaves (XᵀX)⁻¹, the coefficients beside it, and Σr² in the corner.
 
     Returns where every pivot was positive.
     """
@@ -214,25 +208,3 @@ def _sweep(gram: Floats) -> Flags:
         gram -= column[:, None] * row
         gram[k] = row
     return is_definite
-
-
-def _estimated(root: Node, known: dict[str, Estimate]) -> Estimate | None:
-    """An expression's values, and what the errors of its parts can do to them. None if a part is not known."""
-
-    def named(node: Node) -> Node:
-        if not isinstance(node, Apply):
-            return node
-        return Apply(node.function, tuple(map(named, node.arguments))) if node.arguments else f"{node.function}()"
-
-    nodes, rows = list(walk(root := named(root))), len(known["prediction"][0])
-    names = {node for node in nodes if isinstance(node, str)} - LONGS.constants.keys()
-    if names - known.keys() or any(isinstance(n, Apply) and n.function not in LONGS.functions for n in nodes):
-        return None
-    parts: dict[str, Any] = {name: known[name][0].astype(LONG) for name in names}
-    value, error = evaluate(root, LONGS, parts) + np.zeros(rows, LONG), np.zeros(rows)
-    for name in names:
-        if (doubt := known[name][1]) is not None:  # or it is a whole number
-            step = doubt + 16 * LONG_EPSILON * np.abs(parts[name])
-            moved = (evaluate(root, LONGS, parts | {name: parts[name] + side}) for side in (step, -step))
-            error += sum(np.abs(each - value).astype(float) for each in moved)
-    return value, error
