@@ -102,7 +102,7 @@ def test_a_failure_and_none_are_empty(scale):
     assert "has no reading (line 4)" in done.stderr
     data = json.loads(cli("run", *scale, "--param", "tare=2.5", "--json").stdout)
     assert data["outputs"]["net"][:2] == [12.5, None] and data["status"][:2] == ["OK", "BAD_SAMPLE"]
-    waiting = spec(2, [0, 99], LINE, {"wait": {"value": "time_to(50)", "horizon": 10}})
+    waiting = spec(2, [0, 99], LINE, {"wait": {"value": "time_to(50)", "direction": "rising", "horizon": 10}})
     results = mcufit.run(waiting, [30, 40, 35])
     assert results.status_counts == {"OK": 2} and results["wait"] == pytest.approx(
         [1, np.nan], abs=0.01, nan_ok=True
@@ -168,7 +168,7 @@ def test_a_feed_rounds_halves_up_and_keeps_its_value_on_none():
     fed = [(Fraction(int(total) - 4, 2) + Fraction(1, 2)) // 1 * 0.2 + 0.4 for total in sums[:-1]]
     assert results["echo"] - sums / 10 == pytest.approx([0.4, *fed], abs=0.02)
 
-    outputs = {"wait": {"value": "time_to(50)", "horizon": 10}, "echo": "fit(last) + given"}
+    outputs = {"wait": {"value": "time_to(50)", "direction": "rising", "horizon": 10}, "echo": "fit(last) + given"}
     kernel = spec(2, [0, 99], LINE, outputs, parameters={"given": {"range": [0, 10]}})
     assert list(mcufit.run(kernel, [20, 30, 20, 10], feed={"wait": "given"})["echo"]) == [35, 22, 12]
 
