@@ -30,6 +30,10 @@ _SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to
 _FINALISTS = 2
 _CLOSE = 1.06  # as much as another way to load can gain
 _SHORT = 128  # samples, for a network
+# Code that outgrows an M4's flash cache waits on every call, for up to 0.6 cycles a byte. Only a share is
+# charged, as some code runs with no wait states. An M3 gets none: with no cache, its loops wait more.
+_CACHE_BYTES = 1024
+_CYCLES_AN_UNCACHED_BYTE = 0.05
 
 
 class Priced(NamedTuple):
@@ -119,6 +123,8 @@ def choose(tuner: Tuner, optimize: str, source: Source) -> tuple[Priced, Program
         cost = priced.cost
         if fallback and needs_alignment(priced.program):
             cost = Price(cost.cycles + 3, cost.size + fallback.cost.size)
+        if isa is Isa.DSP and optimize == "speed" and not source.wraps:
+            cost = Price(cost.cycles + _CYCLES_AN_UNCACHED_BYTE * max(0, cost.size - _CACHE_BYTES), cost.size)
         return (_fallback_score if source.wraps else score)(cost, optimize)
 
     finalists = leaders(range(len(programs)), rank)

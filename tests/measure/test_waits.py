@@ -2,8 +2,10 @@
 
 import pytest
 
+import mcufit
 from mcufit.sim.waits import CHIPS, Executed, cycles_on
 from tests.measure.test_machine import M0PLUS, M3, M4, call
+from tests.support import tool
 
 F103, L476 = CHIPS[M3], CHIPS[M4]
 TABLE = 0x8000
@@ -56,3 +58,16 @@ def test_the_emulator_reports_each_load_from_flash_and_none_from_ram():
     assert call(literals, M4).cost.on_chip() == (4 + 5 + 6, 6)
     assert call("ldr r1, [sp]; ldr r2, [sp]; bx lr", M3).cost.on_chip() == (2 + 6, 2 + 6)
     assert call(literals, M0PLUS).cost.on_chip() is None
+
+
+def test_a_long_window_takes_a_loop_on_the_m4():
+    tool("arm-none-eabi-gcc")
+    spec = {
+        "name": "smooth",
+        "window": {"samples": 359},
+        "signal": {"range": [-32768, 32767], "checked": False},
+        "model": {"degree": 1},
+        "outputs": {"level": "fit(last)"},
+    }
+    fit = mcufit.bench(spec, M4, compiler="gcc", slowest=False).functions["fit"]
+    assert fit.on_chip.warm < 2 * fit.cycles  # straight code takes three times
