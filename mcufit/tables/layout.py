@@ -127,8 +127,10 @@ def _alike(shape: str, other: str) -> bool:
 
 
 def _is_label(shape: str, body: str) -> bool:
-    """Whether the row has a word where the table has numbers."""
-    return any(a == CellKind.TEXT and b != CellKind.TEXT for a, b in zip(shape, body, strict=False))
+    """Whether the row has a word where the table has numbers, and not a date where it has dates."""
+    pairs = list(zip(shape, body, strict=False))
+    is_dated = (CellKind.DATE, CellKind.DATE) in pairs
+    return not is_dated and any(a == CellKind.TEXT and b != CellKind.TEXT for a, b in pairs)
 
 
 def _labels(start: int, body: str, shapes: Sequence[str]) -> list[int]:

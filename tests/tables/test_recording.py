@@ -65,6 +65,12 @@ def test_the_only_column_of_numbers_needs_no_name(file):
         read(file("t,v\n0,1\n"), VOLTS)
 
 
+@pytest.mark.parametrize("cell", ["inf", "about 2"])
+def test_a_first_row_that_cannot_be_read_is_not_taken_for_a_header(file, cell):
+    with pytest.raises(McufitError, match="line 2, column 'v'"):
+        read(file(f"when,v\n10:00,{cell}\n10:01,2\n10:02,3\n"), VOLTS, column="v")
+
+
 def test_inputs_are_found_by_name_column_or_formula(file):
     path = file("A,Resistance (Ω),R,y\n1,10000,30000,2\n2,30000,?,3\n")
     divider = "4095 * R / (R + 10000)"
