@@ -21,6 +21,8 @@ def main() -> None:
         # Collecting garbage during the imports and again at exit takes a third of a short command's time.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # finding them reads every package's metadata
+        if sys.argv[1:2] != ["fit"]:  # the others' matrices are so small that more threads only spin
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if isinstance(sys.stdout, TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no Ω
         from mcufit.cli import application
