@@ -61,6 +61,7 @@ class Output:
     noise_gain: float | None = None  # standard deviation for white noise of one count
     none: int | None = None  # the field's value when it has no answer
     modulus: float | None = None  # errors are taken modulo this, as a phase's are
+    relative_error: Fraction | None = None  # of a standard error, on top of `max_error`
     note: str = ""
     weights: Sequence[Fraction] = field(default=(), repr=False)  # on each count, if it is linear in them
 

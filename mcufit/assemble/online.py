@@ -29,9 +29,8 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     _refuse_idle_keys(source.spec)
     source = replace(source, spec=_always_checked(source.spec))
     spec, plan = source.spec, make_plan(source.spec)
-    outputs = tuple(field.output for field in plan.fields)
     channels = {SIGNAL: plan.basis.signal.channel, **spec.inputs}
-    interface = Interface(spec.name, _summary(plan), channels, outputs, _functions(plan))
+    interface = Interface(spec.name, _summary(plan), channels, plan.outputs, _functions(plan))
 
     def make_oracle() -> Oracle:
         from mcufit.oracle.online.oracle import OnlineOracle
@@ -109,7 +108,7 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
     inputs = [record_parameter(name, "inputs", spec.inputs)] if spec.inputs else []
     params = [record_parameter(name, "params", spec.parameters)] if spec.parameters else []
     sample = Parameter("sample", Role.VALUE, f"{name}_sample_t", plan.basis.signal.channel.c_type)
-    result = result_parameter(name, [field.output for field in plan.fields])
+    result = result_parameter(name, plan.outputs)
     given, length = (
         Parameter("bytes", Role.IN, "uint8_t", UINT8),
         Parameter("length", Role.VALUE, "size_t", UINT32),
@@ -124,6 +123,7 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
         push += " Rows leave early once they are older than the span."
     elif plan.basis.clock:
         push += " A pause longer than the span starts the fit afresh."
+    read = "The outputs, which need no point. The statuses are those of predict."
     return (
         Function("init", (new_state,), "Starts with no rows.", returns_status=False),
         Function("push", (new_state, *inputs, sample), push),
@@ -140,6 +140,7 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
             f"{', or the clock is over a span from the newest row' * bool(plan.basis.clock)}. "
             "OVERFLOW: an output is past its field's range.",
         ),
+        *([] if plan.needs_point else [Function("read", (model, *params, result), read)]),
         Function("model_clear", (new_model,), "Empties a model. One in zeroed memory is empty already.", False),
         Function(
             "model_save",

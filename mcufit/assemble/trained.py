@@ -22,16 +22,19 @@ from mcufit.kernel import (
     record_parameter,
     result_parameter,
 )
-from mcufit.lowering.trained import CurveSteps
+from mcufit.lowering.trained import CurveSteps, computed_fields
 from mcufit.spec.document import Spec, SpecFile
 
 
 def assemble(source: SpecFile, options: Options) -> Kernel:
     spec, solved = source.spec, solved_of(source)
-    outputs = tuple(field.output for field in solved.fields.values())
+    outputs, params = (
+        solved.outputs,
+        [record_parameter(spec.name, "params", spec.parameters)] * bool(spec.parameters),
+    )
     predict = Function(
         "predict",
-        (record_parameter(spec.name, "inputs", spec.inputs), result_parameter(spec.name, outputs)),
+        (record_parameter(spec.name, "inputs", spec.inputs), *params, result_parameter(spec.name, outputs)),
         f"Evaluates the fitted curve. Returns {spec.name.upper()}_BAD_SAMPLE if a checked input is no reading.",
     )
     interface = Interface(spec.name, _summary(spec, solved), dict(spec.inputs), outputs, (predict,))
@@ -39,22 +42,20 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     use = Helpers(
         spec.name, options, folder="trained/helpers", is_fast=spec.optimize == "speed", has_dsp_path=has_dsp_path
     )
-    curves = {
-        name: CurveSteps(field.plan, spec.optimize == "size", has_dsp_path)
-        for name, field in solved.fields.items()
-    }
+    curves = {name: CurveSteps(plan, spec.optimize == "size", has_dsp_path) for name, plan in solved.plans.items()}
     checks = Procedure()
-    checks.refuse(
-        {counts_of(name, each, "inputs->"): each for name, each in spec.inputs.items()}, Status.BAD_SAMPLE
-    )
+    for owner, channels in (("inputs->", spec.inputs), ("params->", spec.parameters)):
+        checks.refuse({counts_of(name, each, owner): each for name, each in channels.items()}, Status.BAD_SAMPLE)
     files = render_kernel(
         source,
         interface,
         options,
         curves=curves,
         use=use,
-        statements=partial(body, use=use),
+        statements=partial(body, use=use, unroll=spec.optimize == "speed"),
         checks=checks.ops,
+        inner=solved.inner,
+        computed=computed_fields(solved, spec.parameters),
         residuals={name: float(f"{f.residual[0]:.4g}") for name, f in solved.fields.items() if f.residual},
     )
     return Kernel(
@@ -94,7 +95,7 @@ def _summary(spec: Spec, solved: SolvedCurves) -> tuple[str, ...]:
 def _facts(solved: SolvedCurves) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "coefficients": {name: float(midpoint(value)) for name, value in solved.coefficients.items()},
-        "evaluation": {name: wording.method(field.plan) for name, field in solved.fields.items()},
+        "evaluation": {name: wording.method(plan) for name, plan in solved.plans.items()},
     }
     if fit := solved.fit:
         facts |= {
@@ -118,14 +119,19 @@ def _views(spec: Spec, solved: SolvedCurves) -> list[View]:
 
 
 def _oracle(spec: Spec, solved: SolvedCurves) -> Oracle:
+    from mcufit.oracle.trained.expressions import ComputingOracle
     from mcufit.oracle.trained.oracle import TrainedOracle
     from mcufit.oracle.trained.reference import TrainedReference
 
-    plans = [field.plan for field in solved.fields.values()]
+    plans = list(solved.plans.values())
     reference = TrainedReference(solved.terms)
     if fit := solved.fit:
         any_basis = not any(plan.curve.output.names & solved.coefficients.keys() for plan in plans)
         reference.fit(fit.values, fit.target, float(spec.model.ridge), any_basis=any_basis)
     else:
         reference.with_coefficients([midpoint(value) for value in solved.coefficients.values()])
-    return TrainedOracle(spec.inputs, plans, reference)
+    return (
+        ComputingOracle(spec, solved, reference)
+        if solved.computed
+        else TrainedOracle(spec.inputs, plans, reference)
+    )

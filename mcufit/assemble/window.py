@@ -55,7 +55,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
 def _scheduler(fitted: Fitted, optimize: str) -> Scheduler:
     plan, variance = fitted.plan, fitted.nonlinear.variance
-    fusing = not (fitted.nonlinear.fields or fitted.parameters) and all(
+    fusing = not (fitted.nonlinear.fields or fitted.parameters or fitted.computed) and all(
         output.type is linear.type for output, linear in zip(fitted.outputs, plan.linears, strict=True)
     )
     stream = stream_source(plan) if fitted.design.window.stream else None

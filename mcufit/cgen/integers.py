@@ -15,6 +15,7 @@ from mcufit.ir.integers import (
     ROUTINES,
     Assign,
     Call,
+    Choose,
     Comparison,
     Constant,
     Divide,
@@ -106,6 +107,8 @@ class _IntegerPrinter:
                     self._divide(op)
                 case If():
                     self._branch(self._condition(op), op.body, op.otherwise)
+                case Choose():
+                    self._choose(op)
                 case Return(value=Status() as status):
                     self.lines.append(f"return {self._macro(status.name)};")
                 case Return(value=Integer() as value):
@@ -118,6 +121,19 @@ class _IntegerPrinter:
             self.block(ops)
             lines += [head, *_indented(self.lines)]
         self.lines, self._tables = [*lines, "}"], tables
+
+    def _choose(self, op: Choose) -> None:
+        """One conditional expression, where each sum is a value or the negative of one that fits the type."""
+        c_type, declared = op.target.type, declaration(op.target, self._text(op.target))
+        sums = [*(products for _, products in op.cases), op.otherwise]
+        if op.target.is_array or any(each[1:] or each[0].factors[1:] for each in sums):
+            self.lines.append(f"{declared};")
+            self.block([op.as_branches()])
+            return
+        *texts, text = ("-" * sign + self._as(value, c_type, exactly=True) for ((sign, (value,)),) in sums)
+        for (test, _), chosen in zip(reversed(op.cases), reversed(texts), strict=True):
+            text = f"({self._test(test)}) ? {chosen} : {f'({text})' if '?' in text else text}"
+        self.lines.append(f"const {declared} = {text};")
 
     def _condition(self, op: If) -> str:
         tests, mask = op.tests, op.tests[0].right

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from mcufit.errors import McufitError, suggest
+from mcufit.exact.printing import decimal
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
@@ -27,6 +28,7 @@ OPERATORS: Mapping[str, Callable[..., Any]] = {
     "**": operator.pow,
     "negate": operator.neg,
 }
+_RANKS = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "**": 4}
 MATH_FUNCTIONS = ("sin", "cos", "exp", "log", "sqrt", "abs")
 
 
@@ -109,6 +111,33 @@ def evaluate(node: Node, arithmetic: Arithmetic, names: Mapping[str, Any]) -> An
     if node in arithmetic.constants:
         return arithmetic.constants[node]()
     raise McufitError(f"unknown name '{node}'", suggest(node, [*names, *arithmetic.constants]))
+
+
+def substituted(node: Node, names: Mapping[str, Node]) -> Node:
+    if isinstance(node, Apply):
+        return Apply(node.function, tuple(substituted(each, names) for each in node.arguments))
+    return names.get(node, node) if isinstance(node, str) else node
+
+
+def written(node: Node, names: Mapping[Node, str], outer: int = 0) -> str:
+    """As a user might write it, with these names for some of its parts."""
+    if node in names or isinstance(node, str):
+        return names.get(node) or str(node)
+    if isinstance(node, Fraction):
+        text, rank = decimal(node, 6), _RANKS["negate"] if node < 0 else outer
+    elif node.function == "negate":
+        rank = _RANKS["negate"]
+        text = f"-{written(node.arguments[0], names, rank)}"
+    elif rank := _RANKS.get(node.function, 0):
+        is_power = node.function == "**"
+        left, right = (written(each, names, rank + (k != is_power)) for k, each in enumerate(node.arguments))
+        text = f"{left}**{right}" if is_power else f"{left} {node.function} {right}"
+    else:
+        shown = node.arguments[: 1 if node.function == "time_to" else None]  # its keys may follow
+        return (
+            f"{node.function}{' ' * (' ' in node.function)}({', '.join(written(each, names) for each in shown)})"
+        )
+    return f"({text})" if rank < outer else text
 
 
 def exact_decimal(value: Decimal) -> Fraction:

@@ -51,6 +51,9 @@ ROUTINES: dict[str, tuple[IntType, ...]] = {
     "two_short_steps": (INT32, INT32, INT32, INT32, UINT32, INT32, UINT32),
     "add_product64": (INT64, INT64, INT64, INT32, UINT32),
     **dict.fromkeys(("add_product32", "add_short_product", "add_long_product"), (*[INT32] * 4, UINT32)),
+    "long_root": (INT64, INT64, INT64),
+    "spare_bits": (INT32, INT64),
+    **dict.fromkeys(("shift_up", "shift_down"), (INT64, INT64, UINT32)),
     **dict.fromkeys(("quick_root", "square_root"), (UINT32, UINT64)),
     **dict.fromkeys(("fraction64", "exact_fraction"), (UINT32, UINT64, UINT64)),
 }
@@ -68,8 +71,9 @@ def stored(name: str, span: Interval, owner: str = "") -> Integer:
     return Integer(name, span, IntType(32 * words, True), owner, words > 2)
 
 
-def none_of(output: Output) -> Constant:
-    return Constant(f"{output.name}_NONE", (output.type.high, output.type.high), output.type)
+def none_of(output: Output, *, is_public: bool = True) -> Constant:
+    """Only a field of the result has a macro for it."""
+    return Constant(f"{output.name}_NONE" * is_public, (output.type.high, output.type.high), output.type)
 
 
 def integer(value: Integer | int) -> Integer:
@@ -131,6 +135,20 @@ class If(NamedTuple):
     needs_all: bool = True
 
 
+class Choose(NamedTuple):
+    """A new target = the sum of the first case whose test holds, or else the last sum."""
+
+    target: Integer
+    cases: tuple[tuple[Comparison, tuple[Product, ...]], ...]
+    otherwise: tuple[Product, ...]
+
+    def as_branches(self) -> "Assign | If":
+        chosen: Assign | If = Assign(self.target, self.otherwise)
+        for test, products in reversed(self.cases):
+            chosen = If((test,), (Assign(self.target, products),), (chosen,))
+        return chosen
+
+
 class Return(NamedTuple):
     value: Status | Integer
     type: IntType = INT32  # of an integer
@@ -142,7 +160,7 @@ class Remark(NamedTuple):
     text: str
 
 
-Statement = Assign | Divide | If | Return | Note | Remark
+Statement = Assign | Divide | If | Choose | Return | Note | Remark
 
 
 def reads(ops: Iterable[Statement | Integer]) -> Iterator[Integer]:
@@ -159,5 +177,7 @@ def reads(ops: Iterable[Statement | Integer]) -> Iterator[Integer]:
             case If():
                 yield from reads(side for test in op.tests for side in (test.left, test.right))
                 yield from reads(op.body + op.otherwise)
+            case Choose():
+                yield from reads([op.as_branches()])
             case Return(value=Integer() as value):
                 yield from reads([value])

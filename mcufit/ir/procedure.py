@@ -10,6 +10,7 @@ from mcufit.exact.types import IntType, words_for
 from mcufit.ir.integers import (
     Assign,
     Call,
+    Choose,
     Comparison,
     Constant,
     Divide,
@@ -137,6 +138,13 @@ class Procedure:
         with self._block() as body:
             yield
         self.ops.append(branch._replace(otherwise=tuple(body)))
+
+    def choose(
+        self, variable: Integer, cases: Sequence[tuple[Comparison, Terms | Integer]], otherwise: Integer
+    ) -> None:
+        """A new variable: the value of the first case whose test holds. Only the value chosen need fit it."""
+        options = tuple((test, self._reduced(terms)) for test, terms in cases)
+        self.ops.append(Choose(variable, options, self._reduced(otherwise)))
 
     def leave_if(self, tests: Sequence[Comparison], outcome: Status | Integer, *, needs_all: bool = False) -> None:
         if tests:

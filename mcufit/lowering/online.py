@@ -7,15 +7,18 @@ from itertools import accumulate
 from math import isqrt
 
 from mcufit.errors import McufitError
+from mcufit.exact.printing import figure
 from mcufit.exact.types import INT32, INT64, UINT32, IntType, words_for
 from mcufit.fits.online.basis import Variable
-from mcufit.fits.online.fields import LinearField, RmsField, TimeField
+from mcufit.fits.online.fields import LinearField, RmsField, Statistic, TimeField, TotalField
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.sums import WEIGHT, sum_name
 from mcufit.ir.integers import Integer, Statement, call, integer, none_of, stored
 from mcufit.ir.procedure import Procedure, Value, counts_of
 from mcufit.kernel import Status
 from mcufit.lowering.cramer import solve_by_cramer
+from mcufit.lowering.expressions import ExpressionSteps
+from mcufit.lowering.statistics import add_statistics
 
 MAX_CLOSED_FORM = {"size": 3, "speed": 4}
 """Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
@@ -167,6 +170,7 @@ class OnlineSteps:
         if self._basis.intercept:
             code.divide("b0", *plan.mean, plan.precision.coefficients[0].words, Status.SINGULAR)
         self._residuals(code)
+        add_statistics(code, plan)
         code.note("Nothing can fail from here on.")
         if plan.line:
             code.values["numerator"] = code[f"numerator{slopes[0]}"]
@@ -186,21 +190,46 @@ class OnlineSteps:
             code.define(field.stored_as, [(1, (root,)), (1, ())], shift=1)
 
     def predict(self) -> list[Statement]:
-        variables, clock = (*self._basis.inputs, *self._basis.parameters), self._basis.clock
-        code, fields = self._procedure(self.members, *variables), []
-        code.leave_if([code.test("rows", "<=")], Status.NOT_READY)
-        self._refuse(code, Status.BAD_SAMPLE, *variables)
+        """If no output needs a point, only the tests of it: `read` does the rest."""
+        basis, clock, needs_point = self._basis, self._basis.clock, self._plan.needs_point
+        code = self._checked(*basis.inputs, *(basis.parameters if needs_point else ()))
         if clock:
             ticks = [(1, (self._counts[clock.symbol],)), (-1, (code["origin"],))]
             code.define(clock.symbol, ticks, span=INT32.span, c_type=INT32, wraps=True)
             code.confine(clock.symbol, (-clock.limit, clock.limit), Status.BAD_SAMPLE)
-        for field in self._plan.fields:
-            if isinstance(field, LinearField | TimeField):
-                code.note(field.output.name)
-                fields.append(_linear(code, field) if isinstance(field, LinearField) else _time_to(code, field))
-            else:
-                fields.append(code[field.stored_as if isinstance(field, RmsField) else "rows"])
-        code.fill_result([field.output for field in self._plan.fields], fields)
+        return self._results(code) if needs_point else code.ops
+
+    def read(self) -> list[Statement]:
+        return self._results(self._checked(*self._basis.parameters))
+
+    def _checked(self, *variables: Variable) -> Procedure:
+        code = self._procedure(self.members, *variables)
+        code.leave_if([code.test("rows", "<=")], Status.NOT_READY)
+        self._refuse(code, Status.BAD_SAMPLE, *variables)
+        return code
+
+    def _results(self, code: Procedure) -> list[Statement]:
+        plan, fields = self._plan, {field.output.name: field for field in self._plan.fields}
+
+        def quantity(name: str) -> Integer:
+            match field := fields[name]:
+                case LinearField():
+                    code.note(name)
+                    return _linear(code, field)
+                case TimeField():
+                    code.note(name if name in plan.asked else field.output.expression)
+                    return _time_to(code, field, none_of(field.output, is_public=name in plan.asked))
+                case TotalField():
+                    code.note(f"{field.output.expression}, in steps of {figure(field.output.scale)}")
+                    code.define(name, field.total)
+                    return code.confine(name, field.limits, Status.OVERFLOW)
+                case RmsField():
+                    return code[field.stored_as]
+            return code[name if isinstance(field, Statistic) else "rows"]
+
+        steps = plan.computed and ExpressionSteps(code, plan.computed.calculation, plan.spec.parameters, quantity)
+        values = [steps.field(name) if steps and name not in fields else quantity(name) for name in plan.asked]
+        code.fill_result(plan.outputs, values)
         return code.ops
 
 
@@ -212,7 +241,7 @@ def _linear(code: Procedure, field: LinearField) -> Integer:
     return code.define(f"field_{name}", terms, shift=scaling.shift, span=(-most, most))
 
 
-def _time_to(code: Procedure, field: TimeField) -> Integer:
+def _time_to(code: Procedure, field: TimeField, none: Integer) -> Integer:
     output, name = field.output, field.output.name
     code.values["gap"] = code.define(f"gap_{name}", field.gap)
     code.values["rate"] = code.define(f"rate_{name}", field.rate)
@@ -223,7 +252,7 @@ def _time_to(code: Procedure, field: TimeField) -> Integer:
     time = code.declare(Integer(f"field_{name}", output.type.span, output.type), ())
     with code.when(code.test("gap", ">")):
         with code.when(code.test(code.define("late", field.late), ">")):
-            code.assign(time, none_of(output))
+            code.assign(time, none)
         with code.otherwise():
             words = words_for(int(output.high / output.scale) + 1)
             code.assign(time, code.divide("steps", field.numerator, field.denominator, words, Status.OVERFLOW))

@@ -1,6 +1,7 @@
 """One output of a trained curve: its variables and Horner's steps. A template has the tables and search."""
 
 from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,13 +9,26 @@ from mcufit.exact.types import INT16, INT32, UINT8, UINT16, UINT32, IntType, nar
 from mcufit.fits.trained.curve import centre
 from mcufit.fits.trained.horner import SHORT_BITS, Constant, HornerStep, Products
 from mcufit.fits.trained.plan import CurvePlan
+from mcufit.fits.trained.solved import SolvedCurves
 from mcufit.ir.integers import Integer, Return, Statement, call, integer
 from mcufit.ir.procedure import Procedure, counts_of
-from mcufit.spec.channel import Input
+from mcufit.lowering.expressions import ExpressionSteps
+from mcufit.spec.channel import Channel, Input
 
 _STEPS_WORTH_A_LOOP = 8  # fewer can be smaller in straight code, where each shift is a constant
 _WHOLE_PRODUCT = "add_whole_product"
 _SHORT_PRODUCT = "add_short_product"
+
+
+def computed_fields(solved: SolvedCurves, parameters: Mapping[str, Channel]) -> list[Statement]:
+    """The outputs that are expressions, from the prediction to the result."""
+    if not solved.computed:
+        return []
+    code, fields = Procedure(), solved.computed.calculation.fields
+    inner = {name: Integer(name, plan.type.span, plan.type) for name, plan in solved.inner.items()}
+    steps = ExpressionSteps(code, solved.computed.calculation, parameters, inner.__getitem__)
+    code.fill_result([field.output for field in fields.values()], list(map(steps.field, fields)))
+    return code.ops
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from mcufit.fits.window.plan import Linear
 from mcufit.ir.integers import Integer, Statement, call, integer, none_of
 from mcufit.ir.procedure import Procedure, Terms, counts_of
 from mcufit.kernel import Status
+from mcufit.lowering.expressions import ExpressionSteps
 
 _ROOTS = 0, INT32.high  # the grids leave room for a root's error
 _MEAN_SQUARES = 0, INT32.high**2
@@ -28,11 +29,21 @@ def finish(fitted: Fitted) -> list[Statement]:
         _variance(code, fitted.nonlinear.variance, fitted)
     linears = {linear.name: linear for linear in fitted.plan.linears}
     nonlinear = {field.output.name: field for field in fitted.nonlinear.fields}
+
+    def nonlinear_field(name: str) -> Integer:
+        code.note(f"{name} = {nonlinear[name].output.expression}")
+        return _FieldSteps(code, nonlinear[name], fitted).lowered()
+
+    def quantity(key: str) -> Integer:
+        return nonlinear_field(key) if key in nonlinear else _read(linears[key])
+
     fields = []
+    steps = fitted.computed and ExpressionSteps(code, fitted.computed.calculation, fitted.parameters, quantity)
     for output in fitted.outputs:
         if output.name in nonlinear:
-            code.note(f"{output.name} = {output.expression}")
-            fields.append(_FieldSteps(code, nonlinear[output.name], fitted).lowered())
+            fields.append(nonlinear_field(output.name))
+        elif steps and output.name not in linears:
+            fields.append(steps.field(output.name))
         else:
             code.values["linear"] = _with_parameters(code, linears[output.name], fitted)
             fields.append(code.confine("linear", output.limits, Status.OVERFLOW))
@@ -115,7 +126,8 @@ class _FieldSteps:
                 raw = code.define(self._name("raw"), call("angle", *self._inputs, least))
                 if output.type == INT32 and self._is_unscaled:
                     return raw  # the routine's NONE is the field's
-        field = code.declare(Integer(self._name("field"), output.type.span, output.type), none_of(output))
+        none = none_of(output, is_public=output in self._fitted.outputs)
+        field = code.declare(Integer(self._name("field"), output.type.span, output.type), none)
         match quantity:
             case quantities.Phase():
                 with code.when(code.test(raw, "!=", quantities.NONE)):

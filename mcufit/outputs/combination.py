@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from fractions import Fraction
 
-from mcufit.errors import McufitError
 from mcufit.exact.expression import Apply, Node
 from mcufit.exact.real import Real, midpoint
 
@@ -54,15 +53,13 @@ class Combination:
         units = {unit if abs(midpoint(weight)) == 1 else "" for unit, weight in given if unit is not None}
         return units.pop() if len(units) == 1 else ""
 
-    def nonlinear_call(self) -> tuple[Fraction, Atom] | None:
-        """A factor and the function that it multiplies, or None for a linear output. Any other is refused."""
-        cure = "Give each part an output of its own, and combine them in C."
-        if any(atom.kind is AtomKind.OPERATION for atom in self.weights):
-            cause = "the output is not linear: its parts can only be multiplied or divided by a constant"
-            raise McufitError(cause, cure)
-        call = next((atom for atom in self.weights if atom.kind is AtomKind.NONLINEAR), None)
-        if call and (len(self.weights) > 1 or self.constant):
-            raise McufitError(f"{call.name}() can only be multiplied or divided by a constant", cure)
-        if call and not self.weights[call]:
-            raise McufitError("it does not depend on the samples", "Remove it.")
-        return (midpoint(self.weights[call]), call) if call else None
+    @property
+    def is_linear(self) -> bool:
+        """In the coefficients and the parameters."""
+        return all(atom.kind in (AtomKind.LINEAR, AtomKind.PARAMETER) for atom in self.weights)
+
+    def lone_call(self) -> tuple[Fraction, Atom] | None:
+        """A factor and the non-linear function that it multiplies, if that is all there is."""
+        calls = self.weights_of(AtomKind.NONLINEAR)
+        is_alone = len(calls) == len(self.weights) == 1 and not self.constant
+        return next((factor, atom) for atom, factor in calls.items()) if is_alone else None

@@ -14,6 +14,7 @@ from mcufit.spec.model import OutputRequest
 
 DOUBLE_MARGIN = Fraction(1, 1 << 20)
 """The part of a bound that covers the rounding of SCALE and MAX_ERROR to doubles."""
+MODULO_A_TURN = "Errors are modulo a turn."
 
 
 class FieldFormat(NamedTuple):

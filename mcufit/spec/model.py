@@ -73,6 +73,9 @@ class OutputRequest(Table):
     max_error: Positive | None = Field(
         default=None, description="The most that the field may be from the exact answer."
     )
+    range: tuple[Number, Number] | None = Field(
+        default=None, description="[low, high] in the output's unit. Outside it the field is NONE."
+    )
     unit: str | None = Field(default=None, description="A label for the value's unit.")
     type: TypeName | None = Field(
         default=None, description="The field's C type. By default int32, or int64 where that cannot serve."
@@ -86,3 +89,11 @@ class OutputRequest(Table):
     @classmethod
     def _from_expression(cls, data: Any) -> Any:
         return data if isinstance(data, dict) else {"value": data}
+
+    @model_validator(mode="after")
+    def _range_rises(self) -> Self:
+        if self.range and self.range[0] >= self.range[1]:
+            raise InvalidError(
+                "it is reversed or a single value", "Write [low, high] with low below high.", "range"
+            )
+        return self

@@ -1,6 +1,7 @@
 """`[online]`: a fit whose regressors are measured on the chip."""
 
 from fractions import Fraction
+from math import ceil
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -37,6 +38,11 @@ class Online(Table):
     def capacity(self) -> int | None:
         """The most rows that a fit can have. With forgetting there is no limit."""
         return self.samples or self.total
+
+    @property
+    def memory(self) -> int:
+        """How many rows a fit holds. With forgetting, the total of their weights."""
+        return self.capacity or ceil(1 / (1 - (self.forgetting or 0)))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

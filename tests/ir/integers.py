@@ -5,7 +5,7 @@ from math import isqrt, prod
 
 from mcufit.exact import curves
 from mcufit.exact.types import INT32, INT64
-from mcufit.ir.integers import ROUTINES, Assign, Call, Constant, Divide, If, Remark, Return
+from mcufit.ir.integers import ROUTINES, Assign, Call, Choose, Constant, Divide, If, Remark, Return
 from mcufit.ir.ops import Note
 from mcufit.kernel import Status
 
@@ -24,6 +24,10 @@ MEANINGS = {
     "two_short_steps": lambda total, x, first, first_lift, second, second_lift: INT32.wrap(
         second + ((INT32.wrap(first + ((total * x >> 16) << first_lift)) * x >> 16) << second_lift)
     ),
+    "long_root": lambda high, low: isqrt(high * 2**62 + low),
+    "spare_bits": lambda value: 63 - value.bit_length(),
+    "shift_up": operator.lshift,
+    "shift_down": operator.rshift,
     "quick_root": curves.quick_root,
     "square_root": isqrt,
     "fraction64": curves.fraction,
@@ -70,6 +74,8 @@ def run(ops, memory):
                 ]
                 if (outcome := run(body if (all if needs_all else any)(found) else otherwise, memory)) is not None:
                     return outcome
+            case Choose():
+                run([op.as_branches()], memory)
             case Return(Status() as status):
                 return status
             case Return(value, c_type):

@@ -1,25 +1,39 @@
 """The integer arithmetic that turns a solved model into each field of the result."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil, floor, prod
 
+from mcufit.exact.interval import Interval
 from mcufit.exact.real import rational
 from mcufit.exact.scale import Scaling, power_of_two
 from mcufit.exact.types import INT64
-from mcufit.fits.online.forms import SumOfProducts, content, factored, form_of, monomials
+from mcufit.fits.online.basis import Basis
+from mcufit.fits.online.forms import Polynomial, SumOfProducts, content, factored, form_of, monomials
 from mcufit.fits.online.precision import (
     COEFFICIENT_SHARE,
     FLAT,
+    LEAST_FREEDOM,
     SCALING_SHARE,
     Precision,
+    choose_precision,
     column_rate,
     linear_weights,
     rms_weights,
 )
-from mcufit.fits.online.requests import FieldRequest, LinearRequest, RmsRequest, TimeRequest
-from mcufit.fits.online.sums import WEIGHT
+from mcufit.fits.online.requests import (
+    DeterminationRequest,
+    FieldRequest,
+    LinearRequest,
+    RmsRequest,
+    TimeRequest,
+    TotalRequest,
+    VarianceRequest,
+)
+from mcufit.fits.online.sums import WEIGHT, Sums
 from mcufit.kernel import Output
+from mcufit.spec.document import Spec
 
 
 @dataclass(frozen=True)
@@ -66,8 +80,54 @@ class TimeField(OnlineField):
     denominator: SumOfProducts
 
 
+@dataclass(frozen=True)
+class TotalField(OnlineField):
+    """A linear quantity of an expression: offset + the output's scale · total. It must lie within `limits`."""
+
+    total: SumOfProducts
+    offset: Fraction
+    limits: Interval
+
+
+@dataclass(frozen=True)
+class Statistic(OnlineField):
+    """A quantity that `solve` leaves in the model: from 0 to `most`, or −1 for NONE."""
+
+    most: int
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """All that its integer depends on."""
+        return tuple(value for key, value in vars(self).items() if key != "output")
+
+
+@dataclass(frozen=True)
+class DeterminationField(Statistic):
+    """NONE if enough < 0. Then most − most · left / total, rounded down, or 0 if left > total."""
+
+    left: SumOfProducts
+    total: SumOfProducts
+    enough: SumOfProducts
+
+
+@dataclass(frozen=True)
+class VarianceField(Statistic):
+    """factor · Σr² · borderᵀ(XᵀX)⁻¹border / freedom, rounded down. NONE past `most`, or if freedom < least."""
+
+    border: tuple[int, ...]
+    factor: Fraction
+    freedom: SumOfProducts
+    least: int
+
+
 def lower(request: FieldRequest, precision: Precision) -> OnlineField:
     match request:
+        case TotalRequest():
+            return _total(request, precision)
+        case DeterminationRequest():
+            return _determination(request, precision)
+        case VarianceRequest():
+            return _variance(request, precision)
         case LinearRequest():
             return _linear(request, precision)
         case RmsRequest():
@@ -77,14 +137,28 @@ def lower(request: FieldRequest, precision: Precision) -> OnlineField:
     return OnlineField(request.output)
 
 
+def _in_integers(value: Polynomial, precision: Precision) -> tuple[Fraction, Fraction, SumOfProducts, int]:
+    """As offset + factor · total, and the largest size of that total."""
+    steps = {f"b{j}": each.step for j, each in enumerate(precision.coefficients)}
+    limits = precision.sums.basis.limits | {f"b{j}": each.bound for j, each in enumerate(precision.coefficients)}
+    terms = monomials(value)
+    offset = terms.pop((), Fraction(0))
+    factor, total = factored((c * steps.get(each[0], 1), each) for each, c in terms.items())
+    return offset, factor, total, sum(abs(c) * prod(limits[name] for name in each) for c, each in total)
+
+
+def _total(request: TotalRequest, precision: Precision) -> TotalField:
+    offset, factor, total, possible = _in_integers(request.value, precision)
+    error = precision.error(linear_weights(precision.sums.basis, request.value))
+    low, high = ceil((request.output.low - offset) / factor), floor((request.output.high - offset) / factor)
+    limits = (-possible, possible) if request.saturates else (max(low, -possible), min(high, possible))
+    return TotalField(replace(request.output, scale=factor, max_error=error), total, offset, limits)
+
+
 def _linear(request: LinearRequest, precision: Precision) -> LinearField:
     basis, scale, largest = precision.sums.basis, request.output.scale, request.output.type.high
-    steps = {f"b{j}": each.step for j, each in enumerate(precision.coefficients)}
-    limits = basis.limits | {f"b{j}": each.bound for j, each in enumerate(precision.coefficients)}
-    terms = monomials(request.value)
-    offset = terms.pop((), Fraction(0)) / scale
-    factor, total = factored((c * steps.get(each[0], 1) / scale, each) for each, c in terms.items())
-    possible = sum(abs(c) * prod(limits[name] for name in each) for c, each in total)
+    offset, factor, total, possible = _in_integers(request.value, precision)
+    offset, factor = offset / scale, factor / scale
     low = max(ceil((-largest - offset) / factor), -possible)
     high = min(floor((largest - offset) / factor), possible)
     size = max(-low, high, 1)
@@ -111,6 +185,15 @@ def _linear(request: LinearRequest, precision: Precision) -> LinearField:
     high = min(high, (((largest + 1) << shift) - 1 - scaling.addend) // scaling.multiplier)
     output = request.settled(precision.error(linear_weights(basis, request.value)) + error(shift))
     return LinearField(output, total, low, high, scaling)
+
+
+def planned_fields(
+    basis: Basis, spec: Spec, requests: Sequence[FieldRequest]
+) -> tuple[Precision, tuple[OnlineField, ...]]:
+    assert spec.online
+    with_squares = any(isinstance(request, RmsRequest | VarianceRequest) for request in requests)
+    precision = choose_precision(Sums(basis, spec.online, spec.model.ridge, with_squares), requests)
+    return precision, tuple(lower(request, precision) for request in requests)
 
 
 def finest_exponent(precision: Precision) -> int:
@@ -151,6 +234,34 @@ def _rms(request: RmsRequest, precision: Precision) -> RmsField:
         error += request.slack * SCALING_SHARE
     numerator, denominator = ((ratio.numerator, ("squares",)),), ((ratio.denominator, (WEIGHT,)),)
     return RmsField(request.settled(error), numerator, denominator)
+
+
+def _determination(request: DeterminationRequest, precision: Precision) -> DeterminationField:
+    """Both sums of squares are times the weight, and in the finest coefficient's steps."""
+    sums, fine = precision.sums, 1 << (-2 * finest_exponent(precision))
+    total = [(c, (*each, WEIGHT)) for c, each in sums.entries[-1][-1]]
+    if sums.basis.intercept:
+        total += [(-a * b, (*one, *other)) for a, one in sums.entries[0][-1] for b, other in sums.entries[0][-1]]
+    enough = factored([*total, (-((request.threshold / sums.basis.step) ** 2), (WEIGHT, WEIGHT))])[1]
+    # The residual is least at the exact fit, so the coefficients' error counts only squared, unless a ridge pulls.
+    ratio, step = request.slack / request.threshold, request.output.scale
+    error = (4 * ratio if sums.ridge else ratio**2) + step
+    output = replace(request.output, low=Fraction(0), high=Fraction(1), max_error=error)
+    scaled = tuple((c * fine, each) for c, each in total)
+    return DeterminationField(output, int(1 / step), ((1, ("squares", WEIGHT)),), scaled, enough)
+
+
+def _variance(request: VarianceRequest, precision: Precision) -> VarianceField:
+    sums, output, one = precision.sums, request.output, 1 << precision.sums.frac_bits
+    unit, form = factored((weight, (str(j),)) for j, weight in enumerate(request.weights))
+    whole = {int(each[0]): c for c, each in form}
+    border = tuple(whole.get(j, 0) for j in range(len(request.weights)))
+    freedom = (1, (WEIGHT,)), (-len(border) * one, ())
+    error = output.scale + request.slack * (sums.window.forgetting is not None)
+    most, factor = int(output.high / output.scale), unit**2 * one / output.scale
+    return VarianceField(
+        replace(output, max_error=error), most, border, factor, freedom, ceil(LEAST_FREEDOM * one)
+    )
 
 
 def _time(request: TimeRequest, precision: Precision) -> TimeField:

@@ -1,19 +1,38 @@
 """Every integer that the chip will hold, and how wide it is. This depends on neither core nor `optimize`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, isqrt, prod
+from math import isqrt, prod
+from typing import TYPE_CHECKING
 
 from mcufit.errors import McufitError
+from mcufit.exact.printing import figure
 from mcufit.exact.types import words_for
 from mcufit.fits.online.basis import Basis, choose_basis
-from mcufit.fits.online.fields import OnlineField, RmsField, TimeField, finest_exponent, lower, squares_stages
+from mcufit.fits.online.fields import (
+    DeterminationField,
+    LinearField,
+    OnlineField,
+    RmsField,
+    Statistic,
+    TimeField,
+    TotalField,
+    finest_exponent,
+    planned_fields,
+    squares_stages,
+)
 from mcufit.fits.online.forms import SumOfProducts
-from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, choose_precision, swing_of
-from mcufit.fits.online.requests import RmsRequest, read_requests
+from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, swing_of
+from mcufit.fits.online.requests import OutputReader
 from mcufit.fits.online.sums import WEIGHT, Sums
+from mcufit.kernel import Output
 from mcufit.spec.document import Spec
+from mcufit.spec.model import OutputRequest
 from mcufit.spec.online import Online
+
+if TYPE_CHECKING:
+    from mcufit.outputs.graph.planner import Expressions
 
 
 @dataclass(frozen=True)
@@ -29,8 +48,10 @@ class Stored:
 class OnlinePlan:
     spec: Spec
     precision: Precision
-    fields: tuple[OnlineField, ...]
+    fields: tuple[OnlineField, ...]  # the outputs that are one quantity alone, then the quantities of `computed`
     min_rows: int
+    asked: Mapping[str, OutputRequest]
+    computed: "Expressions | None" = None
 
     @property
     def sums(self) -> Sums:
@@ -46,8 +67,21 @@ class OnlinePlan:
 
     @property
     def memory(self) -> int:
-        """How many rows a fit holds. With forgetting, the total of their weights."""
-        return self.window.capacity or ceil(1 / (1 - (self.window.forgetting or 0)))
+        return self.window.memory
+
+    @cached_property
+    def outputs(self) -> tuple[Output, ...]:
+        fields = [*self.fields, *(self.computed.calculation.fields.values() if self.computed else ())]
+        found = {field.output.name: field.output for field in fields}
+        return tuple(found[name] for name in self.asked)
+
+    @cached_property
+    def needs_point(self) -> bool:
+        """Whether any output depends on the inputs that `predict` is given."""
+        forms = [field.total for field in self.fields if isinstance(field, LinearField | TotalField)]
+        forms += [field.gap for field in self.fields if isinstance(field, TimeField)]
+        used = {name for form in forms for _, monomial in form for name in monomial}
+        return any(each.symbol in used for each in self.basis.inputs)
 
     @property
     def least_weight(self) -> int:
@@ -98,7 +132,8 @@ class OnlinePlan:
 
     @cached_property
     def squares(self) -> tuple[tuple[str, SumOfProducts], ...]:
-        return squares_stages(self.precision) if self.sums.with_squares else ()
+        is_needed = any(isinstance(field, RmsField | DeterminationField) for field in self.fields)
+        return squares_stages(self.precision) if is_needed else ()
 
     @cached_property
     def line(self) -> dict[str, SumOfProducts]:
@@ -129,6 +164,9 @@ class OnlinePlan:
         for field in self.fields:
             if isinstance(field, RmsField):
                 members.append(Stored(field.stored_as, 1, "the result's field"))
+            elif isinstance(field, Statistic):
+                meaning = f"{field.output.expression}, in steps of {figure(field.output.scale)}; -1 for NONE"
+                members.append(Stored(field.output.name, words_for(field.most), meaning))
         for name, form in self.line.items():
             solved = {"determinant": self.minor_bound(len(self.basis.columns)), "numerator": self.numerator_bound}
             limits = self.sums.bounds | solved
@@ -145,7 +183,14 @@ def make_plan(spec: Spec) -> OnlinePlan:
         cause = f"the model is singular: {window.capacity} rows cannot decide {len(basis.terms)} terms"
         raise McufitError(cause, "Use more rows or fewer terms.", where="online")
     min_rows = min(min_rows, window.capacity or min_rows)
-    requests = read_requests(spec, basis, swing_of(basis))
-    with_squares = any(isinstance(request, RmsRequest) for request in requests)
-    precision = choose_precision(Sums(basis, window, spec.model.ridge, with_squares), requests)
-    return OnlinePlan(spec, precision, tuple(lower(request, precision) for request in requests), min_rows)
+    reader = OutputReader(spec, basis, swing_of(basis))
+    found = {name: reader.field_request(name, request) for name, request in reader.asked.items()}
+    requests = list(filter(None, found.values()))
+    if len(requests) == len(found):
+        return OnlinePlan(spec, *planned_fields(basis, spec, requests), min_rows, reader.asked)
+    # Most fits have no other outputs, and do not wait for this to load.
+    from mcufit.fits.online.expressions import OnlineQuantities
+
+    others = [name for name, request in found.items() if not request]
+    computed, planned = OnlineQuantities(spec, basis, reader, others).planned(requests)
+    return OnlinePlan(spec, *planned, min_rows, reader.asked, computed)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil, isqrt
-from operator import mul
+from operator import mul, truediv
 
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.fits.online.basis import Basis
@@ -17,6 +17,7 @@ from mcufit.fits.online.requests import (
     LinearRequest,
     RmsRequest,
     TimeRequest,
+    VarianceRequest,
     half_count,
     prediction_of,
 )
@@ -26,6 +27,8 @@ LEAST_WEIGHT = Fraction(1, 256)
 """With forgetting, rows whose weights add up to less than this are no fit."""
 FLAT = Fraction(1, 1 << 16)
 """With forgetting, time_to cannot be told for a line on its value that moves less than this, in counts."""
+LEAST_FREEDOM = Fraction(1, 512)
+"""With forgetting, a standard error needs the weights to add up to this much more than the terms."""
 COEFFICIENT_SHARE = Fraction(2, 3)
 """The part of an output's slack that goes to the coefficients' error."""
 SCALING_SHARE = Fraction(1, 6)
@@ -151,6 +154,12 @@ def _with_forgetting(exact: Precision, requests: Sequence[FieldRequest]) -> Prec
             allowed = request.slack * SCALING_SHARE / (request.factor * basis.step)
             error = 2 * ceil(exact.squares_error) + largest_rms**2 * sums.error(())
             needs.append(error / (LEAST_WEIGHT * allowed**2))
+        elif isinstance(request, VarianceRequest):
+            # Its parts are each out by a small fraction of themselves, but for the residual, which may be zero.
+            relative = max(map(truediv, spreads, floors)) + sums.error(()) / LEAST_FREEDOM
+            leverage = sum(weight**2 / floor for weight, floor in zip(request.weights, floors, strict=True))
+            error = 4 * request.output.high * relative + 8 * exact.squares_error * leverage / LEAST_FREEDOM
+            needs += [2 * error / request.slack, 8 * relative]
         elif isinstance(request, TimeRequest):
             travel = request.horizon * abs(column_rate(basis))
             error = drifts[-1] * travel

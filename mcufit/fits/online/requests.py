@@ -1,6 +1,5 @@
 """`[outputs]`: what each field is, its type and scale, and the error that its arithmetic may have."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -58,17 +57,35 @@ class TimeRequest(FieldRequest):
 
 
 @dataclass(frozen=True)
-class _LinearPart:
-    """Something that an output is linear in."""
+class TotalRequest(LinearRequest):
+    """A linear quantity of an expression. Past the output's range it gives OVERFLOW, unless it `saturates`."""
+
+    saturates: bool
+
+
+@dataclass(frozen=True)
+class DeterminationRequest(RmsRequest):
+    """R². `slack` is that of the residual's RMS, and the samples' deviation must reach `threshold`."""
+
+    threshold: Fraction
+
+
+@dataclass(frozen=True)
+class VarianceRequest(FieldRequest):
+    """The square of the standard error of Σ weights[j] · bⱼ."""
+
+    weights: tuple[Fraction, ...]
+
+
+@dataclass(frozen=True)
+class LinearPart:
+    """A value that is linear in the coefficients. Ordinary fits keep it within `usual`, short of `reach`."""
 
     value: Polynomial
     tolerance: Fraction
     reach: Fraction
+    usual: Fraction
     unit: str
-
-
-def asked(spec: Spec) -> Mapping[str, OutputRequest]:
-    return requests_of(spec.outputs, ["prediction"])
 
 
 def prediction_of(basis: Basis) -> Polynomial:
@@ -80,47 +97,99 @@ def half_count(basis: Basis) -> Fraction:
     return abs(basis.signal.channel.scale) / 2
 
 
-def read_requests(spec: Spec, basis: Basis, swing: Fraction) -> tuple[FieldRequest, ...]:
+class OutputReader:
     """`swing` is how far one column may move the target before a fit counts as singular."""
-    taken = [term.name for term in basis.terms] + list(spec.parameters) + ["prediction", "pi"]
-    if repeated := next((name for name in taken if taken.count(name) > 1), None):
-        where = "parameters" if repeated in spec.parameters else "model"
-        raise McufitError(f"the name '{repeated}' is already in use", "Rename it.", where=where)
-    quantities = _quantities(basis, swing)
-    vocabulary = Vocabulary("online", ["prediction", *(term.name for term in basis.terms)], spec.parameters)
-    requests = []
-    for name, request in asked(spec).items():
+
+    def __init__(self, spec: Spec, basis: Basis, swing: Fraction) -> None:
+        taken = [term.name for term in basis.terms] + list(spec.parameters) + ["prediction", "pi"]
+        if repeated := next((name for name in taken if taken.count(name) > 1), None):
+            where = "parameters" if repeated in spec.parameters else "model"
+            raise McufitError(f"the name '{repeated}' is already in use", "Rename it.", where=where)
+        self._basis, self._quantities = basis, _quantities(basis, swing)
+        self.vocabulary = Vocabulary(
+            "online", ["prediction", *(term.name for term in basis.terms)], spec.parameters
+        )
+        self.asked = self.vocabulary.resolved(requests_of(spec.outputs, ["prediction"]))
+
+    def field_request(self, name: str, request: OutputRequest) -> FieldRequest | None:
+        """None for an output that is an expression in the fit's quantities, and no quantity itself."""
+        basis, combination = self._basis, self.vocabulary.combination(request.value.root)
         with located(f"outputs.{name}"):
-            combination = vocabulary.read(request)
-            if call := combination.nonlinear_call():
-                requests.append(_nonlinear_request(name, request, basis, *call))
-            else:
-                requests.append(_linear_request(name, request, basis, combination, quantities))
-    return tuple(requests)
+            if request.range:
+                return None
+            if combination.is_linear:
+                return _linear_request(name, request, self.linear_part(combination, request.value.text))
+            factor, call = combination.lone_call() or (_ZERO, None)
+            match call and (call.name, call.arguments):
+                case "rows", _ if factor == 1 and request.model_fields_set == {"value"}:
+                    extremes = _ZERO, Fraction(INT32.high)
+                    return FieldRequest(
+                        described(name, request, FieldFormat(INT32, factor), extremes, _ZERO), _ZERO
+                    )
+                case "residual_rms", _ if factor > 0:
+                    return _rms_request(name, request, basis, factor)
+                case "time_to", [level] if factor > 0:
+                    return _time_request(name, request, basis, factor, _in_parameters(level, basis))
+        return None
+
+    def linear_part(self, combination: Combination, text: str) -> LinearPart:
+        basis, weights = self._basis, combination.weights_of(AtomKind.LINEAR)
+        found = {atom: self._part(atom) for atom in weights}
+        added = {atom: weight for atom, weight in combination.weights.items() if atom.kind is AtomKind.PARAMETER}
+        rest = _in_parameters(Combination(combination.constant, added), basis)
+        value = rest + sum(found[atom].value * rational(weight) for atom, weight in weights.items())
+        if not any(each and each[0].startswith("b") for each in monomials(value)):
+            raise McufitError(f"'{text}' does not depend on the fit", "Remove it.")
+        sizes = [(found[atom], abs(weight)) for atom, weight in weights.items()]
+        return LinearPart(
+            value,
+            sum((part.tolerance * size for part, size in sizes), _ZERO),
+            sum((part.reach * size for part, size in sizes), magnitude(rest, basis.limits)),
+            sum((part.usual * size for part, size in sizes), magnitude(rest, basis.limits)),
+            combination.unit(lambda atom: found[atom].unit if atom in weights else None),
+        )
+
+    def _part(self, atom: Atom) -> LinearPart:
+        basis = self._basis
+        if isinstance(atom.node, Apply) and len(basis.inputs) != 1:
+            cure = "Ask for the input's coefficient." if atom.name == "slope" else "Use prediction."
+            raise McufitError(f"{atom.name}() needs exactly one input", cure)
+        if not atom.arguments:
+            return self._quantities[atom.node]
+        (only,), prediction = basis.inputs, self._quantities["prediction"]
+        point = _in_parameters(atom.arguments[0], basis) - rational(only.channel.offset)
+        count = point / rational(only.channel.scale) - only.centre
+        variables = (count if name == only.symbol else symbol(basis.ring, name) for name in basis.ring.names())
+        # The further it lies past the input's range, the larger an ordinary fit can be there.
+        growth = max(magnitude(count, basis.limits) / only.limit, Fraction(1)) ** basis.degree
+        value = prediction.value.compose(*variables)
+        return replace(prediction, value=value, reach=prediction.reach * growth, usual=prediction.usual * growth)
 
 
-def _quantities(basis: Basis, swing: Fraction) -> dict[Node, _LinearPart]:
+def _quantities(basis: Basis, swing: Fraction) -> dict[Node, LinearPart]:
     ring, signal, half = basis.ring, basis.signal, half_count(basis)
     units = {each.field: each.channel.unit for each in basis.inputs}
-    found: dict[Node, _LinearPart] = {}
+    found: dict[Node, LinearPart] = {}
     for i, (term, weights) in enumerate(zip(basis.terms, basis.to_terms, strict=True)):
         base = basis.base if i == 0 else Fraction(0)
         value = sum(symbol(ring, f"b{j}") * rational(basis.step * weight) for j, weight in enumerate(weights))
-        reach = basis.step * swing * sum(abs(w) / size for w, size in zip(weights, basis.sizes, strict=True))
+        gain = sum(abs(w) / size for w, size in zip(weights, basis.sizes, strict=True))
         unit = (
             signal.channel.unit if term.power == 0 else _per(signal.channel.unit, units.get(term.expression.text))
         )
         tolerance = half / magnitude(basis.term_values[i], basis.limits)
-        found[term.name] = _LinearPart(value + rational(base), tolerance, reach + abs(base), unit)
+        reach, usual = (size * gain + abs(base) for size in (basis.step * swing, basis.signal_extent))
+        found[term.name] = LinearPart(value + rational(base), tolerance, reach, usual, unit)
     prediction = prediction_of(basis)
     extent = max(signal.width, magnitude(signal.physical(ring), basis.limits))
-    found["prediction"] = _LinearPart(prediction, half, PREDICTION_SPANS * extent, signal.channel.unit)
+    found["prediction"] = LinearPart(prediction, half, PREDICTION_SPANS * extent, extent, signal.channel.unit)
     if len(basis.inputs) == 1:
         (only,) = basis.inputs
-        found[Apply("slope", ())] = _LinearPart(
+        found[Apply("slope", ())] = LinearPart(
             prediction.derivative(only.symbol) / rational(only.channel.scale),
             half / only.width,
             4 * basis.signal_extent / abs(only.channel.scale),
+            2 * basis.signal_extent / only.width,
             _per(signal.channel.unit, only.channel.unit),
         )
     return found
@@ -132,49 +201,20 @@ def _per(above: str, below: str | None) -> str:
     return f"{above}/{below}" if below.isalnum() else f"{above}/({below})"
 
 
-def _linear_request(
-    name: str, request: OutputRequest, basis: Basis, combination: Combination, quantities: dict[Node, _LinearPart]
-) -> LinearRequest:
-    weights = combination.weights_of(AtomKind.LINEAR)
-    if any(atom.node not in quantities for atom in weights):
-        raise McufitError("slope() needs exactly one input", "Ask for the input's coefficient.")
-    parts = [(quantities[atom.node], weight) for atom, weight in weights.items()]
-    added = {atom: weight for atom, weight in combination.weights.items() if atom.kind is AtomKind.PARAMETER}
-    rest = _in_parameters(Combination(combination.constant, added), basis)
-    value = rest + sum(part.value * rational(weight) for part, weight in parts)
-    if not any(each and each[0].startswith("b") for each in monomials(value)):
-        raise McufitError(f"'{request.value.text}' does not depend on the fit", "Remove it.")
-    tolerance = sum((part.tolerance * abs(weight) for part, weight in parts), Fraction(0))
-    reach = magnitude(rest, basis.limits) + sum(part.reach * abs(weight) for part, weight in parts)
-    unit = combination.unit(lambda atom: quantities[atom.node].unit if atom in weights else None)
-    field, slack = _format(request, reach, tolerance)
+def _linear_request(name: str, request: OutputRequest, part: LinearPart) -> LinearRequest:
+    field, slack = _format(request, part.reach, part.tolerance)
     if not field.type.signed:
         raise McufitError("a fit can be negative, so this field is signed", "Use int32 or int64.")
     if request.value.root == "prediction":
-        _require_reach(field, reach, f"{PREDICTION_SPANS} times the signal's range")
+        _require_reach(field, part.reach, f"{PREDICTION_SPANS} times the signal's range")
     largest = field.scale * field.type.high
-    output = described(name, request, field, (-largest, largest), field.scale / 2, unit=unit)
-    return LinearRequest(output, slack, value)
+    output = described(name, request, field, (-largest, largest), field.scale / 2, unit=part.unit)
+    return LinearRequest(output, slack, part.value)
 
 
 def _in_parameters(combination: Combination, basis: Basis) -> Polynomial:
     physical = {each.field: each.physical(basis.ring) for each in basis.parameters}
     return expand(combination, physical, basis.ring, "Use a number, or a sum of parameters.")
-
-
-def _nonlinear_request(
-    name: str, request: OutputRequest, basis: Basis, factor: Fraction, call: Atom
-) -> FieldRequest:
-    if call.name == "rows":
-        if factor != 1 or request.model_fields_set != {"value"}:
-            raise McufitError("rows() is an exact int32", "Give it no factor and no other keys.")
-        extremes = _ZERO, Fraction(INT32.high)
-        return FieldRequest(described(name, request, FieldFormat(INT32, factor), extremes, _ZERO), _ZERO)
-    if factor < 0:
-        raise McufitError(f"the factor on {call.name}() is negative", "Use a positive one, and negate it in C.")
-    if call.name == "residual_rms":
-        return _rms_request(name, request, basis, factor)
-    return _time_request(name, request, basis, factor, _in_parameters(call.arguments[0], basis))
 
 
 def _rms_request(name: str, request: OutputRequest, basis: Basis, factor: Fraction) -> RmsRequest:

@@ -6,7 +6,7 @@ from functools import cached_property
 from hashlib import sha256
 from zlib import crc32
 
-from mcufit.fits.online.fields import RmsField
+from mcufit.fits.online.fields import RmsField, Statistic
 from mcufit.fits.online.forms import monomials
 from mcufit.fits.online.plan import OnlinePlan
 
@@ -40,6 +40,7 @@ class ModelLayout:
             (plan.sums.frac_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),
             *((*field.numerator, *field.denominator) for field in plan.fields if isinstance(field, RmsField)),
+            *(field.meaning for field in plan.fields if isinstance(field, Statistic)),
         ]
         return TAG + sha256("\n".join(" ".join(map(str, fact)) for fact in facts).encode()).digest()[:8]
 

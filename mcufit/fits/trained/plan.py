@@ -78,6 +78,11 @@ def plan_output(curve: Curve, request: OutputRequest, residual: Fraction) -> Cur
     return _Planner(curve, request, residual).plan()
 
 
+def outline(curve: Curve, residual: Fraction) -> tuple[Fraction, Fraction, Fraction]:
+    """The least and the most that a curve can be, and its default `max_error`."""
+    return _Planner(curve, OutputRequest.model_construct(value=curve.output), residual).outline
+
+
 class _Planner:
     def __init__(self, curve: Curve, request: OutputRequest, residual: Fraction) -> None:
         self._curve = curve
@@ -96,6 +101,7 @@ class _Planner:
             )
         self._size = max(-self._low, self._high) or Fraction(1)
         self._allowed = request.max_error or self._default_error(residual)
+        self.outline = self._low, self._high, self._allowed
 
     def _default_error(self, residual: Fraction) -> Fraction:
         """Far below the fit's residual, and no more than rounding the inputs to whole counts already does."""

@@ -7,22 +7,24 @@ from math import hypot
 from typing import TYPE_CHECKING
 
 from mcufit.errors import McufitError, located, suggest
-from mcufit.exact.expression import require_known
+from mcufit.exact.expression import parse, require_known, symbols_of
 from mcufit.exact.normal import rigorously
 from mcufit.exact.real import REALS, Real, midpoint, rational
 from mcufit.fits.trained import wording
 from mcufit.fits.trained.curve import PREDICTION, Curve, centre
 from mcufit.fits.trained.inversion import columns_read, in_inputs
 from mcufit.fits.trained.plan import CurvePlan, plan_output
+from mcufit.fits.trained.polynomial import expand
 from mcufit.kernel import Output
 from mcufit.outputs.field import FieldFormat, described
-from mcufit.outputs.grammar import Vocabulary, requests_of
+from mcufit.outputs.grammar import OF_SEVERAL, WITHIN, Vocabulary, requests_of
 from mcufit.spec.document import Spec, SpecFile
 from mcufit.spec.model import OutputRequest
 from mcufit.spec.terms import INTERCEPT, Term, terms_of
 
 if TYPE_CHECKING:
     from mcufit.fits.trained.fitting import TableFit
+    from mcufit.outputs.graph.planner import Expressions
     from mcufit.tables.reader import DataTable
 
 _LARGEST = Fraction(10) ** 300
@@ -40,9 +42,16 @@ class SolvedCurves:
     terms: Sequence[Term]
     fit: "TableFit | None"  # None where the spec gives the coefficients
     coefficients: Mapping[str, Real]
-    fields: Mapping[str, PlannedOutput]
+    fields: Mapping[str, PlannedOutput]  # the outputs that are one curve each
+    outputs: tuple[Output, ...]
+    computed: "Expressions | None"  # the others
+    inner: Mapping[str, CurvePlan]  # the prediction that those are made from
     equation: str
     notes: tuple[str, ...] = ()
+
+    @property
+    def plans(self) -> dict[str, CurvePlan]:
+        return {name: field.plan for name, field in self.fields.items()} | dict(self.inner)
 
 
 def solved_of(source: SpecFile) -> SolvedCurves:
@@ -50,11 +59,12 @@ def solved_of(source: SpecFile) -> SolvedCurves:
     assert spec.trained
     _require_meaningful(spec)
     terms = _terms(spec)
-    requests = requests_of(spec.outputs, [PREDICTION])
-    vocabulary = Vocabulary("trained", [PREDICTION, *(term.name for term in terms)])
-    for name, request in requests.items():
-        with located(f"outputs.{name}"):
-            vocabulary.read(request)  # any combination will do: a curve is planned as a whole
+    quantities = [PREDICTION, *(term.name for term in terms)]
+    if repeated := sorted(spec.parameters.keys() & {*quantities, *REALS.constants}):
+        raise McufitError(f"the name '{repeated[0]}' is already in use", "Rename it.", where="parameters")
+    requests = Vocabulary("trained", quantities, spec.parameters).resolved(requests_of(spec.outputs, [PREDICTION]))
+    if idle := sorted(spec.parameters.keys() - {name for each in requests.values() for name in each.value.names}):
+        raise McufitError("no output uses it", "Remove it, or use it in one.", where=f"parameters.{idle[0]}")
     table = None
     if spec.trained.data:
         # The table reader brings numpy and polars with it, which given coefficients do not need.
@@ -69,8 +79,6 @@ def _require_meaningful(spec: Spec) -> None:
     if spec.signal:
         cure = "Remove it: the target comes from the table, and [outputs] sets its unit and resolution."
         raise McufitError("a trained fit has no signal", cure, where="signal")
-    if spec.parameters:
-        raise McufitError("a trained fit has no parameters", "Remove them.", where="parameters")
     if not spec.inputs:
         raise McufitError("[inputs] is missing", "Add it, with each input's range = [low, high] in counts.")
     if spec.trained.coefficients is not None and spec.model.ridge:
@@ -108,17 +116,29 @@ def _solve(
     if any(abs(midpoint(value)) > _LARGEST for value in values):
         raise McufitError("a coefficient is past the limit of 1e300", "Use other units.", where="model")
     expressions = {term.name: term.expression for term in terms}
-    fields = {}
+    fields, computed, inner = {}, None, dict[str, CurvePlan]()
     for name, request in requests.items():
-        with located(f"outputs.{name}" if spec.outputs else "model"):
-            fields[name] = _field(name, request, Curve(spec.inputs, expressions, coefficients, request.value), fit)
+        curve = Curve(spec.inputs, expressions, coefficients, request.value)
+        if _is_curve(curve, request, spec):
+            with located(f"outputs.{name}" if spec.outputs else "model"):
+                fields[name] = _field(name, request, curve, fit)
+    if others := [name for name in requests if name not in fields]:
+        # Most fits have none, and do not wait for this to load.
+        from mcufit.fits.trained.expressions import planned_expressions
+
+        curve = Curve(spec.inputs, expressions, coefficients, parse(PREDICTION))
+        residual = Fraction(fit.residual_of(curve.output, coefficients)[0] if fit else 0)
+        computed, inner = planned_expressions(requests, others, curve, residual, spec.parameters)
+    found = {name: field.output for name, field in fields.items()}
+    found |= {name: field.output for name, field in computed.calculation.fields.items()} if computed else {}
+    planned = fields, tuple(found[name] for name in requests), computed, inner
     if fit is None:
         equation = wording.equation(PREDICTION, terms, coefficients, wording.GIVEN_DIGITS)
-        return SolvedCurves(terms, fit, coefficients, fields, equation)
+        return SolvedCurves(terms, fit, coefficients, *planned, equation)
     from mcufit.fits.trained.findings import fitted_equation, notes_on
 
     equation, notes = fitted_equation(fit, terms), notes_on(fit, spec, terms, coefficients)
-    return SolvedCurves(terms, fit, coefficients, fields, equation, notes)
+    return SolvedCurves(terms, fit, coefficients, *planned, equation, notes)
 
 
 def _given(coefficients: Mapping[str, Fraction], terms: Sequence[Term]) -> list[Real]:
@@ -130,6 +150,14 @@ def _given(coefficients: Mapping[str, Fraction], terms: Sequence[Term]) -> list[
         if absent := [name for name in names if name not in coefficients]:
             raise McufitError(f"there is none for {', '.join(absent)}", "Give one for each term of the model.")
     return [rational(coefficients[name]) for name in names]
+
+
+def _is_curve(curve: Curve, request: OutputRequest, spec: Spec) -> bool:
+    """Whether it is approximated as a whole, which is cheaper than to compute it from the prediction."""
+    names, functions = symbols_of(request.value.root)
+    if request.range or names & spec.parameters.keys() or functions & {*OF_SEVERAL, WITHIN}:
+        return False
+    return len(curve.variables) == 1 or request.value.root == PREDICTION or expand(curve) is not None
 
 
 def _field(name: str, request: OutputRequest, curve: Curve, fit: "TableFit | None") -> PlannedOutput:

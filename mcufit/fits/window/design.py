@@ -70,13 +70,17 @@ class Design:
                 raise McufitError(cause, "Use weights of zero or more.", where="window.weights")
         return list(weights)
 
-    def derivatives(self, order: int, time: Real) -> list[Real]:
-        """Each term's derivative of that order at that time."""
-        values = []
+    def require_functions_of_time(self) -> None:
         for term in self.terms:
             if used := sorted(term.expression.names & self.window.variables.keys()):
                 cause = f"the term {term.name} needs {used[0]}, which is known only at the samples"
                 raise McufitError(cause, "Write the output with coefficient names instead.")
+
+    def derivatives(self, order: int, time: Real) -> list[Real]:
+        """Each term's derivative of that order at that time."""
+        self.require_functions_of_time()
+        values = []
+        for term in self.terms:
             try:
                 values.append(derivative_of(term.expression, TIME, order, {**self.landmarks, TIME: time}))
             except UndefinedError:

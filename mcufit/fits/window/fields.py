@@ -56,7 +56,7 @@ class LinearOutput:
         scale = request.resolution
         if request.type and not scale and request.type.bits < 64 and request.type != INT32:
             scale = finest_scale(low * HEADROOM, high * HEADROOM, request.type)
-        allowed = request.max_error or _default_error(row, design) + (scale or 0) / Fraction(2)
+        allowed = request.max_error or default_error(row, design) + (scale or 0) / Fraction(2)
         self.scalings: dict[str, Scaling] = {}
         self._error = Fraction(0)  # of the scalings
         if gains and not scale:
@@ -98,7 +98,7 @@ class LinearOutput:
         )
 
 
-def _default_error(row: Row, design: Design) -> Fraction:
+def default_error(row: Row, design: Design) -> Fraction:
     """The converter's own noise for a polynomial on an even grid; otherwise what rounding to counts can do."""
     window, has_only_powers = design.window, all(term.power is not None for term in design.terms)
     is_polynomial = has_only_powers or (degree_of(row) or len(row)) < len(row) - 2

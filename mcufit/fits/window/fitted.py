@@ -1,7 +1,9 @@
 """A `[window]` spec through solve and plan: everything that fixes the bits of its results."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from mcufit.errors import McufitError, located
 from mcufit.exact.expression import Expression, parse
@@ -9,17 +11,20 @@ from mcufit.exact.normal import Condition
 from mcufit.fits.window.design import Design, design_of
 from mcufit.fits.window.fields import LinearOutput
 from mcufit.fits.window.forms import vocabulary_of
-from mcufit.fits.window.nonlinear.calls import WAVES, call_of, hidden_expressions
+from mcufit.fits.window.nonlinear.calls import WAVES, call_of, hidden_expressions, is_quantity
 from mcufit.fits.window.nonlinear.plan import NonLinear
-from mcufit.fits.window.plan import WindowPlan, plainly_named
+from mcufit.fits.window.plan import Linear, WindowPlan, plainly_named
 from mcufit.fits.window.planner import plan_linear
 from mcufit.fits.window.sharing import Wanted, planned_together
-from mcufit.fits.window.solve import Row, solve
+from mcufit.fits.window.solve import Row, SolvedRows, solve
 from mcufit.kernel import Output
 from mcufit.outputs.combination import AtomKind
 from mcufit.outputs.grammar import requests_of
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
+
+if TYPE_CHECKING:
+    from mcufit.outputs.graph.planner import Expressions
 
 
 @dataclass(frozen=True)
@@ -29,18 +34,20 @@ class Fitted:
     plan: WindowPlan  # the linear outputs, then the hidden ones
     nonlinear: NonLinear
     outputs: tuple[Output, ...]
-    expressions: Mapping[str, Expression]  # of the linear outputs
+    expressions: Mapping[str, Expression]  # of the linear outputs, and the linear quantities of `computed`
     linear_outputs: Mapping[str, LinearOutput]
     parameters: Mapping[str, Channel]
+    computed: "Expressions | None" = None  # the outputs that are neither linear nor one function alone
 
     def inner_rows(self) -> Mapping[str, Row]:
-        """The harmonics, or the line, that the non-linear outputs are made from, unless they are outputs too."""
+        """The harmonics, the line and the other linear quantities that the non-linear outputs are made from."""
         calls = [field.call for field in self.nonlinear.fields]
         texts = [f"{wave}{h}" for h in sorted({h for call in calls for h in call.orders}) for wave in WAVES]
         if any(call.function == "time_to" for call in calls):
             texts += ["fit(last)", "slope(last)"]
-        given = {expression.text for expression in self.expressions.values()}
+        given = {self.expressions[name].text for name in self.linear_outputs}
         wanted = {text: parse(text) for text in texts if text not in given}
+        wanted |= {each.text: each for name, each in self.expressions.items() if name not in self.linear_outputs}
         return solve(replace(self.design, parameters={}), self.plan.signal, wanted).rows
 
 
@@ -50,48 +57,69 @@ def fitted_of(spec: Spec) -> Fitted:
     design = design_of(window, spec.model, parameters)
     vocabulary = vocabulary_of(design)
     requests = requests_of(spec.outputs, [term.name for term in design.terms])
-    calls, combinations = {}, {}
     for name, request in requests.items():
-        with located(f"outputs.{name}"):
-            if "period" in request.value.names - parameters.keys() and window.step is None:
-                raise McufitError("uneven times have no period", "Write the interval as a number.")
-            combination = vocabulary.read(request)
-            if found := combination.nonlinear_call():
+        if "period" in request.value.names - {*parameters, *requests} and window.step is None:
+            cure = "Write the interval as a number."
+            raise McufitError("uneven times have no period", cure, where=f"outputs.{name}")
+    requests, calls, combinations = vocabulary.resolved(requests), {}, {}
+    for name, request in requests.items():
+        combination = vocabulary.combination(request.value.root)
+        if combination.is_linear and not request.range:
+            combinations[name] = combination
+        elif (found := combination.lone_call()) and is_quantity(found[1]) and not request.range:
+            with located(f"outputs.{name}"):
                 calls[name] = call_of(request, *found, design, signal)
-            else:
-                combinations[name] = combination
     used = {atom.name for each in combinations.values() for atom in each.weights_of(AtomKind.PARAMETER)}
-    if idle := sorted(parameters.keys() - used - {call.level for call in calls.values()}):
+    quantities = None
+    if others := [name for name in requests if name not in calls and name not in combinations]:
+        # Most windows have none, and do not wait for this to load.
+        from mcufit.fits.window.expressions import WindowQuantities
+
+        quantities = WindowQuantities(requests, others, design, signal)
+        used |= {leaf.key for leaf in quantities.graph.parameters}
+    all_calls = calls | (quantities.calls if quantities else {})
+    if idle := sorted(parameters.keys() - used - {call.level for call in all_calls.values()}):
         raise McufitError("no output uses it", "Remove it, or use it in one.", where=f"parameters.{idle[0]}")
 
-    expressions = {name: requests[name].value for name in combinations}
-    hidden = hidden_expressions(calls, design)
-    try:
-        solution = solve(design, signal, expressions | hidden)
-    except McufitError as error:
-        if (key := error.where.removeprefix("outputs.")) not in hidden:
-            raise
-        cause = f"{hidden[key].text} does not depend on the samples"
-        raise McufitError(cause, "Use other terms or times.", where="model") from None
+    expressions = {name: requests[name].value for name in combinations} | (quantities.linear if quantities else {})
+    hidden = hidden_expressions(all_calls, design)
+    with quantities.graph.blaming() if quantities else nullcontext():
+        solution = _solved(design, signal, expressions, hidden)
     planned, wanted = {}, []
     for name, combination in combinations.items():
         with located(f"outputs.{name}"):
             row = solution.rows[name]
             planned[name] = each = LinearOutput(name, requests[name], combination, row, design, signal)
             wanted.append(Wanted.within(plan_linear(each.demand, signal), each.demand.max_error))
-    nonlinear = NonLinear()
-    if calls:
+    nonlinear, computed, inner = NonLinear(), None, tuple[Linear, ...]()
+    if quantities:
+        with quantities.graph.blaming():
+            computed, (inner, nonlinear) = quantities.planned(solution.rows, calls)
+    elif calls:
         from mcufit.fits.window.nonlinear.planner import plan_nonlinear
 
         rows = {key: solution.rows[key] for key in hidden}
         nonlinear = plan_nonlinear(calls, rows, design, signal, list(requests))
-    # The non-linear outputs' proofs rest on the errors that their hidden rows have now.
-    wanted += [Wanted(linear, linear.error) for linear in nonlinear.hidden]
+    # The other outputs' proofs rest on the errors that their hidden rows have now.
+    wanted += [Wanted(linear, linear.error) for linear in (*nonlinear.hidden, *inner)]
     linears = planned_together(wanted, solution.whole_columns, signal)
     outputs = {field.output.name: field.output for field in nonlinear.fields}
+    outputs |= {name: field.output for name, field in computed.calculation.fields.items()} if computed else {}
     for linear, (name, each) in zip(linears, planned.items(), strict=False):
         with located(f"outputs.{name}"):
             outputs[name] = each.described(linear)
     plan = WindowPlan(signal, window.length, window.stride, plainly_named(linears))
     ordered = tuple(outputs[name] for name in requests)
-    return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, planned, parameters)
+    return Fitted(design, solution.condition, plan, nonlinear, ordered, expressions, planned, parameters, computed)
+
+
+def _solved(
+    design: Design, signal: Channel, outputs: Mapping[str, Expression], hidden: Mapping[str, Expression]
+) -> SolvedRows:
+    try:
+        return solve(design, signal, {**outputs, **hidden})
+    except McufitError as error:
+        if (key := error.where.removeprefix("outputs.")) not in hidden:
+            raise
+        cause = f"{hidden[key].text} does not depend on the samples"
+        raise McufitError(cause, "Use other terms or times.", where="model") from None

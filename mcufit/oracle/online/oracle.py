@@ -23,7 +23,7 @@ class OnlineOracle:
         # The twin says only whether a borderline solve took, and which bytes stand for a saved model.
         twin, reference = Twin(self._plan), OnlineReference(self._plan)
         for call in calls:
-            reply = Reply(Status.OK) if call.function == "predict" else twin.call(call)
+            reply = Reply(Status.OK) if call.function in ("predict", "read") else twin.call(call)
             with np.errstate(all="ignore"):  # an overflow shows in the tolerance
                 expectation = reference.expect(call, Status(reply.status), reply.values)
             yield expectation

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, inf, log
 from typing import Any
 
@@ -14,11 +14,12 @@ import numpy as np
 from mcufit.exact.expression import Apply, Arithmetic, Node, evaluate, walk
 from mcufit.exact.floats import FLOATS
 from mcufit.exact.scale import floor_log2, power_of_two
+from mcufit.fits.online.fields import Statistic
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
-from mcufit.fits.online.requests import asked
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
 from mcufit.oracle.online.pushed import WRAP
+from mcufit.oracle.online.expressions import expected_outputs, expected_statistic, quantity_requests
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
@@ -66,6 +67,8 @@ class OnlineReference:
                 return self._solve(outcome)
             case "predict":
                 return self._predict(*arguments)
+            case "read":
+                return self._predict(self._any_point(), *call.arguments)
             case "init":
                 self._init()
             case "model_clear":
@@ -200,7 +203,12 @@ class OnlineReference:
             name: (physical(c, n), 0.0) for (name, c), n in zip(spec.parameters.items(), parameters, strict=True)
         }
         statuses, values = {Status.OK}, []
-        for request, field in zip(asked(spec).values(), self._plan.fields, strict=True):
+        known |= {str(call): fit.at(self._terms_at(call, known)) for call in self._fit_calls}
+        for field in self._plan.fields:
+            request = self._requests[field.output.name]
+            if isinstance(field, Statistic):
+                values.append(expected_statistic(field, self._plan, fit, partial(self._form, request, known)))
+                continue
             root, output = _calls_as_names(request.value.root), field.output
             calls = (node for node in walk(request.value.root) if isinstance(node, Apply))
             if call := next((node for node in calls if node.function == "time_to"), None):
@@ -212,7 +220,41 @@ class OnlineReference:
             values.append(Expected(value, error))
             if output.low < 0 and abs(value) + error + float(output.max_error) >= output.high:
                 statuses.add(Status.OVERFLOW)
+        if self._plan.computed:
+            found = {field.output.name: value for field, value in zip(self._plan.fields, values, strict=True)}
+            values = expected_outputs(self._plan, found, parameters)
         return Expectation(frozenset(statuses), values)
+
+    @cached_property
+    def _requests(self) -> dict[str, OutputRequest]:
+        return {**self._plan.asked, **(quantity_requests(self._plan) if self._plan.computed else {})}
+
+    @cached_property
+    def _fit_calls(self) -> set[Apply]:
+        nodes = (node for request in self._requests.values() for node in walk(request.value.root))
+        return {node for node in nodes if isinstance(node, Apply) and node.function == "fit"}
+
+    def _any_point(self) -> list[int]:
+        now = self._model.origin if self._model else 0
+        return [now if each.clock else each.reading_near(each.low) for each in self._spec.inputs.values()]
+
+    def _terms_at(self, call: Apply, known: Mapping[str, tuple[Any, float]]) -> Array:
+        point = evaluate(call.arguments[0], LONGS, {name: value for name, (value, _) in known.items()})
+        values = dict.fromkeys(self._spec.inputs, point)
+        return np.array([term.expression.evaluate(LONGS, values) for term in self._terms], dtype=LONG)
+
+    def _form(self, request: OutputRequest, known: Mapping[str, tuple[Any, float]]) -> Array:
+        """The weights of a standard error's expression: its values where one coefficient is 1, less that at 0."""
+        assert isinstance(request.value.root, Apply)
+        _, level, *units = np.eye(len(self._terms) + 2, dtype=LONG)
+        slopes, level = np.array(units, dtype=LONG).reshape(-1, len(level)), level * self._spec.model.intercept
+        names = {name: value for name, (value, _) in known.items()} | {"intercept": level, "prediction": level}
+        names |= {term.name: unit for term, unit in zip(self._terms, units, strict=True)}
+        names |= {str(call): level + self._terms_at(call, known) @ slopes for call in self._fit_calls}
+        if len(self._spec.inputs) == 1:
+            names["slope()"] = np.array(self.rates(0), dtype=LONG) @ slopes
+        values = evaluate(_calls_as_names(request.value.root.arguments[0]), LONGS, names)
+        return values[1:] - values[0]
 
     def _quantities(self, fit: Refit, point: CountRow) -> dict[str, tuple[Any, float]]:
         """Each thing that an output may name, with a bound on its error."""
@@ -278,6 +320,8 @@ class OnlineReference:
 def _calls_as_names(node: Node) -> Node:
     if not isinstance(node, Apply):
         return node
+    if node.function == "fit":
+        return str(node)
     is_arithmetic = node.function in LONGS.functions
     return (
         Apply(node.function, tuple(map(_calls_as_names, node.arguments)))

@@ -26,6 +26,7 @@ class Refit:
     weight: float
     rows: int
     origin: int
+    deviation: float = 0.0  # of the signal, about its mean if there is an intercept
 
     def along(self, direction: Array) -> tuple[Any, float]:
         """The change of the fit for a change of its terms, and a bound on numpy's error in that."""
@@ -75,4 +76,7 @@ def least_squares(
     spread = float(np.linalg.norm(whiten))
     disturbance = 2 * (noise + blur * spread * float(np.linalg.norm(misses))) if blur * spread < 0.25 else inf
     residual = float(np.sqrt((misses[: len(y)] ** 2).sum() / total))
-    return Refit(means, mean, lengths, theta, whiten, disturbance, noise, residual, float(total), len(y), origin)
+    deviation = float(np.sqrt((b * b).sum() / total))
+    return Refit(
+        means, mean, lengths, theta, whiten, disturbance, noise, residual, float(total), len(y), origin, deviation
+    )

@@ -63,7 +63,8 @@ class Scenarios:
         count = max(min(self._memory + 1, _MOST_FILLED), self._enough + 1) + self._plan.window.lead
         count = min(count, (self._plan.window.total or count) + self._plan.window.lead, 2 * _MOST_FILLED)
         rows = self._rows(count, lambda row, column: self._random.uniform(0.1, 0.9), noise=0.02)
-        calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(rows[-1][:-1], 0.75), self._save()]
+        calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(rows[-1][:-1], 0.75)]
+        calls += [*self._reads(0.75), self._save()]
         *_, saved = Twin(self._plan).run(calls)
         return Scenario("typical", [*calls, _load(saved.values)] if saved.values else calls)
 
@@ -139,13 +140,14 @@ class Scenarios:
         """Push the rows, and now and then solve and predict: at the newest row, and anywhere in the ranges."""
         calls = list(_START)
         if rows:
-            calls += [_SOLVE, self._predict(rows[0][:-1], 0.5)]
+            calls += [_SOLVE, self._predict(rows[0][:-1], 0.5), *self._reads(0.5)]
         stride = max(len(rows) // 12, 1)
         for number, row in enumerate(rows, 1):
             calls.append(self._push(row))
             if number % stride == 0 or abs(number - self._enough) <= 1:
                 far = [self._elsewhere(i, count) for i, count in enumerate(row[:-1])]
                 calls += [_SOLVE, *(self._predict(point, self._random.random()) for point in (row[:-1], far))]
+                calls += self._reads(number / len(rows))
         return calls
 
     def _elsewhere(self, column: int, count: int) -> int:
@@ -160,6 +162,9 @@ class Scenarios:
     def _predict(self, point: Sequence[int], place: float) -> Call:
         parameters = tuple(_count(each.channel, place) for each in self._plan.basis.parameters)
         return Call("predict", tuple(each for each in (tuple(point), parameters) if each))
+
+    def _reads(self, place: float) -> list[Call]:
+        return [] if self._plan.needs_point else [self._predict((), place)._replace(function="read")]
 
     def _save(self) -> Call:
         return Call("model_save", results=ModelLayout(self._plan).size)

@@ -8,12 +8,14 @@ from flint import fmpz_mat
 
 from mcufit.exact.types import INT32, UINT32
 from mcufit.fits.online.basis import Variable
-from mcufit.fits.online.fields import LinearField, OnlineField, RmsField, TimeField
+from mcufit.fits.online.fields import LinearField, OnlineField, RmsField, Statistic, TimeField, TotalField
 from mcufit.fits.online.forms import value_of
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
 from mcufit.fits.online.sums import WEIGHT, sum_name
 from mcufit.kernel import Call, Reply, Status
+from mcufit.oracle.expressions.twin import ExpressionTwin
+from mcufit.oracle.online.statistics import statistic_of
 
 CountRow = Sequence[int]
 
@@ -39,6 +41,7 @@ class Twin:
         self._decays = {name: plan.sums.decay(name) for name, _ in self._kept if plan.window.forgetting}
         self._clock = plan.basis.inputs.index(plan.basis.clock) if plan.basis.clock else None
         self._span = plan.basis.clock.limit if plan.basis.clock else 0
+        self._expressions = ExpressionTwin(plan.computed.calculation) if plan.computed else None
         self.init()
         self.model_clear()
 
@@ -135,6 +138,8 @@ class Twin:
             if isinstance(field, RmsField):
                 mean_square = value_of(field.numerator, values) // value_of(field.denominator, values)
                 values[field.stored_as] = (isqrt(mean_square) + 1) >> 1
+            elif isinstance(field, Statistic):
+                values[field.output.name] = statistic_of(field, plan, values)
         values |= {"rows": self._good, "origin": INT32.wrap(self._origin)}
         self._model = {member.name: values[member.name] for member in plan.stored}
 
@@ -150,7 +155,25 @@ class Twin:
         values = self._model | _centred(variables, counts, self._model.get("origin", 0))
         in_span = basis.clock is None or abs(values[basis.clock.symbol]) <= self._span
         _require(in_span and _accepted(variables, counts), Status.BAD_SAMPLE)
-        return tuple(_field(field, values) for field in self._plan.fields)
+        return self._results(values, parameters)
+
+    def read(self, parameters: CountRow = ()) -> tuple[int, ...]:
+        _require(self._model["rows"] > 0, Status.NOT_READY)
+        _require(_accepted(self._basis.parameters, parameters), Status.BAD_SAMPLE)
+        return self._results(self._model | _centred(self._basis.parameters, parameters, 0), parameters)
+
+    def _results(self, values: dict[str, int], parameters: CountRow) -> tuple[int, ...]:
+        plan = self._plan
+        if not self._expressions:
+            return tuple(_field(field, values) for field in plan.fields)
+        # The first failure in the C's order is the status.
+        fields = {field.output.name: field for field in plan.fields}
+        quantities = {name: _field(fields[name], values) for name in self._expressions.order(plan.asked)}
+        found = self._expressions.fields(
+            quantities.__getitem__, dict(zip(plan.spec.parameters, parameters, strict=True))
+        )
+        found |= quantities
+        return tuple(each.type.high if (value := found[each.name]) is None else value for each in plan.outputs)
 
     def model_clear(self) -> None:
         self._model = {"rows": 0}
@@ -188,6 +211,12 @@ def _field(field: OnlineField, values: dict[str, int]) -> int:
             total = value_of(field.total, values)
             _require(field.low <= total <= field.high, Status.OVERFLOW)
             return field.scaling(total)
+        case TotalField():
+            total = value_of(field.total, values)
+            _require(field.limits[0] <= total <= field.limits[1], Status.OVERFLOW)
+            return total
+        case Statistic():
+            return values[field.output.name]
         case RmsField():
             return field.output.type.wrap(values[field.stored_as])
         case TimeField():

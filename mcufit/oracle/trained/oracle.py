@@ -86,8 +86,7 @@ class TrainedOracle:
             "typical", [[c.reading_near(int(random.integers(*c.range, endpoint=True))) for c in self._channels]]
         )
 
-    @staticmethod
-    def _scenario(label: str, rows: Iterable[CountRow]) -> Scenario:
+    def _scenario(self, label: str, rows: Iterable[CountRow]) -> Scenario:
         return Scenario(label, [Call("predict", (tuple(row),)) for row in rows])
 
     def _is_reading(self, counts: CountRow) -> bool:

@@ -1,7 +1,7 @@
 """What a kernel says of whole windows, however they reached it: bit for bit, and by numpy."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from math import isnan
 from typing import Any
 
@@ -12,6 +12,8 @@ from mcufit.batch import Expectations, readings
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear.quantities import NONE, Given
 from mcufit.kernel import Expectation, Expected, Reply, Status
+from mcufit.oracle.expressions.reference import expected_columns
+from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.window.nonlinear import ExpectedColumn, Solved, column_of
 from mcufit.oracle.window.reference import ReferenceForm, WindowReference
 from mcufit.oracle.window.vectors import Windows
@@ -29,6 +31,10 @@ def _sums_of_squares(windows: Windows, dropped: int) -> list[int]:
     return [(high << 32) + low for high, low in zip(highs, lows, strict=True)]
 
 
+def _stored(known: Mapping[str, int | None], key: str) -> int:
+    return NONE if (value := known[key]) is None else value
+
+
 class Answers:
     def __init__(self, fitted: Fitted) -> None:
         self._fitted = fitted
@@ -37,6 +43,8 @@ class Answers:
         linears = {linear.name: linear for linear in fitted.plan.linears}
         spans = {name: each.span(linears[name]) for name, each in fitted.linear_outputs.items()}
         spans |= {field.output.name: field.span for field in fitted.nonlinear.fields}
+        self._twin = ExpressionTwin(fitted.computed.calculation) if fitted.computed else None
+        spans |= {output.name: output.limits for output in fitted.outputs if output.name not in spans}
         self._limits = [output.limits for output in fitted.outputs]
         self._narrow = [
             spans[output.name][0] < low or spans[output.name][1] > high
@@ -92,7 +100,7 @@ class Answers:
             if not valid:
                 yield Reply(Status.BAD_SAMPLE)
                 continue
-            if nonlinear.fields or self._fitted.parameters:
+            if nonlinear.fields or self._fitted.parameters or self._twin:
                 known = dict(zip(linears, values, strict=True))
                 given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
                 spread = variance.value(known[variance.total.name], squares[k], plan.length) if variance else 0
@@ -102,6 +110,8 @@ class Answers:
                     known[field.output.name] = None if raw == NONE else field.scaling(raw)
                 for name, each in self._fitted.linear_outputs.items():
                     known[name] += sum(scaling(given[key]) for key, scaling in each.scalings.items())
+                if self._twin:
+                    known |= self._twin.fields(partial(_stored, known), given)
                 values = [known[output.name] for output in self._fitted.outputs]
             yield self._narrowed(values)
 
@@ -148,6 +158,10 @@ class Answers:
             for name, form in self._forms.items()
         }
         columns |= {field.output.name: column_of(field, solved, fitted) for field in fitted.nonlinear.fields}
+        if fitted.computed:
+            counts = dict(zip(fitted.parameters, parameters.T, strict=True))
+            found = expected_columns(fitted.computed, lambda leaf: columns[leaf.key], fitted.parameters, counts)
+            columns |= {name: ExpectedColumn(*np.broadcast_arrays(*each)) for name, each in found.items()}
         return [columns[output.name].where_finite(solved.uncertainty) for output in fitted.outputs]
 
     def _valid(self, windows: Windows, parameters: Parameters) -> NDArray[np.bool_]:

@@ -80,7 +80,7 @@ class WindowOracle:
         plan, calls, random = self._plan, Calls(self._fitted, seed), np.random.default_rng(seed)
         labelled = dict(labelled_windows(plan, seed))
         count = len(labelled["random"]) // 3
-        if self._fitted.nonlinear.fields:
+        if self._fitted.nonlinear.fields or self._fitted.computed:
             shapes = np.vstack(list(shaped_windows(self._answers.reference, plan.signal, random, 2 * count)))
             labelled["close fits"] = made_valid(shapes, plan.signal)
         for label, windows in labelled.items():

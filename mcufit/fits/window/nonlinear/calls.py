@@ -31,6 +31,11 @@ class NonLinearCall:
         return 1 if self.request.direction == "rising" else -1
 
 
+def is_quantity(atom: Atom) -> bool:
+    """Whether the function is planned as a whole. The others are expressions in these, or carry another's keys."""
+    return atom.name not in ("fit", "slope", "derivative", "stderr") and len(atom.arguments) < 2
+
+
 def call_of(
     request: OutputRequest,
     factor: Fraction,
@@ -40,7 +45,7 @@ def call_of(
 ) -> NonLinearCall:
     if atom.name == "time_to":
         return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, signal))
-    return NonLinearCall(request, factor, atom.name, _orders(atom, design))
+    return NonLinearCall(request, factor, atom.name, harmonic_orders(atom, design))
 
 
 def hidden_expressions(calls: Mapping[str, NonLinearCall], design: Design) -> dict[str, Expression]:
@@ -61,7 +66,7 @@ def hidden_expressions(calls: Mapping[str, NonLinearCall], design: Design) -> di
     return found
 
 
-def _orders(atom: Atom, design: Design) -> tuple[int, ...]:
+def harmonic_orders(atom: Atom, design: Design) -> tuple[int, ...]:
     fitted = design.orders
     if atom.name == "thd":
         if len(fitted) < 2 or fitted[0] != 1:

@@ -11,7 +11,7 @@ from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.needs import gain_of
 from mcufit.fits.window.nonlinear.quantities import MOST_ROOT_ERROR, THD_CEILING, Arrival, Quantity, Setting
 from mcufit.kernel import Output
-from mcufit.outputs.field import described, format_of, too_wide
+from mcufit.outputs.field import MODULO_A_TURN, described, format_of, too_wide
 from mcufit.spec.channel import Channel
 
 
@@ -78,6 +78,6 @@ def _none_note(call: NonLinearCall, quantity: Quantity, setting: Setting, design
     more = (
         f"NONE too where thd(), as computed, is over {THD_CEILING}."
         if call.function == "thd"
-        else "The angle is that of a cosine at t = 0. Errors are modulo a turn."
+        else f"The angle is that of a cosine at t = 0. {MODULO_A_TURN}"
     )
     return f"{floored(f'rms({call.orders[0]})')} {more}"
