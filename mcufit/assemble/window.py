@@ -36,7 +36,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     scheduler = _scheduler(fitted, spec.optimize)
     paths, use = paths_for(scheduler, spec.name, options), helpers_of(plan, spec.name, options)
     finish = "" if scheduler.fusing else _finish(fitted, use)
-    context = template_context(scheduler, paths, use, is_linear=not (fitted.nonlinear.fields or fitted.parameters))
+    context = template_context(scheduler, paths, use, is_linear=fitted.is_linear)
     floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
     return Kernel(
         **vars(interface),
@@ -55,7 +55,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
 def _scheduler(fitted: Fitted, optimize: str) -> Scheduler:
     plan, variance = fitted.plan, fitted.nonlinear.variance
-    fusing = not (fitted.nonlinear.fields or fitted.parameters or fitted.computed) and all(
+    fusing = fitted.is_linear and all(
         output.type is linear.type for output, linear in zip(fitted.outputs, plan.linears, strict=True)
     )
     stream = stream_source(plan) if fitted.design.window.stream else None

@@ -1,7 +1,6 @@
 """One output of a trained curve: its variables and Horner's steps. A template has the tables and search."""
 
-from collections.abc import Sequence
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 

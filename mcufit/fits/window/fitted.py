@@ -39,6 +39,11 @@ class Fitted:
     parameters: Mapping[str, Channel]
     computed: "Expressions | None" = None  # the outputs that are neither linear nor one function alone
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the mix gives every output, with nothing to compute after it."""
+        return not (self.nonlinear.fields or self.parameters or self.computed)
+
     def inner_rows(self) -> Mapping[str, Row]:
         """The harmonics, the line and the other linear quantities that the non-linear outputs are made from."""
         calls = [field.call for field in self.nonlinear.fields]

@@ -19,13 +19,12 @@ from mcufit.spec.model import OutputRequest
 
 
 def quantity_requests(plan: OnlinePlan) -> dict[str, OutputRequest]:
-    """Each quantity of the plan's expressions, as if it were an output."""
-    assert plan.computed
-    return {
+    """The outputs, and each quantity of their expressions as if it were one."""
+    return dict(plan.asked) | {
         leaf.key: OutputRequest.model_construct(value=Expression(leaf.text, leaf.node))
         if leaf.is_linear
         else call_request(leaf.node)
-        for leaf in plan.computed.graph.leaves
+        for leaf in (plan.computed.graph.leaves if plan.computed else ())
     }
 
 

@@ -18,8 +18,8 @@ from mcufit.fits.online.fields import Statistic
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
-from mcufit.oracle.online.pushed import WRAP
 from mcufit.oracle.online.expressions import expected_outputs, expected_statistic, quantity_requests
+from mcufit.oracle.online.pushed import WRAP
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
@@ -227,7 +227,7 @@ class OnlineReference:
 
     @cached_property
     def _requests(self) -> dict[str, OutputRequest]:
-        return {**self._plan.asked, **(quantity_requests(self._plan) if self._plan.computed else {})}
+        return quantity_requests(self._plan)
 
     @cached_property
     def _fit_calls(self) -> set[Apply]:

@@ -7,8 +7,9 @@ import numpy as np
 from mcufit.batch import Flags, Floats, Integers
 from mcufit.exact.expression import Apply, Node, evaluate, symbols_of, walk
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.fits.online.requests import asked
 from mcufit.kernel import Output
+from mcufit.oracle.expressions.reference import expected_columns
+from mcufit.oracle.online.expressions import quantity_requests
 from mcufit.oracle.online.reference import LONGS, physical
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON
 from mcufit.oracle.online.rolling import Estimate, RollingFits, RollingReference
@@ -22,14 +23,13 @@ def outputs_of(
     plan: OnlinePlan, reference: RollingReference, fits: RollingFits, points: Integers, parameters: Integers
 ) -> tuple[Floats, Floats, Flags] | None:
     """Each fit's outputs at its point, with NaN for NONE; their errors; and where all are known well enough."""
-    known, values, errors = _quantities(plan, reference, fits, points), [], []
+    known, found = _quantities(plan, reference, fits, points), {}
     for (name, channel), counts in zip(plan.spec.parameters.items(), parameters.T, strict=True):
         known[name] = physical(channel, counts), 0.0
-    is_known = np.isfinite(fits.doubt)
-    for (name, request), field in zip(asked(plan.spec).items(), plan.fields, strict=True):
-        output, root = field.output, request.value.root
-        if estimate := _estimated(root, known):
-            known.setdefault(name, estimate)
+    is_known, requests = np.isfinite(fits.doubt), quantity_requests(plan)
+    for field in plan.fields:
+        output, request = field.output, requests[field.output.name]
+        if estimate := _estimated(root := request.value.root, known):
             value = estimate[0].astype(float)
             error = estimate[1] + np.abs(estimate[0] - value).astype(float)
             is_known &= (float(output.low) <= value) & (value <= float(output.high))
@@ -37,10 +37,17 @@ def outputs_of(
             value, error = estimate
         else:
             return None
+        found[output.name] = value, error, np.False_
+    if plan.computed:
+        counts = dict(zip(plan.spec.parameters, parameters.T, strict=True))
+        is_known &= np.isfinite([error for _, error, _ in found.values()]).all(axis=0)
+        found |= expected_columns(plan.computed, lambda leaf: found[leaf.key], plan.spec.parameters, counts)
+    for output in plan.outputs:
+        value, error, may_be_none = found[output.name]
         is_known &= error <= float(output.max_error) * (_LAST_SHARE if reference.precision is LONG else _SHARE)
-        values.append(value)
-        errors.append(error)
-    return np.column_stack(values).astype(float), np.column_stack(errors).astype(float), is_known
+        is_known &= np.isnan(value) | ~may_be_none
+    values, errors = (np.column_stack([found[name][k] for name in plan.asked]).astype(float) for k in (0, 1))
+    return values, errors, is_known
 
 
 def _quantities(

@@ -7,11 +7,12 @@ from random import Random
 import numpy as np
 
 from mcufit.fits.trained.solved import SolvedCurves
-from mcufit.kernel import Call, Expectation, Expected, Reply, Scenario, Status
+from mcufit.kernel import RECORDING, Call, Counts, Expectation, Expected, Reply, Scenario, Status
 from mcufit.oracle.expressions.reference import Column, expected_columns
 from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.trained.oracle import CountRow, TrainedOracle
 from mcufit.oracle.trained.reference import TrainedReference
+from mcufit.oracle.trained.replay import Predictions
 from mcufit.outputs.graph.parts import Leaf
 from mcufit.spec.document import Spec
 
@@ -76,6 +77,10 @@ class ComputingOracle(TrainedOracle):
             for count in channel.refused_counts
         ]
         yield from [Scenario("parameters", wrong)] * bool(wrong)
+
+    def replay(self, counts: Counts, *, for_results: bool = False) -> Iterator[Scenario]:
+        middles = [each.reading_near((each.low + each.high) // 2) for each in self._parameters.values()]
+        return iter([Scenario(RECORDING, Predictions(self, self._inputs, counts, middles))])
 
     def _scenario(self, label: str, rows: Iterable[CountRow]) -> Scenario:
         """Parameters are at their ends as often as between them, and mid-range in ordinary use."""

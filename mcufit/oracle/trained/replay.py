@@ -1,6 +1,6 @@
 """A recording as a batch of a trained curve's calls."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from mcufit.spec.channel import Input
 class Predictions(Batch):
     """A row with no reading, or with a count that C cannot be given or does not test, makes no call."""
 
-    def __init__(self, oracle: Oracle, inputs: Mapping[str, Input], counts: Counts) -> None:
+    def __init__(
+        self, oracle: Oracle, inputs: Mapping[str, Input], counts: Counts, parameters: Sequence[int] = ()
+    ) -> None:
         columns = [np.asarray(counts[name], float) for name in inputs]
         passable = [
             (each.c_type.low <= column) & (column <= each.c_type.high) if each.checked else readings(column, each)
@@ -22,7 +24,8 @@ class Predictions(Batch):
         if not len(rows := np.flatnonzero(np.all(passable, axis=0))):
             raise McufitError("no row has a reading of every input", "Check the columns and the ranges.")
         self._oracle, points = oracle, np.column_stack([column[rows].astype(np.int64) for column in columns])
-        super().__init__([CallGroup("predict", (points,), rows=rows)], np.zeros(len(rows), np.uint8))
+        given = [np.tile(np.array(parameters, np.int64), (len(rows), 1))] if parameters else []
+        super().__init__([CallGroup("predict", (points, *given), rows=rows)], np.zeros(len(rows), np.uint8))
 
     def screen(self, statuses: Statuses) -> Iterator[Expectations]:
         """A curve has no state, so the model and numpy answer each distinct call once."""

@@ -67,8 +67,7 @@ class Answers:
         statuses = np.where(valid, np.where(must_overflow, Status.OVERFLOW, Status.OK), Status.BAD_SAMPLE)
         places = np.flatnonzero(~valid | must_overflow | ~may_overflow)
         fitted, fields = self._fitted, None
-        is_mix = [o.name for o in fitted.outputs] == [linear.name for linear in fitted.plan.linears]
-        if is_mix and not (fitted.parameters or fitted.nonlinear.fields):
+        if fitted.is_linear:
             kept = statuses[places, None] == Status.OK  # or the integers may not fit
             fields = np.where(kept, np.column_stack(list(self._linears(windows).values()))[places], 0)
             fields = fields.astype(np.int64)
@@ -100,7 +99,7 @@ class Answers:
             if not valid:
                 yield Reply(Status.BAD_SAMPLE)
                 continue
-            if nonlinear.fields or self._fitted.parameters or self._twin:
+            if not self._fitted.is_linear:
                 known = dict(zip(linears, values, strict=True))
                 given = dict(zip(self._fitted.parameters, parameters[k].tolist(), strict=True))
                 spread = variance.value(known[variance.total.name], squares[k], plan.length) if variance else 0
