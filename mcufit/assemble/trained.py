@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from mcufit.cgen.helpers import Helpers
-from mcufit.cgen.integers import body
+from mcufit.cgen.integers import Unrolled, body
 from mcufit.cgen.render import render_kernel
 from mcufit.cores import Isa
 from mcufit.exact.real import midpoint
@@ -52,7 +52,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         options,
         curves=curves,
         use=use,
-        statements=partial(body, use=use, unroll=spec.optimize == "speed"),
+        statements=partial(body, use=use, unroll=Unrolled.ALL if spec.optimize == "speed" else Unrolled.NONE),
         checks=checks.ops,
         inner=solved.inner,
         computed=computed_fields(solved, spec.parameters),

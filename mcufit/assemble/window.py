@@ -35,7 +35,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
     scheduler = _scheduler(fitted, spec.optimize)
     paths, use = paths_for(scheduler, spec.name, options), helpers_of(plan, spec.name, options)
-    finish = "" if scheduler.fusing else _finish(fitted, use)
+    finish = "" if scheduler.fusing else _finish(fitted, use, spec.optimize)
     context = template_context(scheduler, paths, use, is_linear=fitted.is_linear)
     floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
     return Kernel(
@@ -62,12 +62,12 @@ def _scheduler(fitted: Fitted, optimize: str) -> Scheduler:
     return Scheduler(plan, optimize, stream, fusing, variance.dropped if variance else None)
 
 
-def _finish(fitted: Fitted, use: Helpers) -> str:
+def _finish(fitted: Fitted, use: Helpers, optimize: str) -> str:
     """Most windows have no such step, and do not wait for these to load."""
-    from mcufit.cgen.integers import body
+    from mcufit.cgen.integers import Unrolled, body
     from mcufit.lowering.window import finish
 
-    return body(finish(fitted), use=use)
+    return body(finish(fitted), use=use, unroll=Unrolled.ALL if optimize == "speed" else Unrolled.NONE)
 
 
 def _summary(design: Design, condition: Condition) -> Iterator[str]:

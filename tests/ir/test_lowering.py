@@ -54,7 +54,7 @@ def test_a_windows_finish(name):
         samples = [plan.signal.reading_near(round(y + noise * (count(random, plan.signal) - y))) for y in line]
         parameters = {key: count(random, channel) for key, channel in fitted.parameters.items()}
         memory = {f"params->{key}": value for key, value in parameters.items()}
-        memory["squares"] = sum(y * y >> variance.dropped for y in samples) % 2**64 if variance else None
+        memory["sums->squares"] = sum(y * y >> variance.dropped for y in samples) % 2**64 if variance else None
         for linear in plan.linears:
             products = (weight * y for weight, y in zip(linear.weights, samples, strict=True))
             memory[f"linear.{linear.name}"] = sum(products, linear.start) >> linear.shift
@@ -115,7 +115,10 @@ def test_an_online_fits_functions():
                 wanted = twin.call(
                     Call("predict", point(basis.inputs, "inputs->") + point(basis.parameters, "params->"))
                 )
-                assert reply(steps.predict(), memory, [field.output for field in plan.fields]) == wanted
+                assert (
+                    reply(steps.predict() + ([] if plan.needs_point else steps.read()), memory, plan.outputs)
+                    == wanted
+                )
                 predictions += wanted.status == Status.OK
     assert predictions > 100
 

@@ -1,5 +1,6 @@
 """The three kinds read `[outputs]` alike."""
 
+import re
 from fractions import Fraction
 from random import Random
 
@@ -47,7 +48,7 @@ def test_a_mistake_has_one_message(kind, output, cause):
     assert cause in refusal(kind, output).cause
 
 
-@pytest.mark.parametrize("output", ["c1 * c1", "sqrt(c1)", "1 / c1", "residual_rms() + c1", "time_to(1, 2)"])
+@pytest.mark.parametrize("output", ["c1**c1", "atan2(c1)", "1 / c1", "stderr(c1 * c1)", "time_to(1, 2)"])
 def test_windows_and_online_fits_refuse_alike(output):
     window, online = refusal("window", output), refusal("online", output)
     assert (window.cause, window.cure) == (online.cause, online.cure)
@@ -55,18 +56,18 @@ def test_windows_and_online_fits_refuse_alike(output):
 
 @pytest.mark.parametrize(
     ("kind", "output", "home"),
-    [("online", "r_squared()", "[window]"), ("window", "rows()", "[online]"), ("trained", "thd()", "[window]")],
+    [("online", "thd()", "[window]"), ("window", "rows()", "[online]"), ("trained", "thd()", "[window]")],
 )
 def test_a_function_of_another_kind_is_named_and_the_hint_works(kind, output, home):
     error = refusal(kind, output)
     assert error.cause == f"{output} belongs to {home} fits, not to [{kind}]"
-    hints = error.cure.removeprefix("Use ").removesuffix(".").replace("order, t", "1").replace(" or ", ", ")
-    waves = {"harmonics": {"frequency": 0.125, "orders": [1, 2]}}
-    for hint in hints.split(", "):
-        text = hint.replace("derivative(1", "derivative(1, 0").replace("(t)", "(0)").replace("(h)", "(1)")
-        request = {"value": text.replace("value", "5")}
+    hints = re.findall(r"\w+(?:\(.*?\))?", error.cure.removeprefix("Use ").replace(" or ", ", "))
+    waves, given = {"harmonics": {"frequency": 0.125, "orders": [1, 2]}}, {"expression": "c1", "value": "5"}
+    for hint in hints:
+        text = re.sub(r"\b(h|t|x|order|expression|value)\b", lambda found: given.get(found[0], "1"), hint)
+        request = {"value": text}
         request |= {"direction": "rising", "horizon": 9} if "time_to" in hint else {}
-        model = waves if hint.endswith("(h)") or hint == "thd()" else LINE
+        model = waves if "(h" in hint or hint == "thd()" else LINE
         assert mcufit.load(KINDS[kind] | {"model": model, "outputs": {"out": request}}).outputs
 
 

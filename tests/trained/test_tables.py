@@ -135,7 +135,7 @@ def test_a_term_may_be_written_in_the_column_that_counts_reads(tmp_path, counts,
     ("change", "message"),
     [
         ({"signal": channel(0, 9)}, "signal: a trained fit has no signal"),
-        ({"parameters": {"p": channel(0, 9)}}, "parameters: a trained fit has no parameters"),
+        ({"parameters": {"p": channel(0, 9)}}, "parameters.p: no output uses it"),
         ({"inputs": {}}, "[inputs] is missing"),
         ({"inputs": {"x": {"clock": True, "span": 9}}}, "inputs.x.clock"),
         ({"inputs": {"z": channel(0, 100)}}, "there is no column 'z'"),

@@ -14,7 +14,6 @@ from mcufit.fits.trained import wording
 from mcufit.fits.trained.curve import PREDICTION, Curve, centre
 from mcufit.fits.trained.inversion import columns_read, in_inputs
 from mcufit.fits.trained.plan import CurvePlan, plan_output
-from mcufit.fits.trained.polynomial import expand
 from mcufit.kernel import Output
 from mcufit.outputs.field import FieldFormat, described
 from mcufit.outputs.grammar import OF_SEVERAL, WITHIN, Vocabulary, requests_of
@@ -119,9 +118,9 @@ def _solve(
     fields, computed, inner = {}, None, dict[str, CurvePlan]()
     for name, request in requests.items():
         curve = Curve(spec.inputs, expressions, coefficients, request.value)
-        if _is_curve(curve, request, spec):
-            with located(f"outputs.{name}" if spec.outputs else "model"):
-                fields[name] = _field(name, request, curve, fit)
+        with located(f"outputs.{name}" if spec.outputs else "model"):
+            if field := _as_curve(name, request, curve, fit, spec):
+                fields[name] = field
     if others := [name for name in requests if name not in fields]:
         # Most fits have none, and do not wait for this to load.
         from mcufit.fits.trained.expressions import planned_expressions
@@ -152,12 +151,20 @@ def _given(coefficients: Mapping[str, Fraction], terms: Sequence[Term]) -> list[
     return [rational(coefficients[name]) for name in names]
 
 
-def _is_curve(curve: Curve, request: OutputRequest, spec: Spec) -> bool:
-    """Whether it is approximated as a whole, which is cheaper than to compute it from the prediction."""
+def _as_curve(
+    name: str, request: OutputRequest, curve: Curve, fit: "TableFit | None", spec: Spec
+) -> PlannedOutput | None:
+    """To approximate an output as a whole is cheaper than to compute it from the prediction, where that works."""
     names, functions = symbols_of(request.value.root)
     if request.range or names & spec.parameters.keys() or functions & {*OF_SEVERAL, WITHIN}:
-        return False
-    return len(curve.variables) == 1 or request.value.root == PREDICTION or expand(curve) is not None
+        return None
+    try:
+        return _field(name, request, curve, fit)
+    except McufitError:
+        constants = {key: midpoint(value) for key, value in curve.coefficients.items()}
+        if Vocabulary("trained", [PREDICTION], (), constants).combination(request.value.root).is_linear:
+            raise
+        return None
 
 
 def _field(name: str, request: OutputRequest, curve: Curve, fit: "TableFit | None") -> PlannedOutput:
