@@ -41,7 +41,7 @@ SPECS = {
     **{f"trained_{name}": variant(tables, name=f"trained_{name}") for name, tables in TRAINED.items()},
     **{
         f"small_{name}": variant(TRAINED[name], name=f"small_{name}", optimize="size", checked=False)
-        for name in ("sixteen_bits", "even_pieces", "wide_pieces")
+        for name in ("ninth_degree", "even_pieces", "wide_pieces")
     },
 }
 
