@@ -39,10 +39,9 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     )
     interface = Interface(spec.name, _summary(spec, solved), dict(spec.inputs), outputs, (predict,))
     has_dsp_path = not options.portable and (options.core is None or options.core.isa in (Isa.DSP, Isa.HELIUM))
-    use = Helpers(
-        spec.name, options, folder="trained/helpers", is_fast=spec.optimize == "speed", has_dsp_path=has_dsp_path
-    )
     curves = {name: CurveSteps(plan, spec.optimize == "size", has_dsp_path) for name, plan in solved.plans.items()}
+    is_fast = not any(curve.is_loop for curve in curves.values())
+    use = Helpers(spec.name, options, folder="trained/helpers", is_fast=is_fast, has_dsp_path=has_dsp_path)
     checks = Procedure()
     for owner, channels in (("inputs->", spec.inputs), ("params->", spec.parameters)):
         checks.refuse({counts_of(name, each, owner): each for name, each in channels.items()}, Status.BAD_SAMPLE)
