@@ -29,7 +29,7 @@ def _loops_are_smaller(use: Helpers) -> bool:
     The numbers come from the flash of random kernels on Cortex-M4, where an unrolled product is smallest.
     """
     unrolled, looped = (sum(use.calls[f"{family}_{each}"] for each in PRODUCTS) for family in ("short", "wide"))
-    return unrolled >= (6 + looped // 6 if looped else 12)
+    return unrolled >= (6 + looped // 6 if looped else 16)
 
 
 def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, Any]:
