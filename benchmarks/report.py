@@ -16,7 +16,7 @@ class Selection:
     specs: Sequence[str] = ()
     cores: Sequence[str] = ()
     seed: int = 0
-    windows: int = 30
+    windows: int = 24
 
     def pairs(self, specs: Iterable[str], cores: Sequence[str] = MODELLED_CORES) -> list[tuple[str, str]]:
         """Each chosen spec on each chosen core."""

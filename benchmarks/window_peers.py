@@ -57,24 +57,24 @@ def real_weights(spec: Spec) -> NDArray[np.float64]:
     return cached(["weights", spec], from_impulses)
 
 
-def rivals(spec: Spec, core: str, *, wide_weights: bool = False) -> Rivals:
-    """The fastest CMSIS-DSP route and the fastest loop. `wide_weights` rules out q15, as too coarse."""
-    peers = _Problem(spec, core, wide_weights).table_peers()
+def rivals(spec: Spec, core: str) -> Rivals:
+    """The fastest CMSIS-DSP route and the fastest loop."""
+    peers = _Problem(spec, core).table_peers()
     # clang -O3 unrolls CMSIS-DSP into kilobytes to save a few cycles, and its size would flatter mcufit's.
     compact = fastest([peer for peer in peers if not peer.build.startswith("clang -O3")], "cmsis")
     return Rivals(fastest(peers, "cmsis").counts.time, fastest(peers, "loop").counts.time, compact.counts.flash)
 
 
-def cmsis_on_chip(spec: Spec, core: str, *, wide_weights: bool = False) -> ChipCycles:
+def cmsis_on_chip(spec: Spec, core: str) -> ChipCycles:
     """With wait states, CMSIS-DSP's fastest route and build for a cold cache, and its fastest for a warm one."""
-    peers = _Problem(spec, core, wide_weights).table_peers()
+    peers = _Problem(spec, core).table_peers()
     cold, warm = zip(*(peer.counts.on_chip for peer in peers if peer.function.startswith("cmsis")), strict=True)
     return ChipCycles(min(cold), min(warm))
 
 
-def hand_code(spec: Spec, core: str, *, wide_weights: bool = False) -> Peer:
+def hand_code(spec: Spec, core: str) -> Peer:
     """The fastest of a table loop, a folded table loop, and unrolled running sums for a polynomial."""
-    problem = _Problem(spec, core, wide_weights)
+    problem = _Problem(spec, core)
     hand_written = problem.hand_peers([output.weights for output in kernel_of(spec).outputs])
     return fastest([fastest(problem.table_peers(), "loop"), *hand_written])
 
@@ -82,7 +82,7 @@ def hand_code(spec: Spec, core: str, *, wide_weights: bool = False) -> Peer:
 class _Problem:
     """One window as the peers are given it."""
 
-    def __init__(self, spec: Spec, core: str, wide_weights: bool) -> None:
+    def __init__(self, spec: Spec, core: str) -> None:
         low, high = self._range = spec["signal"]["range"]
         # Peers get their samples in the type that suits them, for nothing: centred, if they fit q15 only so.
         if high - low < 2**16 and high >= 2**15:
@@ -90,7 +90,7 @@ class _Problem:
         self._core, self._weights = core, real_weights(spec)
         self._outputs, self._size = self._weights.shape
         self._is_narrow = low >= -(2**15) and high < 2**15
-        fixed = self._fixed = "q15" if self._is_narrow and not wide_weights else "q31"
+        fixed = self._fixed = "q15" if self._is_narrow else "q31"
         self._tables: dict[str, NDArray[Any]] = {fixed: _quantised(self._weights, max(-low, high), int(fixed[1:]))}
         if CORES[core].hard_float:  # in software, a float product and sum cost more than even a 64-bit one
             self._tables["f32"] = self._weights.astype(np.float32)
@@ -181,6 +181,16 @@ class _Problem:
         return bool(
             np.all(np.abs(np.frombuffer(outcome.outputs[0], result_type) - products.sum(axis=1)) <= allowed)
         )
+
+
+def rounding_errors(weights: NDArray[np.float64], low: int, high: int) -> NDArray[np.float64]:
+    """The most that each output is out by with the finest q15 or q31 weights, in `arm_dot_prod`'s long sum.
+
+    The samples are taken as centred and the sum as exact, so no fixed-point route of the peer's does better.
+    """
+    largest = 2 ** (15 if high - low < 2**16 else 31) - 1
+    scales = 2 ** np.floor(np.log2(largest / np.abs(weights).max(axis=1, keepdims=True)))
+    return np.array(np.abs(np.rint(weights * scales) / scales - weights).sum(axis=1) * (high - low) / 2)
 
 
 def _quantised(weights: NDArray[np.float64], largest_sample: int, bits: int) -> NDArray[np.int64]:

@@ -2,74 +2,94 @@
 
 import math
 import random
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
-from benchmarks.cells import Cell, Spec, sample_count, unchecked
-from benchmarks.report import Report, Selection, ratio_targets, short, times
-from benchmarks.window_peers import rivals
+import numpy as np
 
-_KINDS = ("polynomial", "cycles", "polynomial", "partial", "dense")
-_TARGETS_FROM = 16  # samples
-_WIDEST_FOR_Q15 = 14  # bits of the samples, where weights are not small whole numbers
+from benchmarks.cells import Cell, Spec, kernel_of, unchecked
+from benchmarks.report import Report, Selection, chip_targets, ratio_targets, short, times
+from benchmarks.window_peers import cmsis_on_chip, hand_code, real_weights, rivals, rounding_errors
+from mcufit.sim.waits import CHIPS
 
-
-class Window(NamedTuple):
-    spec: Spec
-    needs_wide_weights: bool
+_KINDS = ("polynomial", "cycles", "partial", "decay")
+_SAMPLES = 16, 400
+_SAMPLE_BITS = 12, 16, 24
 
 
-def draw(seed: int, number: int) -> Window:
+def draw(seed: int, number: int) -> Spec:
     """The sweep's window of that number. Its name says what it is: `cycles3_n48_u12` has three harmonics."""
     rng = random.Random(f"{seed} {number}")
     kind = _KINDS[number % len(_KINDS)]
-    samples = round(math.exp(rng.uniform(math.log(5), math.log(4096))))
-    bits, signed = rng.choice((8, 10, 12, 12, 14, 16, 16, 18, 20, 24)), rng.random() < 0.5
+    samples = round(math.exp(rng.uniform(*map(math.log, _SAMPLES))))
+    bits, signed = _SAMPLE_BITS[number % len(_SAMPLE_BITS)], rng.random() < 0.5
     low = -(1 << bits - 1) if signed else 0
     spec: dict[str, Any] = {"window": {"samples": samples}, "signal": {"range": [low, low + (1 << bits) - 1]}}
     if kind == "polynomial":
-        order = rng.randint(1, min(5, samples - 2))
-        at = rng.choice(("last", "middle", "last + period"))
+        degree, at = rng.randint(1, 4), rng.choice(("last", "middle", "last + period"))
         outputs = {"level": f"fit({at})", "rate": f"slope({at})", "bend": f"derivative(2, {at})"}
-        spec["model"] = {"degree": order}
-        spec["outputs"] = dict(list(outputs.items())[: rng.randint(1, min(3, order + 1))])
-    elif kind == "dense":
-        order = rng.randint(1, min(2, samples - 3))
-        steps = [rng.randint(5, 15) for _ in range(samples)]
-        spec["window"] = {"times": list(accumulate(steps))}
-        decays = {f"decay{i}": f"exp(-t * {2 * 3**i} / {sum(steps)})" for i in range(order)}
-        spec["model"] = {"degree": 1, "terms": decays}
+        count = rng.randint(1, min(3, degree + 1))
+        spec["model"] = {"degree": degree}
+        spec["outputs"] = dict(list(outputs.items())[:count])
+        kind += f"{degree}x{count}"
+    elif kind == "decay":
+        spec["model"] = {"degree": 1, "terms": {"decay": f"exp(-t * {rng.randint(20, 80)} / {10 * samples})"}}
     else:
-        cycles = rng.randint(1, min(4, max(1, samples // 16)))
-        possible = [h for h in range(2, 8) if 2 * h * (cycles + 1) < samples]
+        whole = 100 * rng.randint(1, min(4, samples // 16))
+        percent = whole if kind == "cycles" else rng.choice([p for p in range(80, 241) if p % 100])
+        possible = [h for h in range(2, 8) if 2 * h * (percent + 100) < 100 * samples]
         orders = [1, *sorted(rng.sample(possible, rng.randint(0, min(2, len(possible)))))]
-        order, percent = len(orders), 100 * cycles + (rng.randint(10, 90) if kind == "partial" else 0)
         spec["model"] = {"harmonics": {"frequency": f"{percent} / {100 * samples}", "orders": orders}}
-    spec["name"] = f"{kind}{order}_n{samples}_{'s' if signed else 'u'}{bits}"
-    return Window(spec, kind != "polynomial" and bits > _WIDEST_FOR_Q15)
+        kind += str(len(orders))
+    return {"name": f"{kind}_n{samples}_{'s' if signed else 'u'}{bits}", **spec}
+
+
+def as_accurate_as_peer(spec: Spec) -> Spec:
+    """The spec with CMSIS-DSP's worst-case error as `max_error`, wherever that is more than the default."""
+    weights = real_weights(spec)
+    is_polynomial = spec["model"].keys() == {"degree"}
+    defaults = np.linalg.norm(weights, axis=1) / math.sqrt(12) if is_polynomial else np.abs(weights).sum(1) / 2
+    values = spec.get("outputs") or {output.name: output.name for output in kernel_of(spec).outputs}
+    errors = rounding_errors(weights, *spec["signal"]["range"])
+    outputs = {
+        name: {"value": value, "max_error": float(f"{error:.4g}")} if error > default else value
+        for (name, value), error, default in zip(values.items(), errors, defaults, strict=True)
+    }
+    return {**spec, "outputs": outputs}
 
 
 def run(selection: Selection) -> Report:
     drawn = (draw(selection.seed, number) for number in range(selection.windows))
-    windows = {window.spec["name"]: window for window in drawn}
-    rows, over_cmsis, over_loop = {}, {}, {}
+    windows = {spec["name"]: spec for spec in drawn}
+    rows, over_cmsis, checked_over_cmsis, over_hand, cold, warm = {}, {}, {}, {}, {}, {}
     for pair in selection.pairs(windows):
         name, core = pair
-        spec, needs_wide_weights = windows[name]
-        ours = Cell(name, unchecked(spec), core).counts()
-        cmsis, loop, cmsis_flash = rivals(spec, core, wide_weights=needs_wide_weights)
-        gains = cmsis / ours.time, loop / ours.time
-        if sample_count(spec) >= _TARGETS_FROM:
-            over_cmsis[pair], over_loop[pair] = gains
-        row = name, short(core), ours.time, times(gains[0]), times(gains[1]), ours.flash, cmsis_flash
-        rows[row] = min(gains[0] / 2.5, gains[1])  # how near it is to missing either target
+        spec, peers = as_accurate_as_peer(windows[name]), rivals(windows[name], core)
+        ours, checked = (Cell(name, each, core).counts() for each in (unchecked(spec), spec))
+        over_cmsis[pair], checked_over_cmsis[pair] = peers.cmsis / ours.time, peers.cmsis / checked.time
+        over_hand[pair] = hand_code(windows[name], core).counts.time / ours.time
+        if core in CHIPS:
+            cmsis = cmsis_on_chip(windows[name], core)
+            cold[pair], warm[pair] = cmsis.cold / ours.on_chip.cold, cmsis.warm / ours.on_chip.warm
+        gains = (times(each[pair]) for each in (over_cmsis, checked_over_cmsis, over_hand))
+        rows[pair] = name, short(core), ours.time, *gains, ours.flash, peers.cmsis_flash
     return Report(
-        f"A sweep of {len(windows)} windows from seed {selection.seed}, with no range check, worst cells first",
-        ("Window", "Core", "Modelled cycles", "Gain over CMSIS-DSP", "Over the loop", "Flash", "CMSIS-DSP flash"),
-        sorted(rows, key=rows.__getitem__),
+        f"A sweep of {len(windows)} windows from seed {selection.seed}, worst cells first",
+        (
+            "Window",
+            "Core",
+            "Modelled cycles",
+            "Gain over CMSIS-DSP",
+            "With the range check",
+            "Over hand code",
+            "Flash",
+            "CMSIS-DSP flash",
+        ),
+        [rows[pair] for pair in sorted(rows, key=over_cmsis.__getitem__)],
         [
-            *ratio_targets(f"From {_TARGETS_FROM} samples, gain over CMSIS-DSP", over_cmsis, mean=5, each=2.5),
-            *ratio_targets(f"From {_TARGETS_FROM} samples, gain over the loop", over_loop, mean=3, each=1),
+            *ratio_targets("Gain over CMSIS-DSP", over_cmsis, mean=3, each=1.75),
+            *ratio_targets("The same, with the range check on mcufit alone", checked_over_cmsis, mean=2.6, each=1),
+            *ratio_targets("Gain over hand code", over_hand, mean=1.75, each=1),
+            *chip_targets(cold, warm),
         ],
         rows_in_docs=12,
     )

@@ -9,7 +9,7 @@ from benchmarks.cells import named_spec, sample_count
 from benchmarks.document import with_reports
 from benchmarks.peers import measure_peers
 from benchmarks.report import Report, ratio_targets
-from benchmarks.suites.sweep import draw
+from benchmarks.suites.sweep import as_accurate_as_peer, draw
 from benchmarks.window_peers import hand_code, real_weights, rivals
 from mcufit.sim.executable import Invocation
 from tests.support import tool
@@ -52,13 +52,21 @@ def test_a_wrong_peer_is_refused():
 
 
 def test_the_sweep_is_seeded_and_wide():
-    specs = [draw(0, number).spec for number in range(200)]
-    assert specs == [draw(0, number).spec for number in range(200)] != [draw(1, n).spec for n in range(200)]
+    specs = [draw(0, number) for number in range(200)]
+    assert specs == [draw(0, number) for number in range(200)] != [draw(1, n) for n in range(200)]
     sizes = [sample_count(spec) for spec in specs]
-    assert 5 <= min(sizes) < 8
-    assert 3000 < max(sizes) <= 4096
-    assert {spec["model"].get("degree") for spec in specs} >= {1, 2, 3, 4, 5}
-    assert {tuple(spec["signal"]["range"]) for spec in specs} >= {(0, 255), (-(2**23), 2**23 - 1)}
+    assert 16 <= min(sizes) < 20
+    assert 350 < max(sizes) <= 400
+    assert {spec["model"].get("degree") for spec in specs} >= {1, 2, 3, 4}
+    assert {tuple(spec["signal"]["range"]) for spec in specs} >= {(0, 4095), (0, 65535), (-(2**23), 2**23 - 1)}
+
+
+def test_the_sweep_loosens_a_bound_only_to_the_error_of_the_peers_weights():
+    line = {"window": {"samples": 3}, "model": {"degree": 1}, "outputs": {"start": "intercept"}}
+    # The weights are (5, 2, -1) / 6, and each is a third of a q15 step from the nearest.
+    loosened = as_accurate_as_peer({**line, "signal": {"range": [-32768, 32767]}})
+    assert loosened["outputs"]["start"]["max_error"] == pytest.approx(1, rel=1e-3)
+    assert as_accurate_as_peer({**line, "signal": {"range": [0, 4095]}})["outputs"] == line["outputs"]
 
 
 def test_targets_can_be_missed_in_either_direction():
