@@ -64,14 +64,23 @@ def pair_of(word: int, use: Helpers) -> str:
 
 class Expressions:
     """For one path. Armv6-M keeps the `cold` sums in its high registers, and if `crowded`, any sum.
+    Those that are `carried` round a loop are held there.
 
     `in_place` has the adds, without their bases, whose base was their target until a copy was propagated.
     """
 
     def __init__(
-        self, isa: Isa | None, use: Helpers, in_place: Collection[Add], cold: Sequence[str], *, crowded: bool
+        self,
+        isa: Isa | None,
+        use: Helpers,
+        in_place: Collection[Add],
+        cold: Sequence[str],
+        *,
+        crowded: bool,
+        carried: Collection[str],
     ) -> None:
         self.isa, self.use, self.in_place, self.cold, self.crowded = isa, use, in_place, cold, crowded
+        self.carried = carried
 
     def value(self, op: ops.Computation) -> Text:
         """What the operation assigns to its target."""
@@ -154,7 +163,9 @@ class Expressions:
             return self.barrier(binary(term, "-", _unsigned(-op.base, op.wide)), op.wide)
         if self._is_accumulation(op):
             helper = "add_any" if self.crowded or str(base) in self.cold else "add_low"
-            return call_of(self.use("add_high" if self.adds_in_place(op) else helper), base, term)
+            if self.adds_in_place(op):
+                helper = "add_carried" if op.target in self.carried else "add_high"
+            return call_of(self.use(helper), base, term)
         total = binary(base, "-" if subtract else "+", term)
         return total if op.wide and str(base) != op.target else self.barrier(total, op.wide)
 

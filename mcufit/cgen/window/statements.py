@@ -18,7 +18,7 @@ from mcufit.ir import ops
 from mcufit.ir.copies import live_after, live_in_loop, without_copies
 from mcufit.ir.ops import Add, Loaded, Op, Operand, Program
 from mcufit.schedule.reader import lane_bias
-from mcufit.schedule.tuning.shuffles import shuffles
+from mcufit.schedule.tuning.shuffles import carried_sums, shuffles
 from mcufit.spec.channel import Channel
 
 _HIGH_REGISTERS = ("r8", "r10", "r11")  # a platform may reserve r9
@@ -49,7 +49,8 @@ class Printer:
             for op in flat
             if type(op) is Add and op.base == Operand(op.target) and op.target not in cold
         }
-        self._c = Expressions(self.isa, self.use, in_place, cold, crowded=bool(moves and moves.crowded))
+        crowded, carried = bool(moves and moves.crowded), carried_sums(program)
+        self._c = Expressions(self.isa, self.use, in_place, cold, crowded=crowded, carried=carried)
         self._homes = dict(zip(cold, _HIGH_REGISTERS, strict=False))
         self._program, self._origin, self._into, self._table, self._stride = program, origin, into, table, stride
         self._rewritten = {name for op in flat if type(op) is not ops.Fetch for name in ops.effects(op)[0]}

@@ -88,6 +88,16 @@ def spills(program: Program, isa: Isa) -> tuple[float, float]:
     return cycles, sum(life.instructions for life in stacked)
 
 
+def carried_sums(program: Program) -> set[str]:
+    """The sums of those loops of products in which no other sum starts afresh."""
+    found: set[str] = set()
+    for loop in (op for op in program.ops if type(op) is Loop and program.table):
+        sums = {op.target for op in loop.body if _accumulates(op)}
+        if not any(type(op) is Add and op.target in sums and not op.base for op in loop.body):
+            found |= sums
+    return found
+
+
 def _executed(program: Program) -> Iterator[tuple[Op, int]]:
     """Each operation but the loops, and how often it runs."""
     for outer in program.ops:
