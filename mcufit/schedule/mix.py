@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mcufit.cores import Isa
 from mcufit.exact.interval import Interval, fits, fits_word, plus, times
 from mcufit.exact.types import INT16, INT32, INT64, IntType
-from mcufit.fits.window.plan import Linear
+from mcufit.fits.window.plan import Linear, Sum
 from mcufit.ir.builder import Builder, Terms, UnfitError, Value
 from mcufit.ir.ops import Add, Fetch, Note, Op, Operand, Rounded, Store
 
@@ -41,6 +41,9 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
             name = f"sum_{total.name}"
             code.ops.append(Fetch(name, total.name, total.wide))
             code.define(name, total.span, wide=total.wide)
+            if total.dropped:
+                name = code.named(f"leading_{total.name}", code.bits(name, total.dropped))
+                multiplier <<= total.dropped
             if multiplier % (1 << linear.shift):
                 fractions.append((multiplier, name))
             else:
@@ -155,14 +158,18 @@ def _added(parts: list[tuple[int, int]]) -> str:
 
 def _formula(linear: Linear) -> str:
     """With the power of two that all multipliers share taken out, as it is in the code."""
-    products = [(multiplier, total) for multiplier, total in linear.products if multiplier]
+    products = [(multiplier << total.dropped, total) for multiplier, total in linear.products if multiplier]
     zeros = min(linear.shift, *((each & -each).bit_length() - 1 for each, _ in products))
-    terms = [f"{multiplier >> zeros} * sum_{total.name}" for multiplier, total in products]
+    terms = [f"{multiplier >> zeros} * {_leading(total)}" for multiplier, total in products]
     terms += [str(linear.constant >> zeros)] * bool(linear.constant >> zeros)
     total = " + ".join(terms).replace("+ -", "- ")
     if shift := linear.shift - zeros:
         total = f"floor({f'({total})' if terms[1:] else total} / 2^{shift})"
     return f"{linear.name} = {total}."
+
+
+def _leading(total: Sum) -> str:
+    return f"floor(sum_{total.name} / 2^{total.dropped})" if total.dropped else f"sum_{total.name}"
 
 
 def _limbs(code: Builder, name: str, choice: Mix) -> list[tuple[int, Value]]:

@@ -56,8 +56,12 @@ def test_a_windows_finish(name):
         memory = {f"params->{key}": value for key, value in parameters.items()}
         memory["sums->squares"] = sum(y * y >> variance.dropped for y in samples) % 2**64 if variance else None
         for linear in plan.linears:
-            products = (weight * y for weight, y in zip(linear.weights, samples, strict=True))
-            memory[f"linear.{linear.name}"] = sum(products, linear.start) >> linear.shift
+            kept = [
+                factor
+                * (sum(map(int.__mul__, total.weights, map(int, samples)), total.start) & -(1 << total.dropped))
+                for factor, total in linear.products
+            ]
+            memory[f"linear.{linear.name}"] = sum(kept, linear.constant) >> linear.shift
         (wanted,) = answers.replies(np.array([samples]), np.array([list(parameters.values())], np.int64))
         assert reply(ops, memory, fitted.outputs) == wanted
 

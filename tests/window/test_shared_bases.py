@@ -13,7 +13,7 @@ from tests.support import STRICT
 from tests.window.specs import fitted, random_signal, spec
 from tests.window.test_schedules import CORES, assert_same_bits, every_schedule, fit_calls
 
-KINDS = ["partial", "uneven", "decaying", "tapered", "forecasts", "amplitudes"]
+KINDS = ["partial", "uneven", "decaying", "tapered", "forecasts", "amplitudes", "settling", "quartic"]
 
 
 def window_of(kind, length, rng, **signal):
@@ -35,6 +35,12 @@ def window_of(kind, length, rng, **signal):
     if kind == "forecasts":
         outputs = {f"ahead{k}": f"fit(last + {k})" for k in range(5)}
         return spec(length, {"terms": {"growth": "log(1 + t)"}}, outputs, **signal)
+    if kind == "settling":
+        return spec(
+            length, {"degree": 1, "terms": {"decay": f"exp(-t * {rng.randint(2, 8)} / {length})"}}, **signal
+        )
+    if kind == "quartic":
+        return spec(length, {"degree": 4}, {"level": "fit(last)", "rate": "slope(last)"}, **signal)
     if kind == "amplitudes":
         return spec(length, waves, {"size": "amplitude(1)", "angle": "phase(1)", "dirt": "thd()"}, **signal)
     return spec(length, waves, **signal)
@@ -50,26 +56,26 @@ def random_window(seed, longest=500):
 
 def planned_alone(tables, monkeypatch, **options):
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "planned_together", lambda wanted, *_: [each.alone for each in wanted])
+        patch.setattr(fitting, "planned_together", lambda wanted, *_, **__: [each.alone for each in wanted])
         return mcufit.load(tables, **options)
 
 
-@pytest.mark.parametrize("seed", range(24))
-def test_bounds_hold_against_numpy_and_stay_tight(seed, monkeypatch):
+@pytest.mark.parametrize("seed", range(32))
+def test_bounds_hold_against_numpy_and_stay_within_the_default(seed, monkeypatch):
     tables = random_window(seed)
     kernel, alone = mcufit.load(tables, core="m3"), planned_alone(tables, monkeypatch, core="m3")
     verdict = mcufit.check(kernel, seed=seed)
     assert verdict.passed, verdict.failures
     for seen, output, before in zip(verdict.outputs, kernel.outputs, alone.outputs, strict=True):
         assert (output.type, output.scale) == (before.type, before.scale)
-        assert output.max_error <= 2 * before.max_error
+        assert output.weights or output.max_error == before.max_error
         if output.weights and "missing" not in tables["signal"]:
             assert seen.worst > 0.8 * seen.bound
             assert output.max_error <= sum(map(abs, output.weights)) / 2
 
 
-@pytest.mark.parametrize("kind", ["partial", "uneven"])
-@pytest.mark.parametrize("limits", [[0, 255], [-2048, 2047], [0, 2**24 - 1]], ids=str)
+@pytest.mark.parametrize("kind", ["partial", "uneven", "settling"])
+@pytest.mark.parametrize("limits", [[0, 255], [-2048, 2047], [0, 65535], [0, 2**24 - 1]], ids=str)
 def test_a_flat_signal_comes_out_exactly(kind, limits):
     tables = window_of(kind, 301, random.Random(1), range=limits)
     for count in (*limits, 77):
@@ -91,13 +97,44 @@ def test_a_resolution_and_a_max_error_are_kept(monkeypatch):
 
 @pytest.mark.parametrize(
     ("kind", "most"),
-    [("partial", 0.7), ("uneven", 0.85), ("decaying", 0.85), ("tapered", 0.7), ("forecasts", 0.5)],
+    [
+        ("partial", 0.7),
+        ("uneven", 0.85),
+        ("decaying", 0.85),
+        ("tapered", 0.7),
+        ("forecasts", 0.5),
+        ("settling", 0.6),
+    ],
 )
 def test_sharing_saves_cycles(kind, most, monkeypatch):
     tables = window_of(kind, 900, random.Random(3), range=[-(2**17), 2**17 - 1], checked=False)
     kernels = mcufit.load(tables, core="m3"), planned_alone(tables, monkeypatch, core="m3")
     together, alone = (next(Simulator(k, "m3", "gcc").measure(fit_calls(k, 1)[:1]))[1].cycles for k in kernels)
     assert together <= most * alone
+
+
+@pytest.mark.parametrize("kind", ["partial", "settling"])
+def test_sixteen_bit_samples_take_short_weights_where_those_are_accurate_enough(kind, monkeypatch):
+    tables = window_of(kind, 200, random.Random(5), range=[0, 65535], checked=False)
+    outputs = mcufit.load(tables, core="m3").outputs
+    limits = {output.name: float(sum(map(abs, output.weights))) for output in outputs}
+    tables["outputs"] = {name: {"value": name, "max_error": limit} for name, limit in limits.items()}
+    kernel = mcufit.load(tables, core="m3")
+    assert mcufit.check(kernel).passed
+    assert all(output.max_error <= limits[output.name] for output in kernel.outputs)
+    kernels = kernel, planned_alone(tables, monkeypatch, core="m3")
+    together, alone = (next(Simulator(k, "m3", "gcc").measure(fit_calls(k, 1)[:1]))[1].cycles for k in kernels)
+    assert together <= 0.7 * alone
+
+
+def test_a_polynomial_is_rounded_within_its_default_but_stays_exact_for_a_stream():
+    tables = spec(300, {"degree": 4}, {"level": "fit(last)"}, range=[-2048, 2047])
+    (rounded,) = mcufit.load(tables, core="m3").outputs
+    assert fitted(tables, [-1234] * 300)[1] == {"level": -1234}
+    tables["window"]["stream"] = True
+    (exact,) = mcufit.load(tables, core="m3").outputs
+    assert (rounded.type, rounded.scale) == (exact.type, exact.scale)
+    assert exact.max_error <= exact.scale < rounded.max_error <= rounded.noise_gain / 12**0.5
 
 
 def test_a_long_polynomial_of_wide_samples_needs_one_weight_a_sample():
@@ -124,7 +161,10 @@ def test_helium_folds_a_mirror_image(cycles, length, high):
 
 
 @pytest.mark.parametrize("core", CORES)
-@pytest.mark.parametrize(("kind", "limits"), [("decaying", [0, 16383]), ("partial", [0, 65535])])
+@pytest.mark.parametrize(
+    ("kind", "limits"),
+    [("decaying", [0, 16383]), ("partial", [0, 65535]), ("settling", [0, 65535]), ("settling", [0, 2**24 - 1])],
+)
 def test_every_candidate_for_folded_rows(kind, limits, core, monkeypatch):
     tables = window_of(kind, 71, random.Random(4), range=limits)
     kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
@@ -139,10 +179,21 @@ def test_polynomials_by_dual_multiplies_give_the_plans_bits(seed, monkeypatch):
     limits = rng.choice([[0, 1023], [0, 4095], [0, 65535], [-32768, 32767]])
     tables = spec(rng.randint(8, 40), {"degree": rng.randint(1, 4)}, range=limits)
     kernels = [kernel for kernel, _ in every_schedule(tables, "cortex-m4", monkeypatch)]
-    duals = [kernel for kernel in kernels if "two to an instruction" in kernel.files["kernel.c"]]
+    duals = [
+        kernel for kernel in kernels if "two to an instruction" in kernel.files["kernel.c"].replace("\n *", "")
+    ]
     assert duals
     for kernel in duals:
         assert_same_bits(kernel, Simulator(kernel, "cortex-m4", "gcc", flags=STRICT), fit_calls(kernel, 3))
+
+
+@pytest.mark.parametrize("level", ["2", "g"])
+@pytest.mark.parametrize("reserved", [(), (8, 9, 10, 11)], ids=["free", "reserved"])
+def test_a_loops_sums_need_no_high_register_that_firmware_reserves(reserved, level):
+    kernel = mcufit.load(window_of("partial", 300, random.Random(6), range=[0, 4095]), core="m0plus")
+    assert "kernel_add_carried(sum_" in kernel.files["kernel.c"]
+    flags = [*STRICT, *(f"-ffixed-r{number}" for number in reserved)]
+    assert_same_bits(kernel, Simulator(kernel, "m0plus", "gcc", level, flags), fit_calls(kernel, 1))
 
 
 def test_a_weight_of_minus_one_on_a_full_word_of_samples():

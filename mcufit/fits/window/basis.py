@@ -35,17 +35,19 @@ class Vector:
     kind: str
     values: Sequence[int]
     whole: tuple[int, ...] = ()
+    real: Row | None = None  # an output's own
 
     @cached_property
     def row(self) -> Row:
-        return Row(self.whole or tuple(self.values), 1, Fraction(0))
+        return self.real or Row(self.whole or tuple(self.values), 1, Fraction(0))
 
     @cached_property
     def outline(self) -> tuple[int, ...]:
         """Without the noise, so that equal and opposite weights are exactly so."""
-        dropped = _UNIT_BITS - _NOISE_BITS
-        half = 1 << (dropped - 1)
-        return self.whole or tuple((value + half) >> dropped for value in self.values)
+        bits = max(map(abs, self.values)).bit_length() if self.real else _UNIT_BITS
+        dropped = max(0, bits - _NOISE_BITS)
+        half = (1 << dropped) >> 1
+        return self.whole or tuple([(value + half) >> dropped for value in self.values])
 
 
 class SharedBasis(NamedTuple):
@@ -106,6 +108,8 @@ class _Space:
 
 def bases_of(rows: Sequence[Row], columns: Sequence[Sequence[int]]) -> Iterator[SharedBasis]:
     """Bases whose span holds these rows. `columns` are whole numbers that may be in that span."""
+    own = [Vector("dense", row.numerators, real=row) for row in rows]
+    yield SharedBasis(tuple(own), tuple({vector: Fraction(1)} for vector in own))
     exact, centred = list(_exact_vectors(columns)), _Space(rows, centred=True)
     yield from centred.bases(exact)
     if any(row.total for row in rows) and (plain := _Space(rows, centred=False)).rank <= centred.rank:

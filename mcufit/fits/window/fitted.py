@@ -95,7 +95,7 @@ def fitted_of(spec: Spec) -> Fitted:
         with located(f"outputs.{name}"):
             row = solution.rows[name]
             planned[name] = each = LinearOutput(name, requests[name], combination, row, design, signal)
-            wanted.append(Wanted.within(plan_linear(each.demand, signal), each.demand.max_error))
+            wanted.append(Wanted(plan_linear(each.demand, signal), each.demand.max_error, requests[name].type))
     nonlinear, computed, inner = NonLinear(), None, tuple[Linear, ...]()
     if quantities:
         with quantities.graph.blaming():
@@ -107,7 +107,7 @@ def fitted_of(spec: Spec) -> Fitted:
         nonlinear = plan_nonlinear(calls, rows, design, signal, list(requests))
     # The other outputs' proofs rest on the errors that their hidden rows have now.
     wanted += [Wanted(linear, linear.error) for linear in (*nonlinear.hidden, *inner)]
-    linears = planned_together(wanted, solution.whole_columns, signal)
+    linears = planned_together(wanted, solution.whole_columns, signal, slides=window.stream)
     outputs = {field.output.name: field.output for field in nonlinear.fields}
     outputs |= {name: field.output for name, field in computed.calculation.fields.items()} if computed else {}
     for linear, (name, each) in zip(linears, planned.items(), strict=False):

@@ -32,6 +32,7 @@ class Sum:
     start: int
     span: Interval
     rounded: bool = False  # the weights only approximate a row
+    dropped: int = 0  # low bits, which every mix takes as zeros
 
     @property
     def type(self) -> IntType:
@@ -87,12 +88,12 @@ def distinct_sums(linears: Iterable[Linear]) -> tuple[Sum, ...]:
 
 def merged(linears: Iterable[Linear]) -> Iterator[Linear]:
     """The same integers, from a sum that is there already wherever one has equal or opposite weights."""
-    known: dict[tuple[int, ...], Sum] = {}
+    known: dict[tuple[tuple[int, ...], int], Sum] = {}
     for linear in linears:
         products, constant = [], linear.constant
         for multiplier, total in linear.products:
-            opposite = known.get(tuple(-weight for weight in total.weights))
-            shared = opposite or known.setdefault(total.weights, total)
+            opposite = None if total.dropped else known.get((tuple(-weight for weight in total.weights), 0))
+            shared = opposite or known.setdefault((total.weights, total.dropped), total)
             products.append((-multiplier if opposite else multiplier, shared))
             constant += multiplier * total.start - products[-1][0] * shared.start
         yield replace(linear, products=tuple(products), constant=constant)

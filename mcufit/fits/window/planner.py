@@ -23,8 +23,7 @@ from mcufit.fits.window.structure import (
 from mcufit.outputs.field import finest_scale, too_wide, unmet
 from mcufit.spec.channel import Channel
 
-_TWO_PRODUCT_WEIGHT = 1 << 21  # weights whose halves, times folded 16-bit samples, still add up in words
-_WEIGHT_LIMITS = (INT16.high, _TWO_PRODUCT_WEIGHT, INT32.high)
+TWO_PRODUCT_WEIGHT = 1 << 21  # weights whose halves, times folded 16-bit samples, still add up in words
 _FEWEST_STEPS = 16
 HEADROOM = 1 + Fraction(1, 1 << 12)  # in a field, for the error
 
@@ -116,26 +115,18 @@ class Words(NamedTuple):
     largest: int  # weight
 
 
-def words_of(linear: Linear) -> Words:
-    """Those of the output's first table; the largest, for one that is made of exact sums."""
-    _, total = linear.products[0]
-    if not total.rounded:
-        return Words(True, INT32.high)
-    largest = max(map(abs, total.weights))
-    return Words(total.wide, next(limit for limit in _WEIGHT_LIMITS if largest <= limit))
-
-
 def least_step(row: Row, signal: Channel, words: Words) -> Fraction:
     """The step at which the row's weights, or else its sum, just fit these words."""
-    of_weights = Fraction(max(map(abs, row.numerators)), row.denominator * words.largest)
+    of_weights = max(map(abs, row.ends)) / words.largest
     if words.wide:
-        of_sum = Fraction(max(map(abs, span_of(row.numerators, *signal.range))), row.denominator << 63)
+        centre, reach = Fraction(signal.low + signal.high, 2), Fraction(signal.high - signal.low, 2)
+        of_sum = (abs(row.total * centre) + row.norm1 * reach) / (1 << 63)
     else:
         of_sum = row.norm1 * (signal.high - signal.low) / (1 << 32)
     return max(of_weights, of_sum) * (1 + Fraction(1, 1 << 10))
 
 
-def full_step(row: Row, signal: Channel, words: Words) -> Fraction:
+def _full_step(row: Row, signal: Channel, words: Words) -> Fraction:
     """The least step, or a little more so that the weights can add up to exactly what they should."""
     step = least_step(row, signal, words)
     steps = abs(row.total) // step
@@ -146,13 +137,13 @@ def _with_rounded_weights(demand: Demand, signal: Channel, scale: Fraction) -> I
     base = demand.resolution or Fraction(1)
     sizes = [Words(wide, largest) for wide in (False, True) for largest in (INT16.high, INT32.high)]
     if signal.high - signal.low <= UINT16.high:
-        sizes.insert(0, Words(True, _TWO_PRODUCT_WEIGHT))
+        sizes.insert(0, Words(True, TWO_PRODUCT_WEIGHT))
     tiers = [base * power_of_two(ceil_log2(least_step(demand.row, signal, words) / base)) for words in sizes]
     for step in sorted(set(tiers), reverse=True):
         if step == tiers[-1] or least_error(demand.row, signal, step) <= demand.max_error:
             yield _from_weights(demand, signal, scale, step, (0,))
     # A step that is no power of two gains up to a bit, for one multiply.
-    step = full_step(demand.row, signal, sizes[-1])
+    step = _full_step(demand.row, signal, sizes[-1])
     total = rounded_sum(demand.name, rounded_weights(demand.row, step), signal)
     yield from with_rounded_mix(demand, signal, [(step, total)], scale)
     # Past 32-bit weights, a second and a third table refine the first.

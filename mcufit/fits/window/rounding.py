@@ -79,7 +79,8 @@ def prove(
     """Choose the constant that centres the error, and bound that error over every valid window.
 
     Before the shift the error is linear in the samples, so its extremes lie at corners of their range.
-    The shift then drops between 0 and 2**shift - 1 steps. `rounding` insists on a constant that makes up for that.
+    Each sum's dropped bits are between none and all ones, and the shift drops between 0 and 2**shift - 1 steps.
+    `rounding` insists on a constant that makes up for the shift.
     """
     step = scale / (1 << shift)
     products = [product for product in products if product[0]] or products[:1]
@@ -88,15 +89,19 @@ def prove(
     least, most = (
         Fraction(end, denominator) - row.constant / step for end in span_of(numerators, signal.low, signal.high)
     )
-    least -= (1 << shift) - 1
+    less, more = span_of([-m * ((1 << total.dropped) - 1) for m, total in products], 0, 1)
+    least, most = least + less - ((1 << shift) - 1), most + more
     start = round(-(least + most) / 2)
     if 2 * abs(start) < most - least and most - least > 16 << shift and not (row.constant or rounding):
         start = 0  # the cheapest constant is none, and it leaves zero in, zero out
+    elif less or more:
+        start = round(row.constant / step) + (1 << shift) // 2  # a flat signal has no bits to drop
     elif shift and 16 * abs(start - (1 << (shift - 1))) < most - least:
         start = 1 << (shift - 1)  # as good as plain rounding to nearest
     reach = max(abs(signal.low), abs(signal.high))
     uncertainty = row.radius * len(row) * reach + row.constant_radius
     error = max(abs(least + start), abs(most + start)) * step + uncertainty
     low, high = span_of(weights, signal.low, signal.high, start)
+    low, high = low + less, high + more
     constant = start - sum(multiplier * total.start for multiplier, total in products)
     return Linear(name, row, tuple(products), constant, shift, scale, (low >> shift, high >> shift), error)

@@ -57,6 +57,11 @@ class Row(Sequence[Fraction]):
         return total if abs(total) > len(self) * self.radius else Fraction(0)
 
     @cached_property
+    def ends(self) -> tuple[Fraction, Fraction]:
+        """The least weight and the greatest."""
+        return Fraction(min(self.numerators), self.denominator), Fraction(max(self.numerators), self.denominator)
+
+    @cached_property
     def norm1(self) -> Fraction:
         return Fraction(sum(map(abs, self.numerators)), self.denominator)
 

@@ -11,6 +11,7 @@ from mcufit.fits.window.solve import WEIGHT_BITS, Row
 
 MAX_DEGREE = 8
 """Running sums of a higher degree cost more than a table of weights."""
+_GLANCE = 32  # values, which show most rows to be no polynomial
 
 
 def noise_floor(row: Row) -> int:
@@ -20,6 +21,8 @@ def noise_floor(row: Row) -> int:
 
 def polynomial_degree(values: Sequence[int], tolerance: int = 0) -> int | None:
     """The lowest degree of a polynomial in the index that gives these values, up to `MAX_DEGREE`."""
+    if len(values) > _GLANCE and polynomial_degree(values[:_GLANCE], tolerance) is None:
+        return None
     for degree in range(MAX_DEGREE + 1):
         values = [later - earlier for earlier, later in pairwise(values)]
         if all(abs(difference) <= tolerance for difference in values):

@@ -78,7 +78,10 @@ class Answers:
     def _linears(self, windows: Windows) -> dict[str, NDArray[np.object_]]:
         plan = self._fitted.plan
         products = (windows @ self._basis).astype(object)
-        sums = {total.name: products[:, k] + total.start for k, total in enumerate(plan.sums)}
+        sums = {
+            total.name: (products[:, k] + total.start) >> total.dropped << total.dropped
+            for k, total in enumerate(plan.sums)
+        }
         return {
             linear.name: (
                 sum((factor * sums[total.name] for factor, total in linear.products), linear.constant)

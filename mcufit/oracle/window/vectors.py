@@ -33,7 +33,7 @@ def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tr
     step = linear.scale / (1 << linear.shift)
     numerators, denominator = residues(linear.row, linear.weights, step)
     residue = np.array([numerator / (denominator << linear.shift) for numerator in numerators])
-    weights = np.array(linear.weights, object)
+    products = [(multiplier, np.array(total.weights, object), total) for multiplier, total in linear.products]
     low, high = valid_ends(signal)
     found = []
     for side in (1, -1):
@@ -42,10 +42,11 @@ def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tr
         places = random.integers(0, len(corner), (tries, 3))
         moves = random.integers(0, min(high - low, 3 * 16) // 3 + 1, (tries, 3)) * np.where(upward, -1, 1)[places]
         moves[0] = 0
-        totals = (
-            weights @ corner.astype(object) + linear.start + (weights[places] * moves.astype(object)).sum(axis=1)
-        )
-        dropped = (totals % (1 << linear.shift) / (1 << linear.shift)).astype(float)
+        whole, kept = linear.constant, linear.constant
+        for multiplier, weights, total in products:
+            sums = total.start + weights @ corner.astype(object) + (weights[places] * moves.astype(object)).sum(1)
+            whole, kept = whole + multiplier * sums, kept + multiplier * (sums >> total.dropped << total.dropped)
+        dropped = np.array((whole - (kept >> linear.shift << linear.shift)) / (1 << linear.shift), float)
         best = np.argmax(side * ((residue[places] * moves).sum(axis=1) - dropped))
         np.add.at(corner, places[best], moves[best])
         found.append(corner)

@@ -9,7 +9,7 @@ from mcufit.fits.window.plan import WindowPlan
 from mcufit.fits.window.symmetry import MAX_LEGS, Folding, foldings, main_segment, unfolded
 from mcufit.ir.builder import UnfitError
 from mcufit.ir.ops import Program
-from mcufit.schedule.dots.digits import Digits, as_centred, split
+from mcufit.schedule.dots.digits import Digits, as_centred, split, with_running_line
 from mcufit.schedule.dots.passes import Group, passes, registers
 from mcufit.schedule.dots.products import Dots, ProductPass, dot_products
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS, has_pairs, is_worth_scanning, round_length
@@ -56,8 +56,11 @@ def _dots_choices(plan: WindowPlan, isa: Isa, optimize: str) -> Iterator[Dots]:
     ways = [(split(plan, 32), False)] if suits_products(plan) else []
     if isa is Isa.DSP and has_pairs(plan):
         ways += [(digits, True) for digits in (split(plan, 16), as_centred(plan)) if digits]
+    if running := with_running_line(plan):
+        ways.append((running, False))
     for digits, dual in ways:
         plain, *folded = foldings(tuple(accumulator.weights for accumulator in digits.accumulators))
+        folded = [] if digits is running else folded
         if dual and folded and plan.degree is None and len(digits.accumulators) >= 2 * len(plan.sums) - 1 > 1:
             continue  # two digits at two to an instruction gain nothing on one folded product
         worthwhile = _worth_unrolling(plan, isa, plain, folded, dual=dual)

@@ -5,7 +5,7 @@ from math import comb, gcd
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.exact.interval import Interval, span_of
+from mcufit.exact.interval import Interval, fits_word, span_of
 from mcufit.exact.scale import nearest
 from mcufit.exact.types import INT16, INT32, IntType
 from mcufit.fits.window.plan import Sum, WindowPlan
@@ -25,6 +25,7 @@ class Accumulator(NamedTuple):
     start: int
     span: Interval
     wide: bool
+    below: str = ""  # the level that this one is the running sum of, so that it needs no weights
 
 
 class Digits(NamedTuple):
@@ -59,6 +60,25 @@ def as_levels(plan: WindowPlan, weight_type: IntType) -> Digits | None:
             for total in plan.sums
         )
     )
+
+
+def with_running_line(plan: WindowPlan) -> Digits | None:
+    """A line beside rows of other weights, as two levels of running sums."""
+    lines = [total for total in plan.sums if total.degree == 1]
+    spans = [span_of(level_weights(plan.length, level), *plan.signal.range) for level in (0, 1)]
+    wide = any(total.wide for total in lines)
+    if plan.degree is not None or not lines or (wide and not fits_word(spans[0])):
+        return None
+    low = Accumulator("level0", (1,) * plan.length, 0, spans[0], False)
+    top = Accumulator("level1", tuple(level_weights(plan.length, 1)), 0, spans[1], wide, low.name)
+    levels = low, top._replace(wide=wide and not fits_word(top.span))
+    parts = [
+        (total, tuple(zip(level_factors(total.weights, total.degree), levels, strict=False)))
+        for total in plan.sums
+        if total.degree is not None and total.degree < 2 and (fits_word(low.span) or not total.wide)
+    ]
+    others = [(total, _parts(plan, total, 32)) for total in plan.sums if total not in dict(parts)]
+    return Digits((*parts, *others))
 
 
 def as_centred(plan: WindowPlan) -> Digits | None:
@@ -117,9 +137,8 @@ def gathered(code: Reader, digits: Digits) -> None:
         digits.doubled or any(accumulator.start or accumulator.wide for accumulator in digits.accumulators)
     )
     if code.isa is Isa.DSP and is_plain and any(len(parts) > 2 for _, parts in digits.sums):
-        rows: list[Terms] = [
-            [(factor, accumulator.name) for factor, accumulator in parts] for _, parts in digits.sums
-        ]
+        found = dict(digits.sums)
+        rows: list[Terms] = [[(factor, each.name) for factor, each in found[total]] for total in code.plan.sums]
         store_sums(code, rows, {}, thorough=code.plan.length <= _SHORT)
         return
     for total, parts in digits.sums:

@@ -51,7 +51,8 @@ class Partials:
     def open(self, accumulator: Accumulator, start: int) -> None:
         code, name = self._code, accumulator.name
         self._accumulators.append(accumulator)
-        self._weight_spans[name] = min(accumulator.weights), max(accumulator.weights)
+        weights = (1,) if accumulator.below else accumulator.weights
+        self._weight_spans[name] = min(weights), max(weights)
         dropped = max(map(abs, accumulator.span)).bit_length() - 30
         if (
             code.isa is Isa.BASELINE
@@ -95,7 +96,8 @@ class Partials:
             self._flush(word)
         self._value_parts.clear()
         held = []
-        for name, *_, wide in self._accumulators:
+        for accumulator in self._accumulators:
+            name, wide = accumulator.name, accumulator.wide
             held += [f"wrapped_{name}", f"rough_{name}"] if name in self._dropped else [name]
             if held[-1] not in self._code.spans:
                 self._code.set(name, 0, wide=wide)
@@ -151,6 +153,8 @@ class Partials:
         code.add(word, code.so_far(word), weight, value)
         if upper:
             code.add(twin, code.so_far(twin), upper, value)
+        if not fits_word(plus(span, low)):  # it is unlikely to take another, and frees its register now
+            self._flush(word)
 
     def _flush(self, word: str) -> None:
         code, (accumulator, place, cut, span) = self._code, self._words.pop(word)

@@ -6,7 +6,7 @@ from operator import neg
 from typing import NamedTuple
 
 from mcufit.cores import Isa
-from mcufit.exact.interval import Interval
+from mcufit.exact.interval import Interval, fits_word, span_of, times
 from mcufit.exact.types import INT32, UINT32, IntType
 from mcufit.fits.window.plan import WindowPlan
 from mcufit.fits.window.symmetry import Folding, Segment, Signs, Weights, main_segment, strands
@@ -47,6 +47,7 @@ class _Use(NamedTuple):
     accumulator: Accumulator
     signs: Signs
     weights: Weights
+    centre: int  # that is taken from the folded sample, so that its product fits a word
 
 
 _Spanned = Sequence[tuple[_Use, Interval]]
@@ -74,6 +75,7 @@ class _Pass:
         self.code, self.walk, self.table = code, walk, table
         self.width = 2 if table is UINT32 else 1
         self.partials = Partials(code)
+        self.spans = {each.name: (min(each.weights), max(each.weights)) for each in walk.accumulators}
         self.tabled: list[tuple[_Use, int, bool]] = []  # the latest entries' places, and if they negate a lane
 
     def run(self) -> None:
@@ -86,8 +88,12 @@ class _Pass:
         rounds = (len(main.indices) - (code.plan.stride > 1)) // step if step else 0
         if step and rounds < 2:
             raise UnfitError
+        if any(each.below and each.below not in (other.name for other in accumulators) for each in accumulators):
+            raise UnfitError
+        centred = [use for segment in folding for use in self._uses(segment) if use.centre]
         for accumulator in accumulators:
-            self.partials.open(accumulator, accumulator.start + self._bias_correction(accumulator, main))
+            lost = sum(use.centre * sum(use.weights) for use in centred if use.accumulator is accumulator)
+            self.partials.open(accumulator, accumulator.start + lost + self._bias_correction(accumulator, main))
         looped = main._replace(indices=main.indices[: rounds * step])
         if rounds and (code.guarding or self._uses(looped)):
             self._loop(looped, rounds)
@@ -106,10 +112,21 @@ class _Pass:
 
     def _uses(self, segment: Segment) -> list[_Use]:
         return [
-            _Use(accumulator, *strand)
+            _Use(accumulator, *strand, self._centre(accumulator, strand.signs, segment))
             for accumulator in self.walk.accumulators
+            if not accumulator.below
             for strand in strands(accumulator.weights, segment)
         ]
+
+    def _centre(self, accumulator: Accumulator, signs: Signs, segment: Segment) -> int:
+        if self.code.isa not in (Isa.BASELINE, Isa.MAINLINE) or not accumulator.wide or len(segment.legs) < 2:
+            return 0
+        low, high = span_of(signs, *self.code.plan.signal.range)
+        centre, weights = sum(signs) * (sum(self.code.plan.signal.range) + 1) // 2, self.spans[accumulator.name]
+        helps = not fits_word(times(weights, (low, high))) and fits_word(
+            times(weights, (low - centre, high - centre))
+        )
+        return centre * (helps and all(signs))
 
     def _loop(self, segment: Segment, rounds: int) -> None:
         code, step, width, uses = self.code, self.walk.step, self.width, self._uses(segment)
@@ -161,9 +178,21 @@ class _Pass:
             if is_straight or (looping and not self._is_fixed(use, span)):
                 weights = [self._weight(use, place, span) for place in places]
             for weight, values in zip(weights, folded, strict=True):
-                self.partials.add(use.accumulator, weight, values[use.signs])
+                self.partials.add(use.accumulator, weight, self._centred(values, use))
+                self._climb(use.accumulator)
             if len(places) > 1 and span != (1, 1):
                 self.partials.release(use.accumulator)
+
+    def _centred(self, values: dict[Signs, str], use: _Use) -> str:
+        if use.centre and (key := (*use.signs, use.centre)) not in values:
+            values[key] = self.code.add(f"centred_{values[use.signs]}", -use.centre, 1, values[use.signs])
+        return values[(*use.signs, use.centre) if use.centre else use.signs]
+
+    def _climb(self, level: Accumulator) -> None:
+        for above in self.walk.accumulators:
+            if above.below == level.name:
+                so_far = self.code.span(level.name) or (min(level.span[0], 0), max(level.span[1], 0))
+                self.partials.add(above, 1, self.code.define(level.name, so_far))
 
     def _pair(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
         """The same for two places, in the lanes of a word."""
