@@ -67,7 +67,12 @@ def _finish(fitted: Fitted, use: Helpers, optimize: str) -> str:
     from mcufit.cgen.integers import Unrolled, body
     from mcufit.lowering.window import finish
 
-    return body(finish(fitted), use=use, unroll=Unrolled.ALL if optimize == "speed" else Unrolled.NONE)
+    return body(
+        finish(fitted),
+        "params" * bool(fitted.parameters),
+        use=use,
+        unroll=Unrolled.ALL if optimize == "speed" else Unrolled.NONE,
+    )
 
 
 def _summary(design: Design, condition: Condition) -> Iterator[str]:

@@ -223,6 +223,7 @@ class Loop(NamedTuple):
     body: tuple["Op", ...]
     steps: tuple[tuple[str, int], ...]
     rest: "Loop | None" = None
+    samples_a_round: int = 1  # where there is a rest
 
 
 Computation = Set | Add | Square | Triple | PackedAdd | Swap | Dual | Upper | Rounded

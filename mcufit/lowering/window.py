@@ -204,7 +204,7 @@ class _FieldSteps:
     def _mean_square(self, stem: str, energy: quantities.Energy, count: int | None = None) -> Integer:
         """From the variance and the first so many inputs; by default, all."""
         squares = [
-            (1 if k < energy.added else -1, (call("fine_square", each),))
+            (1 if k < energy.added else -1, (call("fine_square", each),) if energy.is_fine else (each, each))
             for k, each in enumerate(self._inputs[:count])
         ]
         total = self._code["variance"]

@@ -27,6 +27,7 @@ from mcufit.schedule.tuning.shuffles import shuffles
 from mcufit.schedule.vectors import vector_programs
 
 _SUMS_BESIDE_RESULT = 5  # with more in Armv6-M's high registers, the pointer to the result goes to the stack
+_FEW_OPERATIONS, _FEW_SUMS = 48, 6
 _FINALISTS = 2
 _CLOSE = 1.06  # as much as another way to load can gain
 _SHORT = 128  # samples, for a network
@@ -163,10 +164,13 @@ def _over_array(plan: WindowPlan, isa: Isa, optimize: str, source: Source) -> It
     yield from dots_programs(plan, isa, optimize, source)
 
 
-def plain_loop(plan: WindowPlan, isa: Isa | None, source: Source, optimize: str = "size") -> Program:
+def plain_loop(plan: WindowPlan, isa: Isa | None, source: Source, optimize: str) -> Program:
     """One sample at a time, which suits every plan."""
     plan = replace(plan, stride=1 if source.wraps else source.stride)
     program = plain_dots(plan, isa) if plan.degree is None else running_sums(plan, isa, Running(Packing.SINGLE, 1))
     if source.wraps:
         program = over_ring(program, 1, source)
-    return unrolled(program) if optimize == "speed" else program
+    # Portable code is also there to be read, and without barriers many sums at once would spill.
+    sums = 2 * len(plan.sums) if plan.degree is None else plan.degree + 1
+    is_worth_it = isa or (plan.length * sums > _FEW_OPERATIONS and sums <= _FEW_SUMS)
+    return unrolled(program) if optimize == "speed" and source.wraps and is_worth_it else program

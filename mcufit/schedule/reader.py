@@ -13,8 +13,10 @@ from mcufit.ir.ops import (
     SAMPLES,
     TABLE,
     WORDS,
+    Add,
     Load,
     Loaded,
+    Operand,
     Point,
     Program,
     RangeCheck,
@@ -40,13 +42,19 @@ def _guard_steps(signal: Channel, *, pair: bool) -> int:
 
 
 def has_pairs(plan: WindowPlan) -> bool:
-    """Whether one word holds two neighbouring samples."""
-    return plan.signal.c_type.bits == 16 and plan.stride == 1
+    """Whether a word can hold two neighbouring samples."""
+    return plan.signal.c_type.bits == 16
 
 
 def is_worth_scanning(plan: WindowPlan, isa: Isa) -> bool:
     """Whether a range check in a pass of its own may repay the register that it frees."""
-    return isa is Isa.BASELINE and plan.signal.is_guarded and has_pairs(plan) and plan.length >= 16
+    return (
+        isa is Isa.BASELINE
+        and plan.signal.is_guarded
+        and has_pairs(plan)
+        and plan.stride == 1
+        and plan.length >= 16
+    )
 
 
 def round_length(length: int, most: int, multiple: int = 1) -> int:
@@ -82,12 +90,19 @@ class Reader(Builder):
 
     def sample(self, index: int, cursor: str = FORWARD) -> str:
         name = self._load(f"y{index}", cursor, index, Loaded.SAMPLE)
+        self._check(name, is_pair=False)
         return self.define(name, self.plan.signal.range)
 
     def pair(self, index: int, cursor: str = FORWARD) -> str:
-        if not has_pairs(self.plan):
+        if not has_pairs(self.plan) or (self.plan.stride > 1 and self.isa is Isa.BASELINE):
             raise UnfitError
-        name = self._load(f"y{index}_{index + 1}", cursor, index, Loaded.PAIR)
+        name = f"y{index}_{index + 1}"
+        if self.plan.stride == 1:
+            self._load(name, cursor, index, Loaded.PAIR)
+        else:  # one instruction packs them
+            low, high = (self._load(f"y{each}", cursor, each, Loaded.SAMPLE) for each in (index, index + 1))
+            self.ops.append(Add(name, Operand(low, 0, 16, signed=False), 1 << 16, Operand(high)))
+        self._check(name, is_pair=True)
         return self.define(name, None, lanes=self.plan.signal.range)
 
     def signed_pair(self, index: int, cursor: str = FORWARD) -> str:
@@ -172,10 +187,10 @@ class Reader(Builder):
 
     def _load(self, name: str, cursor: str, index: int, form: Loaded) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
-        if self.guarding:
-            is_pair = form is Loaded.PAIR
-            self._flags.add(_RANGE_BITS[is_pair])
-            self.ops.append(
-                RangeCheck(_RANGE_BITS[is_pair], name, is_pair, _guard_steps(self.plan.signal, pair=is_pair))
-            )
         return name
+
+    def _check(self, name: str, *, is_pair: bool) -> None:
+        if self.guarding:
+            self._flags.add(_RANGE_BITS[is_pair])
+            steps = _guard_steps(self.plan.signal, pair=is_pair)
+            self.ops.append(RangeCheck(_RANGE_BITS[is_pair], name, is_pair, steps))

@@ -25,16 +25,11 @@ def over_ring(program: Program, stride: int, ring: Source) -> Program:
     return moved
 
 
-def rounds_of(loop: Loop) -> int:
-    """How many go into one when it is unrolled."""
-    return 4 if loop.times < _LONG else 8
-
-
 def unrolled(program: Program) -> Program:
     """Of a ring's program whose loop takes one sample at a time, and so needs no seam."""
 
     def longer(loop: Loop) -> Loop:
-        rounds, steps = rounds_of(loop), dict(loop.steps)
+        rounds, steps = 8 if loop.times >= _LONG else 4, dict(loop.steps)
         loaded = [op.target for op in loop.body if type(op) is Load]
         body: list[Op] = []
         for k in range(rounds):
@@ -43,7 +38,9 @@ def unrolled(program: Program) -> Program:
             }
             for op in renamed(loop.body, partial(_new_name, names)):
                 body.append(op._replace(offset=op.offset + k * steps[op.cursor]) if type(op) is Load else op)
-        return Loop(loop.times // rounds, tuple(body), tuple((c, rounds * step) for c, step in loop.steps), loop)
+        return Loop(
+            loop.times // rounds, tuple(body), tuple((c, rounds * step) for c, step in loop.steps), loop, rounds
+        )
 
     return program._replace(
         ops=tuple(longer(op) if type(op) is Loop and op.times > 8 else op for op in program.ops)

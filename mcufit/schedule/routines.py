@@ -56,7 +56,7 @@ class Scheduler:
         """It has no `Task.ARRAY` where that would be the ring's program over again."""
         plan, mixes = self.plan, best_mixes(self.plan, None)
         tasks = self._rings if self.dropped is None else (Task.ARRAY, *self._rings)
-        found = {task: plain_loop(plan, None, self.source(task)) for task in tasks}
+        found = {task: plain_loop(plan, None, self.source(task), self.optimize) for task in tasks}
         found |= self._levels(None)
         if self.fusing:
             found = {task: fused(program, plan.linears, mixes) for task, program in found.items()}

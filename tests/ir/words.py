@@ -3,7 +3,6 @@
 from mcufit.exact.types import INT16, INT32, IntType
 from mcufit.ir import ops
 from mcufit.schedule.reader import lane_bias
-from mcufit.schedule.ring import rounds_of
 
 
 class BadSampleError(Exception):
@@ -79,7 +78,7 @@ class Interpreter:
 
     def loop(self, loop):
         if loop.rest:  # as a ring whose first piece is the whole window
-            rounds = rounds_of(loop.rest)
+            rounds = loop.samples_a_round
             self.runs = {
                 name: (first, rounds * step, rounds * step) for name, (first, _, step) in self.runs.items()
             }

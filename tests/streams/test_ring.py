@@ -37,6 +37,12 @@ def test_a_header_alone_serves_other_cores(model, made_for, core):
     assert_runs_on(kernel, core, ("rings", "filter"))
 
 
+def test_a_ring_of_words_on_armv6m_takes_them_by_ldm_and_calls_no_library():
+    tables = spec(64, [0, 2**31 - 1], {"degree": 1}, {"rate": "c1", "noise": "residual_rms()"}, stream=True)
+    for compiler, level in (("gcc", "2"), ("clang", "s")):
+        assert_runs_on(mcufit.load(tables), "cortex-m0plus", ("rings",), compiler, level, most=40)
+
+
 def test_a_ring_that_cannot_hold_the_window_is_refused_and_the_result_left_alone():
     with calling(spec(5, [0, 4095], {"degree": 1})) as call:
         assert call("fit_ring", [1] * 5, 4, 0) == (Status.NOT_READY, {})

@@ -44,7 +44,9 @@ def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY):
     monkeypatch.setattr(routines, "choose", chosen)
     mcufit.load(tables, core=core)
     tuner, optimize, source = seen[layout]
-    anywhere = tuner.tuned(choose.plain_loop(tuner.plan, tuner.isa, source), tuner.loadings[:1])[0].program
+    anywhere = tuner.tuned(choose.plain_loop(tuner.plan, tuner.isa, source, optimize), tuner.loadings[:1])[
+        0
+    ].program
     for turn, candidate in enumerate(choose.candidates(tuner.plan, tuner.isa, optimize, source)):
         ((cost, program),) = tuner.tuned(candidate, [tuner.loadings[turn % 2 % len(tuner.loadings)]])
         program = tuner.finished(program)

@@ -78,9 +78,11 @@ class Expressions:
         *,
         crowded: bool,
         carried: Collection[str],
+        is_looped: bool,
     ) -> None:
         self.isa, self.use, self.in_place, self.cold, self.crowded = isa, use, in_place, cold, crowded
         self.carried = carried
+        self.is_looped = is_looped  # a filter runs it for each sample, and may make its constants once
 
     def value(self, op: ops.Computation) -> Text:
         """What the operation assigns to its target."""
@@ -112,6 +114,12 @@ class Expressions:
 
     def barrier(self, value: Text, wide: bool) -> Text:
         return call_of(self.use("barrier" + "64" * wide), value) if self.isa else value
+
+    def _hidden(self, number: Text) -> Text:
+        """A factor that the compiler cannot turn into a longer chain of shifts."""
+        return (
+            call_of(self.use("constant"), number) if self.isa and self.is_looped else self.barrier(number, False)
+        )
 
     def read(self, operand: Operand, wide: bool) -> Text:
         """The operand as an unsigned word of that width."""
@@ -187,7 +195,7 @@ class Expressions:
         number = Text(constant(-factor if subtract else factor, False))
         if self.isa is Isa.BASELINE:
             return call_of(self.use("multiply_low"), number, source), subtract
-        return binary(self.barrier(number, False), "*", source), subtract
+        return binary(self._hidden(number), "*", source), subtract
 
     def _wide_product(self, op: Add) -> Text:
         c_type = INT32 if op.source.signed and not op.source.wide else INT64
@@ -197,7 +205,7 @@ class Expressions:
         else:
             factor, factors = Text(literal(INT64.wrap(op.factor), INT64)), (INT64.wrap(op.factor),) * 2
             if self.isa not in (None, Isa.BASELINE) and (c_type is INT32 or fits(factors, UINT32)):
-                factor = cast(c_type, self.barrier(Text(constant(op.factor, False)), False))
+                factor = cast(c_type, self._hidden(Text(constant(op.factor, False))))
         source = cast(c_type, self.read(op.source, c_type is INT64))
         return cast(UINT64, Text(wide_product(self.use, str(source), span, str(factor), factors)))
 

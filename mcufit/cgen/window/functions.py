@@ -22,6 +22,7 @@ def functions_of(
         return Parameter(label, Role.VALUE, "size_t", UINT32)
 
     comment = f"Fits {upper}_SAMPLES samples, oldest first{spacing}. They must not change during the call."
+    comment += " Tuned code may make unaligned loads, unless it is built with -mno-unaligned-access."
     comment += f" Returns {upper}_BAD_SAMPLE if any is not a reading." * guarded
     if any(channel.is_guarded for channel in parameters.values()):
         comment += f" A parameter that is out of its range gives {upper}_BAD_SAMPLE."
@@ -31,7 +32,8 @@ def functions_of(
     yield Function(
         "fit_ring",
         (Parameter("ring", Role.IN, sample_type, c_type), size("length"), size("oldest"), *params, result),
-        f"The same, in place in a circular buffer of `length` {frames}, from the one at index `oldest`. Returns "
+        f"The same, in a circular buffer of `length` {frames}, from the one at index `oldest`. It may copy up to "
+        "256 bytes of the ring to the stack, with a few samples from beside the window. Returns "
         f"{upper}_NOT_READY if the ring is shorter than the window, "
         f"and {upper}_BAD_SAMPLE if `oldest` is not in it.",
     )

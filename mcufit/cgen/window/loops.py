@@ -6,7 +6,6 @@ from itertools import groupby
 from mcufit.cgen.helpers import Helpers
 from mcufit.cores import Isa
 from mcufit.ir.ops import RING, Loop, Point, Program
-from mcufit.schedule.ring import rounds_of
 from mcufit.schedule.source import Source
 
 Printed = Callable[[Loop], list[str]]
@@ -113,7 +112,7 @@ def _piece(loop: Loop, printed: Printed, sample: str, cursor: str) -> list[str]:
     lines = [f"{sample}const end = &{cursor}[run];"]
     if not loop.rest:
         return [*lines, "do {", *_advanced(loop, printed(loop)), f"}} while ({cursor} != end);"]
-    whole = [f"{sample}const whole = end - (run % {rounds_of(loop.rest)}u);"]
+    whole = [f"{sample}const whole = &{cursor}[run - (run % {loop.samples_a_round}u)];"]
     whole += [f"while ({cursor} != whole) {{", *_advanced(loop, printed(loop)), "}"]
     return [*lines, *whole, f"while ({cursor} != end) {{", *_advanced(loop.rest, printed(loop.rest)), "}"]
 
@@ -122,7 +121,7 @@ def _strided_piece(loop: Loop, printed: Printed, sample: str, cursor: str, strid
     """By index, as a stride would take a cursor beyond the ring."""
     lines = ["size_t i = 0u;"]
     for each in filter(None, (loop, loop.rest)):
-        step = dict(each.steps)[cursor] // stride
+        step = each.samples_a_round
         head = f"for (; (i + {step}u) <= run; i += {step}u) {{" if step > 1 else "for (; i < run; i++) {"
         body = [f"{sample}{cursor} = &piece[i * {stride}u];", *printed(each)]
         lines += [head, *_advanced(each, body, [cursor]), "}"]

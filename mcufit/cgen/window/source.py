@@ -1,12 +1,14 @@
 """What a window's templates are given."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from mcufit.cgen.helpers import Helpers, placed
 from mcufit.cgen.ranges import BitCheck
 from mcufit.cgen.window.loops import join
 from mcufit.cgen.window.paths import CodePath, helpers_of
-from mcufit.fits.window.plan import Sum
+from mcufit.exact.printing import figure
+from mcufit.fits.window.plan import Sum, WindowPlan
 from mcufit.schedule.routines import Scheduler, Task
 from mcufit.schedule.source import Layout
 from mcufit.schedule.stream import Stream
@@ -76,12 +78,18 @@ def template_context(
         "tuned_use": tuned_use,
         "placed": placed,
         "check": BitCheck(plan.signal, use),
-        "described": _described,
+        "described": partial(_described, plan),
     }
 
 
-def _described(total: Sum) -> str:
+def _described(plan: WindowPlan, total: Sum) -> str:
+    """Its range and weights, and its worth in each output, which over that field's scale is a multiplier."""
     weights = ", ".join(map(str, total.weights[:3])) + f", ..., {total.weights[-1]}" * bool(total.weights[3:])
-    return f"{total.span[0]} to {total.span[1]}, with weights {weights}" + f" and a start of {total.start}" * bool(
-        total.start
-    )
+    start = f" and a start of {total.start}" * bool(total.start)
+    shares = [
+        f"{figure(multiplier * linear.scale / (1 << linear.shift))} to {linear.name}"
+        for linear in plan.linears
+        for multiplier, each in linear.products
+        if multiplier and each.name == total.name
+    ]
+    return f"{total.span[0]} to {total.span[1]}, with weights {weights}{start}; each unit adds {', '.join(shares)}"

@@ -50,7 +50,10 @@ class Printer:
             if type(op) is Add and op.base == Operand(op.target) and op.target not in cold
         }
         crowded, carried = bool(moves and moves.crowded), carried_sums(program)
-        self._c = Expressions(self.isa, self.use, in_place, cold, crowded=crowded, carried=carried)
+        is_looped = not any(type(op) is ops.Point for op in flat)
+        self._c = Expressions(
+            self.isa, self.use, in_place, cold, crowded=crowded, carried=carried, is_looped=is_looped
+        )
         self._homes = dict(zip(cold, _HIGH_REGISTERS, strict=False))
         self._program, self._origin, self._into, self._table, self._stride = program, origin, into, table, stride
         self._rewritten = {name for op in flat if type(op) is not ops.Fetch for name in ops.effects(op)[0]}

@@ -24,7 +24,9 @@ def networks(plan: WindowPlan, isa: Isa) -> Iterator[tuple[str, Network]]:
     found = {}
     if has_pairs(plan) and isa is Isa.DSP:
         found["Samples times their weights, two to an instruction"] = _for_duals(rows, low, high, few)
-    elif has_pairs(plan) and isa is Isa.BASELINE and low < 0:  # its signed loads take three cycles
+    elif (
+        has_pairs(plan) and isa is Isa.BASELINE and low < 0 and plan.stride == 1
+    ):  # its signed loads take three cycles
         found["Samples, two to a load, times their weights"] = _unpacked(_from_words(rows), few)
     else:
         found["Samples times their weights"] = _over_samples(rows, few)

@@ -21,8 +21,8 @@ from mcufit.schedule.running.paired import Paired, is_dual, sample_levels
 UNCHUNKED = Chunk(0)
 
 _ARMS = (
-    " Rising sums take words forward and falling ones backward, which keeps both small. `even` and `odd` are a"
-    " sum's low and high half, `both` is their total, and a `total` is of whole words."
+    " Rising sums take words forward and falling ones backward, so that no half passes 65535. `even` and `odd` are"
+    " the low and high halves, and `both` is their sum. A `total` is of whole words: even + 65536 * odd."
 )
 
 

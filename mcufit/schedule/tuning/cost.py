@@ -114,7 +114,8 @@ class _AddPricer:
             return self._wide_add(op)
         cycles = size = float(self._field(op.source))
         if isinstance(op.base, Operand):
-            cycles, size = cycles + self._field(op.base), size + self._field(op.base)
+            steps = self._field(op.base) * (op.factor != 1 << 16)  # a load of half a word leaves the rest zero
+            cycles, size = cycles + steps, size + steps
         elif op.base:
             more = self._constant(abs(op.base))
             cycles, size = cycles + more[0] - (abs(op.base) < 256), size + more[1]

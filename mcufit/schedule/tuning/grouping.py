@@ -36,6 +36,10 @@ def grouped_loads(
     return [program._replace(ops=grouped) for grouped in dict.fromkeys(variants)]
 
 
+def _checks_its_load(op: Op, previous: Op) -> bool:
+    return type(op) is RangeCheck and op.steps == 1 and type(previous) is Load
+
+
 def _grouped(
     ops: Sequence[Op], counts: Sequence[int], budget: int, follows: Follows, with_checks: bool
 ) -> tuple[Op, ...]:
@@ -59,7 +63,7 @@ def _grouped(
         return len(loads)
 
     # A check of one instruction goes with its load, so that the C can say all of a group's at once.
-    checks = {k - 1: op for k, op in enumerate(ops) if type(op) is RangeCheck and op.steps == 1 and with_checks}
+    checks = {k - 1: op for k, op in enumerate(ops) if with_checks and _checks_its_load(op, ops[k - 1])}
     groups: dict[int, Sequence[Op]] = {}
     first = 0
     while first < len(loads):

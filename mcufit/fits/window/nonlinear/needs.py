@@ -16,6 +16,7 @@ from mcufit.fits.window.nonlinear.squares import MeanSquare, alternating_square,
 from mcufit.fits.window.solve import Row
 from mcufit.spec.channel import Channel
 
+_STEPS_FOR_WORDS = 4096  # in the error allowed, where the rounding of 32-bit components counts for little
 _MOST_DROPPED_BITS = 24  # of the variance's root
 
 
@@ -90,13 +91,17 @@ class QuantityMaker:
     def _energy(self, call: NonLinearCall) -> Quantity:
         square, step = self._squares[call.function], self.step
         label = "rms_component" if call.function == "rms" else "component"
-        needs = tuple(Need(f"{label}{k}", row, step / (1 << 32)) for k, row in enumerate(square.rows))
+        allowed = call.request.max_error / abs(call.factor) if call.request.max_error else abs(self._signal.scale)
+        grid = step if call.function == "rms" and step * _STEPS_FOR_WORDS <= allowed else step / (1 << 32)
+        needs = tuple(Need(f"{label}{k}", row, grid) for k, row in enumerate(square.rows))
         lost = ((1 << self.dropped) - 1) * self._signal.scale**2
         shape = step, lost, len(square.mean), len(square.mean) + len(square.plus)
         if call.function != "r_squared":
             largest = self._largest(square)
             size = norm([largest, *map(self._reach, square.mean)])
-            return quantities.RootMeanSquare(needs, step, Fraction(0), largest, *shape, size)
+            waves = sum(bool(term.frequency) for term in self._design.terms)
+            gain = root_above(Fraction(2 + waves)) if call.function == "rms" else None
+            return quantities.RootMeanSquare(needs, step, Fraction(0), largest, *shape, size, gain)
         gains = (row.norm2 / self._signal.scale * Fraction(1025, 1024) for row in square.plus)
         spread = ceil_log2(1 + self._design.window.length * sum((gain**2 for gain in gains), Fraction(0)))
         if spread > 16:

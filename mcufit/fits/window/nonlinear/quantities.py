@@ -138,14 +138,18 @@ def fine_square(value: int) -> int:
 class Energy(Quantity):
     """Made of a `MeanSquare`. Its needs are the mean, if any; the rest of `added`; and those taken away."""
 
-    step: Fraction  # the mean square counts in step², and the needs in step / 2³²
+    step: Fraction  # the mean square counts in step², and the needs in `step`, or if they are fine in step / 2³²
     lost: Fraction  # the most that the variance lacks, where squared counts drop low bits
     means: int
     added: int
 
+    @property
+    def is_fine(self) -> bool:
+        return any(need.grid < self.step for need in self.needs)
+
     def mean_square(self, given: Given, count: int | None = None) -> int:
         """From the variance and the first so many needs; by default, all."""
-        squares = list(map(fine_square, given.inputs[:count]))
+        squares = [fine_square(each) if self.is_fine else each * each for each in given.inputs[:count]]
         return max(0, given.variance + sum(squares[: self.added]) - sum(squares[self.added :]))
 
     def square_error(self, errors: Errors, size: Fraction) -> Fraction:
@@ -157,9 +161,12 @@ class Energy(Quantity):
 @dataclass(frozen=True)
 class RootMeanSquare(Energy):
     size: Fraction  # bounds the 2-norm of the needs
+    gain: Fraction | None = None  # where nothing cancels, that norm is also at most this times the true value
 
     def error(self, errors: Errors, setting: Setting) -> Fraction:
         moved = root_above(self.square_error(errors, self.size))
+        if self.gain:
+            moved = min(moved, 2 * self.gain * norm(errors) + root_above(self.square_error(errors, Fraction(0))))
         return moved + setting.root_error * (self.high + moved) + self.unit
 
     def raw(self, given: Given, setting: Setting) -> int:
