@@ -70,7 +70,8 @@ def run(selection: Selection) -> Report:
         if core in CHIPS:
             cmsis = cmsis_on_chip(windows[name], core)
             cold[pair], warm[pair] = cmsis.cold / ours.on_chip.cold, cmsis.warm / ours.on_chip.warm
-        gains = (times(each[pair]) for each in (over_cmsis, checked_over_cmsis, over_hand))
+        columns = over_cmsis, checked_over_cmsis, cold, over_hand
+        gains = (times(each[pair]) if pair in each else "" for each in columns)
         rows[pair] = name, short(core), ours.time, *gains, ours.flash, peers.cmsis_flash
     return Report(
         f"A sweep of {len(windows)} windows from seed {selection.seed}, worst cells first",
@@ -80,6 +81,7 @@ def run(selection: Selection) -> Report:
             "Modelled cycles",
             "Gain over CMSIS-DSP",
             "With the range check",
+            "With wait states, cold",
             "Over hand code",
             "Flash",
             "CMSIS-DSP flash",
