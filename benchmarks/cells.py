@@ -53,10 +53,15 @@ def unchecked(spec: Spec) -> Spec:
     return {**spec, "signal": {**spec["signal"], "checked": False}}
 
 
-def kernel_of(spec: Spec | Path) -> mcufit.Kernel:
-    if repr(spec) not in _kernels:
-        _kernels[repr(spec)] = mcufit.load(spec)
-    return _kernels[repr(spec)]
+def with_window(spec: Spec, **keys: object) -> Spec:
+    return {**spec, "window": {**spec["window"], **keys}}
+
+
+def kernel_of(spec: Spec | Path, portable: bool = False) -> mcufit.Kernel:
+    key = repr((spec, portable))
+    if key not in _kernels:
+        _kernels[key] = mcufit.load(spec, portable=portable)
+    return _kernels[key]
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ class Cell:
     core: str
     compiler: str = "gcc"
     level: str = "2"
+    portable: bool = False
 
     @property
     def key(self) -> str:
@@ -75,7 +81,7 @@ class Cell:
 
     def measure(self) -> dict[str, Counts]:
         """Each function's counts, measured now."""
-        kernel = kernel_of(self.spec)
+        kernel = kernel_of(self.spec, self.portable)
         result = mcufit.bench(kernel, self.core, compiler=self.compiler, level=self.level, slowest=False)
         return {
             name: Counts(f.cycles, f.instructions, f.flash, f.stack, *(f.on_chip or ()))
@@ -84,7 +90,7 @@ class Cell:
 
     def counts(self, function: str = "fit") -> Counts:
         """One function's counts, from the cache while the generated C is the same."""
-        kernel = kernel_of(self.spec)
+        kernel = kernel_of(self.spec, self.portable)
         key = kernel.fingerprint, kernel.oracle.typical(0), self.core, self.compiler, self.level
         return cached(key, self.measure)[function]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from benchmarks.cells import Cell, Spec, beside_peers, kernel_of, named_spec
+from benchmarks.cells import Cell, Spec, beside_peers, kernel_of, named_spec, with_window
 from benchmarks.report import Report, Selection, Target, ratio_targets, short, times
 from benchmarks.stream_peers import fir_rival, ring_rivals
 from benchmarks.window_peers import real_weights
@@ -15,10 +15,6 @@ from mcufit.oracle.window.oracle import TYPICAL_BLOCK
 
 RINGS = ("trend24", "savgol25", "relay24", "harmonics24", "trend256")
 LIMITS = {"cortex-m0plus": 140, "cortex-m4": 90}
-
-
-def _streamed(spec: Spec, **window: object) -> Spec:
-    return {**spec, "window": {**spec["window"], "stream": True, **window}}
 
 
 def _smoother(samples: int, largest: int, **model: object) -> Spec:
@@ -33,9 +29,9 @@ def _smoother(samples: int, largest: int, **model: object) -> Spec:
 
 
 STREAMS = {
-    "trend256": _streamed(named_spec("trend256")),
-    "trend4096": _streamed(named_spec("trend256"), samples=4096),
-    "relay24": _streamed(named_spec("relay24")),
+    "trend256": with_window(named_spec("trend256"), stream=True),
+    "trend4096": with_window(named_spec("trend256"), stream=True, samples=4096),
+    "relay24": with_window(named_spec("relay24"), stream=True),
 }
 FILTERS = {
     "savgol11, 12 bits": _smoother(11, 2047, degree=2),
@@ -60,12 +56,12 @@ def run(selection: Selection) -> Report:
         if name == "trend256" and core in LIMITS:
             goal = f"`push` + `read`, {name}, {short(core)}: ≤ {LIMITS[core]} cycles"
             targets.append(Target(goal, str(push + read), push + read <= LIMITS[core]))
-    for what, measured in (("`fit_ring`", _rings(selection)), ("`filter`", _filters(selection))):
+    for what, measured, least in (("`fit_ring`", _rings(selection), 2), ("`filter`", _filters(selection), 2.5)):
         gains = {}
         for name, core, ours, theirs, errors in measured:
             gains[name, core] = theirs / ours
             rows.append((what, name, short(core), f"{ours:.4g}", f"{theirs:.4g}", times(theirs / ours), errors))
-        targets += ratio_targets(f"{what} over CMSIS-DSP", gains, mean=2, each=2)
+        targets += ratio_targets(f"{what} over CMSIS-DSP", gains, mean=least, each=least)
     title = (
         f"Streams; rings that wrap in the middle, beside CMSIS-DSP in q15 with no range check; and blocks of "
         f"{TYPICAL_BLOCK} beside `arm_fir_q15`, for each sample"

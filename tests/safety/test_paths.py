@@ -29,10 +29,10 @@ def test_every_path_runs_and_is_listed(folder):
 @pytest.mark.parametrize(
     ("name", "old", "new", "path"),
     [
-        ("quadratic24", "umaal", "umlal", "DSP extension"),
+        ("trend256", "umaal", "umlal", "DSP extension"),
         ("trend24", "muls %0", "adds %0", "Armv6-M"),
         ("trend24", "vmladavaq_s16", "vmlsdavaq_s16", "Helium"),
-        ("quadratic24", "umaal", "nonsense", "DSP extension"),
+        ("quadratic24", "smlad ", "nonsense ", "DSP extension"),
         ("thermocouple", "smulwb", "smulwt", "DSP extension"),
         ("peak24", "(middle >> 16) + (other >> 16)", "(middle >> 16)", "Armv6-M"),
     ],
@@ -53,7 +53,7 @@ def test_so_does_a_read_past_the_buffer_that_changes_no_result():
 
 
 def test_a_report_checks_them_too(tmp_path):
-    kernel = broken(mcufit.load(reference_spec("quadratic24")), "umaal", "umlal")
+    kernel = broken(mcufit.load(reference_spec("quadratic24")), "smlad ", "smlsd ")
     assert not mcufit.report(kernel, tmp_path / "report.html", cores="m3").passed
 
 

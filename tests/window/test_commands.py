@@ -67,7 +67,7 @@ def test_a_changed_weight_fails_check_and_hil(tmp_path):
     uneven = reference_spec("uneven16")
     kernel = mcufit.generate(uneven, tmp_path)
     changed = re.sub(
-        r"(uneven16_weights\[\d+\] = \{\s+(?:UNEVEN16_PAIR\()?)[^,]+", r"\g<1>77", kernel.files["uneven16.c"]
+        r"(uneven16_\w*weights\[\d+\] = \{\s+(?:UNEVEN16_PAIR\()?)[^,]+", r"\g<1>77", kernel.files["uneven16.c"]
     )
     (tmp_path / "uneven16.c").write_text(changed)
     assert cli("check", uneven, "--dir", tmp_path).returncode == 1
