@@ -13,6 +13,7 @@ from mcufit.cores import core_named
 from mcufit.errors import McufitError, located
 from mcufit.files import StrPath, protect_foreign, protect_inputs, read_c, write_files
 from mcufit.kernel import Kernel, Options
+from mcufit.outputs.field import width_notes
 from mcufit.spec.document import read_spec
 
 SpecLike = StrPath | Mapping[str, Any] | Kernel
@@ -30,7 +31,7 @@ def load(spec: SpecLike, *, core: str | None = None, header_only: bool = False, 
     with located(file=source.path):
         # Only the kind in use is imported, which keeps start-up short.
         kernel: Kernel = import_module(f"mcufit.assemble.{source.spec.kind}").assemble(source, options)
-    notes = (*kernel.notes, *hidden_header_notes(kernel.name))
+    notes = (*kernel.notes, *width_notes(kernel.outputs, source.spec.outputs), *hidden_header_notes(kernel.name))
     return replace(kernel, options=options, parameters=source.spec.parameters, notes=notes)
 
 

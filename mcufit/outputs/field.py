@@ -1,6 +1,6 @@
 """A field of the result: the choice of its type and scale, and what the header says of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -44,6 +44,17 @@ def format_of(
     c_type = request.type or (INT32 if reach <= (INT32.high - spare) * (request.resolution or coarsest) else INT64)
     fitting = finest_scale(-reach, reach, c_type, spare)
     return FieldFormat(c_type, request.resolution or max(fitting, finest[c_type.bits == 64]))
+
+
+def width_notes(outputs: Sequence[Output], requests: Mapping[str, OutputRequest]) -> list[str]:
+    """Advice on each field that has 64 bits though nobody asked for them."""
+    asked = [(output, requests.get(output.name)) for output in outputs if output.type == INT64]
+    return [
+        f"{output.name} is an int64, which is slower. "
+        f"{'A narrower range' if request and request.range else 'A range = [low, high]'} can keep it to 32 bits."
+        for output, request in asked
+        if not (request and request.type)
+    ]
 
 
 def too_wide() -> McufitError:

@@ -19,7 +19,7 @@ FORMS = (
     *["({} + {})", "({} - 2.5 * {})", "({} * {})", "({} / {})", "({} / {})", "(1 / {})", "{}**2", "{}**3"],
     *["sqrt({})", "abs({})", "log({})", "exp(-abs({}))", "exp({} / 4)", "sin({})", "cos({})", "({} + 0.7)"],
     *["atan2({}, {})", "hypot({}, {})", "min({}, {})", "max({}, 0.3)", "sqrt({}**2 + 3 * {}**2)"],
-    *["abs({})**1.5", "abs({})**0.3", "{}**-2"],
+    *["abs({})**1.5", "abs({})**0.3", "{}**-2", "{} / ({} * {})", "{} / {}**2"],
 )
 
 
@@ -28,7 +28,7 @@ def random_text(random, leaves, depth):
         return random.choice(leaves)
     form = random.choice(FORMS)
     depths = [depth - 1, random.randrange(depth)]
-    return f"({form.format(*(random_text(random, leaves, each) for each in random.sample(depths, 2)))})"
+    return f"({form.format(*(random_text(random, leaves, each) for each in [*random.sample(depths, 2), 0]))})"
 
 
 def random_point(random, kind):

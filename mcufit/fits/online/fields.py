@@ -1,20 +1,22 @@
 """The integer arithmetic that turns a solved model into each field of the result."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil, floor, prod
+from typing import NamedTuple
 
 from mcufit.exact.interval import Interval
 from mcufit.exact.real import rational
-from mcufit.exact.scale import Scaling, power_of_two
-from mcufit.exact.types import INT64
+from mcufit.exact.scale import Scaling, floor_log2, power_of_two
+from mcufit.exact.types import INT64, words_for
 from mcufit.fits.online.basis import Basis
-from mcufit.fits.online.forms import Polynomial, SumOfProducts, content, factored, form_of, monomials
+from mcufit.fits.online.forms import Monomial, SumOfProducts, content, factored, form_of, monomials
 from mcufit.fits.online.precision import (
     COEFFICIENT_SHARE,
     FLAT,
     LEAST_FREEDOM,
+    ROUNDING_SHARE,
     SCALING_SHARE,
     Precision,
     choose_precision,
@@ -34,6 +36,8 @@ from mcufit.fits.online.requests import (
 from mcufit.fits.online.sums import WEIGHT, Sums
 from mcufit.kernel import Output
 from mcufit.spec.document import Spec
+
+_SHORT_MULTIPLIER_BITS = 31
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class RmsField(OnlineField):
 
     numerator: SumOfProducts
     denominator: SumOfProducts
+    ratio: Fraction  # of their multipliers, before any rounding
 
     @property
     def stored_as(self) -> str:
@@ -137,19 +142,47 @@ def lower(request: FieldRequest, precision: Precision) -> OnlineField:
     return OnlineField(request.output)
 
 
-def _in_integers(value: Polynomial, precision: Precision) -> tuple[Fraction, Fraction, SumOfProducts, int]:
-    """As offset + factor · total, and the largest size of that total."""
+class _Whole(NamedTuple):
+    """A linear value as offset + factor · total, to within `error`. The total's size is at most `possible`."""
+
+    offset: Fraction
+    factor: Fraction
+    total: SumOfProducts
+    possible: int
+    error: Fraction
+
+
+def _in_integers(request: LinearRequest, precision: Precision) -> _Whole:
+    """Scales with many digits make the exact multipliers long. Those are rounded, where that saves a word."""
     steps = {f"b{j}": each.step for j, each in enumerate(precision.coefficients)}
     limits = precision.sums.basis.limits | {f"b{j}": each.bound for j, each in enumerate(precision.coefficients)}
-    terms = monomials(value)
-    offset = terms.pop((), Fraction(0))
-    factor, total = factored((c * steps.get(each[0], 1), each) for each, c in terms.items())
-    return offset, factor, total, sum(abs(c) * prod(limits[name] for name in each) for c, each in total)
+    given = monomials(request.value)
+    offset = given.pop((), Fraction(0))
+    terms = {each: c * steps.get(each[0], 1) for each, c in given.items()}
+    sizes = {each: prod(limits[name] for name in each) for each in terms}
+
+    def whole(multipliers: Mapping[Monomial, Fraction]) -> _Whole:
+        factor, total = factored((c, each) for each, c in multipliers.items())
+        error = sum((abs(multipliers[each] - c) * sizes[each] for each, c in terms.items()), Fraction(0))
+        return _Whole(offset, factor, total, sum(abs(c) * sizes[each] for c, each in total), error)
+
+    exact, unit = whole(terms), abs(terms[max(terms, key=sizes.__getitem__)])
+    if not any(_odd_part(c).bit_length() > _SHORT_MULTIPLIER_BITS for c, _ in exact.total):
+        return exact
+    while True:
+        rounded = whole({each: round(c / unit) * unit for each, c in terms.items()})
+        if rounded.error <= request.slack * ROUNDING_SHARE:
+            return rounded if words_for(rounded.possible) < words_for(exact.possible) else exact
+        unit /= 2
+
+
+def _odd_part(number: int) -> int:
+    return number // (number & -number)
 
 
 def _total(request: TotalRequest, precision: Precision) -> TotalField:
-    offset, factor, total, possible = _in_integers(request.value, precision)
-    error = precision.error(linear_weights(precision.sums.basis, request.value))
+    offset, factor, total, possible, rounding = _in_integers(request, precision)
+    error = precision.error(linear_weights(precision.sums.basis, request.value)) + rounding
     low, high = ceil((request.output.low - offset) / factor), floor((request.output.high - offset) / factor)
     limits = (-possible, possible) if request.saturates else (max(low, -possible), min(high, possible))
     return TotalField(replace(request.output, scale=factor, max_error=error), total, offset, limits)
@@ -157,7 +190,7 @@ def _total(request: TotalRequest, precision: Precision) -> TotalField:
 
 def _linear(request: LinearRequest, precision: Precision) -> LinearField:
     basis, scale, largest = precision.sums.basis, request.output.scale, request.output.type.high
-    offset, factor, total, possible = _in_integers(request.value, precision)
+    offset, factor, total, possible, rounding = _in_integers(request, precision)
     offset, factor = offset / scale, factor / scale
     low = max(ceil((-largest - offset) / factor), -possible)
     high = min(floor((largest - offset) / factor), possible)
@@ -183,7 +216,7 @@ def _linear(request: LinearRequest, precision: Precision) -> LinearField:
     scaling = scaled(shift)
     low = max(low, -((scaling.addend + (largest << shift)) // scaling.multiplier))
     high = min(high, (((largest + 1) << shift) - 1 - scaling.addend) // scaling.multiplier)
-    output = request.settled(precision.error(linear_weights(basis, request.value)) + error(shift))
+    output = request.settled(precision.error(linear_weights(basis, request.value)) + rounding + error(shift))
     return LinearField(output, total, low, high, scaling)
 
 
@@ -232,8 +265,14 @@ def _rms(request: RmsRequest, precision: Precision) -> RmsField:
     error = precision.error(rms_weights(sums, request.factor))
     if sums.window.forgetting is not None:
         error += request.slack * SCALING_SHARE
-    numerator, denominator = ((ratio.numerator, ("squares",)),), ((ratio.denominator, (WEIGHT,)),)
-    return RmsField(request.settled(error), numerator, denominator)
+    used = ratio
+    if _odd_part(ratio.numerator * ratio.denominator).bit_length() > 4 * _SHORT_MULTIPLIER_BITS:
+        # It moves the root by a smaller part of itself, and the root is at most twice the output's range.
+        step = power_of_two(floor_log2(ratio * request.slack * ROUNDING_SHARE / (2 * request.output.high)))
+        used = ratio // step * step
+        error += 2 * request.output.high * (1 - used / ratio)
+    numerator, denominator = ((used.numerator, ("squares",)),), ((used.denominator, (WEIGHT,)),)
+    return RmsField(request.settled(error), numerator, denominator, ratio)
 
 
 def _determination(request: DeterminationRequest, precision: Precision) -> DeterminationField:

@@ -31,7 +31,8 @@ LEAST_FREEDOM = Fraction(1, 512)
 """With forgetting, a standard error needs the weights to add up to this much more than the terms."""
 COEFFICIENT_SHARE = Fraction(2, 3)
 """The part of an output's slack that goes to the coefficients' error."""
-SCALING_SHARE = Fraction(1, 6)
+SCALING_SHARE = ROUNDING_SHARE = Fraction(1, 6)
+"""Those that go to the last multiply, and to shortening long multipliers."""
 
 
 @dataclass(frozen=True)

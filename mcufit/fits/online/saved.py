@@ -9,6 +9,7 @@ from zlib import crc32
 from mcufit.fits.online.fields import RmsField, Statistic
 from mcufit.fits.online.forms import monomials
 from mcufit.fits.online.plan import OnlinePlan
+from mcufit.fits.online.sums import WEIGHT
 
 VERSION = 1
 TAG = b"MCF" + bytes([VERSION])
@@ -33,13 +34,14 @@ class ModelLayout:
             )
             for each in (*basis.inputs, basis.signal)
         ]
+        ratios = [field.ratio for field in plan.fields if isinstance(field, RmsField)]
         facts = [
             (plan.spec.name, window.samples, window.total, window.forgetting, window.lead, plan.spec.model.ridge),
             *channels,
             *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, basis.target)),
             (plan.sums.frac_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),
-            *((*field.numerator, *field.denominator) for field in plan.fields if isinstance(field, RmsField)),
+            *(((r.numerator, ("squares",)), (r.denominator, (WEIGHT,))) for r in ratios),
             *(field.meaning for field in plan.fields if isinstance(field, Statistic)),
         ]
         return TAG + sha256("\n".join(" ".join(map(str, fact)) for fact in facts).encode()).digest()[:8]

@@ -104,6 +104,11 @@ def _outcome(part: Part, given: list[_Bounds], expressions: Expressions) -> _Out
         case functions.Quotient():
             bounds = _Bounds.of(*(np.divide(a, b) for a in first for b in last))
             return _floored(bounds.unless(last.sizes.low == 0, np.inf), last.sizes, floor)
+        case functions.Factor():
+            return _floored(first, first.sizes, floor)
+        case functions.QuotientByProduct():
+            bounds = _Bounds.of(*(np.divide(a, b * c) for a in first for b in given[1] for c in last))
+            return _Outcome(bounds.unless((given[1].sizes.low == 0) | (last.sizes.low == 0), np.inf))
         case functions.Logarithm():
             return _floored(_Bounds.of(*map(np.log, first)), first, floor)
         case functions.Root():

@@ -131,6 +131,9 @@ class Graph:
         match atom.name:
             case "**":
                 return self._power(text, first, others[0])
+            case "/" if isinstance(others[0], parts.Multiplication):
+                factors = [self._make(functions.Factor, each.text, [each]) for each in others[0].operands]
+                return self._make(functions.QuotientByProduct, text, [first, *factors])
             case "sqrt":
                 return self._root(text, first)
             case "abs":  # an angle's size is the same on both sides of a half turn

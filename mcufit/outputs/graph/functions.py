@@ -7,6 +7,7 @@ so there is always an answer above the floor, and never under half of it.
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from math import prod
 
 from mcufit.exact.printing import figure
 from mcufit.exact.scale import norm
@@ -84,6 +85,55 @@ class Quotient(Floored):
         threshold, least = self.threshold(calc, known, below.error)
         calc.require(calc.magnitude(below), Range(threshold, VAST))
         return routines.quotient(calc, above, below, least, max(known[self].care.size, tolerance), tolerance)
+
+
+class Factor(Floored):
+    """One of the two factors of a denominator. It is its operand, with a floor."""
+
+    def range(self, known: Known, floor: Fraction) -> Range:
+        return self.ranges(known)[0]
+
+    def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
+        threshold, least = self.threshold(calc, known, values[0].error)
+        calc.require(calc.magnitude(values[0]), Range(threshold, VAST))
+        return values[0] if least else replace(values[0], error=VAST)
+
+
+class QuotientByProduct(Part):
+    """a / (b · c). The factors' errors count as parts of themselves, so one is not magnified by the other's size."""
+
+    def _leasts(self, known: Known) -> list[Fraction]:
+        return [each.least(known) for each in self.operands[1:] if isinstance(each, Factor)]
+
+    def range(self, known: Known, floor: Fraction) -> Range:
+        (above, left, right), least = self.ranges(known), prod(self._leasts(known), start=ONE)
+        is_positive = self.operands[1] is self.operands[2] or min(left.low, right.low) >= 0
+        return above.times(Range(1 / max(left.size * right.size, least) if is_positive else -1 / least, 1 / least))
+
+    def grain(self, known: Known) -> Fraction:
+        _, left, right = self.ranges(known)
+        return super().grain(known) / (left.size * right.size or ONE)
+
+    def cares(self, known: Known) -> Sequence[Range]:
+        _, left, right = self.ranges(known)
+        return [Range.around(known[self].care.size * left.size * right.size), left, right]
+
+    def gains(self, known: Known) -> Sequence[Fraction]:
+        leasts, most = self._leasts(known), 2 * known[self].care.size or ONE
+        return [1 / prod(leasts, start=ONE), *(most / least for least in leasts)]
+
+    def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
+        (above, left, right), most = values, max(known[self].care.size, tolerance)
+        leasts = [least - each.error for least, each in zip(self._leasts(known), (left, right), strict=True)]
+        if min(leasts) <= 0:
+            return replace(above, error=VAST)
+        least, unit = prod(leasts, start=ONE), Fixed(left.integer, left.step * right.step)
+        below = calc.rounded(
+            "product", [(1, (left.integer, right.integer))], 0, unit, least * tolerance / most / 8
+        )
+        value = routines.quotient(calc, replace(above, error=ZERO), below, least, most, tolerance / 2)
+        relative = left.error / leasts[0] + right.error / leasts[1]
+        return value.worse(above.error / least + value.range.size * relative)
 
 
 class Logarithm(Floored):

@@ -235,7 +235,9 @@ class Within(Part):
 
     @property
     def margin(self) -> Fraction:
-        return self.limits.width / 1024
+        """How far past the range its operand is followed. A range that keeps clear of zero still does."""
+        width = self.limits.width
+        return max(min(width / 16, self.limits.least / 4 or width), width / 1024)
 
     def _widened(self, by: Fraction) -> Range:
         return Range(self.limits.low - by, self.limits.high + by)
