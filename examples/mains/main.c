@@ -10,19 +10,6 @@
 #define CURRENT 1200.0
 #define LAG 0.6
 
-/* Half the dot product of the two phasors, in steps of COSINE_SCALE squared. It needs no float. */
-#define POWER(voltage, current) \
-    (((int64_t)(voltage).cosine * (current).cosine + (int64_t)(voltage).sine * (current).sine) / 2)
-
-/* The phasor turns at the difference from 50 Hz. */
-static double frequency(const tracking_result_t *fit)
-{
-    const double cosine = fit->cosine * TRACKING_COSINE_SCALE, sine = fit->sine * TRACKING_SINE_SCALE;
-    const double turning =
-        sine * fit->cosine_rate * TRACKING_COSINE_RATE_SCALE - cosine * fit->sine_rate * TRACKING_SINE_RATE_SCALE;
-    return 50 + turning / (cosine * cosine + sine * sine) / TURN;
-}
-
 static void note(double *worst, double value, double truth)
 {
     *worst = fmax(*worst, 100 * fabs(value / truth - 1));
@@ -46,17 +33,22 @@ int main(void)
                 frames[2 * i] = (int16_t)lround(VOLTAGE * (cos(angle) + 0.03 * cos(5 * angle)));
                 frames[2 * i + 1] = (int16_t)lround(CURRENT * (cos(angle - LAG) + 0.1 * cos(3 * angle)));
             }
+            /* The voltage first. Its phasor then goes into the fit of the current, which gives the power. */
+            fixed_params_t fixed_voltage = {0, 0};
+            tracking_params_t tracking_voltage = {0, 0};
             for (int channel = 0; channel < 2; channel++) {
-                if (fixed_fit(&frames[channel], &fixed[channel]) != FIXED_OK ||
-                    tracking_fit(&frames[channel], &tracking[channel]) != TRACKING_OK) {
+                if (fixed_fit(&frames[channel], &fixed_voltage, &fixed[channel]) != FIXED_OK ||
+                    tracking_fit(&frames[channel], &tracking_voltage, &tracking[channel]) != TRACKING_OK) {
                     return 1;
                 }
+                fixed_voltage = (fixed_params_t){fixed[0].cosine, fixed[0].sine};
+                tracking_voltage = (tracking_params_t){tracking[0].cosine, tracking[0].sine};
             }
             note(&worst[0], fixed[0].size * FIXED_SIZE_SCALE, rms);
             note(&worst[1], tracking[0].size * TRACKING_SIZE_SCALE, rms);
-            note(&worst[2], (double)POWER(fixed[0], fixed[1]) * pow(FIXED_COSINE_SCALE, 2), power);
-            note(&worst[3], (double)POWER(tracking[0], tracking[1]) * pow(TRACKING_COSINE_SCALE, 2), power);
-            worst[4] = fmax(worst[4], 1000 * fabs(frequency(&tracking[0]) - hertz));
+            note(&worst[2], fixed[1].power * FIXED_POWER_SCALE, power);
+            note(&worst[3], tracking[1].power * TRACKING_POWER_SCALE, power);
+            worst[4] = fmax(worst[4], 1000 * fabs(tracking[0].hertz * TRACKING_HERTZ_SCALE - hertz));
         }
         printf("| %.2f Hz | %.3f %% | %.3f %% | %.3f %% | %.3f %% | %.1f mHz |\n", hertz, worst[0], worst[1],
                worst[2], worst[3], worst[4]);

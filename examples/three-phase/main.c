@@ -10,15 +10,6 @@
 
 static phasor_sample_t dma[FRAMES * PHASOR_STRIDE];
 
-/* How far a channel is ahead of A, in (-180, 180] degrees. One that is converted later seems to lead. */
-static int32_t lead(const phasor_result_t *phases, int32_t channel)
-{
-    const int32_t turn = PHASOR_ANGLE_FROM(360.0);
-    const int32_t skew = channel * PHASOR_ANGLE_FROM(360.0 * 50.0 * SKEW_SECONDS);
-    const int32_t angle = (phases[channel].angle - phases[0].angle - skew + 2 * turn) % turn;
-    return (angle > turn / 2) ? angle - turn : angle;
-}
-
 /* Stands in for the converter: 230, 225 and 235 V, 120 degrees apart. Returns the next frame to be written. */
 static size_t convert(size_t frames)
 {
@@ -36,15 +27,20 @@ static size_t convert(size_t frames)
 int main(void)
 {
     const size_t oldest = (convert(107) + FRAMES - PHASOR_SAMPLES) % FRAMES;
-    phasor_result_t phases[3];
+    phasor_params_t params = {0, 0u};
+    phasor_result_t phase;
 
-    for (int32_t channel = 0; channel < 3; channel++) {
-        phasor_result_t *phase = &phases[channel];
-        if (phasor_fit_ring(&dma[channel], FRAMES, oldest, phase) != PHASOR_OK || phase->angle == PHASOR_ANGLE_NONE) {
-            return 1; /* a dead phase has no angle */
+    if (phasor_fit_ring(dma, FRAMES, oldest, &params, &phase) != PHASOR_OK || phase.angle == PHASOR_ANGLE_NONE) {
+        return 1; /* a dead phase has no angle */
+    }
+    params.reference = (int16_t)phase.angle;
+    for (params.channel = 0u; params.channel < 3u; params.channel++) {
+        if (phasor_fit_ring(&dma[params.channel], FRAMES, oldest, &params, &phase) != PHASOR_OK ||
+            phase.lead == PHASOR_LEAD_NONE) {
+            return 1;
         }
-        printf("%c: %.2f V at %.2f deg\n", "ABC"[channel], phase->volts * PHASOR_VOLTS_SCALE,
-               lead(phases, channel) * PHASOR_ANGLE_SCALE);
+        printf("%c: %.2f V at %.2f deg\n", "ABC"[params.channel], phase.volts * PHASOR_VOLTS_SCALE,
+               phase.lead * PHASOR_LEAD_SCALE);
     }
     return 0;
 }

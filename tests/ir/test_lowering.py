@@ -7,6 +7,7 @@ import pytest
 from flint import fmpz_mat
 
 from mcufit.errors import McufitError
+from mcufit.files import read_toml
 from mcufit.fits.online.plan import make_plan
 from mcufit.fits.online.saved import ModelLayout
 from mcufit.fits.trained.solved import solved_of
@@ -40,7 +41,9 @@ def test_a_value_outside_its_interval_is_noticed():
         run([Assign(stored("y", (0, 80)), (Product(False, (x, x)),))], {"x": 9})
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name.startswith(("nonlinear", "window_"))])
+@pytest.mark.parametrize(
+    "name", [name for name in NAMES if name.startswith(("nonlinear", "window_", "expression_s", "expression_w"))]
+)
 def test_a_windows_finish(name):
     fitted, random = fitted_of(read_spec(spec_path(name)).spec), Random(name)
     ops, answers, plan, variance = finish(fitted), Answers(fitted), fitted.plan, fitted.nonlinear.variance
@@ -78,7 +81,7 @@ def eliminated(steps, memory):
 
 
 def online_plans():
-    for tables in (*SHAPES.values(), *map(random_spec, range(30))):
+    for tables in (*SHAPES.values(), read_toml(spec_path("expression_motor")), *map(random_spec, range(30))):
         try:
             yield make_plan(read_spec(tables | {"online": tables["online"] | {"lead": 0}}).spec)
         except McufitError:

@@ -36,6 +36,7 @@ SPECS = {
         name: BENCHMARKS / f"{name}.toml"
         for name in ("trend24", "harmonics24", "uneven16", "trend256", "loadcell100")
     },
+    **{path.stem: path for path in sorted((ROOT / "tests" / "golden" / "specs").glob("expression_*.toml"))},
     **{name: tables | {"name": name} for name, tables in WINDOWS.items()},
     **{f"online_{name}": tables | {"name": f"online_{name}"} for name, tables in ONLINE.items()},
     **{f"trained_{name}": variant(tables, name=f"trained_{name}") for name, tables in TRAINED.items()},

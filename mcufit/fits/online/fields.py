@@ -169,6 +169,8 @@ def _in_integers(request: LinearRequest, precision: Precision) -> _Whole:
     exact, unit = whole(terms), abs(terms[max(terms, key=sizes.__getitem__)])
     if not any(_odd_part(c).bit_length() > _SHORT_MULTIPLIER_BITS for c, _ in exact.total):
         return exact
+    if not any(each[1:] for each in terms):  # each is multiplied anyway, so the field can then take a bare shift
+        unit = request.output.scale * power_of_two(floor_log2(unit / request.output.scale))
     while True:
         rounded = whole({each: round(c / unit) * unit for each, c in terms.items()})
         if rounded.error <= request.slack * ROUNDING_SHARE:

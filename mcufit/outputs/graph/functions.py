@@ -100,7 +100,7 @@ class Factor(Floored):
 
 
 class QuotientByProduct(Part):
-    """a / (b · c). The factors' errors count as parts of themselves, so one is not magnified by the other's size."""
+    """a / (b · c). Each factor's error counts as a part of itself, so the other's size cannot magnify it."""
 
     def _leasts(self, known: Known) -> list[Fraction]:
         return [each.least(known) for each in self.operands[1:] if isinstance(each, Factor)]

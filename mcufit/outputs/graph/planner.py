@@ -157,7 +157,7 @@ class _Planner(Generic[T]):
             raise McufitError(cause, f"{', or '.join(cures)}.", where=f"outputs.{name}")
         allowed = max_error or default + scale / 2 * bool(request.resolution or scale > coarsest)
         with located(f"outputs.{name}"):
-            if request.resolution or request.type or allowed > scale / 2:
+            if request.resolution or request.type:
                 field.require_room(allowed)
         return _Target(extremes, field, allowed)
 
@@ -197,9 +197,11 @@ class _Planner(Generic[T]):
         narrow = f"give it a {'narrower ' * bool(request.range)}range"
         if best:
             return McufitError(f"{cause}; the best is {decimal(best, 2)}", f"Set max_error to that, or {narrow}.")
-        return McufitError(
-            cause, f"Make {part.text} an output with a narrow range, and use that output's name here."
-        )
+        floored = [p for p in below(self._graph.roots[name]) if isinstance(p, Floored) and self._known[p].floor]
+        if not floored:
+            return McufitError(cause, "Give a narrow range to the large parts, as outputs above this one.")
+        names = " and ".join(dict.fromkeys(each.operands[-1].text for each in floored))
+        return McufitError(cause, f"Give {names} a range well away from zero, as an output above this one.")
 
     def _attempt(
         self, known: Known, targets: Mapping[str, _Target], margins: Mapping[str, Fraction]
