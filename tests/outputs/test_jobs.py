@@ -30,7 +30,7 @@ ANSWERS = {
     "time constant": lambda c, p: -1 / mp.log(c[0]),
     "tilt": lambda c, p: mp.hypot(*c),
     "direction": lambda c, p: mp.atan2(c[1], c[0]),
-    "any time": lambda c, p: mp.polyval(c[::-1], mp.mpf(p[0]) / 100),
+    "any time": lambda c, p: sum(each * (mp.mpf(p[0]) / 100) ** k for k, each in enumerate(c)),
     "quarter's end": lambda c, p: c[0] + 900 * c[1],
 }
 

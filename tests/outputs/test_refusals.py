@@ -23,6 +23,7 @@ def refusal(tables, name="out"):
     ("output", "message"),
     [
         ("p / (X + 1)", r"no bound, as X \+ 1 can come to zero. Give it a range"),
+        ("1 + p / (q * X)", "no bound, as X can come to zero"),
         ("log(X)", "no bound, as X can come to zero"),
         ("exp(1000 * X)", r"no bound, as exp\(1000 \* X\) can grow past any word"),
         ({"value": "X", "range": [2, 1]}, "reversed"),

@@ -106,7 +106,8 @@ class _Planner(Generic[T]):
             with located(f"outputs.{name}"):
                 self._require_meaningful(name)
         while (attempt := self._best_attempt(errors)).faults:
-            name, part = next(iter(attempt.faults.items()))
+            # An output that asks too much of a part also spoils those above it that share the part.
+            name, part = next(reversed(list(attempt.faults.items())))
             allowed, best = self._target(name, errors[name]).allowed, self._least_error(name, errors, attempt)
             if errors[name] or not best or self._has_floor(name):
                 with located(f"outputs.{name}"):
@@ -133,7 +134,8 @@ class _Planner(Generic[T]):
         grown = [part for part in parts if sunk[part].range.width > known[part].range.width * Fraction(65, 64)]
         cure = "Give it a range = [low, high], outside which it is NONE."
         if root in grown:
-            culprit = next(part for part in reversed(grown) if known[part].floor)
+            sources = (each for part in reversed(grown) for each in (part, *part.operands))
+            culprit = next(each for each in sources if isinstance(each, Floored) and known[each].floor)
             raise McufitError(f"it has no bound, as {culprit.operands[-1].text} can come to zero", cure)
         if vast := next((part for part in parts if known[part].care.size >= VAST), None):
             raise McufitError(f"it has no bound, as {vast.text} can grow past any word", cure)
