@@ -219,6 +219,17 @@ def test_run_gives_expressions_for_a_recording(name):
     assert results["size"][-1] == pytest.approx(float(value_of(tables["outputs"]["size"], names)), abs=0.01)
 
 
+def test_a_long_recording_is_checked_through_online_expressions(tmp_path):
+    random, path = np.random.default_rng(6), tmp_path / "rows.csv"
+    x = random.integers(0, 4096, 3000)
+    np.savetxt(
+        path, np.column_stack([x, x // 2 + random.integers(0, 99, len(x))]), "%d", ",", header="x,y", comments=""
+    )
+    outputs = {"end": "fit(900)", "ratio": {"value": "end / prediction", "range": [0.5, 4]}}
+    verdict = mcufit.check(line({"samples": 16}, outputs), data=path, column="y")
+    assert verdict.passed and verdict.statuses["recording"]["OK"] > 8000
+
+
 def test_unchecked_counts_cannot_cause_undefined_behaviour(tmp_path):
     loose = {"type": "int32", "checked": False}
     outputs = {"a": "p * c1**2", "b": "atan2(c1, p)", "c": "exp(c1 / 900) * sqrt(residual_rms() + p)"}

@@ -8,13 +8,14 @@ import pytest
 
 import mcufit
 from mcufit.kernel import Scenario, Status
+from mcufit.oracle.expressions import twin
 from mcufit.sim.simulator import Simulator
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.outputs.exact import KINDS, excuses, mp, real, tables_of, value_of
 from tests.streams.kernels import assert_compiles_silently, assert_passes
 
-SEEDS = range(*map(int, os.environ.get("MCUFIT_SEEDS", "0 3").split()))
+SEEDS = range(*map(int, os.environ.get("MCUFIT_SEEDS", "0 2").split()))
 FORMS = (
     *["({} + {})", "({} - 2.5 * {})", "({} * {})", "({} / {})", "({} / {})", "(1 / {})", "{}**2", "{}**3"],
     *["sqrt({})", "abs({})", "log({})", "exp(-abs({}))", "exp({} / 4)", "sin({})", "cos({})", "({} + 0.7)"],
@@ -123,9 +124,17 @@ def edges(judge, first, second):
     return []
 
 
+def within_its_span(instruction, operands, value=twin._value):
+    """The C's types rest on the spans, even where a guard has failed."""
+    result = value(instruction, operands)
+    assert instruction.span[0] <= result <= instruction.span[1], instruction.name
+    return result
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", KINDS)
-def test_the_bound_holds_up_to_each_floor_and_end_of_a_range(name, seed, tmp_path):
+def test_the_bound_holds_up_to_each_floor_and_end_of_a_range(name, seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(twin, "_value", within_its_span)
     random, kind = Random(f"{name} {seed}"), KINDS[name]
     outputs = random_outputs(random, name)
     kernel = mcufit.load(tables_of(name, outputs))

@@ -203,7 +203,7 @@ class OnlineReference:
             name: (physical(c, n), 0.0) for (name, c), n in zip(spec.parameters.items(), parameters, strict=True)
         }
         statuses, values = {Status.OK}, []
-        known |= {str(call): fit.at(self._terms_at(call, known)) for call in self._fit_calls}
+        known |= {str(call): fit.at(self._terms_at(call, known)) for call in self.fit_calls}
         for field in self._plan.fields:
             request = self._requests[field.output.name]
             if isinstance(field, Statistic):
@@ -230,12 +230,12 @@ class OnlineReference:
         return quantity_requests(self._plan)
 
     @cached_property
-    def _fit_calls(self) -> set[Apply]:
+    def fit_calls(self) -> set[Apply]:
         nodes = (node for request in self._requests.values() for node in walk(request.value.root))
         return {node for node in nodes if isinstance(node, Apply) and node.function == "fit"}
 
     def _any_point(self) -> list[int]:
-        now = self._model.origin if self._model else 0
+        now = self._model.origin % WRAP if self._model else 0
         return [now if each.clock else each.reading_near(each.low) for each in self._spec.inputs.values()]
 
     def _terms_at(self, call: Apply, known: Mapping[str, tuple[Any, float]]) -> Array:
@@ -250,7 +250,7 @@ class OnlineReference:
         slopes, level = np.array(units, dtype=LONG).reshape(-1, len(level)), level * self._spec.model.intercept
         names = {name: value for name, (value, _) in known.items()} | {"intercept": level, "prediction": level}
         names |= {term.name: unit for term, unit in zip(self._terms, units, strict=True)}
-        names |= {str(call): level + self._terms_at(call, known) @ slopes for call in self._fit_calls}
+        names |= {str(call): level + self._terms_at(call, known) @ slopes for call in self.fit_calls}
         if len(self._spec.inputs) == 1:
             names["slope()"] = np.array(self.rates(0), dtype=LONG) @ slopes
         values = evaluate(_calls_as_names(request.value.root.arguments[0]), LONGS, names)

@@ -10,7 +10,7 @@ from mcufit.fits.online.plan import OnlinePlan
 from mcufit.kernel import Output
 from mcufit.oracle.expressions.reference import expected_columns
 from mcufit.oracle.online.expressions import quantity_requests
-from mcufit.oracle.online.reference import LONGS, physical
+from mcufit.oracle.online.reference import LONGS, long_of, physical
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON
 from mcufit.oracle.online.rolling import Estimate, RollingFits, RollingReference
 
@@ -27,6 +27,11 @@ def outputs_of(
     for (name, channel), counts in zip(plan.spec.parameters.items(), parameters.T, strict=True):
         known[name] = physical(channel, counts), 0.0
     is_known, requests = np.isfinite(fits.doubt), quantity_requests(plan)
+    for call in reference.single.fit_calls if not plan.basis.clock else ():
+        (channel,), point = plan.spec.inputs.values(), _estimated(call.arguments[0], known)
+        assert point
+        counts = (point[0] - long_of(channel.offset)) / long_of(channel.scale)
+        known[str(call)] = fits.at(reference.columns(counts[:, None]))
     for field in plan.fields:
         output, request = field.output, requests[field.output.name]
         if estimate := _estimated(root := request.value.root, known):
@@ -39,9 +44,9 @@ def outputs_of(
             return None
         found[output.name] = value, error, np.False_
     if plan.computed:
-        counts = dict(zip(plan.spec.parameters, parameters.T, strict=True))
+        given = dict(zip(plan.spec.parameters, parameters.T, strict=True))
         is_known &= np.isfinite([error for _, error, _ in found.values()]).all(axis=0)
-        found |= expected_columns(plan.computed, lambda leaf: found[leaf.key], plan.spec.parameters, counts)
+        found |= expected_columns(plan.computed, lambda leaf: found[leaf.key], plan.spec.parameters, given)
     for output in plan.outputs:
         value, error, may_be_none = found[output.name]
         is_known &= error <= float(output.max_error) * (_LAST_SHARE if reference.precision is LONG else _SHARE)
@@ -67,9 +72,9 @@ def _quantities(
 
 
 def _named(node: Node) -> Node:
-    """With each call that takes no argument as a name."""
-    if not isinstance(node, Apply):
-        return node
+    """With each call that takes no argument as a name, and each of fit() too."""
+    if not isinstance(node, Apply) or node.function == "fit":
+        return str(node) if isinstance(node, Apply) else node
     return Apply(node.function, tuple(map(_named, node.arguments))) if node.arguments else f"{node.function}()"
 
 
