@@ -135,7 +135,7 @@ class _Pass:
         tabled = sum(not self._is_fixed(use, span) for use, span in zip(uses, spans, strict=True))
         steps = {FORWARD: step} | ({WEIGHTS: step // width * tabled} if tabled else {})
         if mirrored := [leg.at(segment.indices[0]) for leg in segment.legs if leg.direction < 0]:
-            code.point(BACKWARD, min(mirrored))
+            code.point(BACKWARD, min(mirrored) - step + 1)  # Armv6-M has no negative offsets
             steps[BACKWARD] = -step
         if width == 2 and tabled < len(uses):
             code.ones()
