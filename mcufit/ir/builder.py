@@ -15,7 +15,7 @@ from typing import Literal
 from mcufit.cores import Isa
 from mcufit.exact.interval import Interval, fits, plus, times
 from mcufit.exact.types import INT16, INT32, INT64, UINT16, UINT32, UINT64, IntType
-from mcufit.ir.ops import Add, Dual, Loop, Op, Operand, PackedAdd, Set, Swap, Upper
+from mcufit.ir.ops import Add, Dual, Flip, Loop, Op, Operand, PackedAdd, Set, Swap, Upper
 
 Value = str | Operand
 Terms = list[tuple[int, Value]]  # each a factor, and what it multiplies
@@ -210,6 +210,12 @@ class Builder:
     def swapped(self, target: str, pair: str) -> str:
         self.ops.append(Swap(target, pair))
         return self.define(target, None, lanes=self.lane_spans[pair])
+
+    def flipped(self, target: str, pair: str) -> str:
+        if not fits(self.lane_spans[pair], UINT16):
+            raise UnfitError
+        self.ops.append(Flip(target, pair))
+        return self.define(target, None, lanes=plus(self.lane_spans[pair], (INT16.low, INT16.low)))
 
     def dual(
         self,

@@ -132,6 +132,13 @@ class Swap(NamedTuple):
     source: str
 
 
+class Flip(NamedTuple):
+    """target = source with each lane's top bit inverted: an unsigned lane less 2**15, read as signed."""
+
+    target: str
+    source: str
+
+
 class Dual(NamedTuple):
     """target = base + the products of signed lanes, or the low one less the high one. No weights are all ones."""
 
@@ -226,7 +233,7 @@ class Loop(NamedTuple):
     samples_a_round: int = 1  # where there is a rest
 
 
-Computation = Set | Add | Square | Triple | PackedAdd | Swap | Dual | Upper | Rounded
+Computation = Set | Add | Square | Triple | PackedAdd | Swap | Flip | Dual | Upper | Rounded
 Op = Computation | Point | Load | LoadMultiple | RangeCheck | Refuse | Store | Fetch | Limit | Aside | Note | Loop
 
 
@@ -287,7 +294,7 @@ def effects(op: Op) -> tuple[tuple[str, ...], tuple[str, ...]]:
             return (*op.kept, *(add.target for add in op.adds)), tuple(needed)
         case Refuse():
             return (), tuple(filter(None, op))
-        case Swap() | Square():
+        case Swap() | Flip() | Square():
             return (op.target,), (op.source,)
         case Store():
             return (), (op.source.name,)

@@ -108,7 +108,7 @@ class Reader(Builder):
     def signed_pair(self, index: int, cursor: str = FORWARD) -> str:
         """A pair whose lanes are the samples less `lane_bias`, so that they can be read as signed."""
         name = self.pair(index, cursor)
-        return self.packed(name, name, "bias", subtract=True) if self.lane_bias else name
+        return self.flipped(name, name) if self.lane_bias else name
 
     @property
     def lane_bias(self) -> int:

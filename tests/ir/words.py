@@ -144,6 +144,8 @@ class Interpreter:
                     if is_vector
                     else lanes[0] % 65536 + (lanes[1] << 16),
                 )
+            case ops.Flip():
+                write(op.target, words[op.source] ^ 0x80008000)
             case ops.Swap():
                 write(op.target, words[op.source] >> 16 | words[op.source] << 16)
             case ops.Dual():

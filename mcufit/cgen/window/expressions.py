@@ -95,6 +95,8 @@ class Expressions:
             case ops.Square():
                 word = str(cast(INT32 if fits(op.span, INT32) else INT64, Text(op.source)))
                 return cast(UINT64, Text(wide_product(self.use, word, op.span, word, op.span)))
+            case ops.Flip():
+                return call_of(self.use("centred_pair"), op.source)
             case ops.Swap():
                 return binary(binary(op.source, ">>", "16"), "|", binary(op.source, "<<", "16"))
         helper, arguments = self._instruction(op)

@@ -58,8 +58,6 @@ def dot_products(plan: WindowPlan, isa: Isa | None, choice: Dots) -> Program:
     code = Reader(plan, isa)
     if choice.scanned:
         code.scan()
-    if choice.table is UINT32 and code.lane_bias:
-        code.constant_lanes("bias", code.lane_bias)
     for walk in choice.walks:
         _Pass(code, walk, choice.table).run()
         code.refuse_bad_samples()
