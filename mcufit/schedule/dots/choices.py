@@ -103,9 +103,9 @@ def _unrolled(plan: WindowPlan, digits: Digits, isa: Isa, folding: Folding, *, d
     table = UINT32 if dual else INT32 if isa is Isa.BASELINE else _narrowest_table(digits)
 
     def looped(group: Group) -> ProductPass:
-        batch = _batch(plan, group, len(legs)) if isa is Isa.MAINLINE else 1
-        step = round_length(len(indices), _units(group, isa, len(legs)) * width, width * batch)
-        return ProductPass(group, folding, step, batch)
+        return ProductPass(
+            group, folding, round_length(len(indices), _units(group, isa, len(legs)) * width, width)
+        )
 
     if len(indices) * registers(digits.accumulators, _FOR_A_WIDE_SUM[isa]) <= STRAIGHT_OPERATIONS * width:
         for groups in _groupings(digits, isa, folding, _ROOMS[isa]):
@@ -118,12 +118,6 @@ def _unrolled(plan: WindowPlan, digits: Digits, isa: Isa, folding: Folding, *, d
         is_crowded = legs[-1].direction < 0 and isa is not Isa.BASELINE
         for groups in _groupings(digits, isa, folding, _ROOMS[isa][:-1] if is_crowded else _ROOMS[isa]):
             yield Dots(digits, tuple(map(looped, groups)), table)
-
-
-def _batch(plan: WindowPlan, group: Group, legs: int) -> int:
-    """Where a word gathers only a few products, taking them in twos lets the accumulators share that word."""
-    largest = max((max(map(abs, accumulator.weights)) for accumulator in group if accumulator.wide), default=1)
-    return 2 if 2 <= INT32.high // (max(1, largest) * legs * max(map(abs, plan.signal.range))) <= 4 else 1
 
 
 def _groupings(digits: Digits, isa: Isa, folding: Folding, rooms: Sequence[int]) -> list[tuple[Group, ...]]:

@@ -85,11 +85,6 @@ class Partials:
             for place, part in values:
                 self._gather(accumulator, place, cut, weight, part)
 
-    def release(self, accumulator: Accumulator) -> None:
-        """Free the registers of this accumulator's words."""
-        for word in [word for word, each in self._words.items() if each.accumulator is accumulator]:
-            self._flush(word)
-
     def settle(self) -> list[str]:
         """Leave nothing in the words, and return the variables that then hold the sums."""
         for word in list(self._words):

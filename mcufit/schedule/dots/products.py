@@ -29,7 +29,6 @@ class ProductPass(NamedTuple):
     accumulators: tuple[Accumulator, ...]
     folding: Folding
     step: int = 0  # indices in one round of a loop; 0 for straight-line code
-    batch: int = 1  # indices that a loop folds before it takes them through each accumulator in turn
 
 
 class Dots(NamedTuple):
@@ -74,10 +73,10 @@ class _Pass:
         self.width = 2 if table is UINT32 else 1
         self.partials = Partials(code)
         self.spans = {each.name: (min(each.weights), max(each.weights)) for each in walk.accumulators}
-        self.tabled: list[tuple[_Use, int, bool]] = []  # the latest entries' places, and if they negate a lane
+        self.tabled: list[tuple[_Use, bool]] = []  # the latest entries, and if they negate a lane
 
     def run(self) -> None:
-        code, (accumulators, folding, step, _) = self.code, self.walk
+        code, (accumulators, folding, step) = self.code, self.walk
         code.point(FORWARD, 0)
         if self.table:
             code.point(WEIGHTS, len(code.table))
@@ -137,26 +136,23 @@ class _Pass:
             steps[BACKWARD] = -step
         if width == 2 and tabled < len(uses):
             code.ones()
-        batch = max(width, self.walk.batch)
         with code.repeating(rounds, steps, dict.fromkeys(carried)):
-            for place in range(0, step, batch):
+            for place in range(0, step, width):
                 self.tabled = []
-                take = self._pair if width == 2 else self._singles
-                take(segment, range(place, place + batch), list(zip(uses, spans, strict=True)), looping=True)
+                take = self._pair if width == 2 else self._single
+                take(segment, place, list(zip(uses, spans, strict=True)), looping=True)
             self.partials.settle()
         columns = [
-            _words(use.weights[step:], odd) if width == 2 else use.weights[step + place % batch :: batch]
-            for use, place, odd in self.tabled
+            _words(use.weights[step:], odd) if width == 2 else use.weights[step:] for use, odd in self.tabled
         ]
         code.table += chain.from_iterable(zip(*columns, strict=True))
 
     def _straight(self, segment: Segment, width: int) -> None:
         uses = self._uses(segment) if segment.indices else []
         for first in range(0, len(segment.indices), width):
-            places = range(len(segment.indices))[first : first + width]
-            runs = [(use, use.weights[first : places.stop]) for use in uses]
-            take = self._pair if len(places) == 2 else self._singles
-            take(segment, places, [(use, (min(run), max(run))) for use, run in runs if any(run)], looping=False)
+            runs = [(use, use.weights[first : first + width]) for use in uses]
+            take = self._pair if len(segment.indices[first : first + width]) == 2 else self._single
+            take(segment, first, [(use, (min(run), max(run))) for use, run in runs if any(run)], looping=False)
 
     def _is_fixed(self, use: _Use, span: Interval) -> bool:
         """Whether weights in this span need no table."""
@@ -164,22 +160,17 @@ class _Pass:
             return span == (1, 1) and min(use.signs) >= 0
         return span[0] == span[1]
 
-    def _singles(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
-        """Fold the legs at these places in the segment, and accumulate."""
-        code, wanted = self.code, [use.signs for use, _ in uses]
-        folders = (Folder(code, segment.legs, segment.indices[k], paired=False, looping=looping) for k in places)
-        folded = [folder.samples(wanted) for folder in folders]
+    def _single(self, segment: Segment, place: int, uses: _Spanned, *, looping: bool) -> None:
+        """Fold the legs at this place in the segment, and accumulate."""
+        folder = Folder(self.code, segment.legs, segment.indices[place], paired=False, looping=looping)
+        values = folder.samples([use.signs for use, _ in uses])
         for use, span in uses:
             # What a loop leaves over is not worth the register of the table's cursor.
             is_straight = self.table is INT32 and not self.walk.step and max(map(abs, span)) > 1
-            weights: Sequence[int | str] = use.weights[places.start : places.stop]
-            if is_straight or (looping and not self._is_fixed(use, span)):
-                weights = [self._weight(use, place, span) for place in places]
-            for weight, values in zip(weights, folded, strict=True):
-                self.partials.add(use.accumulator, weight, self._centred(values, use))
-                self._climb(use.accumulator)
-            if len(places) > 1 and span != (1, 1):
-                self.partials.release(use.accumulator)
+            is_tabled = is_straight or (looping and not self._is_fixed(use, span))
+            weight = self._weight(use, place, span) if is_tabled else use.weights[place]
+            self.partials.add(use.accumulator, weight, self._centred(values, use))
+            self._climb(use.accumulator)
 
     def _centred(self, values: dict[Signs, str], use: _Use) -> str:
         if use.centre and (key := (*use.signs, use.centre)) not in values:
@@ -192,10 +183,10 @@ class _Pass:
                 so_far = self.code.span(level.name) or (min(level.span[0], 0), max(level.span[1], 0))
                 self.partials.add(above, 1, self.code.define(level.name, so_far))
 
-    def _pair(self, segment: Segment, places: range, uses: _Spanned, *, looping: bool) -> None:
+    def _pair(self, segment: Segment, place: int, uses: _Spanned, *, looping: bool) -> None:
         """The same for two places, in the lanes of a word."""
         code = self.code
-        folder = Folder(code, segment.legs, segment.indices[places.start], paired=True, looping=looping)
+        folder = Folder(code, segment.legs, segment.indices[place], paired=True, looping=looping)
         folded = folder.words([use.signs for use, _ in uses])
         for use, (low, high) in uses:
             name, words = use.accumulator.name, folded[use.signs]
@@ -204,8 +195,8 @@ class _Pass:
             else:
                 odd = words[0].difference
                 weights = code.weight((min(low, -high), max(high, -low)) if odd else (low, high), pair=True)
-                code.table += _words(use.weights[places.start : places.stop], odd)
-                self.tabled.append((use, places.start, odd))
+                code.table += _words(use.weights[place : place + 2], odd)
+                self.tabled.append((use, odd))
             for word, exchanged, difference in words:
                 base = code.so_far(name) or None
                 code.dual(
@@ -223,7 +214,7 @@ class _Pass:
             raise UnfitError
         name = self.code.weight(span)
         self.code.table.append(use.weights[place])
-        self.tabled.append((use, place, False))
+        self.tabled.append((use, False))
         return name
 
 
