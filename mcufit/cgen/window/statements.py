@@ -292,7 +292,10 @@ class Printer:
             is_alone = sum(type(op) is ops.Loop for op in self._program.ops) == 1
             yield from lines if is_alone else ("{", *indented(lines), "}")
             return
-        body = printed(loop) + [line for cursor, step in loop.steps for line in moved(cursor, step)]
+        body = printed(loop)
+        for cursor, step in loop.steps:
+            is_hidden = step < 0 and self.isa and not self._vectors  # or GCC derives it from the forward cursor
+            body += [f"{cursor} = {self.use('stepped')}({cursor}, {step});"] if is_hidden else moved(cursor, step)
         if self._cursor_to_end:
             yield from ("do {", *indented(body), f"}} while ({self._cursor_to_end} != {ops.END});")
         elif self.isa:
