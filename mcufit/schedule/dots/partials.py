@@ -13,6 +13,7 @@ from mcufit.schedule.dots.digits import Accumulator
 
 _PRODUCT_BITS = 29  # of parts, so that a word gathers at least a few
 _WEIGHT_CUT = 16
+_ONE = "one"
 _MOST_PARTS = 6  # of one product
 
 
@@ -53,6 +54,8 @@ class Partials:
         self._accumulators.append(accumulator)
         weights = (1,) if accumulator.below else accumulator.weights
         self._weight_spans[name] = min(weights), max(weights)
+        if self._climbs_by_products(accumulator):
+            code.set(_ONE, 1)
         dropped = max(map(abs, accumulator.span)).bit_length() - 30
         if (
             code.isa is Isa.BASELINE
@@ -71,6 +74,7 @@ class Partials:
         product = times(weights, code.span(value))
         is_plain = weights == (1, 1) and fits_word(times(product, (4, 4)))
         if not accumulator.wide or (code.isa in (Isa.DSP, None) and not (is_plain and code.isa)):
+            weight = _ONE if self._climbs_by_products(accumulator) else weight
             code.add(accumulator.name, code.so_far(accumulator.name), weight, value, wide=accumulator.wide)
         elif fits_word(product) or weight == 1:
             self._gather(accumulator, 0, 0, weight, value)
@@ -115,6 +119,11 @@ class Partials:
                     low,
                     wide=True,
                 )
+
+    def _climbs_by_products(self, level: Accumulator) -> bool:
+        """On the DSP extension, a long multiply by one is quicker than an add with carry."""
+        below = (each.span for each in self._accumulators if each.name == level.below)
+        return self._code.isa is Isa.DSP and level.wide and any(INT32.holds(*span) for span in below)
 
     def _split_value(self, value: str, bits: int, most: int) -> list[tuple[int, str]]:
         count = -(-bits // most)
