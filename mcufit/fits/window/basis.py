@@ -77,13 +77,13 @@ class _Space:
         return sum(k in each for k, each in enumerate(coefficients))
 
     def bases(self, exact: Sequence[Vector]) -> Iterator[SharedBasis]:
-        families: list[list[Vector]] = [[]]
+        families: list[list[Vector]] = []
         for pairs in _symmetries(self._length):
             families.append([part for vector in self._own for part in _parts(vector, pairs)])
             families.append([vector for sign in (1, -1) for vector in _purified(self._own, pairs, sign)])
         choices = {sum(max(map(abs, v.whole)) < 1 << (bits - 1) for v in exact) for bits in (1, *_EXACT_WIDTHS)}
         seen = set()
-        for family in families:
+        for family in [[], *filter(None, families)]:
             vectors = [*exact, *family, *self._own]
             gram, first_own = _gram([vector.values for vector in vectors]), len(exact) + len(family)
             for count in sorted(choices):
