@@ -83,7 +83,7 @@ def test_a_streams_levels_give_the_sums_and_squares_of_its_last_window(span, mon
 def test_the_reference_windows_use_every_operation_and_are_exact(monkeypatch):
     used = set()
     wide = spec(40, {"degree": 1}, {"a": "c1", "b": "residual_rms()"}, range=[0, 2**24 - 1])
-    for tables in (*map(reference_spec, TABLE), wide):
+    for tables in (*map(reference_spec, TABLE), wide, spec(16, {"degree": 1}, range=[0, 65535])):
         scheduler = scheduler_of(tables, monkeypatch)
         plan, samples = scheduler.plan, next(windows_of(scheduler.plan, random.Random(0)))
         for isa, schedule in scheduler.tuned(isas_of(plan)).items():

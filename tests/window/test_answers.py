@@ -159,8 +159,8 @@ def test_a_tighter_bound_is_met_against_exact_arithmetic(model, max_error):
 
 def test_a_sum_whose_multiplier_rounds_to_zero_is_not_taken():
     source = mcufit.load(spec(24, LINE, {"level": "fit(middle + 1e-25)"})).files["kernel.c"]
-    assert "sums->order0" in source
-    assert "order1_" not in source
+    assert "sum_order0" in source
+    assert "order1" not in source
 
 
 def test_sums_past_64_bits_fall_back_on_rounded_weights():
