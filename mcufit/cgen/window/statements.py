@@ -81,7 +81,9 @@ class Printer:
                 yield self._step_call(call, inlined)
             elif type(op) is ops.Loop:
                 yield from self._loop(op, declared, live[place - 1])
-            elif self._goes_into_next(op, body[place : place + 1], calls.get(place), live[place:]):
+            elif self._goes_into_next(
+                op, body[place : place + 1], calls.get(place), live[place:]
+            ) or self._goes_into_fold(body, place - 1, calls, live):
                 assert isinstance(op, ops.Load | ops.Computation)
                 inlined[op.target] = self._value(op, inlined).operand
             else:
@@ -144,6 +146,20 @@ class Printer:
         is_operand = type(op) is ops.Set or op.target in self._vectors
         is_read_once = isinstance(reader, ops.Dual | ops.Upper) and ops.effects(reader)[1].count(op.target) == 1
         return is_operand and is_read_once and is_last and getattr(reader, "target", "") != op.target
+
+    def _goes_into_fold(
+        self, body: Sequence[Op], place: int, calls: dict[int, StepCall], live: Sequence[frozenset[str]]
+    ) -> bool:
+        """Whether it is a sample that is only folded with its neighbour. Other cores keep their loads together."""
+        load = body[place]
+        if self.isa is not Isa.BASELINE or type(load) is not ops.Load or load.form is not Loaded.SAMPLE:
+            return False
+        at = place + 1 + (type(body[place + 1]) is ops.Load)
+        fold = body[at]
+        if at in calls or type(fold) is not Add or fold.factor not in (1, -1) or fold.wide:
+            return False
+        operands = ops.effects(fold)[1]
+        return operands.count(load.target) == 1 and fold.target not in operands and load.target not in live[at]
 
     def _statement(self, op: Op, declared: Declared, inlined: dict[str, str]) -> Iterator[str]:
         c_type = "uint64_t " if getattr(op, "wide", False) else _WORD

@@ -11,15 +11,16 @@ from mcufit.exact.types import INT32, UINT32, IntType
 from mcufit.fits.window.plan import WindowPlan
 from mcufit.fits.window.symmetry import Folding, Segment, Signs, Weights, main_segment, strands
 from mcufit.ir.builder import UnfitError
-from mcufit.ir.ops import Program
+from mcufit.ir.ops import Note, Program
 from mcufit.schedule.dots.digits import Accumulator, Digits, gathered
 from mcufit.schedule.dots.folding import Folder
 from mcufit.schedule.dots.partials import Partials
 from mcufit.schedule.reader import BACKWARD, FORWARD, WEIGHTS, Reader, lanes_word
 
 _ROUGH = (
-    " A 64-bit sum is kept as its low word, which wraps, and a rough total of its terms without their low bits."
-    " The two together fix it. Samples and weights are cut into parts whose products fit a word."
+    " A 64-bit sum is kept as its low word, wrapped_*, and as a total of its terms without their low bits,"
+    " rough_*. The two together fix it. So that products fit a word, x_byN_K is the N bits of x from bit K up,"
+    " bitK_* adds up their products, and upper_bitK_* does the same with the weights' high parts alone."
 )
 
 
@@ -57,7 +58,10 @@ def dot_products(plan: WindowPlan, isa: Isa | None, choice: Dots) -> Program:
     code = Reader(plan, isa)
     if choice.scanned:
         code.scan()
-    for walk in choice.walks:
+    for number, walk in enumerate(choice.walks, 1):
+        if choice.walks[1:]:
+            names = ", ".join(each.name for each in walk.accumulators)
+            code.ops.append(Note(f"Pass {number} of {len(choice.walks)}: {names}."))
         _Pass(code, walk, choice.table).run()
         code.refuse_bad_samples()
     gathered(code, choice.digits)
