@@ -14,7 +14,6 @@ from mcufit.exact.types import INT32, INT64, SHORT_WORDS, UINT32, UINT64, IntTyp
 from mcufit.ir.integers import (
     ROUTINES,
     Assign,
-    Call,
     Choose,
     Comparison,
     Constant,
@@ -24,6 +23,7 @@ from mcufit.ir.integers import (
     Product,
     Remark,
     Return,
+    RoutineCall,
     Statement,
     integer,
     lone_value,
@@ -160,7 +160,7 @@ class _IntegerPrinter:
         return f"{self._use(name)}({', '.join(arguments)})"
 
     def _text(self, value: Integer) -> str:
-        if isinstance(value, Call):
+        if isinstance(value, RoutineCall):
             return self._helper(value.name, *map(self._as, value.arguments, ROUTINES[value.name][1:]))
         return value.owner + value.name if value.owner else local(value.name, self._use.prefix)
 

@@ -35,7 +35,7 @@ class Constant(Integer):
 
 
 @dataclass(frozen=True)
-class Call(Integer):
+class RoutineCall(Integer):
     """What a hand-written routine returns."""
 
     arguments: tuple[Integer, ...] = ()
@@ -60,9 +60,9 @@ ROUTINES: dict[str, tuple[IntType, ...]] = {
 """The type that each returns, and those of its parameters. Each is the template of its name."""
 
 
-def call(routine: str, *arguments: Integer | int, span: Interval | None = None) -> Call:
+def call(routine: str, *arguments: Integer | int, span: Interval | None = None) -> RoutineCall:
     result = ROUTINES[routine][0]
-    return Call(routine, span or result.span, result, arguments=tuple(map(integer, arguments)))
+    return RoutineCall(routine, span or result.span, result, arguments=tuple(map(integer, arguments)))
 
 
 def stored(name: str, span: Interval, owner: str = "") -> Integer:
@@ -167,7 +167,7 @@ def reads(ops: Iterable[Statement | Integer]) -> Iterator[Integer]:
     """Every value that the operations read."""
     for op in ops:
         match op:
-            case Call():
+            case RoutineCall():
                 yield from reads(op.arguments)
             case Integer():
                 yield op

@@ -9,7 +9,6 @@ from mcufit.exact.interval import Interval, plus, times
 from mcufit.exact.types import IntType, words_for
 from mcufit.ir.integers import (
     Assign,
-    Call,
     Choose,
     Comparison,
     Constant,
@@ -19,6 +18,7 @@ from mcufit.ir.integers import (
     Product,
     Remark,
     Return,
+    RoutineCall,
     Statement,
     integer,
     lone_value,
@@ -78,7 +78,7 @@ class Procedure:
         """
         products = self._reduced(terms)
         value = lone_value(products)
-        if not value or isinstance(value, Call | Constant) or shift or c_type:
+        if not value or isinstance(value, RoutineCall | Constant) or shift or c_type:
             low, high = (end >> shift for end in _span_of(products))
             if span:
                 low, high = span if wraps else (max(low, span[0]), min(high, span[1]))

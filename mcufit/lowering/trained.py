@@ -6,7 +6,7 @@ from functools import cached_property
 
 from mcufit.exact.types import INT16, INT32, UINT8, UINT16, UINT32, IntType, narrowest
 from mcufit.fits.trained.curve import centre
-from mcufit.fits.trained.horner import SHORT_BITS, Constant, HornerStep, Products
+from mcufit.fits.trained.horner import SHORT_BITS, ConstantColumn, HornerStep, Products
 from mcufit.fits.trained.plan import CurvePlan
 from mcufit.fits.trained.solved import SolvedCurves
 from mcufit.ir.integers import Integer, Return, Statement, call, integer
@@ -53,7 +53,7 @@ class CurveSteps:
         """The constants of each piece."""
         rows = [list(row) for row in self.plan.program.constants]
         for step in self._uncentred.values():
-            assert isinstance(step.factor, Constant)
+            assert isinstance(step.factor, ConstantColumn)
             rows[0][0] -= rows[0][step.factor.column] * centre(self._input(step.variable))
         return [list(map(self.word.wrap, row)) for row in rows]
 
@@ -109,7 +109,7 @@ class CurveSteps:
     def _starts_a_pair(self, step: HornerStep, later: Sequence[HornerStep]) -> bool:
         """One polynomial's inner steps go two at a time, so that a DSP core loads their constants together."""
         is_chain = self.has_dsp_path and len(self.plan.curve.variables) == 1 and not self.plan.layout
-        is_inner = bool(later) and not isinstance(step.factor, Constant)
+        is_inner = bool(later) and not isinstance(step.factor, ConstantColumn)
         return is_chain and is_inner and all(self.routine(each) == _SHORT_PRODUCT for each in (step, later[0]))
 
     def ending(self) -> list[Statement]:
@@ -130,8 +130,8 @@ class CurveSteps:
         name = f"x_{names[number]}" if names[1:] else "x"
         return code.define(name, [(1, (self._count(number),)), (-centre(channel), ())], c_type=INT32, wraps=True)
 
-    def _operand(self, operand: Constant | int) -> Integer:
-        if not isinstance(operand, Constant):
+    def _operand(self, operand: ConstantColumn | int) -> Integer:
+        if not isinstance(operand, ConstantColumn):
             return Integer(f"inner{operand}" if operand else "sum", self.word.span, self.word)
         if self.is_loop or self.plan.layout:
             return Integer(f"c[{operand.column}]", self.word.span, self.word)

@@ -45,7 +45,7 @@ def _decades(ratio: Fraction) -> int:
     return ceil(log10(ratio.numerator) - log10(ratio.denominator)) if ratio else 0
 
 
-class Factor(NamedTuple):
+class Multiplicand(NamedTuple):
     """What a coefficient multiplies. The constant's has no text, and only a power of an input has a `base`."""
 
     text: str
@@ -53,7 +53,9 @@ class Factor(NamedTuple):
     power: int = 0
 
 
-def equation_of(solution: Solution, target: str, factors: Sequence[Factor], domains: Mapping[str, Domain]) -> str:
+def equation_of(
+    solution: Solution, target: str, factors: Sequence[Multiplicand], domains: Mapping[str, Domain]
+) -> str:
     """Inputs that lie far from zero are centred, where that saves digits."""
     terms = list(zip(map(midpoint, solution.coefficients), factors, strict=True))
     printed, digits = [(value, factor.text) for value, factor in terms], digits_needed(solution)

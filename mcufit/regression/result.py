@@ -13,7 +13,7 @@ from mcufit.exact.printing import decimal
 from mcufit.exact.real import midpoint
 from mcufit.regression.arrays import columns_of, names_of
 from mcufit.regression.curve import ChebyshevCurve, Domain
-from mcufit.regression.equation import DOUBLE_DIGITS, Factor, digits_needed, equation_of
+from mcufit.regression.equation import DOUBLE_DIGITS, Multiplicand, digits_needed, equation_of
 from mcufit.regression.problem import Problem
 from mcufit.regression.solution import Solution, to_float
 from mcufit.tables.column import Floats
@@ -128,8 +128,8 @@ class Fit:
         """The fit as text, with enough digits that their rounding is lost in the residual."""
         problem = self.problem
         powers = range(1, problem.highest_power + 1)
-        factors = [Factor("")] * problem.intercept
-        factors += [Factor(name + f"**{k}" * (k > 1), name, k) for name in problem.inputs for k in powers]
+        factors = [Multiplicand("")] * problem.intercept
+        factors += [Multiplicand(name + f"**{k}" * (k > 1), name, k) for name in problem.inputs for k in powers]
         domains = {name: Domain.of(column) for name, column in problem.inputs.items()}
         return equation_of(self.solution, problem.target_name, factors, domains)
 

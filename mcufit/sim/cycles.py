@@ -45,7 +45,7 @@ def _kind_of(mnemonic: str) -> str:
     return match.lastgroup or "" if match else ""
 
 
-class Instruction(NamedTuple):
+class MachineInstruction(NamedTuple):
     address: int
     size: int
     mnemonic: str
@@ -64,7 +64,7 @@ class Instruction(NamedTuple):
         return f"{self.mnemonic} {self.operands}".rstrip()
 
 
-def price(timing: Timing, instruction: Instruction, previous: Instruction | None = None) -> int:
+def price(timing: Timing, instruction: MachineInstruction, previous: MachineInstruction | None = None) -> int:
     """The instruction's cycles, without the refill after a jump. One that an IT block skips is priced in full."""
     kind = instruction.kind
     if kind == "load" and previous is not None and previous.kind == "load":
@@ -80,7 +80,7 @@ def price(timing: Timing, instruction: Instruction, previous: Instruction | None
 class Line(NamedTuple):
     """One instruction's share of a call."""
 
-    instruction: Instruction
+    instruction: MachineInstruction
     executions: int
     cycles: int | None
 
@@ -95,20 +95,20 @@ class CycleModel:
         self._steps: dict[tuple[Block, Block, int], tuple[int, list[int]]] = {}
 
     @cached_property
-    def instructions(self) -> list[Instruction]:
+    def instructions(self) -> list[MachineInstruction]:
         """All of the image's instructions, by address."""
         capstone = simulator_module("capstone")
         modes = capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8
         disassembler = capstone.Cs(capstone.CS_ARCH_ARM, modes)
         disassembler.skipdata = True
         return sorted(
-            Instruction(*fields)
+            MachineInstruction(*fields)
             for span in self._image.code
             if span
             for fields in disassembler.disasm_lite(self._image.read(span.start, len(span)), span.start)
         )
 
-    def within(self, block: Block) -> list[Instruction]:
+    def within(self, block: Block) -> list[MachineInstruction]:
         first, end = (bisect_left(self.instructions, (address,)) for address in (block[0], block[0] + block[1]))
         return self.instructions[first:end]
 
@@ -123,8 +123,8 @@ class CycleModel:
 
     def profile(self, trace: Sequence[Block]) -> tuple[Line, ...]:
         """The same, for each instruction that ran."""
-        executions: Counter[Instruction] = Counter()
-        cycles: Counter[Instruction] = Counter()
+        executions: Counter[MachineInstruction] = Counter()
+        cycles: Counter[MachineInstruction] = Counter()
         for step, count in Counter(self._steps_of(trace)).items():
             for instruction, cost in zip(self.within(step[1]), self._priced(step)[1], strict=True):
                 executions[instruction] += count

@@ -18,7 +18,7 @@ from mcufit.cgen.render import render
 from mcufit.cores import Core
 from mcufit.errors import McufitError, MissingToolError
 from mcufit.files import scratch_folder
-from mcufit.sim.cycles import Instruction, Line
+from mcufit.sim.cycles import Line, MachineInstruction
 from mcufit.sim.executable import (
     FLASH_START,
     STATIC_START,
@@ -169,14 +169,16 @@ class HeliumMachine:
         return tuple(Line(self._instructions[int(a, 16)], count, None) for a, count in sorted(executed.items()))
 
     @cached_property
-    def _instructions(self) -> dict[int, Instruction]:
+    def _instructions(self) -> dict[int, MachineInstruction]:
         """Capstone 5 cannot read Helium."""
         objdump = _tool("arm-none-eabi-objdump", "disassembles Helium")
         command = [objdump, "-d", "-marmv8.1-m.main", f"--start-address={FLASH_START}", "program.elf"]
         with scratch_folder({"program.elf": self._program.elf}) as folder:
             text = _run(command, folder)
         return {
-            int(address, 16): Instruction(int(address, 16), 2 * len(code.split()), mnemonic, operands.strip())
+            int(address, 16): MachineInstruction(
+                int(address, 16), 2 * len(code.split()), mnemonic, operands.strip()
+            )
             for address, code, mnemonic, operands in _DISASSEMBLED.findall(text)
         }
 

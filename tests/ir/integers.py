@@ -5,7 +5,7 @@ from math import isqrt, prod
 
 from mcufit.exact import curves
 from mcufit.exact.types import INT32, INT64
-from mcufit.ir.integers import ROUTINES, Assign, Call, Choose, Constant, Divide, If, Remark, Return
+from mcufit.ir.integers import ROUTINES, Assign, Choose, Constant, Divide, If, Remark, Return, RoutineCall
 from mcufit.ir.ops import Note
 from mcufit.kernel import Status
 
@@ -44,7 +44,7 @@ def held(value, number):
 def read(value, memory):
     if isinstance(value, Constant):
         return value.span[0]
-    if isinstance(value, Call):
+    if isinstance(value, RoutineCall):
         arguments = [read(each, memory) for each in value.arguments]
         assert all(kind.holds(each, each) for each, kind in zip(arguments, ROUTINES[value.name][1:], strict=True))
         return held(value, MEANINGS[value.name](*arguments))

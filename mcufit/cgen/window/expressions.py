@@ -62,7 +62,7 @@ def pair_of(word: int, use: Helpers) -> str:
     return f"{use.prefix.upper()}_PAIR({INT16.wrap(word)}, {INT16.wrap(word >> 16)})"
 
 
-class Expressions:
+class ValuePrinter:
     """For one path. Armv6-M keeps the `cold` sums in its high registers, and if `crowded`, any sum.
     Those that are `carried` round a loop are held there.
 

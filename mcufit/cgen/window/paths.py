@@ -32,7 +32,7 @@ class WeightTable(NamedTuple):
     rows: list[list[str]]
 
 
-class Routine(NamedTuple):
+class TaskFunction(NamedTuple):
     """A task's function, and its table unless an earlier function has the same."""
 
     task: str
@@ -46,7 +46,7 @@ class CodePath(NamedTuple):
     """Everything between one `#if` and the next."""
 
     isa: Isa | None
-    routines: list[Routine]
+    routines: list[TaskFunction]
     use: Helpers
 
     @property
@@ -85,7 +85,7 @@ def paths_for(scheduler: Scheduler, prefix: str, options: Options) -> list[CodeP
     return paths
 
 
-def _routines(scheduler: Scheduler, schedule: Schedule, printer: Printer) -> Iterator[Routine]:
+def _routines(scheduler: Scheduler, schedule: Schedule, printer: Printer) -> Iterator[TaskFunction]:
     use, filled = printer.use, "result" if scheduler.fusing else "sums"
     tables: dict[object, str] = {}
     for task, program in schedule.items():
@@ -107,7 +107,7 @@ def _routines(scheduler: Scheduler, schedule: Schedule, printer: Printer) -> Ite
             program, origin, into, tables.get((program.table, program.table_type), ""), source.stride
         )
         is_apart = task is Task.UNALIGNED and max(Pressure(program, Isa.BASELINE).top) > _FEW_REGISTERS
-        yield Routine(label, program.method, lines, table, is_apart)
+        yield TaskFunction(label, program.method, lines, table, is_apart)
 
 
 def _table(name: str, program: Program, per_sample: int, use: Helpers) -> WeightTable:

@@ -7,7 +7,7 @@ from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.names import local
 from mcufit.cgen.ranges import BitCheck
 from mcufit.cgen.text import comment
-from mcufit.cgen.window.expressions import Expressions, Text, binary, call_of, constant, pair_of
+from mcufit.cgen.window.expressions import Text, ValuePrinter, binary, call_of, constant, pair_of
 from mcufit.cgen.window.load_multiple import LoadMultipleCode, load_multiple_code
 from mcufit.cgen.window.loops import indented, moved, ring_loop, seek, unrolled
 from mcufit.cgen.window.steps import Step, StepCall, repeats, with_steps
@@ -51,7 +51,7 @@ class Printer:
         }
         crowded, carried = bool(moves and moves.crowded), carried_sums(program)
         is_looped = not any(type(op) is ops.Point for op in flat)
-        self._c = Expressions(
+        self._c = ValuePrinter(
             self.isa, self.use, in_place, cold, crowded=crowded, carried=carried, is_looped=is_looped
         )
         self._homes = dict(zip(cold, _HIGH_REGISTERS, strict=False))

@@ -13,7 +13,7 @@ from mcufit.fits.trained.cells import extremes
 from mcufit.fits.trained.curve import PREDICTION, Curve
 from mcufit.fits.trained.fitting import TableFit
 from mcufit.regression.curve import Domain
-from mcufit.regression.equation import Factor, equation_of
+from mcufit.regression.equation import Multiplicand, equation_of
 from mcufit.regression.findings import Findings, Sweep, places_between
 from mcufit.spec.document import Spec
 from mcufit.spec.model import MAX_TERMS
@@ -27,7 +27,9 @@ def fitted_equation(fit: TableFit, terms: Sequence[Term]) -> str:
         base, power = _as_power(term.expression.root)
         # A term in a table's column is written in that, and its input is something else.
         is_power = base in domains and term.expression.names == parse(term.expression.text).names
-        factors.append(Factor(wording.factor(term), base, power) if is_power else Factor(wording.factor(term)))
+        factors.append(
+            Multiplicand(wording.factor(term), base, power) if is_power else Multiplicand(wording.factor(term))
+        )
     return equation_of(fit.solution, fit.rows.target_name, factors, domains)
 
 

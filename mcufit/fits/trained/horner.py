@@ -40,7 +40,7 @@ class WordFormat(NamedTuple):
     whole_weights: bool = False  # a constant times a variable is not shifted, and so takes one multiply
 
 
-class Constant(NamedTuple):
+class ConstantColumn(NamedTuple):
     """A column of the table of constants."""
 
     column: int
@@ -53,8 +53,8 @@ class HornerStep(NamedTuple):
     """
 
     target: int
-    addend: Constant | int
-    factor: Constant | int
+    addend: ConstantColumn | int
+    factor: ConstantColumn | int
     variable: int
     shift: int
     lift: int
@@ -74,8 +74,8 @@ class HornerScheme:
         constants, wrap = self.constants[piece], self.form.word.wrap
         sums = {0: constants[0]}
         for target, addend, factor, variable, shift, lift in self.steps:
-            a = constants[addend.column] if isinstance(addend, Constant) else sums[addend]
-            b = constants[factor.column] if isinstance(factor, Constant) else sums[factor]
+            a = constants[addend.column] if isinstance(addend, ConstantColumn) else sums[addend]
+            b = constants[factor.column] if isinstance(factor, ConstantColumn) else sums[factor]
             sums[target] = wrap(a + (((b * x[variable]) >> shift) << lift))
         return sums[0] >> self.drop
 
@@ -154,11 +154,11 @@ class _StepBuilder:
 
     def build(
         self, node: _HornerNode, point: int, target: int, bias: Fraction = Fraction(0)
-    ) -> tuple[Constant | int, Fraction]:
+    ) -> tuple[ConstantColumn | int, Fraction]:
         """Emit the node with `point` fraction bits. Returns where its value is, and a bound on its error."""
         unit = power_of_two(-point)
         column: list[int] = []
-        value: Constant | int = Constant(len(self.columns))
+        value: ConstantColumn | int = ConstantColumn(len(self.columns))
         self.columns.append(column)
         error = Fraction(0)
         for variable, branch in sorted(node.branches.items(), key=lambda item: -item[1].depth):

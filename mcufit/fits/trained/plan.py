@@ -15,7 +15,7 @@ from mcufit.fits.trained.chebyshev import TAYLOR_ORDER, Expander
 from mcufit.fits.trained.curve import Curve, centre, reach
 from mcufit.fits.trained.horner import (
     HEADROOM,
-    Constant,
+    ConstantColumn,
     HornerScheme,
     Products,
     WordFormat,
@@ -62,7 +62,7 @@ class CurvePlan:
 
     @property
     def is_linear(self) -> bool:
-        return self.layout is None and all(isinstance(step.factor, Constant) for step in self.program.steps)
+        return self.layout is None and all(isinstance(step.factor, ConstantColumn) for step in self.program.steps)
 
     def run(self, counts: Mapping[str, int]) -> int:
         """The field, bit for bit as the C gives it."""

@@ -17,7 +17,7 @@ _MULTIPLIERS_SHARE, _MOST_MULTIPLIERS_SHARE, _DROPPED_SHARE = Fraction(1, 8), Fr
 _COARSEST = Fraction(1, 1 << 12)  # of an output's span: the most error that those are shares of
 
 
-class Term(NamedTuple):
+class ScaledSum(NamedTuple):
     """factor · Σ count · sum"""
 
     factor: Fraction
@@ -56,7 +56,7 @@ def bends_flat(linear: Linear, signal: Channel) -> bool:
     return any((total * y + linear.start) >> linear.shift != gain * y + offset for y in signal.range)
 
 
-def mixed(alone: Linear, terms: Sequence[Term], limit: Fraction, signal: Channel) -> Linear:
+def mixed(alone: Linear, terms: Sequence[ScaledSum], limit: Fraction, signal: Channel) -> Linear:
     """The same output from these terms, each factor rounded to the fewest bits that do no harm."""
     exact = [term.factor / alone.scale for term in terms]
     allowed = _allowance(alone, limit) / max(1, sum(not _is_whole_power(factor) for factor in exact))

@@ -16,7 +16,7 @@ _TRIES = 4  # neighbouring steps, one of which may round the weights more kindly
 _FEWEST_STEPS = 1 << _DIGITS
 
 
-class Precision(NamedTuple):
+class OutputPrecision(NamedTuple):
     step: Fraction
     largest: int  # weight
     wide: bool
@@ -26,7 +26,7 @@ class Precision(NamedTuple):
 
 def precisions(
     row: Row, unit: Fraction, signal: Channel, *, coarsest: float, beside_ones: bool
-) -> Iterator[Precision]:
+) -> Iterator[OutputPrecision]:
     """For each size of words, a power of two times the unit, and then steps that all but fill those words."""
     (low, high), reached = row.ends, Fraction(coarsest)
     peak = max(-low, high)
@@ -38,7 +38,7 @@ def precisions(
         ):
             for step, bits in _steps(row, unit, least):
                 if step < reached:
-                    yield Precision(step, ceil(largest / step), words.wide, bits, is_lowered)
+                    yield OutputPrecision(step, ceil(largest / step), words.wide, bits, is_lowered)
             reached = least
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from mcufit.exact.types import INT16, INT32, INT64, IntType
 from mcufit.fits.window.basis import SharedBasis, Vector, bases_of, narrowed
 from mcufit.fits.window.effort import MixProduct, SumShape, effort, products_of, shape_of
-from mcufit.fits.window.multipliers import Term, bends_flat, droppable_bits, mixed
+from mcufit.fits.window.multipliers import ScaledSum, bends_flat, droppable_bits, mixed
 from mcufit.fits.window.plan import Linear, Sum, distinct_sums, merged
 from mcufit.fits.window.planner import exact_sum, rounded_sum
-from mcufit.fits.window.precisions import Precision, precisions
+from mcufit.fits.window.precisions import OutputPrecision, precisions
 from mcufit.fits.window.rounding import rounded_weights
 from mcufit.spec.channel import Channel
 
@@ -93,7 +93,7 @@ class _Sharing:
         self._kept_weights = {tuple(s * w for w in each.weights) for each in distinct_sums(kept) for s in (1, -1)}
         self._ladders = {vector: self._ladder(vector) for vector in basis.vectors if not vector.whole}
         self._precisions = {v: first for v, ladder in self._ladders.items() if (first := next(ladder, None))}
-        self._terms: dict[Vector, Term] = {}
+        self._terms: dict[Vector, ScaledSum] = {}
         is_promising = self._precisions.keys() == self._ladders.keys() and all(
             map(self._refined, range(len(wanted)))
         )
@@ -122,7 +122,7 @@ class _Sharing:
         """The output that it matters most to."""
         return max(self._users[vector], key=lambda k: self._harms[k][vector])
 
-    def _ladder(self, vector: Vector) -> Iterator[Precision]:
+    def _ladder(self, vector: Vector) -> Iterator[OutputPrecision]:
         owner = self._owner(vector)
         unit = self._wanted[owner].alone.scale / abs(self._basis.factors[owner][vector])  # needs no multiplier
         beside_ones = self._ones.weights in (*(each.whole for each in self._basis.vectors), *self._kept_weights)
@@ -170,15 +170,15 @@ class _Sharing:
                 products += [MixProduct(multiplier, bits)] * len(own)
         return effort(list(shapes.values()), products, self._signal)
 
-    def _term(self, vector: Vector, factor: Fraction) -> Term:
+    def _term(self, vector: Vector, factor: Fraction) -> ScaledSum:
         if vector not in self._terms:
             step = Fraction(1) if vector.whole else self._precisions[vector].step
             (count, total), *others = self._exact_parts(vector) if vector.whole else self._rounded_parts(vector)
             # A sum that may serve elsewhere too keeps all its bits.
             if not others and total is not self._ones and total.weights not in self._kept_weights:
                 total = replace(total, dropped=min(self._droppable(vector, total, step * count)))
-            self._terms[vector] = Term(step, [(count, total), *others])
-        return Term(factor * self._terms[vector].factor, self._terms[vector].parts)
+            self._terms[vector] = ScaledSum(step, [(count, total), *others])
+        return ScaledSum(factor * self._terms[vector].factor, self._terms[vector].parts)
 
     def _droppable(self, vector: Vector, total: Sum, step: Fraction) -> Iterator[int]:
         for k in self._users[vector]:
