@@ -34,6 +34,7 @@ _HIGH_REGISTERS = 6
 _UNSAVED_LOW, _UNSAVED_HIGH = 4, 2  # registers that a function need not save
 _EASY_FOR_GCC = 6  # values, past which it strains
 _COLD_ADDS = 9
+_SHORT_ROUND = 24  # operations, in which saving a high register costs more bytes than it spares
 _MOVE_CYCLES, _STACK_CYCLES = 0.4, 1.1
 _STRAIN_CYCLES, _LOOP_STRAIN_CYCLES = 0.35, 0.2
 _SPILL_CYCLES = 1.5  # on Armv7-M, between a load and a store
@@ -89,9 +90,9 @@ def spills(program: Program, isa: Isa) -> tuple[float, float]:
 
 
 def carried_sums(program: Program) -> set[str]:
-    """The sums of those loops of products in which no other sum starts afresh."""
+    """The sums of those long loops of products in which no other sum starts afresh."""
     found: set[str] = set()
-    for loop in (op for op in program.ops if type(op) is Loop and program.table):
+    for loop in (op for op in program.ops if type(op) is Loop and program.table and op.body[_SHORT_ROUND:]):
         sums = {op.target for op in loop.body if _accumulates(op)}
         if not any(type(op) is Add and op.target in sums and not op.base for op in loop.body):
             found |= sums
