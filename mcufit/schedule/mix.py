@@ -11,7 +11,7 @@ from mcufit.exact.interval import Interval, fits, fits_word, plus, times
 from mcufit.exact.types import INT16, INT32, INT64, IntType
 from mcufit.fits.window.plan import Linear, Sum
 from mcufit.ir.builder import Builder, Terms, UnfitError, Value
-from mcufit.ir.ops import Add, Fetch, Note, Op, Operand, Rounded, Store
+from mcufit.ir.ops import LEADING, Add, Fetch, Note, Op, Operand, Rounded, Store
 
 
 class Mix(NamedTuple):
@@ -42,7 +42,7 @@ def mix(linear: Linear, isa: Isa | None, choice: Mix) -> tuple[Op, ...]:
             code.ops.append(Fetch(name, total.name, total.wide))
             code.define(name, total.span, wide=total.wide)
             if total.dropped:
-                name = code.named(f"leading_{total.name}", code.bits(name, total.dropped))
+                name = code.named(f"{LEADING}{total.name}", code.bits(name, total.dropped))
                 multiplier <<= total.dropped
             if multiplier % (1 << linear.shift):
                 fractions.append((multiplier, name))

@@ -28,6 +28,7 @@ WINDOWS = {
     "power": spec({"samples": 24, "stream": True}, MAINS, POWER, **SIXTEEN_BITS),
     "wide_power": spec(48, MAINS, POWER, range=[-(2**23), 2**23 - 1]) | {"optimize": "size"},
     "filling": spec({"samples": 40, "stream": True}, {"degree": 1}, FILLING) | TARGET,
+    "settling": spec(120, {"degree": 1, "terms": {"decay": "exp(-t / 30)"}}, range=[0, 2**24 - 1]),
     "wide_cubic": spec({"samples": 100, "stream": True}, {"degree": 3}, range=[0, 2**32 - 1]),
     **{f"random{seed}": random_spec(seed, longest=120) for seed in range(8)},
 }

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mcufit.exact.types import INT64
 from mcufit.fits.window.plan import Linear
-from mcufit.ir.ops import Add, Aside, Fetch, Op, Program, Store
+from mcufit.ir.ops import LEADING, Add, Aside, Fetch, Op, Program, Store
 
 Mixes = Sequence[tuple[Op, ...]]
 
@@ -20,6 +20,7 @@ def fused(program: Program, linears: Sequence[Linear], mixes: Mixes) -> Program:
         k: {total.name for multiplier, total in linear.products if multiplier} for k, linear in enumerate(linears)
     }
     ops: list[Op] = []
+    shortened: set[Op] = set()  # a sum loses its low bits once, for all the mixes
     for op in program.ops:
         if type(op) is not Store:
             ops.append(op)
@@ -30,6 +31,7 @@ def fused(program: Program, linears: Sequence[Linear], mixes: Mixes) -> Program:
         for k in list(waiting):
             waiting[k].discard(op.field)
             if not waiting[k]:
-                ops += [step for step in mixes[k] if type(step) is not Fetch]
+                ops += [step for step in mixes[k] if type(step) is not Fetch and step not in shortened]
+                shortened |= {step for step in mixes[k] if type(step) is Add and step.target.startswith(LEADING)}
                 del waiting[k]
     return program._replace(ops=tuple(ops))
