@@ -154,8 +154,8 @@ class Printer:
         load = body[place]
         if self.isa is not Isa.BASELINE or type(load) is not ops.Load or load.form is not Loaded.SAMPLE:
             return False
-        at = place + 1 + (type(body[place + 1]) is ops.Load)
-        fold = body[at]
+        at = place + 1 + any(type(op) is ops.Load for op in body[place + 1 : place + 2])
+        fold = body[at] if at < len(body) else None
         if at in calls or type(fold) is not Add or fold.factor not in (1, -1) or fold.wide:
             return False
         operands = ops.effects(fold)[1]
