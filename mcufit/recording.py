@@ -43,8 +43,8 @@ def read_recording(
     counts: bool = False,
 ) -> Recording:
     """Every `every`th row of a table of physical values, or of raw `counts`. `column` is the signal's."""
-    if every < 1:
-        raise McufitError(f"every is {every}", "Use 1 or more.")
+    if not isinstance(every, int | np.integer) or every < 1:
+        raise McufitError(f"every is {every}", "Use 1 or more, and a whole number.")
     if column is not None:
         if SIGNAL not in channels and len(channels) != 1:
             raise McufitError("--column names one column, and there are several inputs", "Give each its column.")

@@ -30,7 +30,7 @@ def run(
     counts: bool = False,
     params: Mapping[str, object] | None = None,
     feed: Mapping[str, str] | None = None,
-    keep: str | Sequence[str | int] = (),
+    keep: str | int | Sequence[str | int] = (),
     on_progress: Progress = lambda done, total: None,
 ) -> Results:
     """Play a recording through the generated C, compiled for this machine. With `path`, also write a CSV file.
@@ -46,7 +46,7 @@ def run(
     table = recorded_table(data)
     kept = {
         table.names[k]: table.cells.to_series(k)
-        for k in map(table.find, [keep] if isinstance(keep, str) else keep)
+        for k in map(table.find, [keep] if isinstance(keep, str | int) else keep)
     }
     recording = read_recording(table, kernel.channels, column=column, every=every, counts=counts)
     scenarios = played(kernel, recording.counts, table.path, given, for_results=True)
