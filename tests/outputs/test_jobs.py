@@ -260,3 +260,20 @@ def test_a_linear_window_loads_none_of_this():
     script = "import sys, mcufit; mcufit.load(sys.argv[1]); sys.exit('mcufit.outputs.graph' in sys.modules)"
     for path, is_loaded in ((ROOT / "examples" / "meter" / "meter.toml", 0), (spec_path("expression_scale"), 1)):
         assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == is_loaded
+
+
+def test_a_power_factor_has_an_answer_at_a_half_turn():
+    outputs = {"factor": "cos(phase(1))", "twice": "sin(2 * atan2(-sin1, cos1) + 1)", "half": "sin(phase(1) / 2)"}
+    with calling(spec(12, [-(2**23), 2**23 - 1], {"harmonics": {"frequency": "1 / 12"}}, outputs)) as call:
+        for phase in (np.pi, np.pi - 1e-5, 1e-5 - np.pi, 1.0):
+            found = call.fit(np.rint(8e6 * np.cos(np.arange(12) * np.pi / 6 + phase)).astype(int))
+            assert abs(found["factor"] - np.cos(phase)) <= call.bounds["factor"] + 1e-6 < 1e-3
+            assert abs(found["twice"] - np.sin(2 * phase + 1)) <= call.bounds["twice"] + 1e-6 < 1e-3
+            assert (found["half"] is None) == (phase != 1)
+
+
+def test_run_keeps_one_column_by_its_number():
+    results = mcufit.run(
+        spec(2, [0, 9], {}, {"y": "intercept"}), {"at": [7, 8, 9], "y": [1, 3, 5]}, column=2, keep=1
+    )
+    assert list(map(float, results.kept["at"])) == [8, 9] and list(results["y"]) == [2, 4]

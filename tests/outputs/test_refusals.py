@@ -5,6 +5,8 @@ import re
 import pytest
 
 import mcufit
+from mcufit.outputs.graph import planner
+from mcufit.outputs.graph.analysis import raised_floors
 from tests.outputs.exact import KINDS, tables_of
 from tests.streams.kernels import spec
 
@@ -101,3 +103,61 @@ def test_outputs_that_double_at_each_step_are_cut_short():
 )
 def test_a_quantity_that_the_fit_lacks_is_told_of_its_output(tables, message):
     assert re.search(message, refusal(tables).cause)
+
+
+@pytest.mark.parametrize("kind", NAMES)
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("sqrt(-1 - X**2)", "is always negative"),
+        ("log(-abs(X))", "is never positive"),
+        ("X / min(0, 2)", "is always zero"),
+    ],
+)
+def test_an_output_that_would_always_be_none_is_refused(kind, text, reason):
+    request = {"value": text.replace("X", KINDS[kind].leaves[0]), "range": [-9, 9]}
+    assert re.search(f"never has an answer, as .* {reason}", refusal(tables_of(kind, {"out": request})).cause)
+
+
+def test_a_vast_part_of_a_bounded_output_is_the_one_to_get_a_range():
+    def line(outputs):
+        return spec(4, [0, 40950], {"degree": 1}, outputs)
+
+    assert "exp(c1) can grow past any word. Give it a range, as an output above" in str(
+        refusal(line({"out": "sin(exp(c1))"}))
+    )
+    assert (
+        "Give exp(c1) a narrow range" in refusal(line({"out": {"value": "sin(exp(c1))", "range": [-1, 1]}})).cure
+    )
+    cured = line({"growth": {"value": "exp(c1)", "range": [0, 100]}, "out": "sin(growth)"})
+    assert mcufit.load(cured, portable=True).outputs[-1].max_error < 2**-11
+
+
+def test_a_refusal_says_how_far_from_zero_a_coarse_quantity_must_keep():
+    def distortion(outputs):
+        return spec(24, [-(2**23), 2**23 - 1], {"harmonics": {"frequency": "1 / 24", "orders": [1, 3]}}, outputs)
+
+    cure = refusal(distortion({"out": {"value": "log(thd())", "range": [-9, 0]}})).cure
+    least = re.match(r"Give thd\(\) a range at least (\S+) from zero", cure)[1]
+    outputs = {"part": {"value": "thd()", "range": [least, 1]}, "out": {"value": "log(part)", "range": [-9, 0]}}
+    assert mcufit.load(distortion(outputs), portable=True).outputs[-1].max_error < 0.1
+
+
+def test_the_floors_of_nested_quotients_rise_in_few_attempts(monkeypatch):
+    text, rises = "c1", []
+    for _ in range(8):
+        text = f"1 / (1 + {text})"
+    monkeypatch.setattr(planner, "raised_floors", lambda *given: rises.append(1) or raised_floors(*given))
+    kernel = mcufit.load(
+        spec(8, [0, 4095], {"degree": 1}, {"out": {"value": text, "range": [0, 1]}}), portable=True
+    )
+    assert kernel.outputs[0].max_error < 2**-12 and 0 < len(rises) < 12
+
+
+def test_a_parameter_is_kept_from_zero_by_its_own_range():
+    def ratio(low):
+        outputs = {"out": {"value": "residual_rms() / p", "range": [0, 1], "max_error": 1e-6}}
+        return spec(8, [0, 4095], {}, outputs, parameters={"p": {"range": [low, 4000]}})
+
+    assert "keep p well away from zero by the ranges in [parameters]" in refusal(ratio(0)).cure.lower()
+    assert mcufit.load(ratio(2000), portable=True).outputs[0].max_error <= 1e-6

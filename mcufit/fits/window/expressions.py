@@ -57,6 +57,7 @@ class WindowQuantities:
                     self.calls[leaf.key] = call_of(request, Fraction(1), atom, design, signal)
         self.linear = {leaf.key: Expression(leaf.text, leaf.node) for leaf in graph.leaves if leaf.is_linear}
         self._linears: dict[tuple[str, Fraction], Linear] = {}
+        self._too_fine = dict.fromkeys(self.calls, Fraction(0))  # the largest error of each that was not met
 
     # ---- Functions that are made of others ----
 
@@ -106,7 +107,8 @@ class WindowQuantities:
             for term in others:
                 share = substituted(derived(term.expression.root, TIME, power), {TIME: middle})
                 coefficient = Apply("-", (coefficient, Apply("*", (term.name, share))))
-            coefficient = Apply("/", (coefficient, Fraction(factorial(power - order))))
+            if power - order > 1:
+                coefficient = Apply("/", (coefficient, Fraction(factorial(power - order))))
             inner = [Apply("*", (each, Apply("-", (time, middle)))) for each in addends]
             addends = [reduce(lambda a, b: Apply("+", (a, b)), inner, coefficient)]
         for term in others:
@@ -180,6 +182,9 @@ class WindowQuantities:
         hidden = {key: rows[key] for key in hidden_expressions({**outputs, **self.calls}, self._design)}
         allowed = {key: errors.get(key) for key in self.calls}
         while True:
+            for key, limit in self._too_fine.items():
+                while (wanted := allowed[key]) and wanted <= limit:
+                    allowed[key] = 4 * wanted
             calls = {
                 key: replace(call, request=call.request.model_copy(update={"max_error": allowed[key]}))
                 for key, call in self.calls.items()
@@ -193,7 +198,7 @@ class WindowQuantities:
                 unmet = [key]
             if not (unmet := [key for key in unmet if allowed.get(key)]):
                 return plan
-            allowed |= {key: 4 * error for key, error in allowed.items() if error and key in unmet}
+            self._too_fine |= {key: error for key, error in allowed.items() if error and key in unmet}
 
     def _has_high_floor(self, field: NonLinearField) -> bool:
         floors = field.quantity.floors

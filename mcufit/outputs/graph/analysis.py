@@ -35,13 +35,13 @@ def _two_digits(value: Fraction) -> Fraction:
     return round_up(value, 2)
 
 
-def raised_floors(known: Known, usual: Known, parts: Sequence[Part]) -> dict[Part, Fraction]:
-    """Higher floors for these parts, but none past 2⁻¹² of its operand's usual size."""
+def raised_floors(known: Known, usual: Known, parts: Sequence[Part], factor: Fraction) -> dict[Part, Fraction]:
+    """These parts' floors times the factor, but none past 2⁻¹² of its operand's usual size."""
     floors = {part: facts.floor for part, facts in known.items()}
     for part in parts:
         if isinstance(part, Floored) and floors[part]:
             highest = _two_digits(part.guarded(usual).range.size / 4096)
-            floors[part] = max(floors[part], min(_two_digits(16 * floors[part]), highest))
+            floors[part] = max(floors[part], _two_digits(min(factor * floors[part], highest)))
     return floors
 
 

@@ -23,7 +23,6 @@ _OF_OPERANDS: Mapping[str, type[Part]] = {
     "/": functions.Quotient,
     "log": functions.Logarithm,
     "exp": functions.Exponential,
-    "sin": functions.Sine,
     "hypot": functions.Hypotenuse,
 }
 
@@ -96,9 +95,13 @@ class Graph:
         """All that is linear in the coefficients is one quantity of the fit."""
         terms: list[tuple[Part, Fraction]] = []
         if linear := combination.weights_of(AtomKind.LINEAR):
-            first = next(iter(linear.values()))
-            nodes = [atom.node if w == first else Apply("*", (w / first, atom.node)) for atom, w in linear.items()]
-            terms.append((self._leaf(reduce(lambda a, b: Apply("+", (a, b)), nodes), is_linear=True), first))
+            (head, first), *others = linear.items()
+            total = head.node
+            for atom, factor in others:
+                size = abs(factor / first)
+                addend = atom.node if size == 1 else Apply("*", (size, atom.node))
+                total = Apply("+" if factor / first > 0 else "-", (total, addend))
+            terms.append((self._leaf(total, is_linear=True), first))
         for atom, weight in combination.weights.items():
             if atom.kind is AtomKind.LINEAR or (atom.kind is AtomKind.PARAMETER and not weight):
                 continue
@@ -138,10 +141,11 @@ class Graph:
                 return self._root(text, first)
             case "abs":  # an angle's size is the same on both sides of a half turn
                 return self._make(parts.Absolute, text, first.operands if _is_seam(first) else [first])
+            case "sin":
+                return self._make(functions.Sine, text, [self._modulo_a_turn(first)])
             case "cos":
-                return self._make(
-                    functions.Sine, text, [self._weighted(f"{first.text} + pi / 2", [(first, ONE)], PI / 2)]
-                )
+                turned = self._weighted(f"{first.text} + pi / 2", [(self._modulo_a_turn(first), ONE)], PI / 2)
+                return self._make(functions.Sine, text, [turned])
             case "atan2":
                 return self._make(functions.Seam, text, [self._make(functions.Angle, text, [first, *others])])
             case "min" | "max":
@@ -186,6 +190,12 @@ class Graph:
                 shown = text if count == abs(power.numerator) else f"({base.text})**{count}"
                 result = self._make(parts.Multiplication, shown, (result, factor))
         return result
+
+    def _modulo_a_turn(self, angle: Part) -> Part:
+        """A sine is the same at both ends of a turn, so whole multiples of an angle need no seam in it."""
+        terms, constant = _terms_of(angle)
+        freed = [(p.operands[0] if _is_seam(p) and w.denominator == 1 else p, w) for p, w in terms]
+        return angle if freed == terms else self._weighted(angle.text, freed, constant)
 
     def _unseamed(self, name: str, root: Part) -> Part:
         """An output that only adds one angle can state its error modulo a turn, and needs no seam."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import count
 from math import ceil, floor, tau
 from typing import Generic, NamedTuple, TypeVar
 
@@ -12,10 +13,11 @@ from mcufit.exact.printing import decimal, nearest_float
 from mcufit.exact.scale import floor_log2, power_of_two, round_up
 from mcufit.exact.types import words_for
 from mcufit.outputs.field import DOUBLE_MARGIN, MODULO_A_TURN, FieldFormat, described, format_of, stated_bound
+from mcufit.outputs.graph import refusals
 from mcufit.outputs.graph.analysis import analysed, default_errors, own_tolerances, raised_floors
 from mcufit.outputs.graph.building import Graph, below
 from mcufit.outputs.graph.fixed import Calculator, Fixed
-from mcufit.outputs.graph.functions import Floored, wraps
+from mcufit.outputs.graph.functions import wraps
 from mcufit.outputs.graph.parts import Known, Leaf, LeafFacts, Part, Supply, Within
 from mcufit.outputs.graph.program import Calculation, Caption, ComputedField, Guard, Instruction, Read
 from mcufit.outputs.graph.ranges import ONE, VAST, ZERO, Range, short_above
@@ -24,6 +26,8 @@ from mcufit.spec.channel import Channel
 MAX_BITS = 512
 _OF_THE_WIDTH = Fraction(1, 1 << 12)
 _TIGHTENINGS = 3
+_RISE = Fraction(16)
+_EVEN_RISES = 5
 _RELAXATIONS = 24
 _LEAF_SHARE = Fraction(3, 4)  # of a leaf's tolerance; the rest is for narrowing it
 T = TypeVar("T")
@@ -107,38 +111,26 @@ class _Planner(Generic[T]):
                 self._require_meaningful(name)
         while (attempt := self._best_attempt(errors)).faults:
             # An output that asks too much of a part also spoils those above it that share the part.
-            name, part = next(reversed(list(attempt.faults.items())))
+            name = list(attempt.faults)[-1]
             allowed, best = self._target(name, errors[name]).allowed, self._least_error(name, errors, attempt)
             if errors[name] or not best or self._has_floor(name):
                 with located(f"outputs.{name}"):
-                    raise self._unmet(name, part, allowed, best)
+                    raise self._unmet(name, attempt, allowed, best)
             errors[name] = best
         return attempt.expressions, attempt.supplied
 
     def _has_floor(self, name: str) -> bool:
-        return any(isinstance(p, Floored) and self._known[p].floor for p in below(self._graph.roots[name]))
+        return bool(refusals.floored_parts(below(self._graph.roots[name]), self._known))
 
     def _require_meaningful(self, name: str) -> None:
         known, root = self._known, self._graph.roots[name]
         parts = below(root)
         if not any(part in self._graph.leaves for part in parts):
             raise McufitError("it does not depend on the fit", "Remove it.")
-        if isinstance(root, Within):
-            given = known[root.operands[0]].range
-            if given.high < root.limits.low or given.low > root.limits.high:
-                ends = " to ".join(decimal(end, 6) for end in given)
-                raise McufitError(f"its value is from {ends}, and never in its range", "Correct the range.")
-            return
-        # A value is unbounded if it grows when the floors sink.
-        sunk = self._analysed({part: facts.floor / (1 << 32) for part, facts in known.items()})
-        grown = [part for part in parts if sunk[part].range.width > known[part].range.width * Fraction(65, 64)]
-        cure = "Give it a range = [low, high], outside which it is NONE."
-        if root in grown:
-            sources = (each for part in reversed(grown) for each in (part, *part.operands))
-            culprit = next(each for each in sources if isinstance(each, Floored) and known[each].floor)
-            raise McufitError(f"it has no bound, as {culprit.operands[-1].text} can come to zero", cure)
-        if vast := next((part for part in parts if known[part].care.size >= VAST), None):
-            raise McufitError(f"it has no bound, as {vast.text} can grow past any word", cure)
+        refusals.require_an_answer(parts, known)
+        if not isinstance(root, Within):
+            sunk = self._analysed({part: facts.floor / (1 << 32) for part, facts in known.items()})
+            refusals.require_a_bound(parts, known, sunk)
 
     def _target(self, name: str, max_error: Fraction | None) -> _Target:
         request, root = self._graph.requests[name], self._graph.roots[name]
@@ -154,6 +146,8 @@ class _Planner(Generic[T]):
         if not c_type.holds(floor(extremes.low / scale), ceil(extremes.high / scale) + 1):
             ends = " to ".join(decimal(end, 6) for end in extremes)
             cause = f"{ends} in steps of {decimal(scale, 3)} does not fit {c_type.name}"
+            if c_type.holds(floor(extremes.low / scale), ceil(extremes.high / scale)):
+                cause += ", whose top value is kept for NONE"
             cures = [f"Give it a {'narrower ' * bool(request.range)}range"]
             cures += ["a coarser resolution"] * bool(request.resolution) + ["another type"] * bool(request.type)
             raise McufitError(cause, f"{', or '.join(cures)}.", where=f"outputs.{name}")
@@ -166,16 +160,24 @@ class _Planner(Generic[T]):
     def _best_attempt(self, errors: Mapping[str, Fraction | None]) -> _Attempt[T]:
         """Words widen first. Floors rise only where that is not enough, and never far."""
         targets, known = {name: self._target(name, error) for name, error in errors.items()}, self._known
-        while True:
-            margins = dict.fromkeys(targets, ONE)
-            for _ in range(_TIGHTENINGS):
-                if not (attempt := self._attempt(known, targets, margins)).faults:
-                    return attempt
-                margins |= {name: margins[name] / 4 for name in attempt.faults}
-            floors = raised_floors(known, self._usual, below(*map(self._graph.roots.__getitem__, attempt.faults)))
-            if floors == attempt.expressions.floors:
-                return attempt
+        for rises in count():
+            if not (attempt := self._tightened(known, targets)).faults:
+                break
+            parts = below(*map(self._graph.roots.__getitem__, attempt.faults))
+            # The floors of nested quotients start very low, and even steps would take minutes.
+            factor = _RISE ** (min(1 << 2 * max(rises - _EVEN_RISES, 0), 1024))
+            if (floors := raised_floors(known, self._usual, parts, factor)) == attempt.expressions.floors:
+                break
             known = self._analysed(floors)
+        return attempt
+
+    def _tightened(self, known: Known, targets: Mapping[str, _Target]) -> _Attempt[T]:
+        margins = dict.fromkeys(targets, ONE)
+        for _ in range(_TIGHTENINGS):
+            if not (attempt := self._attempt(known, targets, margins)).faults:
+                break
+            margins |= {name: margins[name] / 4 for name in attempt.faults}
+        return attempt
 
     def _least_error(
         self, name: str, errors: Mapping[str, Fraction | None], failed: _Attempt[T]
@@ -185,6 +187,8 @@ class _Planner(Generic[T]):
         error, factor = target.allowed, 16
         if reached.max_error < target.extremes.width:
             error, factor = reached.max_error / 2 * Fraction(33, 32), 2
+        elif name in self._best_attempt({**errors, name: target.extremes.width or error}).faults:
+            return None  # and the long way up to this loosest one is spared
         for _ in range(_RELAXATIONS):
             if (error := round_up(error * factor, 2)) > target.extremes.width:
                 break
@@ -192,18 +196,16 @@ class _Planner(Generic[T]):
                 return error
         return None
 
-    def _unmet(self, name: str, part: Part, allowed: Fraction, best: Fraction | None) -> McufitError:
-        request = self._graph.requests[name]
+    def _unmet(self, name: str, failed: _Attempt[T], allowed: Fraction, best: Fraction | None) -> McufitError:
+        request, part, parts = self._graph.requests[name], failed.faults[name], below(self._graph.roots[name])
+        part = part.operands[0] if part is parts[-1] and isinstance(part, Within) else part
         cause = f"{'a' if request.max_error else 'the default'} max_error of {decimal(allowed, 4)} cannot be met"
         cause += f", as {part.text} cannot be computed finely enough"
-        narrow = f"give it a {'narrower ' * bool(request.range)}range"
         if best:
-            return McufitError(f"{cause}; the best is {decimal(best, 2)}", f"Set max_error to that, or {narrow}.")
-        floored = [p for p in below(self._graph.roots[name]) if isinstance(p, Floored) and self._known[p].floor]
-        if not floored:
-            return McufitError(cause, "Give a narrow range to the large parts, as outputs above this one.")
-        names = " and ".join(dict.fromkeys(each.operands[-1].text for each in floored))
-        return McufitError(cause, f"Give {names} a range well away from zero, as an output above this one.")
+            cure = refusals.cure_with_best(parts, self._known)
+            return McufitError(f"{cause}; the best is {decimal(best, 2)}", cure)
+        cure = refusals.cure_without_best(parts, self._known, failed.expressions.errors)
+        return McufitError(f"{cause}; nor can any other", cure)
 
     def _attempt(
         self, known: Known, targets: Mapping[str, _Target], margins: Mapping[str, Fraction]
