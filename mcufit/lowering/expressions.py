@@ -31,8 +31,10 @@ class ExpressionSteps:
     def field(self, name: str) -> Integer:
         code, field = self._code, self._calculation.fields[name]
         output, needed = field.output, program.in_order(field, self._values)
-        self._values |= {each: self._read(each) for each in needed if isinstance(each, program.Read)}
-        code.note(f"{name} = {output.expression}")
+        reads, captions = [each for each in needed if isinstance(each, program.Read)], self._calculation.captions
+        self._values |= {each: self._read(each) for each in reads}
+        legend = [f"{each.name} is {captions[each].text}" for each in reads if not each.is_parameter]
+        code.note("; ".join([f"{name} = {output.expression}", *legend]))
         for instruction in needed:
             if instruction not in self._values:
                 self._values[instruction] = self._lowered(instruction)

@@ -277,3 +277,8 @@ def test_run_keeps_one_column_by_its_number():
         spec(2, [0, 9], {}, {"y": "intercept"}), {"at": [7, 8, 9], "y": [1, 3, 5]}, column=2, keep=1
     )
     assert list(map(float, results.kept["at"])) == [8, 9] and list(results["y"]) == [2, 4]
+
+
+def test_the_c_says_what_each_quantity_is():
+    source = mcufit.load(spec(8, [0, 4095], {"degree": 1}, {"y": "abs(c1 - intercept / 2)"}), portable=True)
+    assert "quantity1 is c1 - 0.5 * intercept" in source.files["k.c"]

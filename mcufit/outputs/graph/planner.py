@@ -275,6 +275,7 @@ class _Evaluation:
     def _read(self, leaf: Leaf) -> Fixed:
         calc, supply = self._calc, self._supplies[leaf]
         stored = Read(leaf.key, supply.stored or supply.span, (), leaf.is_parameter)
+        self.captions[stored] = Caption(leaf.text, supply.step, supply.offset)
         if supply.none_note:
             calc.require(Fixed(stored, ONE), Range(*map(Fraction, supply.span)))
             calc.notes.append(supply.none_note)
