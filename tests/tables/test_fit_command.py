@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import select
 import subprocess
 import sys
 import tomllib
@@ -190,10 +191,13 @@ def test_a_terminal_shows_progress_and_a_pipe_can_be_read(line):
     terminal, device = pty.openpty()
     command = [sys.executable, "-m", "mcufit", "fit", "/dev/stdin", "--target", "y", "--json"]
     environment = os.environ | {"TERM": "xterm"}
-    done = subprocess.run(
-        command, input=line().read_bytes(), stdout=subprocess.PIPE, stderr=device, env=environment
-    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **pipes, stderr=device, env=environment) as process:
+        shown = b""  # only a job that takes a while shows a bar, so its rows are held back until then
+        while b"Fitting" not in shown and select.select([terminal], [], [], 30)[0]:
+            shown += os.read(terminal, 4096)
+        printed, _ = process.communicate(line().read_bytes())
     os.close(device)
-    assert b"Fitting" in os.read(terminal, 4096)
     os.close(terminal)
-    assert json.loads(done.stdout)["rows"] == 40
+    assert b"Fitting" in shown
+    assert json.loads(printed)["rows"] == 40
