@@ -42,7 +42,8 @@ def planned_together(
     linears = list(merged(each.alone for each in wanted))
     sums = distinct_sums(linears)
     is_exact = not any(total.rounded for total in sums)
-    if is_exact and (slides or not any(total.wide and (total.degree or 0) > 1 for total in sums)):
+    is_dear = len(sums) > len(linears) or any(total.wide and (total.degree or 0) > 1 for total in sums)
+    if is_exact and (slides or not is_dear):
         return linears
     free = [each for each in wanted if not _is_best_alone(each.alone)]
     if not 0 < len(free) <= _MOST_OUTPUTS:
