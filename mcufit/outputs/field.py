@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mcufit.errors import McufitError
 from mcufit.exact.interval import Interval
-from mcufit.exact.printing import decimal
+from mcufit.exact.printing import decimal, figure
 from mcufit.exact.scale import ceil_log2, power_of_two, round_up
 from mcufit.exact.types import INT32, INT64, IntType
 from mcufit.kernel import Output
@@ -95,3 +95,9 @@ def described(
     unit, none = unit if request.unit is None else request.unit, c_type.high if has_none else None
     text, note = request.value.text, " ".join(notes)
     return Output(name, text, unit, c_type, scale, low, high, bound, none=none, note=note, **details)
+
+
+def floor_note(subject: str, floor: Fraction, unit: str = "") -> str:
+    """What the header says of a field that has no answer where `subject` is too small."""
+    shown = figure(floor, unit)
+    return f"May be NONE where {subject} is under the floor of {shown}, and always is under half of that."

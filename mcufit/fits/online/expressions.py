@@ -32,6 +32,7 @@ from mcufit.fits.online.requests import (
 )
 from mcufit.kernel import Output
 from mcufit.outputs.combination import Atom
+from mcufit.outputs.field import floor_note
 from mcufit.outputs.grammar import VARIANCE, call_request
 from mcufit.outputs.graph.building import Graph
 from mcufit.outputs.graph.parts import Leaf, LeafFacts, Supply
@@ -161,10 +162,8 @@ class OnlineQuantities:
     def _none_note(self, field: Statistic) -> str:
         if isinstance(field, DeterminationField):
             size = "standard deviation" if self._basis.intercept else "RMS"
-            floor = figure(determination_floor(self._basis), self._basis.signal.channel.unit)
-            return (
-                f"May be NONE where the samples' {size} is under the floor of {floor}, and always is under half."
-            )
+            unit = self._basis.signal.channel.unit
+            return floor_note(f"the samples' {size}", determination_floor(self._basis), unit)
         few = "there are no more rows than terms"
         if self._window.forgetting:
             few = f"the weights add up to no more than the terms, and perhaps up to {2 * LEAST_FREEDOM} more"

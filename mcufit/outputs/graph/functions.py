@@ -11,6 +11,7 @@ from math import prod
 
 from mcufit.exact.printing import figure
 from mcufit.exact.scale import norm
+from mcufit.outputs.field import floor_note
 from mcufit.outputs.graph import routines
 from mcufit.outputs.graph.fixed import Calculator, Fixed
 from mcufit.outputs.graph.parts import Facts, Known, Part, doubt_of
@@ -53,9 +54,7 @@ class Floored(Part):
         """What the computed size must reach, and the least that the exact one then is."""
         if not (floor := known[self].floor):
             return ZERO, self.clearance(known)
-        calc.notes.append(
-            f"May be NONE where {self.subject} is under the floor of {figure(floor)}, and always is under half."
-        )
+        calc.notes.append(floor_note(self.subject, floor))
         return floor * _THRESHOLD, floor * _THRESHOLD - error if error < floor / 4 else ZERO
 
 

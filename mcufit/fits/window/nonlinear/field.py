@@ -11,7 +11,7 @@ from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.needs import gain_of
 from mcufit.fits.window.nonlinear.quantities import MOST_ROOT_ERROR, THD_CEILING, Arrival, Quantity, Setting
 from mcufit.kernel import Output
-from mcufit.outputs.field import MODULO_A_TURN, described, format_of, too_wide
+from mcufit.outputs.field import MODULO_A_TURN, described, floor_note, format_of, too_wide
 from mcufit.spec.channel import Channel
 
 
@@ -64,8 +64,7 @@ def _natural_scale(unit: Fraction) -> Fraction:
 
 def _none_note(call: NonLinearCall, quantity: Quantity, setting: Setting, design: Design, signal: Channel) -> str:
     def floored(what: str) -> str:
-        floor = figure(setting.floor, signal.unit)
-        return f"May be NONE where {what} is under the floor of {floor}, and always is under half of that."
+        return floor_note(what, setting.floor, signal.unit)
 
     if isinstance(quantity, Arrival):
         near = figure(round_up(2 * max(1, quantity.tolerance(setting)) * quantity.needs[0].grid, 2), signal.unit)
