@@ -11,10 +11,13 @@ from typing import Any, NamedTuple, Protocol
 
 from mcufit.cores import Core
 from mcufit.exact.types import IntType
-from mcufit.spec.channel import Channel
+from mcufit.spec.channel import Channel, Signal
 
 SIGNAL = "[signal]"
-"""The key of the signal among a kernel's channels. No input can have this name."""
+"""The key of the signal among a kernel's channels. No input can have this name.
+
+Those of `[signals]` are under their own names.
+"""
 
 FILL = b"\xa5"
 """Every OUT buffer starts full of this byte, so that a failed call that writes to it is caught."""
@@ -207,9 +210,13 @@ class Interface:
 
     name: str
     summary: tuple[str, ...]  # lines that state the model
-    channels: Mapping[str, Channel]  # what a recording must supply: `SIGNAL`, and each input by name
+    channels: Mapping[str, Channel]  # what a recording must supply: the signals, then each input by name
     outputs: tuple[Output, ...]
     functions: tuple[Function, ...]
+
+    @property
+    def signals(self) -> dict[str, Signal]:
+        return {key: channel for key, channel in self.channels.items() if isinstance(channel, Signal)}
 
 
 @dataclass(frozen=True)
@@ -247,6 +254,11 @@ class Kernel(Interface):
     def slots(self) -> tuple[str, ...]:
         """The C types of the objects that live from call to call."""
         return tuple(dict.fromkeys(p.c_type for f in self.functions for p in f.parameters if p.is_slot))
+
+
+def signal_channels(signals: Mapping[str, Signal]) -> dict[str, Signal]:
+    """A spec's `all_signals`, under their keys among a kernel's channels."""
+    return {name or SIGNAL: signal for name, signal in signals.items()}
 
 
 def result_parameter(name: str, outputs: Sequence[Output]) -> Parameter:

@@ -13,7 +13,7 @@ from mcufit.exact.expression import Expression
 from mcufit.exact.printing import nearest_float
 from mcufit.exact.real import CONSTANT_BITS, REALS, Real, UndefinedError, midpoint, rational, value_of
 from mcufit.kernel import SIGNAL
-from mcufit.spec.channel import Channel, Input
+from mcufit.spec.channel import Channel, Input, Signal
 from mcufit.tables.body import counted, listed
 from mcufit.tables.reader import DataTable, Missing
 
@@ -47,14 +47,19 @@ def read_recording(
         raise McufitError(f"every is {every}", "Use 1 or more, and a whole number.")
     if column is not None:
         if SIGNAL not in channels and len(channels) != 1:
-            raise McufitError("--column names one column, and there are several inputs", "Give each its column.")
+            several = "signals" if any(isinstance(each, Signal) for each in channels.values()) else "inputs"
+            raise McufitError(
+                f"--column names one column, and there are several {several}", "Give each its column."
+            )
         key = SIGNAL if SIGNAL in channels else next(iter(channels))
         channels = {**channels, key: channels[key].model_copy(update={"column": column})}
     recorded, notes = {}, list(table.notes)
     for key, channel in channels.items():
         nearest, were_whole = _nearest_counts(table, key, channel, raw=counts, is_alone=len(channels) == 1)
         recorded[key] = nearest[::every]
-        name = "the signal" if key == SIGNAL else f"the input {key}"
+        name = (
+            "the signal" if key == SIGNAL else f"the {'signal' if isinstance(channel, Signal) else 'input'} {key}"
+        )
         _require_usable(table.path, name, channel, recorded[key], raw=counts)
         notes += _notes(name, channel, recorded[key], table, every)
         if counts and not were_whole:

@@ -41,6 +41,28 @@ class Apply:
 
 
 Node = Fraction | str | Apply
+"""A name, or a function's, may have an owner before a dot: `i.cos1`, `v.rms`. Two owners have a comma between."""
+
+
+def owners_of(node: Node) -> tuple[str, ...]:
+    """Those of the node's own name or function."""
+    owners = (node.function if isinstance(node, Apply) else str(node)).rpartition(".")[0]
+    return tuple(owners.split(",")) if owners else ()
+
+
+def bare(name: str) -> str:
+    return name.rpartition(".")[2]
+
+
+def dotted(owner: str, name: str) -> str:
+    return f"{owner}.{name}" if owner else name
+
+
+def unowned(node: Node) -> Node:
+    """The tree with every name bare."""
+    if isinstance(node, Apply):
+        return Apply(bare(node.function), tuple(map(unowned, node.arguments)))
+    return bare(node) if isinstance(node, str) else node
 
 
 @dataclass(frozen=True)
@@ -132,8 +154,10 @@ def written(node: Node, names: Mapping[Node, str], outer: int = 0) -> str:
         is_power = node.function == "**"
         left, right = (written(each, names, rank + (k != is_power)) for k, each in enumerate(node.arguments))
         text = f"{left}**{right}" if is_power else f"{left} {node.function} {right}"
+    elif len(owners := owners_of(node)) > 1:
+        return f"{bare(node.function)}({', '.join(owners)})"
     else:
-        shown = node.arguments[: 1 if node.function == "time_to" else None]  # its keys may follow
+        shown = node.arguments[: 1 if bare(node.function) == "time_to" else None]  # its keys may follow
         return (
             f"{node.function}{' ' * (' ' in node.function)}({', '.join(written(each, names) for each in shown)})"
         )
@@ -178,6 +202,10 @@ def _convert(node: ast.expr, line: str, depth: int) -> Node:
             return exact_decimal(Decimal(line[node.col_offset : node.end_col_offset]))
         case ast.Name(id=name):
             return name
+        case ast.Attribute(value=ast.Name(id=owner), attr=name):
+            return dotted(owner, name)
+        case ast.Call(func=ast.Attribute(value=ast.Name(id=owner), attr=name), keywords=[]):
+            return apply(dotted(owner, name), *node.args)
         case ast.UnaryOp(op=ast.USub()):
             return apply("negate", node.operand)
         case ast.UnaryOp(op=ast.UAdd()):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from fractions import Fraction
 
-from mcufit.exact.expression import Apply, Node
+from mcufit.exact.expression import Apply, Node, bare, owners_of
 from mcufit.exact.real import Real, midpoint
 
 
@@ -26,7 +26,13 @@ class Atom:
 
     @property
     def name(self) -> str:
-        return self.node.function if isinstance(self.node, Apply) else str(self.node)
+        """Without its signal's."""
+        return bare(self.node.function if isinstance(self.node, Apply) else str(self.node))
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """Those that it names: two for `power(v, i)`, and none where there is only `[signal]`."""
+        return owners_of(self.node)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from mcufit.errors import McufitError, located, suggest
@@ -12,6 +13,9 @@ from mcufit.exact.expression import (
     Apply,
     Expression,
     Node,
+    bare,
+    dotted,
+    owners_of,
     require_known,
     substituted,
     symbols_of,
@@ -37,6 +41,9 @@ _FUNCTIONS: Mapping[str, Mapping[str, Sequence[tuple[str, ...]]]] = {
         "r_squared": [()],
         "stderr": [("expression",)],
         "time_to": [("value",)],
+        "frequency": [()],
+        "power": [("v", "i")],
+        "reactive_power": [("v", "i")],
     },
     "online": {
         "fit": [("x",)],
@@ -50,6 +57,9 @@ _FUNCTIONS: Mapping[str, Mapping[str, Sequence[tuple[str, ...]]]] = {
     "trained": {},
 }
 _LINEAR_FUNCTIONS = ("fit", "slope", "derivative")
+OF_TWO_SIGNALS = ("power", "reactive_power")
+"""Once it is resolved, `power(v, i)` is the function `v,i.power`, with no arguments."""
+_OF_NO_SIGNAL = ("stderr", "rows", "skipped")
 OF_SEVERAL = ("atan2", "hypot", "min", "max")
 """Functions that only outputs have."""
 WITHIN = "in range"
@@ -63,7 +73,9 @@ _ZERO, _ONE = rational(0), rational(1)
 
 def requests_of(given: Mapping[str, OutputRequest], defaults: Sequence[str]) -> Mapping[str, OutputRequest]:
     """The outputs that a spec asks for; with none, the quantities of these names."""
-    return given or {name: OutputRequest.model_construct(value=Expression(name, name)) for name in defaults}
+    return given or {
+        name.replace(".", "_"): OutputRequest.model_construct(value=Expression(name, name)) for name in defaults
+    }
 
 
 def whole_node(request: OutputRequest) -> Node:
@@ -73,7 +85,7 @@ def whole_node(request: OutputRequest) -> Node:
     def with_keys(node: Node) -> Node:
         if not isinstance(node, Apply):
             return node
-        more = keys if node.function == "time_to" and len(node.arguments) == 1 else ()
+        more = keys if bare(node.function) == "time_to" and len(node.arguments) == 1 else ()
         return Apply(node.function, (*map(with_keys, node.arguments), *more))
 
     root = with_keys(request.value.root)
@@ -84,9 +96,12 @@ def call_request(call: Node, max_error: Fraction | None = None) -> OutputRequest
     """For one function out of a `whole_node`, as if it were an output."""
     assert isinstance(call, Apply)
     direction, horizon = None, None
-    if call.function == "time_to":
+    if bare(call.function) == "time_to":
         level, sign, horizon = call.arguments
-        direction, call = next(key for key in _DIRECTIONS if _DIRECTIONS[key] == sign), Apply("time_to", (level,))
+        direction, call = (
+            next(key for key in _DIRECTIONS if _DIRECTIONS[key] == sign),
+            Apply(call.function, (level,)),
+        )
     keys: dict[str, Any] = {"max_error": max_error, "direction": direction, "horizon": horizon or None}
     given = {key: value for key, value in keys.items() if value}
     return OutputRequest.model_construct(value=Expression(written(call, {}), call), **given)
@@ -113,13 +128,41 @@ class Vocabulary:
     parameters: Collection[str] = ()
     constants: Mapping[str, Fraction] = field(default_factory=dict)
     keeps_balls: bool = False  # irrational constants are enclosed at FLINT's current precision, and not rounded
+    signals: Sequence[str] = ()  # the names in `[signals]`
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The quantities, as an output writes them."""
+        return [dotted(signal, name) for signal in self.signals or [""] for name in self.quantities]
+
+    def of_signal(self, signal: str, node: Node) -> Node:
+        """The tree with each quantity and function of the fit that names no signal made this one's."""
+        if not isinstance(node, Apply):
+            return dotted(signal, node) if isinstance(node, str) and node in self.quantities else node
+        function = dotted(signal, node.function) if node.function in self._of_one_signal else node.function
+        return Apply(function, tuple(self.of_signal(signal, each) for each in node.arguments))
+
+    @cached_property
+    def _of_one_signal(self) -> list[str]:
+        return [name for name in _FUNCTIONS[self.kind] if name not in (*OF_TWO_SIGNALS, *_OF_NO_SIGNAL)]
+
+    @cached_property
+    def _functions(self) -> list[str]:
+        """The fit's functions, as a resolved output has them."""
+        known, signals = _FUNCTIONS[self.kind], self.signals
+        found = [dotted(signal, name) for signal in signals or [""] for name in self._of_one_signal]
+        found += [f"{v},{i}.{name}" for name in OF_TWO_SIGNALS if name in known for v in signals for i in signals]
+        return found + [name for name in _OF_NO_SIGNAL if name in known]
 
     def resolved(self, requests: Mapping[str, OutputRequest]) -> dict[str, OutputRequest]:
         """The requests, checked, with the outputs above each put in place of their names."""
         resolved, earlier = {}, dict[str, Node]()
-        taken = {*self.quantities, *self.parameters, *self.constants, "pi"}
-        for name, request in requests.items():
+        taken = {*self.names, *self.parameters, *self.constants, "pi"}
+        for name, given in requests.items():
             with located(f"outputs.{name}"):
+                paired = Expression(given.value.text, self._paired(given.value.root))
+                request = given.model_copy(update={"value": paired})
+                self._check_signals(paired.root, {*taken, *earlier})
                 if later := sorted((request.value.names - taken - earlier.keys()) & requests.keys()):
                     cause = f"'{later[0]}' is {'this output itself' if later[0] == name else 'an output below it'}"
                     raise McufitError(cause, "An output can use only those above it.")
@@ -134,18 +177,64 @@ class Vocabulary:
                 earlier[name] = whole_node(resolved[name])
         return resolved
 
+    def _paired(self, node: Node) -> Node:
+        """Signals leave the arguments, where an output of the same name would take their place."""
+        if not isinstance(node, Apply):
+            return node
+        if (name := bare(node.function)) not in OF_TWO_SIGNALS or name not in _FUNCTIONS[self.kind]:
+            return Apply(node.function, tuple(map(self._paired, node.arguments)))
+        if not self.signals:
+            raise McufitError(f"{name}() takes two signals by name", "Use [signals] in place of [signal].")
+        pair = [each for each in node.arguments if isinstance(each, str) and each in self.signals]
+        if owners_of(node) or not len(pair) == len(node.arguments) == 2:
+            cure = f"Write it as {name}({self.signals[0]}, {self.signals[-1]})."
+            raise McufitError(f"{name}() takes the names of two of the signals {', '.join(self.signals)}", cure)
+        return Apply(dotted(",".join(pair), name), ())
+
+    def _check_signals(self, root: Node, known: Collection[str]) -> None:
+        for node in walk(root):
+            is_call = isinstance(node, Apply)
+            name = node.function if isinstance(node, Apply) else str(node)
+            if strangers := [owner for owner in owners_of(node) if owner not in self.signals]:
+                cure = (
+                    suggest(strangers[0], self.signals)
+                    if self.signals
+                    else f"With no [signals], write {bare(name)}."
+                )
+                raise McufitError(f"unknown signal '{strangers[0]}'", cure)
+            if is_call and owners_of(node) and bare(name) in _OF_NO_SIGNAL:
+                raise McufitError(f"{bare(name)}() belongs to no one signal", "Remove the name before it.")
+            if not self.signals or (not is_call and name in known):
+                continue
+            if name in (self._of_one_signal if is_call else self.quantities):
+                example = written(self.of_signal(self.signals[0], node), {})
+                raise McufitError(f"{name}{'()' * is_call} needs its signal", f"Write it as {example}.")
+            if not is_call and name in self.signals:
+                example = dotted(name, next(iter(self.quantities)))
+                raise McufitError(
+                    f"'{name}' is a signal, and has no one value", f"Name a quantity, as in {example}."
+                )
+
     def _check(self, request: OutputRequest, earlier: Mapping[str, Node]) -> None:
         root, known = request.value.root, _FUNCTIONS[self.kind]
-        for name in sorted(symbols_of(root).functions - known.keys()):
+        functions = set(map(bare, symbols_of(root).functions))
+        for name in sorted(functions - known.keys()):
             if kinds := " and ".join(f"[{kind}]" for kind in _FUNCTIONS if name in _FUNCTIONS[kind]):
-                usable = ", ".join([*self.quantities, *map(self._written, known)])
+                own = [
+                    each for each in known if each != "frequency" and (self.signals or each not in OF_TWO_SIGNALS)
+                ]
+                usable = ", ".join([*self.quantities, *map(self._written, own)])
                 raise McufitError(f"{name}() belongs to {kinds} fits, not to [{self.kind}]", f"Use {usable}.")
         for node in walk(root):
-            if isinstance(node, Apply) and node.function in (*known, *OF_SEVERAL):
+            if isinstance(node, Apply) and node.function in (*self._functions, *OF_SEVERAL):
                 self._check_arguments(node, earlier)
-        names = [*self.quantities, *self.parameters, *self.constants, *earlier]
-        require_known(root, names, [*known, *OF_SEVERAL, *MATH_FUNCTIONS])
-        if (request.direction or request.horizon) and "time_to" not in symbols_of(root).functions:
+        names = [*self.names, *self.parameters, *self.constants, *earlier]
+        usable_functions = [
+            name for name in self._functions if "," not in name or name in symbols_of(root).functions
+        ]
+        pairs = [name for name in OF_TWO_SIGNALS if name in known and self.signals]
+        require_known(root, names, [*usable_functions, *pairs, *OF_SEVERAL, *MATH_FUNCTIONS])
+        if (request.direction or request.horizon) and "time_to" not in functions:
             raise McufitError("direction and horizon belong to time_to()", "Remove them.")
 
     def combination(self, node: Node) -> Combination:
@@ -153,25 +242,28 @@ class Vocabulary:
         if not (self._varying(node) or symbols_of(node).functions & {*OF_SEVERAL, WITHIN, VARIANCE}):
             return Combination(self._constant(Expression("the constant", node)))
         if not isinstance(node, Apply):
-            return _alone(AtomKind.LINEAR if node in self.quantities else AtomKind.PARAMETER, node)
+            return _alone(AtomKind.LINEAR if node in self.names else AtomKind.PARAMETER, node)
         if node.function == "stderr":
             node = _unlimited(node)
             assert isinstance(node, Apply)
         parts = tuple(map(self.combination, node.arguments))
-        if node.function not in (*_FUNCTIONS[self.kind], VARIANCE):
+        if node.function not in (*self._functions, VARIANCE):
             return _multiplied_out(node.function, parts) or _alone(AtomKind.OPERATION, node, parts)
         if node.function == "stderr" and not (parts[0].is_linear and parts[0].weights_of(AtomKind.LINEAR)):
             raise McufitError(
                 "stderr() takes an expression that is linear in the coefficients", "Name one of them."
             )
+        if node.function == "stderr" and len({atom.signals for atom in parts[0].weights_of(AtomKind.LINEAR)}) > 1:
+            cure = "Take that of each signal, and join them with hypot() if their noises are independent."
+            raise McufitError("stderr() takes the coefficients of one signal", cure)
         # A window's weights are constants, while an online fit multiplies its coefficients by any count.
-        is_linear = node.function in _LINEAR_FUNCTIONS and (self.kind == "online" or not parts[-1].weights)
+        is_linear = bare(node.function) in _LINEAR_FUNCTIONS and (self.kind == "online" or not parts[-1].weights)
         return _alone(AtomKind.LINEAR if is_linear else AtomKind.NONLINEAR, node, parts)
 
     def _varying(self, node: Node) -> set[str]:
         """What keeps it from being a constant."""
         names, functions = symbols_of(node)
-        return (names & {*self.quantities, *self.parameters}) | (functions & _FUNCTIONS[self.kind].keys())
+        return (names & {*self.names, *self.parameters}) | (functions & {*self._functions})
 
     def _constant(self, expression: Expression) -> Real:
         if self.keeps_balls:
@@ -179,7 +271,7 @@ class Vocabulary:
         return rational(constant(expression, self.constants))
 
     def _written(self, function: str) -> str:
-        return " or ".join(f"{function}({', '.join(each)})" for each in _FUNCTIONS[self.kind][function])
+        return " or ".join(f"{function}({', '.join(each)})" for each in _FUNCTIONS[self.kind][bare(function)])
 
     def _check_arguments(self, call: Apply, earlier: Mapping[str, Node]) -> None:
         if call.function in OF_SEVERAL:
@@ -187,7 +279,9 @@ class Vocabulary:
                 shown = "y, x" if call.function == "atan2" else "a, b"
                 raise McufitError("wrong number of arguments", f"Write it as {call.function}({shown}).")
             return
-        matching = (each for each in _FUNCTIONS[self.kind][call.function] if len(each) == len(call.arguments))
+        if (name := bare(call.function)) in OF_TWO_SIGNALS:
+            return
+        matching = (each for each in _FUNCTIONS[self.kind][name] if len(each) == len(call.arguments))
         if (labels := next(matching, None)) is None:
             raise McufitError("wrong number of arguments", f"Write it as {self._written(call.function)}.")
         for label, argument in zip(labels, call.arguments, strict=True):

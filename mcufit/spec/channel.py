@@ -1,5 +1,6 @@
-"""`[signal]`, `[inputs]` and `[parameters]`: integers that reach the chip at run time."""
+"""`[signal]`, `[signals]`, `[inputs]` and `[parameters]`: integers that reach the chip at run time."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cached_property
 from typing import Annotated, Any, Self
@@ -10,6 +11,7 @@ from mcufit.exact.types import INT16, INT32, UINT16, UINT32, IntType, narrowest
 from mcufit.spec.values import ColumnName, Count, Formula, InvalidError, Number, Table, TypeName, whole
 
 MAX_MISSING = 16
+MAX_SIGNALS = 16
 
 
 class Channel(Table):
@@ -90,6 +92,32 @@ class Channel(Table):
         if self.missing and not self.checked:
             raise InvalidError("checked = false tests no value", "Remove missing or checked.", "missing")
         return self
+
+
+class Signal(Channel):
+    """Samples that are fitted."""
+
+    delay: Number = Field(
+        default=Fraction(0), description="In a window: how much later than its frame's time it is sampled."
+    )
+
+
+def of_one_type(signals: Mapping[str, Signal]) -> dict[str, Signal]:
+    """A window's signals lie in one buffer: each takes the type that one gives, or the narrowest that fits all."""
+    given = {name: signal.type for name, signal in signals.items() if signal.type}
+    low, high = min(each.low for each in signals.values()), max(each.high for each in signals.values())
+    c_type = next(iter(given.values()), narrowest(low, high, UINT16, INT16, UINT32) or INT32)
+    for name, signal in signals.items():
+        if given.get(name, c_type) != c_type:
+            cause = f"the signals share one buffer, and another has the type {c_type.name}"
+            raise InvalidError(cause, "Give them one type.", f"{name}.type")
+        if not c_type.holds(*signal.range):
+            cause = f"[{signal.low}, {signal.high}] does not fit {c_type.name}, the type of the signals' buffer"
+            raise InvalidError(cause, "Narrow the range or widen the type.", f"{name}.range")
+    typed = {name: signal.model_copy(update={"type": c_type}) for name, signal in signals.items()}
+    for signal in typed.values():
+        vars(signal).pop("c_type", None)  # a copy keeps what the original has cached
+    return typed
 
 
 class Input(Channel):

@@ -3,16 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from keyword import iskeyword
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from mcufit.errors import McufitError, located
 from mcufit.exact.printing import decimal
 from mcufit.files import read_toml
-from mcufit.spec.channel import Channel, Input
+from mcufit.spec.channel import MAX_SIGNALS, Channel, Input, Signal, of_one_type
 from mcufit.spec.model import MAX_OUTPUTS, Model, OutputRequest
 from mcufit.spec.names import require_identifiers
 from mcufit.spec.online import Online
@@ -26,7 +27,7 @@ _HEADINGS: dict[str, type[Table]] = {
     "window": Window,
     "online": Online,
     "trained": Trained,
-    "signal": Channel,
+    "signal": Signal,
     "model": Model,
 }
 _SERIES = {"times": "t", "weights": "weights"}  # keys of [window], and the column that each has by default
@@ -46,7 +47,10 @@ class Spec(Table):
     )
     online: Online | None = Field(default=None, description="A fit on the chip, to regressors that it measures.")
     trained: Trained | None = Field(default=None, description="A fit on the host, which the chip only evaluates.")
-    signal: Channel | None = Field(default=None, description="The samples that are fitted, as the chip sees them.")
+    signal: Signal | None = Field(default=None, description="The samples that are fitted, as the chip sees them.")
+    signals: Annotated[dict[str, Signal], Field(max_length=MAX_SIGNALS)] = Field(
+        default={}, description="In place of [signal]: several that are each fitted to the model, by name."
+    )
     inputs: dict[str, Input] = Field(
         default={}, description="The measured regressors of [online] and [trained], by name."
     )
@@ -61,6 +65,24 @@ class Spec(Table):
     @property
     def kind(self) -> str:
         return next(kind for kind in KINDS if getattr(self, kind) is not None)
+
+    @property
+    def all_signals(self) -> Mapping[str, Signal]:
+        """In the table's order. A lone `[signal]` has the empty name."""
+        return {"": self.signal} if self.signal else self.signals
+
+    @model_validator(mode="before")
+    @classmethod
+    def _frames_follow_each_other(cls, data: Any) -> Any:
+        window, signals = data.get("window"), data.get("signals")
+        if isinstance(window, dict) and isinstance(signals, dict) and 0 < len(signals) <= MAX_SIGNALS:
+            return {**data, "window": {"stride": len(signals), **window}}
+        return data
+
+    @field_validator("signals")
+    @classmethod
+    def _share_a_buffer(cls, given: dict[str, Signal], info: ValidationInfo) -> dict[str, Signal]:
+        return of_one_type(given) if given and info.data.get("window") else given
 
     @model_validator(mode="before")
     @classmethod
@@ -83,7 +105,7 @@ class Spec(Table):
     def _window_is_meant(self) -> Self:
         """Two slips that would otherwise give a wrong answer in silence."""
         window, harmonics = self.window, self.model.harmonics
-        if window is None or self.signal is None:
+        if window is None or not self.all_signals:
             return self
         is_timed = window.period or window.rate or window.times
         if harmonics and not is_timed and harmonics.frequency > Fraction(1, 2):
@@ -95,7 +117,7 @@ class Spec(Table):
     def _consistent(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
             raise InvalidError("a spec has exactly one of [window], [online] and [trained]", "Keep or add one.")
-        if self.signal is None and self.trained is None:
+        if not self.all_signals and self.trained is None:
             raise InvalidError("[signal] is missing", "Add it, with the samples' range = [low, high].")
         if self.window and self.inputs:
             cure = "Use [online] for measured regressors, or [window] variables for known ones."
@@ -104,6 +126,7 @@ class Spec(Table):
         fields: dict[str, Mapping[str, object]] = {
             "outputs": self.outputs,
             "inputs": self.inputs,
+            "signals": self.signals,
             "parameters": self.parameters,
         }
         for key, names in (*fields.items(), ("model.terms", self.model.terms)):
@@ -113,6 +136,25 @@ class Spec(Table):
                     name.isupper() or name.endswith("_t")
                 ):
                     raise InvalidError(f"'{name}' collides with the kernel's own names", "Rename it.", key)
+        return self
+
+    @model_validator(mode="after")
+    def _signals_suit_the_kind(self) -> Self:
+        if self.signal and self.signals:
+            raise InvalidError("[signals] takes the place of [signal]", "Keep one of them.")
+        if self.signals and self.trained:
+            raise InvalidError("a trained fit has no signals", "Name its target in [trained].", "signals")
+        if self.window and self.window.stride < len(self.signals):
+            cause = f"a frame of {len(self.signals)} signals does not fit a stride of {self.window.stride}"
+            raise InvalidError(cause, "Remove stride, or count the elements from frame to frame.", "window.stride")
+        for name, signal in self.all_signals.items():
+            key = f"signals.{name}" if name else "signal"
+            if signal.delay and not self.window:
+                raise InvalidError("only a window's signal has a delay", "Remove it.", f"{key}.delay")
+            if name in self.inputs:
+                raise InvalidError(f"'{name}' names an input too", "Rename one of them.", key)
+            if iskeyword(name):
+                raise InvalidError(f"'{name}' cannot be written in an expression", "Choose another name.", key)
         return self
 
 

@@ -43,7 +43,8 @@ def schema() -> dict[str, Any]:
     del tables["Input"]["required"]
     is_clock = {"properties": {"clock": {"const": True}}, "required": ["clock", "span"]}
     tables["Input"]["anyOf"] = [{"required": ["range"]}, is_clock]
-    spec["oneOf"] = [{"required": [kind] if kind == "trained" else [kind, "signal"]} for kind in KINDS]
+    with_signals = {"oneOf": [{"required": ["signal"]}, {"required": ["signals"]}]}
+    spec["oneOf"] = [{"required": [kind], **({} if kind == "trained" else with_signals)} for kind in KINDS]
     return {"$schema": _ForToml.schema_dialect, **spec, "title": "mcufit spec"}
 
 

@@ -12,6 +12,7 @@ from mcufit.exact.real import constant, midpoint
 from mcufit.kernel import Call
 from mcufit.outputs.combination import AtomKind
 from mcufit.outputs.grammar import Vocabulary
+from mcufit.spec.model import OutputRequest
 from tests.online.specs import TWELVE_BITS, line, on_host, session
 from tests.streams.kernels import spec
 
@@ -111,3 +112,40 @@ def test_an_online_time_takes_a_factor(memory):
     for reply, time in ((soon, Fraction(90)), (last, Fraction(1199, 2))):
         assert abs(reply.values[0] * minutes.scale - time / 60) <= minutes.max_error
     assert mcufit.check(tables).passed
+
+
+SEVERAL = Vocabulary("window", ["intercept", "c1"], constants={"last": Fraction(7)}, signals=["v", "i"])
+
+
+def resolved(**outputs):
+    return SEVERAL.resolved({name: OutputRequest.model_validate(text) for name, text in outputs.items()})
+
+
+def test_an_output_may_have_a_signals_name():
+    requests = resolved(v="v.fit(last) - 2 * i.c1", watts="power(v, i) + v")
+    weights = SEVERAL.combination(requests["watts"].value.root).weights
+    assert {(atom.name, atom.signals): weight for atom, weight in weights.items()} == {
+        ("power", ("v", "i")): 1,
+        ("fit", ("v",)): 1,
+        ("c1", ("i",)): -2,
+    }
+
+
+@pytest.mark.parametrize(
+    ("output", "words"),
+    [
+        ("rms()", "Write it as v.rms()."),
+        ("c1", "Write it as v.c1."),
+        ("u.c1", "unknown signal 'u'"),
+        ("v.c2", "unknown name 'v.c2'"),
+        ("v.sqrt(4)", "unknown function 'v.sqrt'"),
+        ("2 * v", "is a signal"),
+        ("power(v, 2)", "Write it as power(v, i)."),
+        ("v.stderr(v.c1)", "belongs to no one signal"),
+        ("stderr(v.c1 - i.c1)", "of one signal"),
+        ("v.fit(i.c1)", "cannot depend on 'i.c1'"),
+    ],
+)
+def test_a_mistake_about_signals_is_named(output, words):
+    with pytest.raises(mcufit.McufitError, match=re.escape(words)):
+        resolved(out=output)

@@ -96,6 +96,7 @@ def test_it_refuses_what_mcufit_does(text):
         ("Online", ["`[online]`"]),
         ("Trained", ["`[trained]`"]),
         ("Channel", ["`[signal]`"]),
+        ("Signal", ["`[signal]`"]),
         ("Input", ["`[signal]`", "`[inputs]`"]),
         ("Model", ["`[model]`"]),
         ("Harmonics", ["`[model]`"]),
@@ -103,7 +104,7 @@ def test_it_refuses_what_mcufit_does(text):
     ],
 )
 def test_each_key_is_described_and_has_its_place_in_the_reference(table, headings):
-    assert len(TABLES) == 11
+    assert len(TABLES) == 12
     sections = dict(re.findall(r"(?ms)^## (.*?)\n(.*?)(?=^## |\Z)", REFERENCE))
     text = "".join(sections[heading] for heading in headings)
     for key, described in TABLES[table]["properties"].items():
@@ -117,6 +118,7 @@ def test_each_key_is_described_and_has_its_place_in_the_reference(table, heading
         ("`stride`", window.MAX_STRIDE),
         ("Rows that `\\[online\\]` holds", online.MAX_SAMPLES),
         ("Terms", model.MAX_TERMS),
+        ("Signals", channel.MAX_SIGNALS),
         ("Outputs", model.MAX_OUTPUTS),
         ("`missing`", channel.MAX_MISSING),
         ("A name", names.MAX_NAME_LENGTH),

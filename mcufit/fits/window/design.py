@@ -1,7 +1,7 @@
 """X: the model's terms at each of the window's samples."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -28,14 +28,20 @@ class Design:
     terms: tuple[Term, ...]
     ridge: Fraction
     parameters: Mapping[str, Channel]
+    delay: Fraction = Fraction(0)  # of the signal: its terms are taken this much after each frame's time
 
     @cached_property
     def landmarks(self) -> Mapping[str, Real]:
         return {name: rational(time) for name, time in self.window.landmarks.items()}
 
     @cached_property
+    def times(self) -> tuple[Fraction, ...]:
+        """When the signal is sampled."""
+        return tuple(time + self.delay for time in self.window.instants) if self.delay else self.window.instants
+
+    @cached_property
     def _samples(self) -> list[Mapping[str, Real]]:
-        series = {TIME: self.window.instants, **self.window.variables}
+        series = {TIME: self.times, **self.window.variables}
         return [
             {**self.landmarks, **dict(zip(series, map(rational, values), strict=True))}
             for values in zip(*series.values(), strict=True)
@@ -58,6 +64,8 @@ class Design:
 
     def weights(self) -> list[Real] | None:
         """The weight on each squared residual, unless all are 1."""
+        if self.delay:  # a weight is its frame's
+            return replace(self, delay=Fraction(0)).weights()
         given = self.window.weights
         if given is None:
             return None
@@ -95,7 +103,7 @@ class Design:
                 for names in self._samples:
                     values.append(value_of(expression, names))
             except UndefinedError as error:
-                place = f"at sample {len(values)} (t = {decimal(self.window.instants[len(values)], 6)})"
+                place = f"at sample {len(values)} (t = {decimal(self.times[len(values)], 6)})"
                 raise McufitError(f"{error.cause} {place}", "Shift or rescale the expression.") from None
         return values
 

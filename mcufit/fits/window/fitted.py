@@ -58,8 +58,10 @@ class Fitted:
 
 def fitted_of(spec: Spec) -> Fitted:
     window, signal, parameters = spec.window, spec.signal, spec.parameters
-    assert window is not None and signal is not None
-    design = design_of(window, spec.model, parameters)
+    assert window is not None
+    if signal is None:
+        raise McufitError("a window cannot fit several signals yet", "Use [signal].", where="signals")
+    design = replace(design_of(window, spec.model, parameters), delay=signal.delay)
     vocabulary = vocabulary_of(design)
     requests = requests_of(spec.outputs, [term.name for term in design.terms])
     for name, request in requests.items():

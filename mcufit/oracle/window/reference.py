@@ -58,8 +58,8 @@ class WindowReference:
         self._powers = [term for term in design.terms if term.power is not None]
         self._others = [term for term in design.terms if term.power is None]
         self._has_intercept = bool(self._powers) and self._powers[0].power == 0
-        self._middle = window.landmarks["middle"]
-        self._half_width = (window.instants[-1] - self._middle) or Fraction(1)
+        self._middle = window.landmarks["middle"] + design.delay
+        self._half_width = (design.times[-1] - self._middle) or Fraction(1)
         self._centres: list[Any] = []
         self._absorbed = signal.offset * self._has_intercept
         self._offset = float(_number((signal.offset - self._absorbed) / self.count))
@@ -150,23 +150,23 @@ class WindowReference:
     def _polynomial_columns(self) -> list[Floats]:
         if not self._powers:
             return []
-        instants = self._design.window.instants
+        instants = self._design.times
         centred = np.array([float((time - self._middle) / self._half_width) for time in instants])
         columns = np.polynomial.chebyshev.chebvander(centred, len(self._powers) - 1).T
         return list(columns if self._has_intercept else columns * np.array(list(map(_number, instants)), float))
 
     def _other_column(self, term: Term) -> Floats:
         if term.frequency:
-            turns = np.array([float(term.frequency * time % 1) for time in self._design.window.instants])
+            turns = np.array([float(term.frequency * time % 1) for time in self._design.times])
             self._centres.append(0)
             return np.asarray((np.cos if term.name.startswith("cos") else np.sin)(2 * np.pi * turns))
-        values = self._at_samples(term.expression)
+        values = self._at_samples(term.expression, self._design.times)
         self._centres.append(_mp.fsum(values) / len(values) if self._has_intercept else 0)
         return np.array([float(value - self._centres[-1]) for value in values])
 
-    def _at_samples(self, expression: Expression) -> list[Any]:
+    def _at_samples(self, expression: Expression, times: Sequence[Fraction]) -> list[Any]:
         window = self._design.window
-        series: Mapping[str, Sequence[Fraction]] = {TIME: window.instants, **window.variables}
+        series: Mapping[str, Sequence[Fraction]] = {TIME: times, **window.variables}
         used = {name: values for name, values in series.items() if name in expression.names}
         landmarks = self._landmarks
         return [
@@ -177,7 +177,7 @@ class WindowReference:
     def _sample_weights(self) -> Floats:
         weights = self._design.window.weights
         if isinstance(weights, Expression):
-            return np.array(self._at_samples(weights), float).clip(0)
+            return np.array(self._at_samples(weights, self._design.window.instants), float).clip(0)
         return np.ones(self._design.window.length) if weights is None else np.array(weights, float)
 
     def _taylor(self, order: int, time: Any) -> list[Any]:

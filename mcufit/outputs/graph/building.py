@@ -92,10 +92,11 @@ class Graph:
         return self._sum(self._vocabulary.combination(node), self._text(node))
 
     def _sum(self, combination: Combination, text: str) -> Part:
-        """All that is linear in the coefficients is one quantity of the fit."""
+        """All that is linear in one signal's coefficients is one quantity of the fit."""
         terms: list[tuple[Part, Fraction]] = []
-        if linear := combination.weights_of(AtomKind.LINEAR):
-            (head, first), *others = linear.items()
+        linear = combination.weights_of(AtomKind.LINEAR)
+        for signals in dict.fromkeys(atom.signals for atom in linear):
+            (head, first), *others = ((atom, w) for atom, w in linear.items() if atom.signals == signals)
             total = head.node
             for atom, factor in others:
                 size = abs(factor / first)

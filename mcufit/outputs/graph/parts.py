@@ -10,7 +10,7 @@ from fractions import Fraction
 from math import ceil, floor
 from typing import ClassVar, NamedTuple
 
-from mcufit.exact.expression import Node
+from mcufit.exact.expression import Node, owners_of, walk
 from mcufit.exact.interval import Interval, total_span
 from mcufit.exact.printing import figure
 from mcufit.exact.scale import round_up
@@ -112,6 +112,11 @@ class Leaf(Part):
     key: str  # names its integer
     is_linear: bool = False
     is_parameter: bool = False
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """Whose quantity it is: two for `power(v, i)`, and the empty name for a lone `[signal]`."""
+        return next(filter(None, map(owners_of, walk(self.node))), ("",))
 
     def range(self, known: Known, floor: Fraction) -> Range:
         return known[self].range

@@ -43,6 +43,8 @@ def call_of(
     design: Design,
     signal: Channel,
 ) -> NonLinearCall:
+    if atom.name == "frequency":
+        raise McufitError("frequency() is not available yet", "Remove it.")
     if atom.name == "time_to":
         return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, signal))
     return NonLinearCall(request, factor, atom.name, harmonic_orders(atom, design))
