@@ -1,3 +1,6 @@
+import gc
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -8,6 +11,16 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# These only save time. Each command that a test runs would otherwise compile the package again, and the two
+# workers' matrices are so small that more threads only spin.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -28,6 +28,11 @@ def shared(relative):
     return path
 
 
+def seeds(every):
+    """The first third of a slow property test's seeds, or all of them under `make test-all-seeds`."""
+    return every if os.environ.get("ALL_SEEDS") == "true" else every[: -(-len(every) // 3)]
+
+
 def reference_spec(name):
     return ROOT / "benchmarks" / "specs" / f"{name}.toml"
 

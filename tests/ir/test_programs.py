@@ -13,7 +13,7 @@ from mcufit.schedule.choose import Tuner, candidates
 from mcufit.schedule.routines import Task
 from mcufit.schedule.vectors import vector_lanes
 from tests.ir.words import BadSampleError, run
-from tests.support import reference_spec
+from tests.support import reference_spec, seeds
 from tests.window.specs import TABLE, random_spec, spec
 
 
@@ -46,7 +46,7 @@ def expected(scheduler, samples):
     }
 
 
-@pytest.mark.parametrize("seed", range(200, 224))
+@pytest.mark.parametrize("seed", seeds(range(200, 224)))
 def test_every_candidate_for_an_array_or_a_ring_is_exact_and_finds_a_bad_sample(seed, monkeypatch):
     scheduler, rng = scheduler_of(random_spec(seed, longest=200), monkeypatch), random.Random(seed)
     plan, signal = scheduler.plan, scheduler.plan.signal

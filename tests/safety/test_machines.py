@@ -13,7 +13,7 @@ from mcufit.toolchain.compilers import host_compiler
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.safety.extremes import extreme_spec, outcome
-from tests.support import cli, tool, with_only
+from tests.support import cli, seeds, tool, with_only
 from tests.window.specs import spec
 
 
@@ -125,7 +125,7 @@ def test_an_extreme_spec_passes(tables):
     assert outcome(tables) == "passed"
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", seeds(range(24)))
 def test_an_extreme_spec_passes_or_is_refused(seed):
     assert outcome(extreme_spec(seed, longest=100)) in ("passed", "refused")
 

@@ -17,7 +17,7 @@ def spec(window, model=None, outputs=None, **signal):
 
 def fitted(tables, samples):
     """The compiled C's status and exact physical values."""
-    kernel = mcufit.load(tables)
+    kernel = mcufit.load(tables, portable=True)  # the host runs no other path
     with host_runner(kernel) as host:
         (reply,) = host.run([mcufit.Call("fit", (samples,))])
     values = {o.name: field * o.scale for o, field in zip(kernel.outputs, reply.values, strict=False)}

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 import mcufit
 from mcufit import Status
 from mcufit.toolchain.compilers import host_compiler
-from tests.support import STRICT, reference_spec, shared
+from tests.support import STRICT, reference_spec, seeds, shared
 from tests.window.specs import TABLE, assert_fit, fitted, random_spec, spec
 
 LINE = {"degree": 1}
@@ -137,7 +137,7 @@ def test_the_bound_is_tight_and_within_the_default(name):
         assert output.max_error <= default + (output.scale / 2 if output.name == "weight" else 0)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", seeds(range(40)))
 def test_the_bound_holds_on_random_specs(seed):
     verdict = mcufit.check(mcufit.load(random_spec(seed), core="m3"), seed=seed)
     assert verdict.passed, verdict.failures

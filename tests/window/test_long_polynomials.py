@@ -19,7 +19,7 @@ from mcufit.schedule.source import array_source
 from mcufit.sim.simulator import Simulator
 from mcufit.spec.channel import Channel
 from tests.ir.words import run
-from tests.support import STRICT
+from tests.support import STRICT, seeds
 from tests.window.specs import spec
 from tests.window.test_schedules import CORES, assert_same_bits, fit_calls
 
@@ -66,7 +66,7 @@ def assert_exact(plan, program, samples):
     assert run(program, plan.signal, samples, stride=plan.stride) == expected, program.method
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", seeds(range(60)))
 def test_every_choice_is_exact_at_the_corners(seed):
     rng = random.Random(seed)
     plan, optimize = random_plan(rng), rng.choice(["speed", "speed", "size"])

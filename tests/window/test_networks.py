@@ -13,7 +13,7 @@ from mcufit.schedule.networks.choices import networks
 from mcufit.schedule.networks.network import NodeKind, both_weights
 from mcufit.sim.simulator import Simulator
 from mcufit.spec.channel import Channel
-from tests.support import STRICT
+from tests.support import STRICT, seeds
 from tests.window.specs import random_spec, spec
 from tests.window.test_schedules import CORES, assert_same_bits, every_schedule, fit_calls
 
@@ -78,7 +78,7 @@ def test_every_candidate_for_whole_cycles(length, orders, span, core, monkeypatc
 
 
 @pytest.mark.parametrize("core", CORES)
-@pytest.mark.parametrize("seed", range(200, 206))
+@pytest.mark.parametrize("seed", seeds(range(200, 206)))
 def test_every_mix_gives_the_plans_bits(seed, core, monkeypatch):
     rng = random.Random(seed)
     tables = random_spec(seed, longest=60)

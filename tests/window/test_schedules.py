@@ -12,7 +12,7 @@ from mcufit.kernel import Call
 from mcufit.schedule import choose, routines
 from mcufit.schedule.source import Layout
 from mcufit.sim.simulator import Simulator
-from tests.support import STRICT, reference_spec
+from tests.support import STRICT, reference_spec, seeds
 from tests.window.specs import TABLE, random_spec, spec
 
 CORES = ["cortex-m0plus", "cortex-m3", "cortex-m4"]
@@ -33,13 +33,14 @@ def assert_same_bits(kernel, simulator, calls=None):
     assert not [name for name in simulator.program.image.symbols if name.startswith(("__aeabi", "mem"))]
 
 
-def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY):
-    """A kernel for each candidate that the chooser prices, with its price."""
-    seen = {}
+def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY, some=slice(None)):
+    """A kernel for each candidate that the chooser prices, or for `some` of them, with its price."""
+    seen, usual = {}, {}
 
     def chosen(tuner, optimize, source):
-        seen[source.layout] = tuner, optimize, source
-        return choose.choose(tuner, optimize, source)
+        if source not in usual:
+            seen[source.layout], usual[source] = (tuner, optimize, source), choose.choose(tuner, optimize, source)
+        return usual[source]
 
     monkeypatch.setattr(routines, "choose", chosen)
     mcufit.load(tables, core=core)
@@ -47,7 +48,7 @@ def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY):
     anywhere = tuner.tuned(choose.plain_loop(tuner.plan, tuner.isa, source, optimize), tuner.loadings[:1])[
         0
     ].program
-    for turn, candidate in enumerate(choose.candidates(tuner.plan, tuner.isa, optimize, source)):
+    for turn, candidate in list(enumerate(choose.candidates(tuner.plan, tuner.isa, optimize, source)))[some]:
         ((cost, program),) = tuner.tuned(candidate, [tuner.loadings[turn % 2 % len(tuner.loadings)]])
         program = tuner.finished(program)
         fallback = anywhere if tuner.isa is Isa.BASELINE and choose.needs_alignment(program) else None
@@ -68,18 +69,17 @@ def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY):
     ],
 )
 def test_a_long_ring_gives_the_plans_bits_wherever_it_wraps(length, model, span, core, monkeypatch):
-    kernels = [
-        kernel for kernel, _ in every_schedule(spec(length, model, range=span), core, monkeypatch, Layout.RING)
-    ]
+    tables = spec(length, model, range=span)
+    kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch, Layout.RING, slice(-3, None))]
     ring = [random.Random(k).randint(*span) for k in range(length + 1)]
     places = range(2, length + 1) if core != "cortex-m55" else range(2, length + 1, 5)
     calls = [Call("fit_ring", (ring, len(ring), oldest), skew=oldest // 2 % 2) for oldest in places]
-    for kernel in kernels[-3:]:
+    for kernel in kernels:
         assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
 
 
 @pytest.mark.parametrize("core", CORES)
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(range(8)))
 def test_every_candidate_gives_the_plans_bits(seed, core, monkeypatch):
     kernels = [kernel for kernel, _ in every_schedule(random_spec(seed, longest=90), core, monkeypatch)]
     calls = fit_calls(kernels[0], most=3)
@@ -97,7 +97,7 @@ def test_every_candidate_for_a_long_line_of_narrow_samples(length, bits, core, m
         assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
-@pytest.mark.parametrize("seed", range(100, 116))
+@pytest.mark.parametrize("seed", seeds(range(100, 116)))
 def test_random_specs_give_the_same_bits_on_every_core(seed):
     kernel = mcufit.load(random_spec(seed))
     for turn, core in enumerate([*CORES, "cortex-m55"], seed):

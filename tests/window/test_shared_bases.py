@@ -9,7 +9,7 @@ import pytest
 import mcufit
 from mcufit.fits.window import fitted as fitting
 from mcufit.sim.simulator import Simulator
-from tests.support import STRICT
+from tests.support import STRICT, seeds
 from tests.window.specs import fitted, random_signal, spec
 from tests.window.test_schedules import CORES, assert_same_bits, every_schedule, fit_calls
 
@@ -60,7 +60,7 @@ def planned_alone(tables, monkeypatch, **options):
         return mcufit.load(tables, **options)
 
 
-@pytest.mark.parametrize("seed", range(32))
+@pytest.mark.parametrize("seed", seeds(range(32)))
 def test_bounds_hold_against_numpy_and_stay_within_the_default(seed, monkeypatch):
     tables = random_window(seed)
     kernel, alone = mcufit.load(tables, core="m3"), planned_alone(tables, monkeypatch, core="m3")
@@ -145,7 +145,7 @@ def test_a_long_polynomial_of_wide_samples_needs_one_weight_a_sample():
     assert Simulator(kernel, "m3", "gcc").flash("fit") < 6 * 1500
 
 
-@pytest.mark.parametrize("seed", range(100, 112))
+@pytest.mark.parametrize("seed", seeds(range(100, 112)))
 def test_every_core_gives_the_plans_bits(seed):
     core = [*CORES, "cortex-m55"][seed % 4]
     kernel = mcufit.load(random_window(seed, longest=300), core=core)
@@ -167,13 +167,13 @@ def test_helium_folds_a_mirror_image(cycles, length, high):
 )
 def test_every_candidate_for_folded_rows(kind, limits, core, monkeypatch):
     tables = window_of(kind, 71, random.Random(4), range=limits)
-    kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch)]
+    kernels = [kernel for kernel, _ in every_schedule(tables, core, monkeypatch, some=slice(None, None, 2))]
     calls = fit_calls(kernels[0], most=3)
-    for kernel in kernels[::2]:
+    for kernel in kernels:
         assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(range(8)))
 def test_polynomials_by_dual_multiplies_give_the_plans_bits(seed, monkeypatch):
     rng = random.Random(seed)
     limits = rng.choice([[0, 1023], [0, 4095], [0, 65535], [-32768, 32767]])
