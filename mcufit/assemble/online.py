@@ -5,11 +5,11 @@ from dataclasses import replace
 from mcufit.cgen.online import online_files
 from mcufit.errors import McufitError
 from mcufit.exact.printing import figure
+from mcufit.exact.scale import floor_log2
 from mcufit.exact.types import UINT8, UINT32
 from mcufit.fits.online.plan import OnlinePlan, make_plan
 from mcufit.fits.online.saved import ModelLayout
 from mcufit.kernel import (
-    SIGNAL,
     Counts,
     Function,
     Interface,
@@ -21,6 +21,7 @@ from mcufit.kernel import (
     View,
     record_parameter,
     result_parameter,
+    signal_channels,
 )
 from mcufit.spec.document import Spec, SpecFile
 
@@ -29,7 +30,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     _refuse_idle_keys(source.spec)
     source = replace(source, spec=_always_checked(source.spec))
     spec, plan = source.spec, make_plan(source.spec)
-    channels = {SIGNAL: plan.basis.signal.channel, **spec.inputs}
+    channels = {**signal_channels(spec.measured_signals), **spec.inputs}
     interface = Interface(spec.name, _summary(plan), channels, plan.outputs, _functions(plan))
 
     def make_oracle() -> Oracle:
@@ -58,6 +59,8 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
 
 def _refuse_idle_keys(spec: Spec) -> None:
+    if any(e.min_spread for e in spec.inputs.values()) or any(e.max_stderr for e in spec.outputs.values()):
+        raise McufitError("min_spread and max_stderr are not tested yet", "Remove them.")
     if spec.signals:
         raise McufitError("an online fit cannot take several signals yet", "Use [signal].", where="signals")
     if spec.online and spec.online.lead and not spec.inputs:
@@ -66,11 +69,11 @@ def _refuse_idle_keys(spec: Spec) -> None:
 
 def _always_checked(spec: Spec) -> Spec:
     """One wild value would spoil the sums for good, so `checked = false` takes no test away."""
-    assert spec.signal is not None
     checked = {"checked": True}
     return spec.model_copy(
         update={
-            "signal": spec.signal.model_copy(update=checked),
+            "signal": spec.signal and spec.signal.model_copy(update=checked),
+            "signals": {name: each.model_copy(update=checked) for name, each in spec.signals.items()},
             "inputs": {name: each.model_copy(update=checked) for name, each in spec.inputs.items()},
             "parameters": {name: each.model_copy(update=checked) for name, each in spec.parameters.items()},
         }
@@ -92,6 +95,17 @@ def _summary(plan: OnlinePlan) -> tuple[str, ...]:
         for term in basis.terms
     )
     lines = [f"A least-squares fit on the chip, over {rows}.", f"Terms: {', '.join(terms)}."]
+    if plan.spec.signals:
+        lines.append(f"Signals, each with coefficients of its own: {', '.join(plan.spec.signals)}.")
+    for name, signal in plan.spec.all_signals.items():
+        if signal.value:
+            lines.append(
+                f"The signal {name}{' ' * bool(name)}is computed from the inputs, as {signal.value.text}."
+            )
+    for each in basis.transforms:
+        lines.append(f"{each.text} is rounded to a step of 2^{floor_log2(each.step)}, and that is what is fitted.")
+    if basis.weight:
+        lines.append(f"The count of {basis.weight.field} is its row's weight. A row of weight 0 is not fitted.")
     if plan.spec.model.ridge:
         lines.append(f"Ridge: {figure(plan.spec.model.ridge)}.")
     if window.lead:
@@ -109,7 +123,9 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
     new_state, new_model = (replace(each, role=Role.WRITES_SLOT) for each in (state, model))
     inputs = [record_parameter(name, "inputs", spec.inputs)] if spec.inputs else []
     params = [record_parameter(name, "params", spec.parameters)] if spec.parameters else []
-    sample = Parameter("sample", Role.VALUE, f"{name}_sample_t", plan.basis.signal.channel.c_type)
+    samples = [record_parameter(name, "signals", spec.measured_signals)] if plan.basis.samples else []
+    if spec.signal and samples:
+        samples = [Parameter("sample", Role.VALUE, f"{name}_sample_t", spec.signal.c_type)]
     result = result_parameter(name, plan.outputs)
     given, length = (
         Parameter("bytes", Role.IN, "uint8_t", UINT8),
@@ -125,10 +141,12 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
         push += " Rows leave early once they are older than the span."
     elif plan.basis.clock:
         push += " A pause longer than the span starts the fit afresh."
+    unread = [each.field for each in plan.basis.inputs if each not in plan.point]
+    ignored = f" It does not read {' or '.join(unread)}." * bool(unread)
     read = "The outputs, which need no point. The statuses are those of predict."
     return (
         Function("init", (new_state,), "Starts with no rows.", returns_status=False),
-        Function("push", (new_state, *inputs, sample), push),
+        Function("push", (new_state, *inputs, *samples), push),
         Function(
             "solve",
             (state, new_model),
@@ -138,7 +156,7 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
         Function(
             "predict",
             (model, *inputs, *params, result),
-            "The outputs at a point. NOT_READY: the model is empty. BAD_SAMPLE: a value is out of range"
+            f"The outputs at a point.{ignored} NOT_READY: the model is empty. BAD_SAMPLE: a value is out of range"
             f"{', or the clock is over a span from the newest row' * bool(plan.basis.clock)}. "
             "OVERFLOW: an output is past its field's range.",
         ),

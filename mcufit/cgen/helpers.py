@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from mcufit.cgen.render import environment, render
-from mcufit.exact import curves
+from mcufit.exact import curves, logarithm
 from mcufit.kernel import Options
 
 
@@ -47,6 +47,7 @@ class Helpers:
             "P": prefix.upper(),
             "options": options,
             "curves": curves,
+            "logarithm": logarithm,
             "use": self,
         }
         self._templates = _templates("arithmetic", *filter(None, [folder]))

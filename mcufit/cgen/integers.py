@@ -12,7 +12,6 @@ from mcufit.cgen.text import comment, literal
 from mcufit.exact.interval import fits
 from mcufit.exact.types import INT32, INT64, SHORT_WORDS, UINT32, UINT64, IntType, words_for
 from mcufit.ir.integers import (
-    ROUTINES,
     Assign,
     Choose,
     Comparison,
@@ -161,7 +160,7 @@ class _IntegerPrinter:
 
     def _text(self, value: Integer) -> str:
         if isinstance(value, RoutineCall):
-            return self._helper(value.name, *map(self._as, value.arguments, ROUTINES[value.name][1:]))
+            return self._helper(value.name, *map(self._as, value.arguments, value.parameter_types))
         return value.owner + value.name if value.owner else local(value.name, self._use.prefix)
 
     def _as(self, value: Integer, c_type: IntType, *, exactly: bool = False) -> str:

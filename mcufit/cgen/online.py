@@ -7,6 +7,7 @@ from typing import Any
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.integers import PRODUCTS, Unrolled, body, declaration
 from mcufit.cgen.render import render_kernel
+from mcufit.exact.scale import floor_log2
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
@@ -44,7 +45,9 @@ def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, 
         "steps": steps,
         "work": steps.elimination,
         "counters": _counters(plan),
-        "legend": [_meaning(each) for each in (*basis.inputs, basis.signal)],
+        "legend": [_meaning(each) for each in basis.variables],
+        "measured": plan.spec.measured_signals,
+        "step_of": step_of,
         "use": use,
         "statements": partial(body, use=use, unroll=unroll),
         "Unrolled": Unrolled,
@@ -67,6 +70,12 @@ def _counters(plan: OnlinePlan) -> dict[str, str]:
     return {name: meaning for name, meaning, needed in counters if needed}
 
 
+def step_of(variable: Variable) -> str:
+    """Of a transform."""
+    return f"2^{floor_log2(variable.channel.scale)}"
+
+
 def _meaning(variable: Variable) -> str:
     centre = f" {'-' if variable.centre > 0 else '+'} {abs(variable.centre)}" if variable.centre else ""
-    return f"{variable.symbol} = {variable.field}{' - origin' if variable.span else centre}"
+    name = f"the steps of {variable.transform.text}" if variable.transform else variable.field
+    return f"{variable.symbol} = {name}{' - origin' if variable.span else centre}"

@@ -36,9 +36,13 @@ class Constant(Integer):
 
 @dataclass(frozen=True)
 class RoutineCall(Integer):
-    """What a hand-written routine returns."""
+    """What a hand-written routine returns, or a function of the kernel's own that takes the arguments' types."""
 
     arguments: tuple[Integer, ...] = ()
+
+    @property
+    def parameter_types(self) -> Sequence[IntType]:
+        return ROUTINES[self.name][1:] if self.name in ROUTINES else [each.type for each in self.arguments]
 
 
 ROUTINES: dict[str, tuple[IntType, ...]] = {
@@ -53,6 +57,7 @@ ROUTINES: dict[str, tuple[IntType, ...]] = {
     **dict.fromkeys(("add_product32", "add_short_product", "add_long_product"), (*[INT32] * 4, UINT32)),
     "long_root": (INT64, INT64, INT64),
     "spare_bits": (INT32, INT64),
+    "minus_log": (INT64, INT64),
     **dict.fromkeys(("shift_up", "shift_down"), (INT64, INT64, UINT32)),
     **dict.fromkeys(("quick_root", "square_root"), (UINT32, UINT64)),
     **dict.fromkeys(("fraction64", "exact_fraction"), (UINT32, UINT64, UINT64)),
@@ -115,7 +120,7 @@ class Divide(NamedTuple):
     target: Integer
     products: tuple[Product, ...]
     divisor: Integer
-    failure: Status
+    failure: Status | Integer
 
 
 class Comparison(NamedTuple):

@@ -100,7 +100,9 @@ class Procedure:
     def add(self, target: Value, terms: Terms) -> None:
         self.assign(target, [(1, (target,)), *terms])
 
-    def divide(self, name: str, numerator: Terms, denominator: Terms, words: int, failure: Status) -> Integer:
+    def divide(
+        self, name: str, numerator: Terms, denominator: Terms, words: int, failure: Status | Integer
+    ) -> Integer:
         """A quotient by a positive divisor, rounded towards zero. Return `failure` if the words cannot hold it."""
         divisor, most = self.define(f"{name}_divisor", denominator), (1 << (32 * words - 1)) - 1
         self.values[name] = stored(name, (-most, most))

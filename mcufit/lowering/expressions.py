@@ -23,7 +23,9 @@ class ExpressionSteps:
         calculation: Calculation,
         parameters: Mapping[str, Channel],
         quantity: Callable[[str], Integer],
+        inputs: Mapping[str, Channel] | None = None,
     ) -> None:
+        self._inputs = inputs or {}
         self._code, self._calculation, self._parameters, self._quantity = code, calculation, parameters, quantity
         self._values: dict[Instruction, Integer] = {}
         self._named = 0
@@ -48,6 +50,8 @@ class ExpressionSteps:
         return result
 
     def _read(self, read: program.Read) -> Integer:
+        if read.is_parameter and read.name not in self._parameters:
+            return replace(counts_of(read.name, self._inputs[read.name], "inputs->"), span=read.span)
         if read.is_parameter:
             return replace(counts_of(read.name, self._parameters[read.name], "params->"), span=read.span)
         return replace(self._quantity(read.name), span=read.span)

@@ -19,6 +19,7 @@ from mcufit.kernel import Status
 from mcufit.lowering.cramer import solve_by_cramer
 from mcufit.lowering.expressions import ExpressionSteps
 from mcufit.lowering.statistics import add_statistics
+from mcufit.lowering.transforms import rounding, steps_of
 
 MAX_CLOSED_FORM = {"size": 3, "speed": 4}
 """Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
@@ -58,10 +59,16 @@ class OnlineSteps:
         self.members = {m.name: stored(m.name, IntType(32 * m.words, True).span, "model->") for m in plan.stored}
 
         basis = plan.basis
-        owners = {"inputs->": basis.inputs, "": (basis.signal,), "params->": basis.parameters}
+        sample_owner = "signals->" if plan.spec.signals else ""
+        owners = {"inputs->": basis.variables, sample_owner: basis.samples, "params->": basis.parameters}
         self._counts = {
             each.symbol: counts_of(each.field, each.channel, owner) for owner in owners for each in owners[owner]
         }
+        for each, transform in zip(basis.rounded, basis.transforms, strict=True):
+            self._counts[each.symbol] = steps_of(each, self._count(transform.input, "inputs->"))
+
+    def _count(self, name: str, owner: str) -> Integer:
+        return counts_of(name, self._plan.spec.inputs[name], owner)
 
     def _procedure(self, values: Mapping[str, Integer], *variables: Variable) -> Procedure:
         code = Procedure(values)
@@ -78,8 +85,12 @@ class OnlineSteps:
     def _refuse(self, code: Procedure, outcome: Status | Integer, *variables: Variable) -> None:
         code.refuse({self._counts[each.symbol]: each.channel for each in variables}, outcome)
 
+    def rounding(self, variable: Variable) -> list[Statement]:
+        assert variable.transform
+        return rounding(variable, replace(self._count(variable.transform.input, ""), name="count"))
+
     def is_good(self) -> list[Statement]:
-        self._refuse(code := Procedure(), integer(0), *self._basis.inputs, self._basis.signal)
+        self._refuse(code := Procedure(), integer(0), *self._basis.inputs, *self._basis.samples)
         return code.ops
 
     def clear(self) -> list[Statement]:
@@ -90,7 +101,7 @@ class OnlineSteps:
 
     def account(self) -> list[Statement]:
         """Add a good row to the sums; in a sliding window, times `sign`."""
-        code, one = self._procedure(self.sums, *self._basis.inputs, self._basis.signal), 1 << self._sums.frac_bits
+        code, one = self._procedure(self.sums, *self._basis.variables), 1 << self._sums.frac_bits
         for name in sorted({name for monomial in self._sums.kept for name in monomial}):
             code[name]
         sign = [stored("sign", (-1, 1))] if self._plan.window.samples else []
@@ -192,7 +203,7 @@ class OnlineSteps:
     def predict(self) -> list[Statement]:
         """If no output needs a point, only the tests of it: `read` does the rest."""
         basis, clock, needs_point = self._basis, self._basis.clock, self._plan.needs_point
-        code = self._checked(*basis.inputs, *(basis.parameters if needs_point else ()))
+        code = self._checked(*self._plan.point, *(basis.parameters if needs_point else ()))
         if clock:
             ticks = [(1, (self._counts[clock.symbol],)), (-1, (code["origin"],))]
             code.define(clock.symbol, ticks, span=INT32.span, c_type=INT32, wraps=True)
@@ -203,7 +214,7 @@ class OnlineSteps:
         return self._results(self._checked(*self._basis.parameters))
 
     def _checked(self, *variables: Variable) -> Procedure:
-        code = self._procedure(self.members, *variables)
+        code = self._procedure(self.members, *variables, *self._basis.rounded)
         code.leave_if([code.test("rows", "<=")], Status.NOT_READY)
         self._refuse(code, Status.BAD_SAMPLE, *variables)
         return code
@@ -227,7 +238,8 @@ class OnlineSteps:
                     return code[field.stored_as]
             return code[name if isinstance(field, Statistic) else "rows"]
 
-        steps = plan.computed and ExpressionSteps(code, plan.computed.calculation, plan.spec.parameters, quantity)
+        given = plan.spec.parameters, quantity, plan.spec.inputs
+        steps = plan.computed and ExpressionSteps(code, plan.computed.calculation, *given)
         values = [steps.field(name) if steps and name not in fields else quantity(name) for name in plan.asked]
         code.fill_result(plan.outputs, values)
         return code.ops

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StrictBool, model_validator
 
 from mcufit.exact.types import INT16, INT32, UINT16, UINT32, IntType, narrowest
-from mcufit.spec.values import ColumnName, Count, Formula, InvalidError, Number, Table, TypeName, whole
+from mcufit.spec.values import ColumnName, Count, Formula, InvalidError, Number, Positive, Table, TypeName, whole
 
 MAX_MISSING = 16
 MAX_SIGNALS = 16
@@ -100,6 +100,19 @@ class Signal(Channel):
     delay: Number = Field(
         default=Fraction(0), description="In a window: how much later than its frame's time it is sampled."
     )
+    value: Formula | None = Field(
+        default=None, description="In [online], in place of range: an expression that computes it from the inputs."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _computed_one_has_no_counts(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "value" not in data:
+            return data
+        if idle := sorted(data.keys() & Channel.model_fields.keys() - {"unit"}):
+            cause = f"a signal that is computed has no counts, and so no {idle[0]}"
+            raise InvalidError(cause, f"Remove {idle[0]}, or value.", idle[0])
+        return {**data, "range": (0, 1)}  # which nothing reads
 
 
 def of_one_type(signals: Mapping[str, Signal]) -> dict[str, Signal]:
@@ -132,6 +145,11 @@ class Input(Channel):
     span: Annotated[int, whole(1, INT32.high)] | None = Field(
         default=None, description="A clock's most ticks from the oldest row to the newest."
     )
+    weight: StrictBool = Field(default=False, description="In [online]: its count is the weight of its row.")
+    min_spread: Positive | None = Field(
+        default=None,
+        description="In [online]: a solve is UNCERTAIN if its RMS apart from the other inputs is less.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -147,4 +165,11 @@ class Input(Channel):
         if self.clock and (self.range != (0, UINT32.high) or self.offset or self.missing or self.scale < 0):
             cause = "a clock counts up through all 32 bits, and is measured from the newest row"
             raise InvalidError(cause, "Remove range, offset and missing, and keep scale positive.", "clock")
+        return self
+
+    @model_validator(mode="after")
+    def _weight_is_a_count(self) -> Self:
+        if self.weight and (self.clock or self.low < 0 or self.offset or self.scale < 0):
+            cure = "Give it a range from 0 or more, a positive scale, and no offset or clock."
+            raise InvalidError("a weight is a count that is never negative", cure, "weight")
         return self

@@ -71,6 +71,11 @@ class Spec(Table):
         """In the table's order. A lone `[signal]` has the empty name."""
         return {"": self.signal} if self.signal else self.signals
 
+    @property
+    def measured_signals(self) -> dict[str, Signal]:
+        """Those that are not computed."""
+        return {name: signal for name, signal in self.all_signals.items() if not signal.value}
+
     @model_validator(mode="before")
     @classmethod
     def _frames_follow_each_other(cls, data: Any) -> Any:
@@ -155,6 +160,22 @@ class Spec(Table):
                 raise InvalidError(f"'{name}' names an input too", "Rename one of them.", key)
             if iskeyword(name):
                 raise InvalidError(f"'{name}' cannot be written in an expression", "Choose another name.", key)
+        return self
+
+    @model_validator(mode="after")
+    def _only_online_has_its_keys(self) -> Self:
+        tables: list[tuple[str, Mapping[str, Table], tuple[str, ...]]] = [
+            ("signals" if self.signals else "signal", self.all_signals, ("value",)),
+            ("inputs", self.inputs, ("weight", "min_spread")),
+            ("outputs", self.outputs, ("max_stderr",)),
+        ]
+        for heading, entries, keys in () if self.online else tables:
+            for name, entry in entries.items():
+                if key := next((key for key in keys if getattr(entry, key)), None):
+                    where = ".".join(filter(None, (heading, name, key)))
+                    raise InvalidError(
+                        f"{key} belongs to [online] fits, not to [{self.kind}]", "Remove it.", where
+                    )
         return self
 
 

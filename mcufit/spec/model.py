@@ -76,6 +76,9 @@ class OutputRequest(Table):
     range: tuple[Number, Number] | None = Field(
         default=None, description="[low, high] in the output's unit. Outside it the field is NONE."
     )
+    max_stderr: Positive | None = Field(
+        default=None, description="In [online]: a solve is UNCERTAIN if this output's standard error is more."
+    )
     unit: str | None = Field(default=None, description="A label for the value's unit.")
     type: TypeName | None = Field(
         default=None, description="The field's C type. By default int32, or int64 where that cannot serve."

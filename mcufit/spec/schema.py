@@ -40,7 +40,8 @@ def schema() -> dict[str, Any]:
         _allow(series, from_file)
     _allow(spec["properties"]["outputs"]["additionalProperties"], {"type": ["string", "number"]})
 
-    del tables["Input"]["required"]
+    del tables["Input"]["required"], tables["Signal"]["required"]
+    tables["Signal"]["oneOf"] = [{"required": ["range"]}, {"required": ["value"]}]
     is_clock = {"properties": {"clock": {"const": True}}, "required": ["clock", "span"]}
     tables["Input"]["anyOf"] = [{"required": ["range"]}, is_clock]
     with_signals = {"oneOf": [{"required": ["signal"]}, {"required": ["signals"]}]}

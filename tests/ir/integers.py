@@ -3,7 +3,7 @@
 import operator
 from math import isqrt, prod
 
-from mcufit.exact import curves
+from mcufit.exact import curves, logarithm
 from mcufit.exact.types import INT32, INT64
 from mcufit.ir.integers import ROUTINES, Assign, Choose, Constant, Divide, If, Remark, Return, RoutineCall
 from mcufit.ir.ops import Note
@@ -26,6 +26,7 @@ MEANINGS = {
     ),
     "long_root": lambda high, low: isqrt(high * 2**62 + low),
     "spare_bits": lambda value: 63 - value.bit_length(),
+    "minus_log": logarithm.minus_log,
     "shift_up": operator.lshift,
     "shift_down": operator.rshift,
     "quick_root": curves.quick_root,

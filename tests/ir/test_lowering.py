@@ -105,7 +105,7 @@ def test_an_online_fits_functions():
         for _ in range(rows):
             memory["step"] = random.randint(0, basis.clock.limit // rows) if basis.clock else 0
             memory["state->origin"] = now = (now + memory["step"]) % 2**32
-            inputs, ((sample,),) = point(basis.inputs, "inputs->"), point([basis.signal], "")
+            inputs, ((sample,),) = point(basis.inputs, "inputs->"), point(basis.samples, "")
             assert run(steps.is_good() + advance + decay + account, memory) is None
             assert twin.call(Call("push", (*inputs, sample))).status == Status.OK
         solved = twin.call(Call("solve")).status

@@ -1,7 +1,7 @@
 """The spec's terms, restated as integer polynomials in centred counts that span the same fits."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from math import prod
@@ -10,11 +10,13 @@ from typing import Any
 from flint import fmpq_mat, fmpq_mpoly_ctx
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.expression import require_known, symbols_of
+from mcufit.exact.expression import Expression, Node, require_known, symbols_of
 from mcufit.exact.real import midpoint, rational
+from mcufit.exact.types import INT32, INT64
 from mcufit.fits.online.forms import Monomial, Polynomial, content, expand, magnitude, monomials
+from mcufit.fits.online.transforms import Transform, Transforms
 from mcufit.outputs.grammar import Vocabulary
-from mcufit.spec.channel import Channel
+from mcufit.spec.channel import Channel, Signal
 from mcufit.spec.document import Spec
 from mcufit.spec.terms import Term, terms_of
 
@@ -31,6 +33,7 @@ class Variable:
     channel: Channel
     centre: int = 0
     span: int | None = None  # of a clock
+    transform: Transform | None = None  # if the count is computed from an input's
 
     @property
     def limit(self) -> int:
@@ -48,25 +51,77 @@ class Variable:
 
 
 @dataclass(frozen=True)
+class Target:
+    """One signal, which is `base` + `step` · `value`. The chip fits `value` ≈ Σ b[first + j] · column j."""
+
+    name: str  # in `[signals]`, or empty
+    first: int
+    value: Polynomial
+    size: int  # the largest of `value`
+    base: Fraction
+    step: Fraction
+    grain: Fraction  # one count of the signal
+    width: Fraction  # of the signal's range
+    largest: Fraction  # of the signal's size
+    extent: Fraction  # how far the fit may have to move the signal: across its range, or from zero
+    unit: str
+    formula: Node | None  # of a computed signal, in the inputs and the names of the transforms
+
+
+@dataclass(frozen=True)
 class Basis:
-    """The chip fits `target` ≈ Σ bⱼ · `columns`[j]. The signal is `base` + `step` · `target`."""
+    """What the chip fits: each target to the same columns."""
 
     ring: Any
     inputs: tuple[Variable, ...]
-    signal: Variable
+    rounded: tuple[Variable, ...]  # the transforms of inputs
+    samples: tuple[Variable, ...]  # of the signals that are not computed
+    weight: Variable | None
     parameters: tuple[Variable, ...]
-    terms: tuple[Term, ...]
+    terms: tuple[Term, ...]  # with the transforms' names in their place
     term_values: tuple[Polynomial, ...]
     intercept: bool  # if so, the first column is 1 and no other has a constant part
     columns: tuple[Polynomial, ...]
-    target: Polynomial
-    base: Fraction
-    step: Fraction
-    to_terms: tuple[tuple[Fraction, ...], ...]  # coefficient i of the spec is step · Σ to_terms[i][j] · bⱼ
+    targets: tuple[Target, ...]
+    to_terms: tuple[
+        tuple[Fraction, ...], ...
+    ]  # coefficient i of the spec is step · Σ to_terms[i][j] · b[first + j]
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        """All that a row has."""
+        return (*self.inputs, *self.rounded, *self.samples, *filter(None, [self.weight]))
+
+    @property
+    def transforms(self) -> list[Transform]:
+        return [each.transform for each in self.rounded if each.transform]
 
     @cached_property
     def limits(self) -> dict[str, int]:
-        return {each.symbol: each.limit for each in (*self.inputs, self.signal, *self.parameters)}
+        return {each.symbol: each.limit for each in (*self.variables, *self.parameters)}
+
+    def inputs_in(self, *polynomials: Polynomial) -> tuple[Variable, ...]:
+        """Those that these depend on, also through a transform."""
+        symbols = {name for polynomial in polynomials for each in monomials(polynomial) for name in each}
+        sources = {each.transform.input for each in self.rounded if each.transform and each.symbol in symbols}
+        return tuple(each for each in self.inputs if each.symbol in symbols or each.field in sources)
+
+    @cached_property
+    def regressors(self) -> tuple[Variable, ...]:
+        """The inputs that make a point: all but a weight, and those of a computed signal, that no term has."""
+        others = {each.field for each in self.inputs_in(*(target.value for target in self.targets))}
+        others |= {self.weight.field} if self.weight else set()
+        return tuple(e for e in self.inputs if e.field not in others or e in self.inputs_in(*self.columns))
+
+    @cached_property
+    def axis(self) -> Variable | None:
+        """The only regressor, if the terms are polynomials in it."""
+        is_plain = not any(column.derivative(each.symbol) for column in self.columns for each in self.rounded)
+        return self.regressors[0] if len(self.regressors) == 1 and is_plain else None
+
+    def target_of(self, signals: Sequence[str]) -> Target:
+        """The one whose name stands before a dot, if there is any."""
+        return next(each for each in self.targets if each.name == "".join(signals))
 
     @cached_property
     def sizes(self) -> tuple[int, ...]:
@@ -74,8 +129,24 @@ class Basis:
         return tuple(int(magnitude(column, self.limits)) for column in self.columns)
 
     @property
+    def target(self) -> Polynomial:
+        return self.targets[0].value
+
+    @property
     def target_size(self) -> int:
-        return int(magnitude(self.target, self.limits))
+        return self.targets[0].size
+
+    @property
+    def base(self) -> Fraction:
+        return self.targets[0].base
+
+    @property
+    def step(self) -> Fraction:
+        return self.targets[0].step
+
+    @property
+    def signal_extent(self) -> Fraction:
+        return self.targets[0].extent
 
     @cached_property
     def sweep(self) -> int:
@@ -96,10 +167,9 @@ class Basis:
         return range(self.intercept, len(self.columns))
 
     @property
-    def signal_extent(self) -> Fraction:
-        """How far the fit may have to move the signal: across its range, or with no intercept from zero."""
-        from_zero = magnitude(self.signal.physical(self.ring), self.limits)
-        return self.signal.width if self.intercept else max(self.signal.width, from_zero)
+    def steepest(self) -> int:
+        """How many times its extent one column must be able to move a signal: more than once in a count."""
+        return max(1 << 12, *(4 * each.limit for each in self.inputs), min(4 * self.sweep, 1 << 44))
 
 
 def symbol(ring: Any, name: str) -> Polynomial:
@@ -107,47 +177,112 @@ def symbol(ring: Any, name: str) -> Polynomial:
 
 
 def choose_basis(spec: Spec) -> Basis:
-    assert spec.signal is not None
-    terms = terms_of(spec.model, list(spec.inputs), each_is_a_term=True)
+    intercept, transforms, formulas = spec.model.intercept, Transforms(spec.inputs), {}
+    for name, signal in spec.all_signals.items():
+        if signal.value:
+            formulas[name] = _rewritten(signal.value, spec, transforms, _value_key(name)).root
+    terms = terms_of(spec.model, _default_regressors(spec, formulas), each_is_a_term=True)
     _require_supported(spec, terms)
-    intercept = spec.model.intercept
+    terms = tuple(replace(t, expression=_rewritten(t.expression, spec, transforms, t.key)) for t in terms)
     inputs = tuple(
         Variable(f"x{i}", name, channel, 0 if channel.clock else _centre(channel, intercept), channel.span)
         for i, (name, channel) in enumerate(spec.inputs.items())
     )
-    signal = Variable("y", "sample", spec.signal, _centre(spec.signal, intercept))
+    rounded = tuple(_rounded(f"z{i}", each, intercept) for i, each in enumerate(transforms.found.values()))
+    samples = {
+        name: Variable(f"y{i}" if name else "y", name or "sample", signal, _centre(signal, intercept))
+        for i, (name, signal) in enumerate(spec.all_signals.items())
+        if not signal.value
+    }
+    weight = next((Variable("w", *entry) for entry in spec.inputs.items() if entry[1].weight), None)
     parameters = tuple(Variable(f"p{i}", *entry) for i, entry in enumerate(spec.parameters.items()))
-    names = [f"b{j}" for j in range(len(terms))]
-    ring = fmpq_mpoly_ctx.get((*names, *(each.symbol for each in (*inputs, signal, *parameters))))
+    variables = (*inputs, *rounded, *samples.values(), *filter(None, [weight]), *parameters)
+    names = [f"b{j}" for j in range(len(terms) * len(spec.all_signals))]
+    ring = fmpq_mpoly_ctx.get((*names, *(each.symbol for each in variables)))
+    limits = {each.symbol: each.limit for each in variables}
+    physical = {each.field: each.physical(ring) for each in (*inputs, *rounded)}
 
-    physical = {each.field: each.physical(ring) for each in inputs}
-    values = []
-    for term in terms:
-        with located(term.key):
-            cure = "Use the inputs, their whole powers and their products."
-            require_known(root := term.expression.root, physical, symbols_of(root).functions)
-            values.append(expand(Vocabulary("online", physical).combination(root), physical, ring, cure))
-    columns, to_terms = _simplest_columns(values, terms, {each.symbol: each.limit for each in inputs})
-    base = spec.signal.offset + spec.signal.scale * signal.centre if intercept else Fraction(0)
-    rest = signal.physical(ring) - rational(base)
-    step = content(rest)
-    target = rest / rational(step)
-    return Basis(
-        ring, inputs, signal, parameters, terms, tuple(values), intercept, columns, target, base, step, to_terms
-    )
+    def expanded(node: Node, key: str) -> Polynomial:
+        cure = "Use the inputs, a log, sqrt or reciprocal of one, their whole powers and their products."
+        with located(key):
+            return expand(Vocabulary("online", physical).combination(node), physical, ring, cure)
+
+    values = tuple(expanded(term.expression.root, term.key) for term in terms)
+    columns, to_terms = _simplest_columns(values, terms, limits)
+    targets = []
+    for number, (name, signal) in enumerate(spec.all_signals.items()):
+        whole = expanded(formulas[name], _value_key(name)) if signal.value else samples[name].physical(ring)
+        targets.append(_target(name, number * len(terms), signal, whole, formulas.get(name), limits, intercept))
+    row = inputs, rounded, tuple(samples.values()), weight
+    return Basis(ring, *row, parameters, terms, values, intercept, columns, tuple(targets), to_terms)
+
+
+def _value_key(signal: str) -> str:
+    return f"signals.{signal}.value" if signal else "signal.value"
+
+
+def _rewritten(expression: Expression, spec: Spec, transforms: Transforms, key: str) -> Expression:
+    with located(key):
+        require_known(expression.root, spec.inputs, symbols_of(expression.root).functions)
+        return Expression(expression.text, transforms.rewritten(expression.root))
+
+
+def _default_regressors(spec: Spec, formulas: Mapping[str, Node]) -> list[str]:
+    """The inputs that are terms by default, or whose powers `degree` gives."""
+    given = {name for signal in spec.all_signals.values() if signal.value for name in signal.value.names}
+    if not spec.model.degree:  # a sphere's coordinates are terms too, and what a signal is the log of is not
+        given -= {name for formula in formulas.values() for name in symbols_of(formula).names}
+    return [name for name, channel in spec.inputs.items() if not (channel.weight or name in given)]
+
+
+def _rounded(name: str, transform: Transform, intercept: bool) -> Variable:
+    c_type = INT32 if INT32.holds(*transform.span) else INT64
+    channel = Channel.model_construct(range=transform.span, scale=transform.step, type=c_type)
+    return Variable(name, transform.name, channel, _centre(channel, intercept), transform=transform)
+
+
+def _target(
+    name: str,
+    first: int,
+    signal: Signal,
+    whole: Polynomial,
+    formula: Node | None,
+    limits: Mapping[str, int],
+    intercept: bool,
+) -> Target:
+    parts, largest = monomials(whole), magnitude(whole, limits)
+    level = parts.pop((), Fraction(0))
+    if not parts:
+        raise McufitError("it is a constant", "Compute it from the inputs.", where=_value_key(name))
+    base = level if intercept else Fraction(0)
+    step = content(rest := whole - rational(base))
+    value, grain = rest / rational(step), min(map(abs, parts.values()))
+    width = 2 * (largest - abs(level)) if signal.value else (signal.high - signal.low) * grain
+    size, extent = int(magnitude(value, limits)), width if intercept else max(width, largest)
+    return Target(name, first, value, size, base, step, grain, width, largest, extent, signal.unit, formula)
 
 
 def _require_supported(spec: Spec, terms: Sequence[Term]) -> None:
     if spec.model.harmonics:
         cure = "Use a [window], or give the cosine and sine as inputs."
-        raise McufitError("an [online] fit has only powers and products", cure, where="model.harmonics")
+        raise McufitError("an [online] fit has no harmonics", cure, where="model.harmonics")
     if len(terms) > MAX_TERMS:
         raise McufitError(f"{len(terms)} terms are past the limit of {MAX_TERMS}", "Use fewer.", where="model")
     for key, channels in (("inputs", spec.inputs), ("parameters", spec.parameters)):
         if len(channels) > MAX_CHANNELS:
             raise McufitError(f"{len(channels)} are past the limit of {MAX_CHANNELS}", "Use fewer.", where=key)
-    if sum(channel.clock for channel in spec.inputs.values()) > 1:
-        raise McufitError("there is more than one clock", "Keep one.", where="inputs")
+    for key in ("clock", "weight"):
+        if sum(getattr(channel, key) for channel in spec.inputs.values()) > 1:
+            raise McufitError(f"there is more than one {key}", "Keep one.", where="inputs")
+    assert spec.online
+    clocks = {name for name, channel in spec.inputs.items() if channel.clock}
+    for name, signal in spec.all_signals.items():
+        if signal.value and spec.online.lead:
+            cause = "a computed signal belongs to the inputs of its own push, so it cannot lead them"
+            raise McufitError(cause, "Remove lead, or push the signal as a sample.", where=_value_key(name))
+        if signal.value and signal.value.names & clocks:
+            cause = "a clock has no fixed zero, so a signal cannot be computed from it"
+            raise McufitError(cause, "Use an input with a range.", where=_value_key(name))
     if "pi" in spec.inputs:
         raise McufitError("the name 'pi' is already in use", "Rename the input.", where="inputs.pi")
 

@@ -5,11 +5,11 @@ from fractions import Fraction
 from math import isqrt
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.expression import Apply, Node, written
+from mcufit.exact.expression import Apply, Node, bare, written
 from mcufit.exact.printing import figure
 from mcufit.exact.scale import floor_log2, power_of_two, root_above
 from mcufit.exact.types import INT32, INT64, IntType, words_for
-from mcufit.fits.online.basis import Basis
+from mcufit.fits.online.basis import Basis, Target
 from mcufit.fits.online.fields import (
     DeterminationField,
     OnlineField,
@@ -19,7 +19,6 @@ from mcufit.fits.online.fields import (
     TotalField,
     planned_fields,
 )
-from mcufit.fits.online.forms import monomials
 from mcufit.fits.online.precision import LEAST_FREEDOM, Precision
 from mcufit.fits.online.requests import (
     DeterminationRequest,
@@ -29,6 +28,7 @@ from mcufit.fits.online.requests import (
     TotalRequest,
     VarianceRequest,
     half_count,
+    standard_error_weights,
 )
 from mcufit.kernel import Output
 from mcufit.outputs.combination import Atom
@@ -47,9 +47,9 @@ _RESIDUAL_SHARE = Fraction(1, 16)  # of half a count: a tenth of the residual th
 Planned = tuple[Precision, tuple[OnlineField, ...]]
 
 
-def determination_floor(basis: Basis) -> Fraction:
+def determination_floor(target: Target) -> Fraction:
     """On the samples' deviation."""
-    return half_count(basis) / 2
+    return half_count(target) / 2
 
 
 class OnlineQuantities:
@@ -64,14 +64,15 @@ class OnlineQuantities:
         def supplier(orders: Mapping[Leaf, Order]) -> tuple[dict[Leaf, Supply], Planned]:
             requests = [self._request(leaf, order) for leaf, order in orders.items()]
             precision, fields = planned_fields(self._basis, self._spec, [*others, *requests])
-            return dict(zip(orders, map(self._supply, fields[len(others) :]), strict=True)), (precision, fields)
+            supplies = map(self._supply, orders, fields[len(others) :])
+            return dict(zip(orders, supplies, strict=True)), (precision, fields)
 
         with self._graph.blaming():
             facts = {}
             for leaf in self._graph.leaves:
                 with located(f"outputs.{self._graph.users[leaf]}"):
                     facts[leaf] = self._facts(leaf)
-            return plan_expressions(self._graph, facts, self._spec.parameters, supplier)
+            return plan_expressions(self._graph, facts, self._reader.given, supplier)
 
     def _linear(self, node: Node) -> LinearPart:
         return self._reader.linear_part(self._reader.vocabulary.combination(node), written(node, {}))
@@ -96,7 +97,7 @@ class OnlineQuantities:
         assert isinstance(leaf.node, Apply)
         if leaf.node.function == "rows":
             return LeafFacts(Range(ONE, Fraction(self._window.capacity or INT32.high)), ZERO, ONE)
-        if leaf.node.function == "r_squared":
+        if bare(leaf.node.function) == "r_squared":
             return LeafFacts(Range(ZERO, ONE), _R_SQUARED_ERROR, _R_SQUARED_ERROR)
         if leaf.node.function == VARIANCE:
             # Rounding to counts alone leaves a standard error of about the tolerance over the root of the rows.
@@ -105,11 +106,11 @@ class OnlineQuantities:
             return LeafFacts(Range(ZERO, part.reach**2), grain / 256, grain, usual=Range(ZERO, part.usual**2))
         request = self._alone(leaf)
         output, error = request.output, request.slack + request.output.max_error
-        default = error * _RESIDUAL_SHARE if leaf.node.function == "residual_rms" else error
+        default = error * _RESIDUAL_SHARE if bare(leaf.node.function) == "residual_rms" else error
         return LeafFacts(Range(output.low, output.high), default, error, output.unit)
 
     def _request(self, leaf: Leaf, order: Order) -> FieldRequest:
-        basis, (low, high), tolerance = self._basis, self._facts(leaf).range, order.tolerance
+        (low, high), tolerance = self._facts(leaf).range, order.tolerance
         step = power_of_two(floor_log2(tolerance / 2))
         output = Output(leaf.key, leaf.text, "", INT64, step, low, high, ZERO)
         if leaf.is_linear:
@@ -117,29 +118,24 @@ class OnlineQuantities:
             return TotalRequest(output, tolerance, self._linear(leaf.node).value, saturates)
         assert isinstance(leaf.node, Apply)
         if leaf.node.function == VARIANCE:
-            return VarianceRequest(output, tolerance / 2, self._weights(leaf.node.arguments[0]))
-        if leaf.node.function != "r_squared":
+            part = self._linear(leaf.node.arguments[0])
+            return VarianceRequest(output, tolerance / 2, *standard_error_weights(self._basis, part.value))
+        if bare(leaf.node.function) != "r_squared":
             return self._alone(leaf, None if leaf.node.function == "rows" else tolerance)
-        threshold = determination_floor(basis) * Fraction(3, 4)
+        target = self._basis.target_of(leaf.signals)
+        threshold = determination_floor(target) * Fraction(3, 4)
         slack = threshold * (tolerance / 8 if self._spec.model.ridge else root_above(tolerance / 4))
-        output = Output(leaf.key, leaf.text, "", INT64, step, ZERO, basis.step * basis.target_size, ZERO)
-        return DeterminationRequest(output, min(slack, threshold / 4), ONE, threshold)
-
-    def _weights(self, expression: Node) -> tuple[Fraction, ...]:
-        terms, count = monomials(self._linear(expression).value), len(self._basis.columns)
-        return tuple(terms.get((f"b{j}",), ZERO) for j in range(count))
+        output = Output(leaf.key, leaf.text, "", INT64, step, ZERO, target.step * target.size, ZERO)
+        return DeterminationRequest(output, min(slack, threshold / 4), target, ONE, threshold)
 
     def _require_stderr(self, part: LinearPart) -> None:
         if self._spec.model.ridge:
             raise McufitError("a ridge biases the fit, so stderr() would mislead", "Remove one of the two.")
         if (count := len(self._basis.columns)) > MAX_STDERR_TERMS:
             raise McufitError(f"{count} terms are past stderr()'s limit of {MAX_STDERR_TERMS}", "Use fewer.")
-        if any(each[1:] and each[0].startswith("b") for each in monomials(part.value)):
-            cause = "solve() finds a standard error, so it cannot depend on a point or a parameter"
-            cure = "Take it of the coefficients" + ", or of fit() at a constant" * (len(self._basis.inputs) == 1)
-            raise McufitError(cause, f"{cure}.")
+        standard_error_weights(self._basis, part.value)
 
-    def _supply(self, field: OnlineField) -> Supply:
+    def _supply(self, leaf: Leaf, field: OnlineField) -> Supply:
         """A model that was loaded can hold any bits, so each member's whole type is allowed for."""
         output, error = field.output, field.output.max_error
         match field:
@@ -148,7 +144,7 @@ class OnlineQuantities:
             case Statistic():
                 stored = IntType(32 * words_for(field.most), True).span
                 return Supply(
-                    output.scale, (0, field.most), error, stored=stored, none_note=self._none_note(field)
+                    output.scale, (0, field.most), error, stored=stored, none_note=self._none_note(leaf, field)
                 )
             case RmsField() | TimeField():
                 span = Supply.within(Range(output.low, output.high), output.scale, error, output.type).span
@@ -159,11 +155,11 @@ class OnlineQuantities:
                 return Supply(output.scale, span, error, stored=output.type.span, none_note=note)
         return Supply(ONE, (1, self._window.capacity or INT32.high), ZERO, stored=INT32.span)
 
-    def _none_note(self, field: Statistic) -> str:
+    def _none_note(self, leaf: Leaf, field: Statistic) -> str:
         if isinstance(field, DeterminationField):
             size = "standard deviation" if self._basis.intercept else "RMS"
-            unit = self._basis.signal.channel.unit
-            return floor_note(f"the samples' {size}", determination_floor(self._basis), unit)
+            target = self._basis.target_of(leaf.signals)
+            return floor_note(f"the samples' {size}", determination_floor(target), target.unit)
         few = "there are no more rows than terms"
         if self._window.forgetting:
             few = f"the weights add up to no more than the terms, and perhaps up to {2 * LEAST_FREEDOM} more"

@@ -273,23 +273,23 @@ def _rms(request: RmsRequest, precision: Precision) -> RmsField:
         step = power_of_two(floor_log2(ratio * request.slack * ROUNDING_SHARE / (2 * request.output.high)))
         used = ratio // step * step
         error += 2 * request.output.high * (1 - used / ratio)
-    numerator, denominator = ((used.numerator, ("squares",)),), ((used.denominator, (WEIGHT,)),)
+    numerator, denominator = ((used.numerator, ("squares",)),), ((used.denominator, (sums.total,)),)
     return RmsField(request.settled(error), numerator, denominator, ratio)
 
 
 def _determination(request: DeterminationRequest, precision: Precision) -> DeterminationField:
     """Both sums of squares are times the weight, and in the finest coefficient's steps."""
     sums, fine = precision.sums, 1 << (-2 * finest_exponent(precision))
-    total = [(c, (*each, WEIGHT)) for c, each in sums.entries[-1][-1]]
+    total = [(c, (*each, sums.total)) for c, each in sums.entries[-1][-1]]
     if sums.basis.intercept:
         total += [(-a * b, (*one, *other)) for a, one in sums.entries[0][-1] for b, other in sums.entries[0][-1]]
-    enough = factored([*total, (-((request.threshold / sums.basis.step) ** 2), (WEIGHT, WEIGHT))])[1]
+    enough = factored([*total, (-((request.threshold / sums.basis.step) ** 2), (sums.total, sums.total))])[1]
     # The residual is least at the exact fit, so the coefficients' error counts only squared, unless a ridge pulls.
     ratio, step = request.slack / request.threshold, request.output.scale
     error = (4 * ratio if sums.ridge else ratio**2) + step
     output = replace(request.output, low=Fraction(0), high=Fraction(1), max_error=error)
     scaled = tuple((c * fine, each) for c, each in total)
-    return DeterminationField(output, int(1 / step), ((1, ("squares", WEIGHT)),), scaled, enough)
+    return DeterminationField(output, int(1 / step), ((1, ("squares", sums.total)),), scaled, enough)
 
 
 def _variance(request: VarianceRequest, precision: Precision) -> VarianceField:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from mcufit.errors import McufitError
 from mcufit.exact.printing import figure
 from mcufit.exact.types import words_for
-from mcufit.fits.online.basis import Basis, choose_basis
+from mcufit.fits.online.basis import Basis, Variable, choose_basis
 from mcufit.fits.online.fields import (
     DeterminationField,
     LinearField,
@@ -23,10 +23,11 @@ from mcufit.fits.online.fields import (
     squares_stages,
 )
 from mcufit.fits.online.forms import SumOfProducts
-from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, swing_of
+from mcufit.fits.online.precision import LEAST_WEIGHT, Precision
 from mcufit.fits.online.requests import OutputReader
-from mcufit.fits.online.sums import WEIGHT, Sums
+from mcufit.fits.online.sums import Sums
 from mcufit.kernel import Output
+from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 from mcufit.spec.model import OutputRequest
 from mcufit.spec.online import Online
@@ -51,6 +52,7 @@ class OnlinePlan:
     fields: tuple[OnlineField, ...]  # the outputs that are one quantity alone, then the quantities of `computed`
     min_rows: int
     asked: Mapping[str, OutputRequest]
+    given: Mapping[str, Channel]  # the parameters, and the inputs that outputs name
     computed: "Expressions | None" = None
 
     @property
@@ -76,12 +78,28 @@ class OnlinePlan:
         return tuple(found[name] for name in self.asked)
 
     @cached_property
-    def needs_point(self) -> bool:
-        """Whether any output depends on the inputs that `predict` is given."""
+    def _output_inputs(self) -> set[str]:
+        """The inputs that the outputs depend on."""
         forms = [field.total for field in self.fields if isinstance(field, LinearField | TotalField)]
         forms += [field.gap for field in self.fields if isinstance(field, TimeField)]
         used = {name for form in forms for _, monomial in form for name in monomial}
-        return any(each.symbol in used for each in self.basis.inputs)
+        names = {each.field for each in self.basis.inputs if each.symbol in used}
+        names |= {each.transform.input for each in self.basis.rounded if each.transform and each.symbol in used}
+        leaves = self.computed.graph.parameters if self.computed else ()
+        return names | {leaf.key for leaf in leaves if leaf.key not in self.spec.parameters}
+
+    @property
+    def needs_point(self) -> bool:
+        """Whether any output depends on the inputs that `predict` is given."""
+        return bool(self._output_inputs)
+
+    @cached_property
+    def point(self) -> tuple[Variable, ...]:
+        """The inputs that `predict` reads."""
+        basis = self.basis
+        return tuple(
+            each for each in basis.inputs if each in basis.regressors or each.field in self._output_inputs
+        )
 
     @property
     def least_weight(self) -> int:
@@ -101,6 +119,7 @@ class OnlinePlan:
             sizes[i][i] += margin
         # Σy² completes the matrix, whether or not the chip keeps it.
         squares = self.sums.denominator * (self.window.capacity or 0) * self.basis.target_size**2
+        squares *= self.basis.weight.limit if self.basis.weight else 1
         radii: list[int] = []
         for j, diagonal in enumerate([*(row[i] for i, row in enumerate(sizes)), squares]):
             radii.append(max([isqrt(diagonal) + 1, *(-(-sizes[i][j] // radii[i]) for i in range(j))]))
@@ -128,7 +147,7 @@ class OnlinePlan:
         finest, first = finest_exponent(self.precision), self.sums.entries[0]
         shifts = [each.exponent - finest for each in self.precision.coefficients]
         rest = [(-c << shifts[j], (f"b{j}", *each)) for j in self.basis.slopes for c, each in first[j]]
-        return (*((c << -finest, each) for c, each in first[-1]), *rest), ((1 << shifts[0], (WEIGHT,)),)
+        return (*((c << -finest, each) for c, each in first[-1]), *rest), ((1 << shifts[0], (self.sums.total,)),)
 
     @cached_property
     def squares(self) -> tuple[tuple[str, SumOfProducts], ...]:
@@ -145,8 +164,8 @@ class OnlinePlan:
         _, column, target = self.sums.entries[0]
         base = [(c, ("determinant", *each)) for c, each in target]
         return {
-            "line_rise": ((1, ("numerator", WEIGHT)),),
-            "line_run": ((1, ("determinant", WEIGHT)),),
+            "line_rise": ((1, ("numerator", self.sums.total)),),
+            "line_run": ((1, ("determinant", self.sums.total)),),
             "line_base": (*base, *((-c, ("numerator", *each)) for c, each in column)),
         }
 
@@ -183,14 +202,14 @@ def make_plan(spec: Spec) -> OnlinePlan:
         cause = f"the model is singular: {window.capacity} rows cannot decide {len(basis.terms)} terms"
         raise McufitError(cause, "Use more rows or fewer terms.", where="online")
     min_rows = min(min_rows, window.capacity or min_rows)
-    reader = OutputReader(spec, basis, swing_of(basis))
+    reader = OutputReader(spec, basis)
     found = {name: reader.field_request(name, request) for name, request in reader.asked.items()}
     requests = list(filter(None, found.values()))
     if len(requests) == len(found):
-        return OnlinePlan(spec, *planned_fields(basis, spec, requests), min_rows, reader.asked)
+        return OnlinePlan(spec, *planned_fields(basis, spec, requests), min_rows, reader.asked, reader.given)
     # Most fits have no other outputs, and do not wait for this to load.
     from mcufit.fits.online.expressions import OnlineQuantities
 
     others = [name for name, request in found.items() if not request]
     computed, planned = OnlineQuantities(spec, basis, reader, others).planned(requests)
-    return OnlinePlan(spec, *planned, min_rows, reader.asked, computed)
+    return OnlinePlan(spec, *planned, min_rows, reader.asked, reader.given, computed)

@@ -73,8 +73,7 @@ class Precision:
 
 def swing_of(basis: Basis) -> Fraction:
     """How far one column must be able to move the target: more than the whole signal in one count of an input."""
-    steepest = max(1 << 12, *(4 * each.limit for each in basis.inputs), min(4 * basis.sweep, 1 << 44))
-    return basis.signal_extent / basis.step * steepest
+    return basis.signal_extent / basis.step * basis.steepest
 
 
 def quiet_of(basis: Basis) -> Fraction:
@@ -95,7 +94,7 @@ def choose_precision(sums: Sums, requests: Sequence[FieldRequest]) -> Precision:
     basis = sums.basis
     needs = [(linear_weights(basis, r.value), r.slack) for r in requests if isinstance(r, LinearRequest)]
     needs += [(rms_weights(sums, r.factor), r.slack) for r in requests if isinstance(r, RmsRequest)]
-    needs = needs or [(linear_weights(basis, prediction_of(basis)), half_count(basis))]
+    needs = needs or [(linear_weights(basis, prediction_of(basis, t)), half_count(t)) for t in basis.targets]
     swing, coefficients = swing_of(basis), []
     gains = [(_gains(sums, weights), slack * COEFFICIENT_SHARE / len(basis.columns)) for weights, slack in needs]
     for j, size in enumerate(basis.sizes):
@@ -175,5 +174,6 @@ def _with_forgetting(exact: Precision, requests: Sequence[FieldRequest]) -> Prec
 
 def column_rate(basis: Basis) -> Fraction:
     """For a straight line: how much its column grows for each physical unit of the input."""
-    (only,) = basis.inputs
+    only = basis.axis
+    assert only
     return monomials(basis.columns[-1])[(only.symbol,)] / only.channel.scale

@@ -32,12 +32,14 @@ class ModelLayout:
                 each.channel.unit,
                 each.span,
             )
-            for each in (*basis.inputs, basis.signal)
+            for each in basis.variables
         ]
         ratios = [field.ratio for field in plan.fields if isinstance(field, RmsField)]
         facts = [
             (plan.spec.name, window.samples, window.total, window.forgetting, window.lead, plan.spec.model.ridge),
             *channels,
+            *((each.function, each.input, each.factor, *each.above, *each.below) for each in basis.transforms),
+            *((each.name, each.base, each.step, each.unit) for each in basis.targets if each.formula),
             *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, basis.target)),
             (plan.sums.frac_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),

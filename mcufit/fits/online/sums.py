@@ -7,7 +7,7 @@ from math import ceil, comb, factorial, lcm, prod
 
 from mcufit.errors import McufitError
 from mcufit.exact.types import SHORT_WORDS
-from mcufit.fits.online.basis import Basis
+from mcufit.fits.online.basis import Basis, symbol
 from mcufit.fits.online.forms import Monomial, Polynomial, SumOfProducts, monomials
 from mcufit.spec.online import Online
 
@@ -36,12 +36,22 @@ class Sums:
         """What each entry of [X y]ᵀ[X y] sums."""
         columns = (*self.basis.columns, self.basis.target)
         rows = columns if self.with_squares else columns[:-1]
-        return tuple(tuple(row * column for column in columns) for row in rows)
+        weight = symbol(self.basis.ring, self.basis.weight.symbol) if self.basis.weight else 1
+        return tuple(tuple(weight * row * column for column in columns) for row in rows)
+
+    @property
+    def _weight(self) -> Monomial:
+        return (self.basis.weight.symbol,) if self.basis.weight else ()
+
+    @property
+    def total(self) -> str:
+        """The sum of the rows' weights. `WEIGHT` leaves out an input that is a weight, and so counts the rows."""
+        return sum_name(self._weight)
 
     @cached_property
     def kept(self) -> tuple[Monomial, ...]:
         """The products that are summed, lowest degree first."""
-        found = {(), *(each for row in self.products for entry in row for each in monomials(entry))}
+        found = {(), self._weight, *(each for row in self.products for entry in row for each in monomials(entry))}
         found |= {lower for each in found for _, lower, _ in self.moved(each)}
         if len(found) > MAX_SUMS:
             cause = f"the fit needs {len(found)} running sums, past the limit of {MAX_SUMS}"

@@ -1,6 +1,6 @@
 """numpy's value of an online fit's statistics, and of the outputs that are expressions in its quantities."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from math import inf, isnan, nan
 
 import numpy as np
@@ -28,41 +28,42 @@ def quantity_requests(plan: OnlinePlan) -> dict[str, OutputRequest]:
     }
 
 
-def expected_statistic(field: Statistic, plan: OnlinePlan, fit: Refit, form: Callable[[], Array]) -> Expected:
+def expected_statistic(
+    field: Statistic, plan: OnlinePlan, signal: str, fit: Refit, form: Callable[[], Array]
+) -> Expected:
     """`form` gives a standard error's weight on the intercept, and then on each other coefficient."""
     if fit.disturbance == inf:
         return Expected(0.0, inf, may_be_none=True)
     doubt = 4 * (fit.noise + fit.disturbance) / fit.weight**0.5  # of the residual's RMS
     if isinstance(field, DeterminationField):
-        floor = float(determination_floor(plan.basis))
+        floor = float(determination_floor(plan.basis.target_of([signal])))
         if fit.deviation + doubt < floor / 2:
             return Expected(None)
         size = max(fit.deviation, floor / 2)
         return Expected(
             1 - (fit.residual / size) ** 2, 4 * (doubt / size + EPSILON), fit.deviation - doubt < floor
         )
-    freedom, least = fit.weight - len(plan.basis.terms), 2 * float(LEAST_FREEDOM)
+    freedom, least = fit.aged - len(plan.basis.terms), 2 * float(LEAST_FREEDOM)
     if freedom <= 0:
         return Expected(None)
     level, *others = form()
     spread = np.linalg.norm(fit.whiten @ ((np.array(others) - level * fit.means) / fit.lengths))
     gain = float(spread**2 + level**2 / fit.weight) * fit.weight / freedom
     variance = gain * fit.residual**2
-    tolerance = gain * doubt * (2 * fit.residual + doubt) + variance * 64 * EPSILON * fit.weight / freedom
+    tolerance = gain * doubt * (2 * fit.residual + doubt) + variance * 64 * EPSILON * fit.aged / freedom
     is_vast = variance + tolerance + float(field.output.max_error) >= field.output.high
     return Expected(variance, tolerance, freedom < least or is_vast)
 
 
-def expected_outputs(plan: OnlinePlan, found: Mapping[str, Expected], counts: Sequence[int]) -> list[Expected]:
-    """From the quantities, and the parameters' counts."""
+def expected_outputs(plan: OnlinePlan, found: Mapping[str, Expected], counts: Mapping[str, int]) -> list[Expected]:
+    """From the quantities, and the counts of the parameters and inputs."""
     assert plan.computed
 
     def quantity(leaf: Leaf) -> Column:
         value, tolerance, may_be_none = found[leaf.key]
         return np.float64(nan if value is None else value), tolerance, may_be_none
 
-    parameters = plan.spec.parameters
-    columns = expected_columns(plan.computed, quantity, parameters, dict(zip(parameters, counts, strict=True)))
+    columns = expected_columns(plan.computed, quantity, plan.given, counts)
     computed = {
         name: Expected(None if isnan(value) else float(value), float(tolerance), bool(may_be_none))
         for name, (value, tolerance, may_be_none) in columns.items()

@@ -1,25 +1,27 @@
 """Which rows a fit holds after each of many pushes, by the manual's rules."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from mcufit.batch import Flags, Integers, readings
+from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
 
 WRAP = 1 << 32
 
 
 class PushedRows:
-    """`counts` has each push's inputs and then its sample. `init` comes before those that `restarts` marks.
+    """`counts` has each push's inputs and then its samples. `init` comes before those that `restarts` marks.
 
     A fit that would be full starts again too. Each array has an entry for each push.
     """
 
     def __init__(self, spec: Spec, counts: Integers, restarts: Flags) -> None:
-        assert spec.online and spec.signal
+        assert spec.online
         self._spec, self._window, self.counts, self.restarts = spec, spec.online, counts, restarts.copy()
-        self._signal = spec.signal
+        self.inputs, self.samples = counts[:, : len(spec.inputs)], counts[:, len(spec.inputs) :]
         self.clock = next((i for i, each in enumerate(spec.inputs.values()) if each.clock), None)
         self.span = max((each.span or 0 for each in spec.inputs.values()), default=0)
         self.is_on_time = np.ones(len(counts), bool)
@@ -49,22 +51,24 @@ class PushedRows:
 
     @cached_property
     def good_inputs(self) -> Flags:
-        good = np.ones(len(self.counts), bool)
-        for column, channel in zip(self.counts.T, self._spec.inputs.values(), strict=False):
-            good &= readings(column, channel)
-        return good
+        return are_readings(self.inputs, self._spec.inputs.values())
+
+    @cached_property
+    def _good_samples(self) -> Flags:
+        return are_readings(self.samples, self._spec.measured_signals.values())
 
     @cached_property
     def is_accepted(self) -> Flags:
         """Whether the push answers OK."""
-        return self.good_inputs & self.is_on_time & readings(self.counts[:, -1], self._signal)
+        return self.good_inputs & self.is_on_time & self._good_samples
 
     @cached_property
     def is_good(self) -> Flags:
         """Whether the row that the push completes, with the inputs of `lead` pushes before, is fitted."""
         lead = self._window.lead
-        earlier = np.roll(self.good_inputs & self.is_on_time, lead)
-        return (self.depths >= lead) & earlier & readings(self.counts[:, -1], self._signal)
+        weights = self.inputs[:, [each.weight for each in self._spec.inputs.values()]]
+        earlier = np.roll(self.good_inputs & self.is_on_time & weights.all(axis=1), lead)
+        return (self.depths >= lead) & earlier & self._good_samples
 
     @cached_property
     def times(self) -> Integers:
@@ -93,6 +97,14 @@ class PushedRows:
     @cached_property
     def _good_before(self) -> Integers:
         return np.concatenate([[0], np.cumsum(self.is_good)])
+
+
+def are_readings(counts: Integers, channels: Iterable[Channel]) -> Flags:
+    """Whether each row has one in every column."""
+    good = np.ones(len(counts), bool)
+    for column, channel in zip(counts.T, channels, strict=True):
+        good &= readings(column, channel)
+    return good
 
 
 def _since(marks: Flags) -> Integers:

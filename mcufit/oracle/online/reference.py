@@ -11,29 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.exact.expression import Apply, Arithmetic, Node, evaluate, walk
-from mcufit.exact.floats import FLOATS
-from mcufit.exact.scale import floor_log2, power_of_two
+from mcufit.exact.expression import Apply, Node, bare, dotted, evaluate, owners_of, walk
+from mcufit.fits.online.basis import Target
 from mcufit.fits.online.fields import Statistic
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of, swing_of
+from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
+from mcufit.oracle.online.arguments import CountRow, pushed_row
+from mcufit.oracle.online.columns import LONGS, Columns, long_of, physical
 from mcufit.oracle.online.expressions import expected_outputs, expected_statistic, quantity_requests
 from mcufit.oracle.online.pushed import WRAP
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
+from mcufit.outputs.grammar import VARIANCE
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
-CountRow = Sequence[int]
-
-
-def long_of(value: Fraction) -> Any:
-    exponent = floor_log2(abs(value)) if value else 0
-    mantissa = value / power_of_two(exponent)
-    return np.ldexp(LONG(float(mantissa)) + LONG(float(mantissa - Fraction(float(mantissa)))), exponent)
-
-
-LONGS = Arithmetic(long_of, FLOATS.functions, {"pi": lambda: 4 * np.arctan(LONG(1))})
+Model = Mapping[str, Refit]
+"""Each signal's fit."""
 
 
 def _only(*statuses: Status) -> Expectation:
@@ -45,14 +39,15 @@ class OnlineReference:
 
     def __init__(self, plan: OnlinePlan) -> None:
         self._plan, self._spec, self._window = plan, plan.spec, plan.window
-        self._signal = plan.basis.signal.channel
+        self._signals, self.columns = plan.spec.measured_signals, Columns(plan)
         self._terms = plan.basis.terms[plan.spec.model.intercept :]
         self._clock = next((i for i, each in enumerate(plan.spec.inputs.values()) if each.clock), None)
         self._span = max((each.span or 0 for each in plan.spec.inputs.values()), default=0)
-        self._width = 2 + len(plan.spec.inputs)
+        self._first_input = 1 + len(self._signals)
+        self._width = self._first_input + len(plan.spec.inputs)
         self._weights = np.ones(0, dtype=LONG)  # by age
-        self._saved: dict[bytes, Refit | None] = {}
-        self._model: Refit | None = None
+        self._saved: dict[bytes, Model | None] = {}
+        self._model: Model | None = None
         self._init()
 
     def expect(self, call: Call, outcome: Status, saved: Sequence[int]) -> Expectation:
@@ -62,7 +57,7 @@ class OnlineReference:
         )
         match call.function:
             case "push":
-                return _only(self._push(*arguments))
+                return _only(self._push(*pushed_row(self._spec, call.arguments)))
             case "solve":
                 return self._solve(outcome)
             case "predict":
@@ -85,9 +80,8 @@ class OnlineReference:
         return _only(Status.OK)
 
     def _init(self) -> None:
-        self._rows = array(
-            "q"
-        )  # for each: whether it is good, its sample and its inputs; a clock never wraps here
+        # For each: whether it is good, its samples and its inputs. A clock never wraps here.
+        self._rows = array("q")
         self._pushed: deque[tuple[list[int], bool]] = deque(maxlen=self._window.lead + 1)
         self._now = self._good = 0
         self._full = False
@@ -105,10 +99,12 @@ class OnlineReference:
         basis, factor = self._plan.basis, self._window.forgetting
         if factor is None:
             return self._window.capacity or 0
-        negligible = log(quiet_of(basis) * (1 - factor) / swing_of(basis)) + log(EPSILON) / 2
+        swing = max(each.extent / each.step for each in basis.targets) * basis.steepest
+        swing *= basis.weight.limit if basis.weight else 1
+        negligible = log(quiet_of(basis) * (1 - factor) / swing) + log(EPSILON) / 2
         return ceil(negligible * (2 if basis.clock else 1) / log(factor)) + 1
 
-    def _push(self, inputs: CountRow, sample: int) -> Status:
+    def _push(self, inputs: CountRow, samples: CountRow) -> Status:
         window, rows = self._window, self._rows
         if self._full or len(rows) // self._width == window.total:
             return Status.FULL
@@ -121,26 +117,27 @@ class OnlineReference:
         self._pushed.append((unwrapped, is_on_time and _accepted(self._spec.inputs, inputs)))
         if len(self._pushed) > window.lead:
             row, good = self._pushed[0]
-            good = good and self._signal.accepts(sample)
+            good = good and _accepted(self._signals, samples)
+            good = good and (self.columns.weight is None or row[self.columns.weight] > 0)
             if self._clock is not None:
                 now = row[self._clock]
-                if window.total and rows and now - rows[2 + self._clock] > self._span:
+                if window.total and rows and now - rows[self._first_input + self._clock] > self._span:
                     self._full = True
                     return Status.FULL
                 if window.forgetting and now - self._now > self._span:
                     del rows[:]
                     self._good = 0
                 self._now = now
-            rows.extend((good, sample, *row))
+            rows.extend((good, *samples, *row))
             self._good += good
-        return Status.OK if self._pushed[-1][1] and self._signal.accepts(sample) else Status.BAD_SAMPLE
+        return Status.OK if self._pushed[-1][1] and _accepted(self._signals, samples) else Status.BAD_SAMPLE
 
     def _solve(self, outcome: Status) -> Expectation:
         window, model, clock = self._window, self._spec.model, self._clock
         table = np.array(self._rows[-self.memory * self._width :], dtype=np.int64).reshape(-1, self._width)
         good = table[:, 0] == 1
         if clock is not None and window.samples:
-            good &= self._now - table[:, 2 + clock] <= self._span
+            good &= self._now - table[:, self._first_input + clock] <= self._span
         count = self._good if window.forgetting else int(good.sum())
         if count < self._plan.min_rows:
             return _only(Status.NOT_READY)
@@ -148,23 +145,22 @@ class OnlineReference:
             self._weights = long_of(window.forgetting or Fraction(1)) ** np.arange(2 * len(table))
         table, weights = table[good], self._weights[: len(table)][::-1][good]
         if clock is not None:
-            table[:, 2 + clock] -= self._now
+            table[:, self._first_input + clock] -= self._now
         if not len(table):
             return _only(Status.SINGULAR)
-        x, y = self.columns(table[:, 2:]), physical(self._signal, table[:, 1])
-        fit = least_squares(x, y, weights, model.intercept, long_of(model.ridge), self._now, self.is_swamped)
-        if fit is None:
-            return _only(Status.SINGULAR)
+        samples, inputs = table[:, 1 : self._first_input], table[:, self._first_input :]
+        x, row_weights, fits = self.columns.terms(inputs), weights * self.columns.weights(inputs), {}
+        for name, y in self.columns.signals(inputs, samples).items():
+            fit = least_squares(
+                x, y, row_weights, model.intercept, long_of(model.ridge), self._now, self.is_swamped
+            )
+            if fit is None:
+                return _only(Status.SINGULAR)
+            fits[name] = replace(fit, rows=count, aged=float(weights.sum()))
         if outcome == Status.OK:
-            self._model = replace(fit, rows=count)
-        return _only(Status.OK, Status.SINGULAR) if self._may_refuse(fit) else _only(Status.OK)
-
-    def columns(self, counts: Array) -> Array:
-        values = {name: physical(each, counts[:, i]) for i, (name, each) in enumerate(self._spec.inputs.items())}
-        columns = np.zeros((len(counts), len(self._terms)), dtype=LONG)
-        for j, term in enumerate(self._terms):
-            columns[:, j] = term.expression.evaluate(LONGS, values)
-        return columns
+            self._model = fits
+        may_refuse = any(self._may_refuse(each, fits[each.name]) for each in self._plan.basis.targets)
+        return _only(Status.OK, Status.SINGULAR) if may_refuse else _only(Status.OK)
 
     @cached_property
     def _probes(self) -> Array:
@@ -172,48 +168,51 @@ class OnlineReference:
         ends = [(-each.span, each.span) if each.span else each.range for each in self._spec.inputs.values()]
         low, high = np.array(ends, dtype=float).reshape(-1, 2).T
         places = np.clip(0.5 + 0.6 * np.cos(np.random.default_rng(0).uniform(0, np.pi, (96, len(ends)))), 0, 1)
-        return self.columns(low + places * (high - low))
+        return self.columns.terms(low + places * (high - low))
 
-    def _may_refuse(self, fit: Refit) -> bool:
+    def _may_refuse(self, target: Target, fit: Refit) -> bool:
         """Whether the fit is near the limits that the docs give: too steep or, with forgetting, too quiet."""
         basis = self._plan.basis
         leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
         scaled = (self._probes - fit.means) / fit.lengths
-        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > long_of(
-            swing_of(basis) * basis.step
-        ):
+        steepest = long_of(target.extent * basis.steepest)
+        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > steepest:
             return True
         if self._window.forgetting is None:
             return False
         leverage = ((scaled @ fit.whiten.T) ** 2).sum(axis=1).max() + basis.intercept / fit.weight
         too_quiet = leverage * leeway**2 * len(basis.terms) * float(quiet_of(basis)) > 1
-        return bool(too_quiet or fit.weight < 2 * LEAST_WEIGHT)
+        return bool(too_quiet or fit.aged < 2 * LEAST_WEIGHT)
 
     def _predict(self, inputs: CountRow, parameters: CountRow = ()) -> Expectation:
-        spec, fit, point = self._spec, self._model, list(inputs)
-        if fit is None:
+        spec, fits, point = self._spec, self._model, list(inputs)
+        if fits is None:
             return _only(Status.NOT_READY)
         if self._clock is not None:
-            point[self._clock] = (point[self._clock] - fit.origin + WRAP // 2) % WRAP - WRAP // 2
+            point[self._clock] = (point[self._clock] - self._origin + WRAP // 2) % WRAP - WRAP // 2
         is_near = self._clock is None or abs(point[self._clock]) <= self._span
-        if not (is_near and _accepted(spec.inputs, inputs) and _accepted(spec.parameters, parameters)):
+        counts = dict(zip(spec.inputs, inputs, strict=True))
+        is_point = all(each.channel.accepts(counts[each.field]) for each in self._plan.point)
+        if not (is_near and is_point and _accepted(spec.parameters, parameters)):
             return _only(Status.BAD_SAMPLE)
-        known = self._quantities(fit, point)
-        known |= {
-            name: (physical(c, n), 0.0) for (name, c), n in zip(spec.parameters.items(), parameters, strict=True)
-        }
+        counts |= dict(zip(spec.parameters, parameters, strict=True))
+        known = {name: (physical(channel, counts[name]), 0.0) for name, channel in self._plan.given.items()}
+        for name, fit in fits.items():
+            known |= self._quantities(name, fit, point)
         statuses, values = {Status.OK}, []
-        known |= {str(call): fit.at(self._terms_at(call, known)) for call in self.fit_calls}
+        known |= {str(call): fits[signal_of(call)].at(self._terms_at(call, known)) for call in self.fit_calls}
         for field in self._plan.fields:
             request = self._requests[field.output.name]
+            signal = signal_of(request.value.root)
             if isinstance(field, Statistic):
-                values.append(expected_statistic(field, self._plan, fit, partial(self._form, request, known)))
+                form = partial(self.form, request.value.root, known)
+                values.append(expected_statistic(field, self._plan, signal, fits[signal], form))
                 continue
             root, output = _calls_as_names(request.value.root), field.output
             calls = (node for node in walk(request.value.root) if isinstance(node, Apply))
-            if call := next((node for node in calls if node.function == "time_to"), None):
+            if call := next((node for node in calls if bare(node.function) == "time_to"), None):
                 level = evaluate(call.arguments[0], LONGS, {name: value for name, (value, _) in known.items()})
-                factor = evaluate(root, LONGS, {"time_to()": LONG(1)})
+                factor = evaluate(root, LONGS, {f"{call.function}()": LONG(1)})
                 values.append(self._time_to(request, output, level, factor, known, statuses))
                 continue
             value, error = _combined(root, request.value.names | {n for n in known if "(" in n}, known)
@@ -222,7 +221,7 @@ class OnlineReference:
                 statuses.add(Status.OVERFLOW)
         if self._plan.computed:
             found = {field.output.name: value for field, value in zip(self._plan.fields, values, strict=True)}
-            values = expected_outputs(self._plan, found, parameters)
+            values = expected_outputs(self._plan, found, counts)
         return Expectation(frozenset(statuses), values)
 
     @cached_property
@@ -232,55 +231,54 @@ class OnlineReference:
     @cached_property
     def fit_calls(self) -> set[Apply]:
         nodes = (node for request in self._requests.values() for node in walk(request.value.root))
-        return {node for node in nodes if isinstance(node, Apply) and node.function == "fit"}
+        return {node for node in nodes if isinstance(node, Apply) and bare(node.function) == "fit"}
+
+    @property
+    def _origin(self) -> int:
+        return next(iter(self._model.values())).origin if self._model else 0
 
     def _any_point(self) -> list[int]:
-        now = self._model.origin % WRAP if self._model else 0
+        now = self._origin % WRAP
         return [now if each.clock else each.reading_near(each.low) for each in self._spec.inputs.values()]
 
     def _terms_at(self, call: Apply, known: Mapping[str, tuple[Any, float]]) -> Array:
         point = evaluate(call.arguments[0], LONGS, {name: value for name, (value, _) in known.items()})
-        values = dict.fromkeys(self._spec.inputs, point)
-        return np.array([term.expression.evaluate(LONGS, values) for term in self._terms], dtype=LONG)
+        return np.array(self.columns.terms_at(point), dtype=LONG)
 
-    def _form(self, request: OutputRequest, known: Mapping[str, tuple[Any, float]]) -> Array:
-        """The weights of a standard error's expression: its values where one coefficient is 1, less that at 0."""
-        assert isinstance(request.value.root, Apply)
+    def form(self, node: Node, known: Mapping[str, tuple[Any, float]]) -> Array:
+        """The weights of a linear expression, or of the one that a standard error is of.
+
+        They are its values where one coefficient is 1, less that where all are 0.
+        """
+        node = node.arguments[0] if isinstance(node, Apply) and node.function == VARIANCE else node
         _, level, *units = np.eye(len(self._terms) + 2, dtype=LONG)
         slopes, level = np.array(units, dtype=LONG).reshape(-1, len(level)), level * self._spec.model.intercept
-        names = {name: value for name, (value, _) in known.items()} | {"intercept": level, "prediction": level}
-        names |= {term.name: unit for term, unit in zip(self._terms, units, strict=True)}
-        names |= {str(call): level + self._terms_at(call, known) @ slopes for call in self.fit_calls}
-        if len(self._spec.inputs) == 1:
-            names["slope()"] = np.array(self.rates(0), dtype=LONG) @ slopes
-        values = evaluate(_calls_as_names(request.value.root.arguments[0]), LONGS, names)
+        own = {"intercept": level, "prediction": level}
+        own |= {term.name: unit for term, unit in zip(self._terms, units, strict=True)}
+        if self._plan.basis.axis:
+            own["slope()"] = np.array(self.columns.rates(np.zeros(len(self._spec.inputs))), dtype=LONG) @ slopes
+        names = {name: value for name, (value, _) in known.items()}
+        names |= {dotted(signal, name): own[name] for signal in self._spec.all_signals for name in own}
+        calls = (each for each in walk(node) if isinstance(each, Apply) and bare(each.function) == "fit")
+        names |= {str(call): level + self._terms_at(call, known) @ slopes for call in calls}
+        values = evaluate(_calls_as_names(node), LONGS, names)
         return values[1:] - values[0]
 
-    def _quantities(self, fit: Refit, point: CountRow) -> dict[str, tuple[Any, float]]:
-        """Each thing that an output may name, with a bound on its error."""
+    def _quantities(self, signal: str, fit: Refit, point: CountRow) -> dict[str, tuple[Any, float]]:
+        """Each thing of one signal that an output may name, with a bound on its error."""
         here = np.array([point], dtype=np.int64)
         known = {
-            "prediction": fit.at(self.columns(here)[0]),
+            "prediction": fit.at(self.columns.terms(here)[0]),
             "residual_rms()": (fit.residual, 2 * (fit.noise + fit.disturbance) / fit.weight**0.5),
-            "rows()": (fit.rows, 0.0),
         }
-        if not self._spec.outputs:
-            return known
-        known["intercept"] = fit.at(0 * fit.means)
-        known |= {
-            term.name: fit.along(unit) for term, unit in zip(self._terms, np.eye(len(self._terms)), strict=True)
-        }
-        if len(point) == 1:
-            known["slope()"] = fit.along(np.array(self.rates(point[0]), dtype=LONG))
-        return known
-
-    def rates(self, counts: Array) -> list[Array]:
-        """Each term's derivative by the only input."""
-        # A step into the complex plane differentiates a polynomial with no cancellation.
-        ((name, channel),) = self._spec.inputs.items()
-        nudge = long_of(abs(channel.scale)) * 1e-30
-        moved = {name: physical(channel, counts) + 1j * nudge}
-        return [np.imag(term.expression.evaluate(LONGS, moved)) / nudge for term in self._terms]
+        if self._spec.outputs:
+            known["intercept"] = fit.at(0 * fit.means)
+            known |= {
+                t.name: fit.along(unit) for t, unit in zip(self._terms, np.eye(len(self._terms)), strict=True)
+            }
+            if self._plan.basis.axis:
+                known["slope()"] = fit.along(np.array(self.columns.rates(here[0]), dtype=LONG))
+        return {"rows()": (fit.rows, 0.0)} | {dotted(signal, name): value for name, value in known.items()}
 
     def _time_to(
         self,
@@ -292,7 +290,10 @@ class OnlineReference:
         statuses: set[Status],
     ) -> Expected:
         sign, horizon = -1 if request.direction == "falling" else 1, float(output.high)
-        (prediction, gap_error), (slope, rate_error) = known["prediction"], known["slope()"]
+        signal = signal_of(request.value.root)
+        (prediction, gap_error), (slope, rate_error) = (
+            known[dotted(signal, n)] for n in ("prediction", "slope()")
+        )
         # The factor is a change of the unit of time.
         gap, rate, rate_error = (
             float(sign * (level - prediction)),
@@ -300,7 +301,7 @@ class OnlineReference:
             float(rate_error / factor),
         )
         gap_error += 8 * LONG_EPSILON * abs(float(level))
-        flat = 2 * float(FLAT * abs(self._signal.scale))
+        flat = 2 * float(FLAT * self._plan.basis.target_of([signal]).grain)
         if self._window.forgetting and abs(gap) <= 2 * flat + gap_error and (rate - rate_error) * horizon <= flat:
             statuses.add(Status.SINGULAR)
         if gap < -gap_error:
@@ -317,10 +318,15 @@ class OnlineReference:
         )
 
 
+def signal_of(node: Node) -> str:
+    """The first that it names, or the empty name of a lone one."""
+    return next((owners[0] for each in walk(node) if (owners := owners_of(each))), "")
+
+
 def _calls_as_names(node: Node) -> Node:
     if not isinstance(node, Apply):
         return node
-    if node.function == "fit":
+    if bare(node.function) == "fit":
         return str(node)
     is_arithmetic = node.function in LONGS.functions
     return (
@@ -332,10 +338,6 @@ def _calls_as_names(node: Node) -> Node:
 
 def _accepted(channels: Mapping[str, Channel], counts: CountRow) -> bool:
     return all(channel.accepts(count) for channel, count in zip(channels.values(), counts, strict=True))
-
-
-def physical(channel: Channel, counts: Any) -> Any:
-    return long_of(channel.offset) + long_of(channel.scale) * np.asarray(counts, dtype=LONG)
 
 
 def _combined(root: Any, names: frozenset[str], known: Mapping[str, tuple[Any, float]]) -> tuple[float, float]:

@@ -27,6 +27,7 @@ class Refit:
     rows: int
     origin: int
     deviation: float = 0.0  # of the signal, about its mean if there is an intercept
+    aged: float = 0.0  # the rows, each weighted by its age alone
 
     def along(self, direction: Array) -> tuple[Any, float]:
         """The change of the fit for a change of its terms, and a bound on numpy's error in that."""

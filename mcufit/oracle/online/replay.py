@@ -6,10 +6,11 @@ from math import ceil
 
 import numpy as np
 
-from mcufit.batch import Batch, CallGroup, Expectations, Flags, Integers, Statuses, readings, spanned
+from mcufit.batch import Batch, CallGroup, Expectations, Flags, Integers, Statuses, spanned
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.kernel import RECORDING, SIGNAL, Counts, Status
-from mcufit.oracle.online.pushed import WRAP, PushedRows
+from mcufit.kernel import RECORDING, Counts, Status, signal_channels
+from mcufit.oracle.online.arguments import push_arguments
+from mcufit.oracle.online.pushed import WRAP, PushedRows, are_readings
 from mcufit.oracle.online.refit import LONG
 from mcufit.oracle.online.rolling import RollingReference
 from mcufit.oracle.online.rolling_outputs import outputs_of
@@ -25,10 +26,10 @@ class OnlineReplay(Batch):
 
     def __init__(self, plan: OnlinePlan, counts: Counts, *, for_results: bool) -> None:
         self._plan = plan
-        keys, recorded = [*plan.spec.inputs, SIGNAL], len(counts[SIGNAL])
-        channels = [*plan.spec.inputs.values(), plan.basis.signal.channel]
-        table, usable = np.zeros((recorded, len(keys)), np.int64), np.ones(recorded, bool)
-        for target, key, channel in zip(table.T, keys, channels, strict=True):
+        channels = {**plan.spec.inputs, **signal_channels(plan.spec.measured_signals)}
+        recorded = len(counts[next(iter(channels))])
+        table, usable = np.zeros((recorded, len(channels)), np.int64), np.ones(recorded, bool)
+        for target, (key, channel) in zip(table.T, channels.items(), strict=True):
             column, refused = np.asarray(counts[key], float), channel.refused_counts
             fits = (channel.c_type.low <= column) & (column <= channel.c_type.high)
             target[:] = np.where(fits, column, refused[0] if refused else 0)
@@ -36,11 +37,11 @@ class OnlineReplay(Batch):
                 usable &= fits
         rows = np.flatnonzero(usable)
         table = table if usable.all() else table[rows]
-        pushes = CallGroup("push", (table[:, :-1], table[:, -1]) if plan.spec.inputs else (table[:, -1],))
         # After such a gap, later samples would be paired with the wrong inputs.
         restarts = (np.diff(rows, prepend=0) > 1) & bool(plan.window.lead)
         restarts[0] = True
         self._pushed = PushedRows(plan.spec, table, restarts)
+        pushes = CallGroup("push", push_arguments(plan.spec, self._pushed.inputs, self._pushed.samples))
 
         stride = 1 if for_results else ceil(min(plan.memory, recorded) / _SOLVES_IN_A_MEMORY)
         self._solved = solved = slice(stride - 1, None, stride)
@@ -53,7 +54,7 @@ class OnlineReplay(Batch):
         )
         middles = [each.reading_near((each.low + each.high) // 2) for each in plan.spec.parameters.values()]
         self._parameters = np.tile(np.array(middles, np.int64), (len(rows[solved]), 1))
-        arguments = tuple(each for each in (table[solved, :-1], self._parameters) if each.shape[1])
+        arguments = tuple(each for each in (self._pushed.inputs[solved], self._parameters) if each.shape[1])
         groups = [CallGroup("init"), CallGroup("model_clear"), pushes, CallGroup("solve")]
         groups.append(CallGroup("predict", arguments, rows=rows[solved]))
         super().__init__(groups, np.broadcast_to(np.arange(5, dtype=np.uint8), made.shape)[made])
@@ -95,12 +96,15 @@ class OnlineReplay(Batch):
     def _solves(self, reference: RollingReference, places: Integers, models: Integers) -> Iterator[Expectations]:
         """Of these solves, and of the prediction after each."""
         fits = reference.fits(self._solved_rows[places])
-        yield Expectations(_SOLVE, places[fits.is_settled], fits.statuses[fits.is_settled])
+        statuses = next(iter(fits.values())).statuses
+        is_settled = np.all([each.is_settled for each in fits.values()], axis=0)
+        yield Expectations(_SOLVE, places[is_settled], statuses[is_settled])
 
         pushed, ends, parameters = self._pushed, self._solved_rows[places], self._parameters[places]
-        points, is_point = pushed.counts[ends, :-1], pushed.good_inputs[ends]
-        for column, channel in zip(parameters.T, self._plan.spec.parameters.values(), strict=True):
-            is_point &= readings(column, channel)
+        points, basis = pushed.inputs[ends], self._plan.basis
+        read = points[:, [each in self._plan.point for each in basis.inputs]]
+        is_point = are_readings(read, (each.channel for each in self._plan.point))
+        is_point &= are_readings(parameters, self._plan.spec.parameters.values())
         if (clock := pushed.clock) is not None:
             origins = pushed.times[self._solved_rows[models]]
             points[:, clock] = (points[:, clock] - origins + WRAP // 2) % WRAP - WRAP // 2
@@ -114,7 +118,9 @@ class OnlineReplay(Batch):
         for is_older in (True, False):
             if len(chosen := np.flatnonzero(~fails & ((models < places[0]) == is_older))):
                 solved = reference.fits(self._solved_rows[models[:1]]) if is_older else fits
-                used = solved.taken(np.maximum(models[chosen] - places[0], 0))
+                used = {
+                    name: each.taken(np.maximum(models[chosen] - places[0], 0)) for name, each in solved.items()
+                }
                 if outputs := outputs_of(self._plan, reference, used, points[chosen], parameters[chosen]):
                     values, tolerances, is_known = outputs
                     known = places[chosen[is_known]]

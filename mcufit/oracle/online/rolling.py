@@ -3,7 +3,7 @@
 This is quick, and less accurate than a refit from the rows. So each fit comes with a bound on its error.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -13,8 +13,9 @@ from flint import fmpq_mat
 from mcufit.batch import Flags, Floats, Integers
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.kernel import Status
+from mcufit.oracle.online.columns import long_of
 from mcufit.oracle.online.pushed import PushedRows
-from mcufit.oracle.online.reference import OnlineReference, long_of, physical
+from mcufit.oracle.online.reference import OnlineReference
 from mcufit.oracle.online.refit import LONG, LONG_EPSILON, Array
 
 _BLOCK_PRODUCTS = 1 << 17  # in the sums that are held at once, which then stay in the cache
@@ -36,16 +37,15 @@ class RollingFits(NamedTuple):
     doubt: Floats  # how far `theta` may be out, in 2-norm
     residual: Estimate
     rows: Integers
+    inverse: Floats  # of the scaled XᵀX
+    weight: Floats  # of all the rows
+    aged: Floats  # the rows, each weighted by its age alone
 
     def taken(self, which: Integers) -> "RollingFits":
-        def take(array: Array) -> Array:
-            return array.take(which, axis=-1)
-
-        statuses, is_settled, origin, lengths, theta, doubt, (rms, error), rows = self
-        residual = take(rms), take(error)
-        return RollingFits(
-            take(statuses), take(is_settled), origin, take(lengths), take(theta), take(doubt), residual, take(rows)
-        )
+        """Without the inverse, which only a solve needs."""
+        scalars = "statuses", "is_settled", "lengths", "theta", "doubt", "rows", "weight", "aged"
+        residual = self.residual[0][which], self.residual[1][which]
+        return self._replace(residual=residual, **{name: getattr(self, name)[..., which] for name in scalars})
 
     def along(self, direction: Array) -> Estimate:
         """The change of each fit for a change of its columns."""
@@ -74,17 +74,33 @@ class RollingReference:
 
     def columns(self, counts: Integers) -> Array:
         """A row for each term, at these points."""
-        return np.vstack([np.ones((self._first_slope, len(counts)), LONG), self.single.columns(counts).T])
+        return np.vstack([np.ones((self._first_slope, len(counts)), LONG), self.single.columns.terms(counts).T])
+
+    def fits(self, ends: Integers) -> dict[str, RollingFits]:
+        """Each signal's fit after each of these pushes."""
+        ridge = self._plan.spec.model.ridge
+        return {name: self._fits(ends, self.columns, name, ridge) for name in self._plan.spec.all_signals}
+
+    def input_fits(self, ends: Integers) -> RollingFits:
+        """Of a signal to a constant and the inputs alone."""
+
+        def columns(counts: Integers) -> Array:
+            return np.vstack([np.ones(len(counts), LONG), self.single.columns.regressors(counts).T])
+
+        return self._fits(ends, columns, self._plan.basis.targets[0].name, Fraction(0))
 
     @np.errstate(all="ignore")
-    def fits(self, ends: Integers) -> RollingFits:
-        """The fit after each of these pushes."""
-        plan, pushed, size, real = self._plan, self._pushed, self._size, self.precision
+    def _fits(
+        self, ends: Integers, columns_at: Callable[[Integers], Array], signal: str, penalty: Fraction
+    ) -> RollingFits:
+        plan, pushed, real = self._plan, self._pushed, self.precision
         sizes = np.minimum(pushed.sizes[ends], self.single.memory)
         rows = np.arange((ends - sizes).min() + 1, ends[-1] + 1)
         good, times, ends_here = pushed.is_good[rows], pushed.times[rows], ends - rows[0]
         tick = int((times[ends_here] - times[ends_here - sizes + 1]).max()) // max(self._degree, 1) + 1
-        stated, largest = self._polynomials(rows, tick)
+        points = pushed.inputs[np.maximum(rows - plan.window.lead, 0)]
+        stated, largest = self._polynomials(rows, points, tick, columns_at, signal)
+        size, row_weights = stated.shape[1] - 1, (self.single.columns.weights(points) * good).astype(real)
         origin = stated[0].sum(axis=1, keepdims=True) / max(good.sum(), 1) * self._first_slope
         origin[: self._first_slope] = 0
         columns = stated.astype(real)
@@ -95,11 +111,11 @@ class RollingReference:
         factor = real(long_of(plan.window.forgetting or Fraction(1)))
         left = np.concatenate([columns[:, upper[0]], np.abs(columns)][: 1 + bool(self._degree)], axis=1)
         right = np.concatenate([columns[:, upper[1]], np.abs(columns)][: 1 + bool(self._degree)], axis=1)
-        sums = _trailing(_products(left, right), ends_here, sizes, factor, *ages)
-        weight = _trailing(good[None, None].astype(real), ends_here, sizes, factor, *ages)[0]
+        sums = _trailing(_products(left, right) * row_weights, ends_here, sizes, factor, *ages)
+        weight, aged = _trailing(np.array([[row_weights, good]], real), ends_here, sizes, factor, *ages)
         gram = np.zeros((size + 1, size + 1, len(ends)), real)
         gram[upper] = gram[upper[::-1]] = sums[: len(upper[0])]
-        ridge, slopes = real(long_of(plan.spec.model.ridge)), np.arange(self._first_slope, size)
+        ridge, slopes = real(long_of(penalty)), np.arange(self._first_slope, size)
         gram[slopes, slopes] += ridge
         lengths = np.sqrt(np.einsum("iik->ik", gram))
         lengths[-1] = np.where(lengths[-1] > 0, lengths[-1], 1)
@@ -116,8 +132,8 @@ class RollingReference:
         reach = 1 + np.abs(theta).sum(axis=0)
         is_known = is_definite & (blur * spread < _WELL_POSED) & (lengths > _SMALLEST).all(axis=0)
 
-        penalty = ridge * ((theta[slopes] / lengths[slopes]) ** 2).sum(axis=0)
-        squares, unit = np.maximum(gram[size, size] - penalty, 0), lengths[-1] / np.sqrt(weight)
+        shrinkage = ridge * ((theta[slopes] / lengths[slopes]) ** 2).sum(axis=0)
+        squares, unit = np.maximum(gram[size, size] - shrinkage, 0), lengths[-1] / np.sqrt(weight)
         squares_error = 4 * blur * reach**2 * (1 + spread * bool(ridge))
         residual = unit * np.sqrt(squares), unit * squares_error / np.sqrt(np.maximum(squares, squares_error))
         counts = pushed.good_rows(ends)
@@ -128,20 +144,33 @@ class RollingReference:
             still = _stands_still(stated[0, slopes], good, ends_here, sizes)
             statuses[still & (statuses == Status.OK)] = Status.SINGULAR
             is_settled |= still
-        return RollingFits(statuses, is_settled, origin, lengths, theta, doubt, residual, counts)
+        return RollingFits(
+            statuses,
+            is_settled,
+            origin,
+            lengths,
+            theta,
+            doubt,
+            residual,
+            counts,
+            gram[:size, :size],
+            weight,
+            aged,
+        )
 
-    def _polynomials(self, rows: Integers, tick: int) -> tuple[Array, Floats]:
+    def _polynomials(
+        self, rows: Integers, points: Integers, tick: int, columns_at: Callable[[Integers], Array], name: str
+    ) -> tuple[Array, Floats]:
         """For each power of the age in `tick`s, each column's and the signal's coefficient in each row.
 
         With them comes, for each column, the size that their rounding is relative to.
         """
         pushed, nodes = self._pushed, range(self._degree + 1)
-        points = pushed.counts[np.maximum(rows - self._plan.window.lead, 0), :-1]
-        signal, values = physical(self._plan.basis.signal.channel, pushed.counts[rows, -1]), []
+        signal, values = self.single.columns.signals(points, pushed.samples[rows])[name], []
         for age in nodes:
             if pushed.clock is not None:
                 points[:, pushed.clock] = -age * tick
-            values.append(np.where(pushed.is_good[rows], np.vstack([self.columns(points), signal]), 0))
+            values.append(np.where(pushed.is_good[rows], np.vstack([columns_at(points), signal]), 0))
         largest = np.abs(np.array(values, float)).max(axis=(0, 2))[:, None]
         if not self._degree:
             return values[0][None], largest

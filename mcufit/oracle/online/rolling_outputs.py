@@ -1,16 +1,18 @@
 """The outputs of many fits at once. An output that is not known here is left to `OnlineReference`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from mcufit.batch import Flags, Floats, Integers
-from mcufit.exact.expression import Apply, Node, evaluate, symbols_of, walk
+from mcufit.exact.expression import Apply, Node, bare, dotted, evaluate, symbols_of, walk
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.kernel import Output
 from mcufit.oracle.expressions.reference import expected_columns
+from mcufit.oracle.online.columns import LONGS, physical
 from mcufit.oracle.online.expressions import quantity_requests
-from mcufit.oracle.online.reference import LONGS, long_of, physical
+from mcufit.oracle.online.reference import signal_of
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON
 from mcufit.oracle.online.rolling import Estimate, RollingFits, RollingReference
 
@@ -20,18 +22,27 @@ _SHARE, _LAST_SHARE = 1 / 256, 1 / 4
 
 @np.errstate(all="ignore")
 def outputs_of(
-    plan: OnlinePlan, reference: RollingReference, fits: RollingFits, points: Integers, parameters: Integers
+    plan: OnlinePlan,
+    reference: RollingReference,
+    fits: Mapping[str, RollingFits],
+    points: Integers,
+    parameters: Integers,
 ) -> tuple[Floats, Floats, Flags] | None:
     """Each fit's outputs at its point, with NaN for NONE; their errors; and where all are known well enough."""
-    known, found = _quantities(plan, reference, fits, points), {}
-    for (name, channel), counts in zip(plan.spec.parameters.items(), parameters.T, strict=True):
-        known[name] = physical(channel, counts), 0.0
-    is_known, requests = np.isfinite(fits.doubt), quantity_requests(plan)
+    given = dict(zip(plan.spec.inputs, points.T, strict=True)) | dict(
+        zip(plan.spec.parameters, parameters.T, strict=True)
+    )
+    known: dict[str, Estimate] = {name: (physical(each, given[name]), 0.0) for name, each in plan.given.items()}
+    for name, each in fits.items():
+        known |= {dotted(name, key): value for key, value in _quantities(plan, reference, each, points).items()}
+        known["rows()"] = each.rows, None
+    is_known = np.all([np.isfinite(each.doubt) for each in fits.values()], axis=0)
+    requests, found = quantity_requests(plan), {}
     for call in reference.single.fit_calls if not plan.basis.clock else ():
-        (channel,), point = plan.spec.inputs.values(), _estimated(call.arguments[0], known)
+        point = _estimated(call.arguments[0], known)
         assert point
-        counts = (point[0] - long_of(channel.offset)) / long_of(channel.scale)
-        known[str(call)] = fits.at(reference.columns(counts[:, None]))
+        terms = [np.ones(len(points))] * plan.basis.intercept + reference.single.columns.terms_at(point[0])
+        known[str(call)] = fits[signal_of(call)].at(np.vstack(np.broadcast_arrays(*terms)))
     for field in plan.fields:
         output, request = field.output, requests[field.output.name]
         if estimate := _estimated(root := request.value.root, known):
@@ -44,9 +55,8 @@ def outputs_of(
             return None
         found[output.name] = value, error, np.False_
     if plan.computed:
-        given = dict(zip(plan.spec.parameters, parameters.T, strict=True))
         is_known &= np.isfinite([error for _, error, _ in found.values()]).all(axis=0)
-        found |= expected_columns(plan.computed, lambda leaf: found[leaf.key], plan.spec.parameters, given)
+        found |= expected_columns(plan.computed, lambda leaf: found[leaf.key], plan.given, given)
     for output in plan.outputs:
         value, error, may_be_none = found[output.name]
         is_known &= error <= float(output.max_error) * (_LAST_SHARE if reference.precision is LONG else _SHARE)
@@ -59,28 +69,27 @@ def _quantities(
     plan: OnlinePlan, reference: RollingReference, fits: RollingFits, points: Integers
 ) -> dict[str, Estimate]:
     spec, terms = plan.spec, plan.basis.terms
-    known = {"prediction": fits.at(reference.columns(points)), "rows()": (fits.rows, None)}
-    known["residual_rms()"] = fits.residual
+    known = {"prediction": fits.at(reference.columns(points)), "residual_rms()": fits.residual}
     if not spec.outputs:
         return known
     for term, unit in zip(terms, np.eye(len(terms))[:, :, None], strict=True):
         known[term.name] = fits.at(unit) if spec.model.intercept and unit[0] else fits.along(unit)
-    if points.shape[1] == 1:
-        rates = [0 * points.T] * spec.model.intercept + reference.single.rates(points[:, 0])
+    if plan.basis.axis:
+        rates = [np.zeros(len(points))] * spec.model.intercept + reference.single.columns.rates(points)
         known["slope()"] = fits.along(np.vstack(rates))
     return known
 
 
 def _named(node: Node) -> Node:
     """With each call that takes no argument as a name, and each of fit() too."""
-    if not isinstance(node, Apply) or node.function == "fit":
+    if not isinstance(node, Apply) or bare(node.function) == "fit":
         return str(node) if isinstance(node, Apply) else node
     return Apply(node.function, tuple(map(_named, node.arguments))) if node.arguments else f"{node.function}()"
 
 
 def _estimated(root: Node, known: dict[str, Estimate]) -> Estimate | None:
     """An expression's values, and what the errors of its parts can do to them. None if a part is not known."""
-    used, rows = symbols_of(root := _named(root)), len(known["prediction"][0])
+    used, rows = symbols_of(root := _named(root)), len(known["rows()"][0])
     names = used.names - LONGS.constants.keys()
     if names - known.keys() or used.functions - LONGS.functions.keys():
         return None
@@ -96,13 +105,14 @@ def _estimated(root: Node, known: dict[str, Estimate]) -> Estimate | None:
 
 def _time_to(root: Node, sign: int, output: Output, known: dict[str, Estimate]) -> Estimate | None:
     """For a constant times `time_to(level)`. The error is infinite where the answer is near a change of case."""
-    calls = [node for node in walk(root) if isinstance(node, Apply) and node.function == "time_to"]
-    if len(calls) != 1 or "slope()" not in known or (factor := _factor(root, calls[0])) is None:
+    calls = [node for node in walk(root) if isinstance(node, Apply) and bare(node.function) == "time_to"]
+    prediction, slope = (dotted(signal_of(root), name) for name in ("prediction", "slope()"))
+    if len(calls) != 1 or slope not in known or (factor := _factor(root, calls[0])) is None:
         return None
-    if not (distance := _estimated(Apply("-", (calls[0].arguments[0], "prediction")), known)):
+    if not (distance := _estimated(Apply("-", (calls[0].arguments[0], prediction)), known)):
         return None
     gap, gap_error = sign * distance[0].astype(float), distance[1]
-    rate, rate_error = sign * known["slope()"][0] / factor, known["slope()"][1] / factor
+    rate, rate_error = sign * known[slope][0] / factor, known[slope][1] / factor
     time, horizon = gap / rate, float(output.high)
     error = 2 * (gap_error + time * rate_error) / rate + 4 * EPSILON * time
     margin = float(output.max_error)

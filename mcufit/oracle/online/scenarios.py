@@ -8,6 +8,7 @@ from mcufit.exact.types import UINT32
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
 from mcufit.kernel import Call, Scenario
+from mcufit.oracle.online.arguments import push_arguments
 from mcufit.oracle.online.twin import Twin
 from mcufit.spec.channel import Channel
 
@@ -29,7 +30,7 @@ def _count(channel: Channel, place: float) -> int:
 class Scenarios:
     def __init__(self, plan: OnlinePlan, seed: int) -> None:
         self._plan, self._random = plan, Random(seed)
-        self._inputs, self._signal = plan.basis.inputs, plan.basis.signal.channel
+        self._inputs, self._signals = plan.basis.inputs, [each.channel for each in plan.basis.samples]
         window = plan.window
         self._memory = plan.memory
         self._enough = max(plan.min_rows, len(plan.basis.terms)) + window.lead
@@ -63,15 +64,15 @@ class Scenarios:
         count = max(min(self._memory + 1, _MOST_FILLED), self._enough + 1) + self._plan.window.lead
         count = min(count, (self._plan.window.total or count) + self._plan.window.lead, 2 * _MOST_FILLED)
         rows = self._rows(count, lambda row, column: self._random.uniform(0.1, 0.9), noise=0.02)
-        calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(rows[-1][:-1], 0.75)]
+        calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(self._point(rows[-1]), 0.75)]
         calls += [*self._reads(0.75), self._save()]
         *_, saved = Twin(self._plan).run(calls)
         return Scenario("typical", [*calls, _load(saved.values)] if saved.values else calls)
 
     def _rows(self, count: int, place: Place, noise: float) -> list[list[int]]:
-        """Each input's count, then the signal's: a tilted plane with noise. A clock wraps on the way."""
+        """Each input's count, then each sample: a tilted plane with noise. A clock wraps on the way."""
         random, clock = self._random, self._plan.basis.clock
-        tilts = [random.uniform(-0.8, 0.8) / len(self._inputs) for _ in self._inputs]
+        planes = [[random.uniform(-0.8, 0.8) / len(self._inputs) for _ in self._inputs] for _ in self._signals]
         pace = clock.limit / min(self._memory, max(count, _MOST_ROWS)) if clock else 0
         self._now = -int(pace * min(count, self._memory) / 3)
         rows = []
@@ -82,12 +83,14 @@ class Scenarios:
                 column = self._inputs.index(clock)
                 self._now += 0 if places[column] in (0.5, 0.7) else ceil(pace * places[column])
                 inputs[column], places[column] = UINT32.wrap(self._now), row / count
-            level = 0.5 + sum(tilt * (at - 0.5) for tilt, at in zip(tilts, places, strict=True))
-            rows.append([*inputs, _count(self._signal, level + random.gauss(0, noise))])
+            for signal, tilts in zip(self._signals, planes, strict=True):
+                level = 0.5 + sum(tilt * (at - 0.5) for tilt, at in zip(tilts, places, strict=True))
+                inputs.append(_count(signal, level + random.gauss(0, noise)))
+            rows.append(inputs)
         return rows
 
     def _with_gaps(self, rows: list[list[int]]) -> list[list[int]]:
-        channels = [*(each.channel for each in self._inputs), self._signal]
+        channels = [*(each.channel for each in self._inputs), *self._signals]
         faults = [(column, count) for column, channel in enumerate(channels) for count in channel.refused_counts]
         self._random.shuffle(faults)
         for row, (column, count) in zip(rows[1::3], faults * len(rows), strict=False):
@@ -113,13 +116,14 @@ class Scenarios:
         count = min(self._memory * (1 if self._plan.window.capacity else 4), _MOST_FILLED)
         count = max(count - self._enough, 0) if self._plan.window.total else count
         ends = [each.centre - each.channel.low < each.channel.high - each.centre for each in self._inputs]
+        ends = [end or each.weight for end, each in zip(ends, self._plan.spec.inputs.values(), strict=True)]
         rows = self._rows(
             count + self._enough + 2,
             lambda row, i: self._random.random() if row >= count else 1 if self._inputs[i].span else ends[i],
             noise=0.02,
         )
         for row in rows[:count]:
-            row[-1] = _count(self._signal, 0 if self._plan.basis.intercept else 1)
+            row[len(ends) :] = [_count(each, 0 if self._plan.basis.intercept else 1) for each in self._signals]
         return Scenario(
             "the largest sums", [*_START, *map(self._push, rows[:count]), *self._run(rows[count:])[2:]]
         )
@@ -140,13 +144,16 @@ class Scenarios:
         """Push the rows, and now and then solve and predict: at the newest row, and anywhere in the ranges."""
         calls = list(_START)
         if rows:
-            calls += [_SOLVE, self._predict(rows[0][:-1], 0.5), *self._reads(0.5)]
+            calls += [_SOLVE, self._predict(self._point(rows[0]), 0.5), *self._reads(0.5)]
         stride = max(len(rows) // 12, 1)
         for number, row in enumerate(rows, 1):
             calls.append(self._push(row))
             if number % stride == 0 or abs(number - self._enough) <= 1:
-                far = [self._elsewhere(i, count) for i, count in enumerate(row[:-1])]
-                calls += [_SOLVE, *(self._predict(point, self._random.random()) for point in (row[:-1], far))]
+                far = [self._elsewhere(i, count) for i, count in enumerate(self._point(row))]
+                calls += [
+                    _SOLVE,
+                    *(self._predict(point, self._random.random()) for point in (self._point(row), far)),
+                ]
                 calls += self._reads(number / len(rows))
         return calls
 
@@ -157,7 +164,10 @@ class Scenarios:
         )
 
     def _push(self, row: Sequence[int]) -> Call:
-        return Call("push", (tuple(row[:-1]), row[-1]) if self._inputs else (row[-1],))
+        return Call("push", push_arguments(self._plan.spec, self._point(row), tuple(row[len(self._inputs) :])))
+
+    def _point(self, row: Sequence[int]) -> tuple[int, ...]:
+        return tuple(row[: len(self._inputs)])
 
     def _predict(self, point: Sequence[int], place: float) -> Call:
         parameters = tuple(_count(each.channel, place) for each in self._plan.basis.parameters)

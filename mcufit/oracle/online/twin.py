@@ -15,9 +15,9 @@ from mcufit.fits.online.saved import ModelLayout
 from mcufit.fits.online.sums import WEIGHT, sum_name
 from mcufit.kernel import Call, Reply, Status
 from mcufit.oracle.expressions.twin import ExpressionTwin
+from mcufit.oracle.online.arguments import CountRow, pushed_row
 from mcufit.oracle.online.statistics import statistic_of
-
-CountRow = Sequence[int]
+from mcufit.oracle.online.transforms import rounded_steps
 
 
 class _RefusedError(Exception):
@@ -50,7 +50,9 @@ class Twin:
 
     def call(self, call: Call) -> Reply:
         arguments = call.arguments
-        if not self._basis.inputs and call.function in ("push", "predict"):
+        if call.function == "push":
+            arguments = pushed_row(self._plan.spec, arguments)
+        elif call.function == "predict" and not self._basis.inputs:
             arguments = ((), *arguments)
         try:
             return Reply(Status.OK, getattr(self, call.function)(*arguments) or ())
@@ -59,7 +61,7 @@ class Twin:
 
     def init(self) -> None:
         self._forget()
-        self._rows: deque[tuple[CountRow, int | None]] = deque()
+        self._rows: deque[tuple[CountRow, CountRow | None]] = deque()
         self._waiting: deque[tuple[CountRow, bool]] = deque()  # and whether each came early
         self._newest: int | None = None
         self._origin = self._taken = self._elapsed = 0
@@ -68,7 +70,7 @@ class Twin:
         self._sums = {name: 0 for name, _ in self._kept}
         self._good = 0
 
-    def push(self, inputs: CountRow, sample: int) -> None:
+    def push(self, inputs: CountRow, samples: CountRow) -> None:
         _require(self._taken != self._window.total, Status.FULL)
         early = False
         if (clock := self._clock) is not None:
@@ -78,22 +80,22 @@ class Twin:
         self._waiting.append((inputs, early))
         if len(self._waiting) > self._window.lead:
             earlier, was_early = self._waiting.popleft()
-            self._take(earlier, None if was_early else sample)
-        _require(not early and self._is_good(inputs, sample), Status.BAD_SAMPLE)
+            self._take(earlier, None if was_early else samples)
+        _require(not early and self._is_good(inputs, samples), Status.BAD_SAMPLE)
 
-    def _is_good(self, inputs: CountRow, sample: int) -> bool:
-        return self._basis.signal.channel.accepts(sample) and _accepted(self._basis.inputs, inputs)
+    def _is_good(self, inputs: CountRow, samples: CountRow) -> bool:
+        return _accepted(self._basis.samples, samples) and _accepted(self._basis.inputs, inputs)
 
     def _age(self, inputs: CountRow) -> int:
         return 0 if self._clock is None else UINT32.wrap(self._origin - inputs[self._clock])
 
-    def _take(self, inputs: CountRow, sample: int | None) -> None:
+    def _take(self, inputs: CountRow, samples: CountRow | None) -> None:
         window, rows = self._window, self._rows
         step = UINT32.wrap(-self._age(inputs))
         if window.samples:
             while rows and (len(rows) == window.samples or self._age(rows[0][0]) + step > self._span):
                 self._account(*rows.popleft(), -1)
-            rows.append((inputs, sample))
+            rows.append((inputs, samples))
         elif window.total:
             self._elapsed += step if self._taken else 0
             self._taken = self._taken + 1 if self._elapsed <= self._span else window.total
@@ -106,15 +108,31 @@ class Twin:
             self._origin = inputs[self._clock]
         for name, (multiplier, shift) in self._decays.items():
             self._sums[name] = (self._sums[name] * multiplier) >> shift
-        self._account(inputs, sample, 1)
+        self._account(inputs, samples, 1)
 
-    def _account(self, inputs: CountRow, sample: int | None, sign: int) -> None:
-        if sample is not None and self._is_good(inputs, sample):
-            values = _centred((*self._basis.inputs, self._basis.signal), (*inputs, sample), self._origin)
+    def _account(self, inputs: CountRow, samples: CountRow | None, sign: int) -> None:
+        if samples is not None and self._is_good(inputs, samples):
+            values = self._point(self._basis.inputs, inputs, self._origin) | _centred(
+                self._basis.samples, samples, 0
+            )
+            if values.get("w") == 0:
+                return
             weight = sign << self._plan.sums.frac_bits
             for name, monomial in self._kept:
                 self._sums[name] += weight * prod([values[factor] for factor in monomial])
             self._good = min(self._good + sign, INT32.high)
+
+    def _point(self, known: Sequence[Variable], inputs: CountRow, origin: int) -> dict[str, int]:
+        """The variables that come from the inputs. Only the counts of the `known` ones need be in range."""
+        basis = self._basis
+        values = _centred(basis.inputs, inputs, origin)
+        if basis.weight or basis.rounded:
+            counts = {each.field: count for each, count in zip(basis.inputs, inputs, strict=True) if each in known}
+            values |= {"w": counts.get(basis.weight.field, 0)} if basis.weight else {}
+            for each, transform in zip(basis.rounded, basis.transforms, strict=True):
+                if transform.input in counts:
+                    values[each.symbol] = rounded_steps(transform, counts[transform.input]) - each.centre
+        return values
 
     def solve(self) -> None:
         plan, values = self._plan, dict(self._sums)
@@ -151,18 +169,19 @@ class Twin:
     def predict(self, inputs: CountRow, parameters: CountRow = ()) -> tuple[int, ...]:
         basis = self._basis
         _require(self._model["rows"] > 0, Status.NOT_READY)
-        variables, counts = (*basis.inputs, *basis.parameters), (*inputs, *parameters)
-        values = self._model | _centred(variables, counts, self._model.get("origin", 0))
-        in_span = basis.clock is None or abs(values[basis.clock.symbol]) <= self._span
-        _require(in_span and _accepted(variables, counts), Status.BAD_SAMPLE)
-        return self._results(values, parameters)
+        counts = dict(zip(self._plan.spec.inputs, inputs, strict=True))
+        are_good = all(each.channel.accepts(counts[each.field]) for each in self._plan.point)
+        _require(are_good and _accepted(basis.parameters, parameters), Status.BAD_SAMPLE)
+        values = self._model | self._point(self._plan.point, inputs, self._model.get("origin", 0))
+        _require(basis.clock is None or abs(values[basis.clock.symbol]) <= self._span, Status.BAD_SAMPLE)
+        return self._results(values | _centred(basis.parameters, parameters, 0), parameters, counts)
 
     def read(self, parameters: CountRow = ()) -> tuple[int, ...]:
         _require(self._model["rows"] > 0, Status.NOT_READY)
         _require(_accepted(self._basis.parameters, parameters), Status.BAD_SAMPLE)
-        return self._results(self._model | _centred(self._basis.parameters, parameters, 0), parameters)
+        return self._results(self._model | _centred(self._basis.parameters, parameters, 0), parameters, {})
 
-    def _results(self, values: dict[str, int], parameters: CountRow) -> tuple[int, ...]:
+    def _results(self, values: dict[str, int], parameters: CountRow, inputs: dict[str, int]) -> tuple[int, ...]:
         plan = self._plan
         if not self._expressions:
             return tuple(_field(field, values) for field in plan.fields)
@@ -170,7 +189,7 @@ class Twin:
         fields = {field.output.name: field for field in plan.fields}
         quantities = {name: _field(fields[name], values) for name in self._expressions.order(plan.asked)}
         found = self._expressions.fields(
-            quantities.__getitem__, dict(zip(plan.spec.parameters, parameters, strict=True))
+            quantities.__getitem__, inputs | dict(zip(plan.spec.parameters, parameters, strict=True))
         )
         found |= quantities
         return tuple(each.type.high if (value := found[each.name]) is None else value for each in plan.outputs)

@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcufit.fits.online.plan import OnlinePlan, make_plan
-from mcufit.kernel import SIGNAL, Axis, Call, Counts, Status, View
+from mcufit.kernel import Axis, Call, Counts, Status, View, signal_channels
+from mcufit.oracle.online.arguments import push_arguments
+from mcufit.oracle.online.columns import Columns
+from mcufit.oracle.online.pushed import are_readings
 from mcufit.oracle.online.twin import Twin
 from mcufit.spec.document import Spec
 
 _MOST_PREDICTIONS = 2000
 _CURVE_STEPS = 200
 
-Point = tuple[int, float, float]
-"""A row's index, its sample's value, and what was predicted for it."""
+Point = tuple[int, Sequence[float], Sequence[float]]
+"""A row's index, each signal's value, and what was predicted for each."""
 
 
 def views_of(spec: Spec, counts: Counts | None) -> list[View]:
@@ -24,11 +27,10 @@ def views_of(spec: Spec, counts: Counts | None) -> list[View]:
         return []
     run = _Replay(spec, counts)
     forecasts, title = run.push_all()
-    views = [run.by_row(title, forecasts)] if forecasts else []
+    views = run.by_row(title, forecasts) if forecasts else []
     if run.solve() and (points := run.last_fit()):
         title = f"The last fit, beside rows {points[0][0] + 1:,} to {points[-1][0] + 1:,}"
-        has_axis = len(spec.inputs) == 1 and not any(each.clock for each in spec.inputs.values())
-        views.insert(0, (run.by_input if has_axis else run.by_row)(title, points))
+        views[:0] = run.by_input(title, points) or run.by_row(title, points)
     return views
 
 
@@ -36,35 +38,39 @@ def _listed(counts: ArrayLike) -> list[int | None]:
     return [None if isnan(count) else int(count) for count in np.asarray(counts, float).tolist()]
 
 
-def _pushes(plan: OnlinePlan, counts: Counts) -> list[Call]:
-    """One for each row. Unlike the C, the model can always be told of a gap, by a count past the range."""
-    gap, columns = plan.basis.signal.channel.high + 1, []
-    samples = [gap if count is None else count for count in _listed(counts[SIGNAL])]
-    for each in plan.basis.inputs:
-        readings = _listed(counts[each.field])
-        if not each.span:
-            columns.append([each.channel.high + 1 if count is None else count for count in readings])
-            continue
-        # A row with no stamp must not move the clock. It keeps the last one, and loses its sample.
-        stamp, stamps = next(count for count in readings if count is not None), []
-        for row, count in enumerate(readings, plan.window.lead):
-            if count is not None:
-                stamp = count
-            elif row < len(samples):
-                samples[row] = gap
-            stamps.append(stamp)
-        columns.append(stamps)
-    rows = zip(*columns, samples, strict=True)
-    return [Call("push", (row[:-1], row[-1]) if columns else row) for row in rows]
+def _rows(plan: OnlinePlan, counts: Counts) -> list[tuple[int, ...]]:
+    """Inputs, then samples. Unlike the C, the model can always be told of a gap, by a count past the range."""
+    channels = {**plan.spec.inputs, **signal_channels(plan.spec.measured_signals)}
+    columns = {
+        key: [each.high + 1 if n is None else n for n in _listed(counts[key])] for key, each in channels.items()
+    }
+    if clock := plan.basis.clock:
+        # A row with no stamp must not move the clock. It keeps the last one, and loses another reading.
+        readings, other = _listed(counts[clock.field]), [key for key in channels if key != clock.field][-1]
+        stamp = next(count for count in readings if count is not None)
+        for row, count in enumerate(readings):
+            columns[clock.field][row] = stamp = stamp if count is None else count
+            if count is None and row + plan.window.lead < len(readings):
+                columns[other][row + plan.window.lead] = channels[other].high + 1
+    return list(zip(*columns.values(), strict=True))
 
 
 class _Replay:
     def __init__(self, spec: Spec, counts: Counts) -> None:
-        # The spec's own outputs need not include the prediction, which is the default.
-        plan = make_plan(spec.model_copy(update={"outputs": {}, "parameters": {}}))
-        self._inputs, self._window, self._signal = spec.inputs, plan.window, plan.basis.signal.channel
-        self._twin, self._scale = Twin(plan), plan.fields[0].output.scale
-        self._pushes, self._memory = _pushes(plan, counts), plan.memory
+        # The spec's own outputs need not include the predictions, which are the default. Every fit is drawn.
+        inputs = {name: each.model_copy(update={"min_spread": None}) for name, each in spec.inputs.items()}
+        self._plan = plan = make_plan(spec.model_copy(update={"outputs": {}, "parameters": {}, "inputs": inputs}))
+        self._twin, self._window, self._memory = Twin(plan), plan.window, plan.memory
+        rows, width = _rows(plan, counts), len(spec.inputs)
+        self._inputs = [row[:width] for row in rows]
+        self._pushes = [Call("push", push_arguments(spec, row[:width], row[width:])) for row in rows]
+        table = np.array(rows, float)
+        with np.errstate(all="ignore"):
+            signals = Columns(plan).signals(table[:, :width], table[:, width:])
+        self._measured = np.array(list(signals.values()), float).T
+        self._is_measured = are_readings(table[:, width:], spec.measured_signals.values())
+        if len(signals) > len(spec.measured_signals):
+            self._is_measured &= are_readings(table[:, :width], spec.inputs.values())
         self._taken = 0
 
     def solve(self) -> bool:
@@ -90,35 +96,63 @@ class _Replay:
         rows = range(max(self._window.lead, self._taken - self._memory), self._taken)
         return self._points(rows[:: max(1, ceil(len(rows) / _MOST_PREDICTIONS))])
 
-    def by_row(self, title: str, points: Sequence[Point]) -> View:
-        rows, measured, fitted = zip(*points, strict=True)
-        return View(
-            title, Axis("row", "", [row + 1 for row in rows]), Axis("signal", self._signal.unit, measured), fitted
-        )
+    def by_row(self, title: str, points: Sequence[Point]) -> list[View]:
+        return self._views(title, Axis("row", "", [row + 1 for row, *_ in points]), points)
 
-    def by_input(self, title: str, points: Sequence[Point]) -> View:
-        ((name, channel),) = self._inputs.items()
-        rows, measured, fitted = zip(*points, strict=True)
-        counts = [self._pushes[row - self._window.lead].arguments[0][0] for row in rows]
+    def by_input(self, title: str, points: Sequence[Point]) -> list[View]:
+        """Empty unless the fit has one input to be drawn against."""
+        basis = self._plan.basis
+        if len(basis.regressors) != 1 or basis.clock:
+            return []
+        (only,) = basis.regressors
+        place, channel = basis.inputs.index(only), only.channel
+        counts = [self._inputs[row - self._window.lead][place] for row, *_ in points]
         low, high = min(counts), max(counts)
         grid = dict.fromkeys(low + (high - low) * step // _CURVE_STEPS for step in range(_CURVE_STEPS + 1))
         curve = [
-            (float(channel.offset + channel.scale * count), value)
+            (float(channel.offset + channel.scale * count), values)
             for count in grid
-            if (value := self._predict(((count,),))) is not None
+            if (values := self._predict((count,) * len(basis.inputs)))
         ]
-        across = Axis(name, channel.unit, [float(channel.offset + channel.scale * count) for count in counts])
-        return View(title, across, Axis("signal", self._signal.unit, measured), fitted, curve)
+        across = Axis(
+            only.field, channel.unit, [float(channel.offset + channel.scale * count) for count in counts]
+        )
+        return self._views(title, across, points, curve)
+
+    def _views(
+        self,
+        title: str,
+        across: Axis,
+        points: Sequence[Point],
+        curve: Sequence[tuple[float, Sequence[float]]] = (),
+    ) -> list[View]:
+        """One for each signal."""
+        return [
+            View(
+                title,
+                across,
+                Axis(
+                    name or (signal.value.text if signal.value else "signal"),
+                    signal.unit,
+                    [p[1][k] for p in points],
+                ),
+                [fitted[k] for *_, fitted in points],
+                [(at, values[k]) for at, values in curve],
+            )
+            for k, (name, signal) in enumerate(self._plan.spec.all_signals.items())
+        ]
 
     def _points(self, rows: Sequence[int]) -> list[Point]:
-        points = []
-        for row in rows:
-            sample = self._pushes[row].arguments[-1]
-            value = self._predict(self._pushes[row - self._window.lead].arguments[:-1])
-            if value is not None and self._signal.accepts(sample):
-                points.append((row, float(self._signal.offset + self._signal.scale * sample), value))
-        return points
+        predicted = ((row, self._predict(self._inputs[row - self._window.lead])) for row in rows)
+        return [
+            (row, self._measured[row].tolist(), values)
+            for row, values in predicted
+            if values and self._is_measured[row]
+        ]
 
-    def _predict(self, arguments: tuple[Sequence[int], ...]) -> float | None:
-        reply = self._twin.call(Call("predict", arguments))
-        return float(reply.values[0] * self._scale) if reply.status == Status.OK else None
+    def _predict(self, inputs: Sequence[int]) -> list[float]:
+        """Empty where there is no answer."""
+        reply = self._twin.call(Call("predict", (inputs,) if inputs else ()))
+        return [
+            float(field * output.scale) for field, output in zip(reply.values, self._plan.outputs, strict=False)
+        ]
