@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from benchmarks import recorded
-from benchmarks.document import PAGE, with_reports
+from benchmarks.document import rewritten_pages
 from benchmarks.report import Selection
 from benchmarks.suites import suite, suite_names
 from mcufit.cli.console import BAD_INPUT
@@ -22,7 +22,7 @@ def main(
     core: Annotated[list[str] | None, typer.Option(help="Only this core. May be repeated.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="The sweep's seed.")] = Selection.seed,
     windows: Annotated[int, typer.Option(min=1, help="How many windows the sweep draws.")] = Selection.windows,
-    docs: Annotated[bool, typer.Option("--docs", help="Rewrite the tables in docs/performance.md.")] = False,
+    docs: Annotated[bool, typer.Option("--docs", help="Rewrite the tables in the Markdown pages.")] = False,
     record: Annotated[
         bool, typer.Option("--record", help="Only rewrite recorded.json, which tests hold.")
     ] = False,
@@ -57,7 +57,7 @@ def _compare(names: list[str], selection: Selection, docs: bool) -> None:
     targets = [target for report in reports.values() for target in report.targets]
     typer.echo(f"{sum(target.met for target in targets)} of {len(targets)} targets met. Cycles are modelled.")
     if docs:
-        write_files({PAGE: with_reports(PAGE.read_text(encoding="utf-8"), reports)})
+        write_files(rewritten_pages(reports))
 
 
 if __name__ == "__main__":

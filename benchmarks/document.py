@@ -1,19 +1,31 @@
-"""Puts the suites' tables into docs/performance.md."""
+"""Puts the suites' figures into the manual, and their targets into benchmarks/README.md."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from benchmarks.cache import ROOT
 from benchmarks.report import Report
 
-PAGE = ROOT / "docs" / "performance.md"
+Part = Callable[[Report], str]
+_PAGES: Mapping[Path, Part] = {
+    ROOT / "docs" / "performance.md": Report.figures,
+    ROOT / "benchmarks" / "README.md": Report.verdicts,
+}
 
 
-def with_reports(page: str, reports: Mapping[str, Report]) -> str:
-    """The page with each report between its suite's marks. A suite with no marks yet gets a section at the end."""
+def rewritten_pages(reports: Mapping[str, Report]) -> dict[Path, str]:
+    return {path: with_reports(path.read_text(encoding="utf-8"), reports, part) for path, part in _PAGES.items()}
+
+
+def with_reports(page: str, reports: Mapping[str, Report], part: Part) -> str:
+    """The page with that part of each report between its suite's marks. A new suite gets a new section."""
     for name, report in reports.items():
+        if not (text := part(report)):
+            continue
         start, end = f"<!-- benchmarks {name} -->\n", f"<!-- end of {name} -->\n"
         if start not in page:
-            page += f"\n## {report.title}\n\n{start}{end}"
+            figures, mark, method = page.partition("\n## Method\n")
+            page = f"{figures}\n## {report.title}\n\n{start}{end}{mark}{method}"
         before, after = page.partition(start)[0], page.partition(end)[2]
-        page = f"{before}{start}\n{report.markdown(report.rows_in_docs)}\n\n{end}{after}"
+        page = f"{before}{start}\n{text}\n\n{end}{after}"
     return page

@@ -31,6 +31,7 @@ class Target:
     goal: str
     measured: str
     met: bool
+    summary: str = ""  # what was measured, as a line of the manual
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,25 @@ class Report:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     targets: Sequence[Target] = ()
-    rows_in_docs: int | None = None  # a long table is cut short there
+    worst_rows: int | None = (
+        None  # of inputs that the code was tuned to: these go with the targets, not the manual
+    )
 
-    def markdown(self, rows: int | None = None) -> str:
-        verdicts = [(t.goal, t.measured, "met" if t.met else "**not met**") for t in self.targets]
-        tables = [_table(self.header, self.rows[:rows])]
-        if verdicts:
-            tables.append(_table(("Target", "Measured", "Verdict"), verdicts))
-        return "\n\n".join(tables)
+    def markdown(self) -> str:
+        return "\n\n".join(filter(None, (_table(self.header, self.rows), self._targets())))
+
+    def figures(self) -> str:
+        """The manual's part."""
+        summary = "\n".join(f"- {target.summary}" for target in self.targets if target.summary)
+        return "" if self.worst_rows else "\n\n".join(filter(None, (_table(self.header, self.rows), summary)))
+
+    def verdicts(self) -> str:
+        worst = _table(self.header, self.rows[: self.worst_rows]) if self.worst_rows else ""
+        return "\n\n".join(filter(None, (worst, self._targets())))
+
+    def _targets(self) -> str:
+        rows = [(t.goal, t.measured, "met" if t.met else "**not met**") for t in self.targets]
+        return _table(("Target", "Measured", "Verdict"), rows) if rows else ""
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
@@ -82,9 +94,11 @@ def ratio_targets(
     targets = []
     if mean is not None:
         value = geometric_mean(ratios.values())
-        targets.append(
-            Target(f"{what}: geometric mean {relation} {mean:g}×", times(value), sign * (value - mean) >= 0)
+        goal, summary = (
+            f"{what}: geometric mean {relation} {mean:g}×",
+            f"{what}, as a geometric mean: {times(value)}.",
         )
+        targets.append(Target(goal, times(value), sign * (value - mean) >= 0, summary))
     if each is not None:
         (spec, core), worst = min(ratios.items(), key=lambda item: sign * item[1])
         misses = sum(sign * (ratio - each) < 0 for ratio in ratios.values())

@@ -1,7 +1,8 @@
 """One module for each question that the benchmarks answer. Adding a file here adds a suite.
 
 A suite has `run(selection: Selection) -> Report`, and may list in `RECORDED` the cells that must not get slower
-or larger. Its name is its name on the command line, and marks its place in docs/performance.md.
+or larger. Its name is its name on the command line, and marks its place in docs/performance.md and
+benchmarks/README.md.
 """
 
 from importlib import import_module

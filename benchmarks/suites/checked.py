@@ -22,10 +22,10 @@ def run(selection: Selection) -> Report:
         cost = cycles - beside_peers(name, core).counts().time
         shares[name, core] = cost / allowed
         gain = rivals(spec, core).cmsis / cycles
-        rows.append((name, short(core), cycles, cost, f"{allowed:g}", times(gain)))
+        rows.append((name, short(core), cycles, cost, times(gain)))
     return Report(
         "The default range check, in modelled cycles",
-        ("Spec", "Core", "`fit`, checked", "The check", "Allowance", "Gain over CMSIS-DSP, which checks nothing"),
+        ("Spec", "Core", "`fit`, checked", "The check", "Gain over CMSIS-DSP, which checks nothing"),
         rows,
         ratio_targets("The check over its allowance", shares, each=1, at_most=True),
     )

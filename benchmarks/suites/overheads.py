@@ -47,7 +47,7 @@ def run(selection: Selection) -> Report:
         for (name, core), plain, changed, allowed in compared(selection):
             shares[name, core] = changed.time / allowed
             flash = times(changed.flash / plain.flash)
-            rows.append((change, name, short(core), plain.time, changed.time, round(allowed), flash))
+            rows.append((change, name, short(core), plain.time, changed.time, flash))
         targets += ratio_targets(f"{change}, cycles over the allowance", shares, each=1, at_most=True)
-    header = ("Change", "Spec", "Core", "Plain `fit`", "With the change", "Allowance", "Flash over plain")
+    header = ("Change", "Spec", "Core", "Plain `fit`", "With the change", "Flash over plain")
     return Report("What a ring, a stride and weights add, in modelled cycles", header, rows, targets)

@@ -93,5 +93,5 @@ def run(selection: Selection) -> Report:
             *ratio_targets("Gain over hand code", over_hand, mean=1.75, each=1),
             *chip_targets(cold, warm),
         ],
-        rows_in_docs=12,
+        worst_rows=12,
     )

@@ -9,7 +9,7 @@ from tests.docs.exempt import EXEMPT
 from tests.docs.pages import Reader, is_exempt, shell
 from tests.support import ROOT, SCRIPTS, tool
 
-PATTERNS = ("README.md", "docs/*.md", "examples/*/README.md")
+PATTERNS = ("README.md", "docs/*.md", "examples/*/README.md", "benchmarks/README.md")
 PAGES = sorted(path.relative_to(ROOT).as_posix() for pattern in PATTERNS for path in ROOT.glob(pattern))
 
 

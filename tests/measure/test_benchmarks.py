@@ -76,5 +76,15 @@ def test_targets_can_be_missed_in_either_direction():
 
 
 def test_rewriting_the_page_replaces_tables_and_keeps_the_prose():
-    page = with_reports("Before.\n", {"s": Report("Title", ["A"], [["old"]])}) + "After.\n"
-    assert with_reports(page, {"s": Report("Title", ["A"], [["new"]])}) == page.replace("old", "new")
+    page = with_reports("Before.\n", {"s": Report("Title", ["A"], [["old"]])}, Report.figures) + "After.\n"
+    assert with_reports(page, {"s": Report("Title", ["A"], [["new"]])}, Report.figures) == page.replace(
+        "old", "new"
+    )
+
+
+def test_the_manual_gets_the_figures_and_no_verdict():
+    report = Report("Title", ["A"], [["cell"]], ratio_targets("Gain", {("a", "cortex-m3"): 2.0}, mean=3))
+    assert (
+        "cell" in report.figures() and "mean: 2.00×" in report.figures() and "met" not in report.figures().split()
+    )
+    assert "not met" in report.verdicts() and "cell" not in report.verdicts()
