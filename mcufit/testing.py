@@ -26,7 +26,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--qemu": {"action": "store_true", "help": "run the board's image in QEMU"},
     "--no-flash": {"action": "store_true", "help": "use the firmware that is on the board"},
     "--compiler": {"help": "gcc or clang"},
-    "--method": {"help": "flash with pyocd, openocd or drive"},
+    "--method": {"help": "flash with pyocd, openocd or drive; or run in RAM with probe"},
     "--probe": {"help": "the debug probe's ID"},
     "--drive": {"type": Path, "help": "flash by copying to the drive mounted here"},
     "--reply-timeout": {"type": float, "default": 10.0, "help": "seconds to wait for any one reply"},

@@ -29,14 +29,45 @@
 #define BAUD_115200 0x01D7E000u
 
 #if NRF_SERIES == 52
+#define PART MCUFIT_REGISTER(0x10000130u)
+#define REVISION MCUFIT_REGISTER(0x10000134u)
+#define UICR_APPROTECT MCUFIT_REGISTER(0x10001208u)
+#define APPROTECT_DISABLE MCUFIT_REGISTER(0x40000558u)
+#define ICACHECNF MCUFIT_REGISTER(0x4001E540u)
+#define CACHE_ENABLED 1u
+
+enum {
+    NRF52832 = 0x06,
+    NRF52840 = 0x08,
+    NRF52810 = 0x0A,
+    NRF52833 = 0x0D,
+    NRF52811 = 0x0E,
+    NRF52805 = 0x0F,
+    NRF52820 = 0x10
+};
+
 /* Later revisions lock the debug port at every reset unless firmware passes on what the UICR allows.
- * Opening it again would cost a mass erase. */
+ * Opening it again would cost a mass erase. They are those of nrfx's nrf52_configuration_249. */
 static void keep_debug_port_open(void)
 {
-    const uint32_t part = MCUFIT_REGISTER(0x10000130u);
-    const uint32_t revision = MCUFIT_REGISTER(0x10000134u);
-    if (((part == 0x08u) && (revision >= 5u)) || ((part == 0x0Du) && (revision >= 1u))) {
-        MCUFIT_REGISTER(0x40000558u) = MCUFIT_REGISTER(0x10001208u); /* APPROTECT.DISABLE = UICR.APPROTECT */
+    static const struct {
+        uint8_t part;
+        uint8_t first_revision;
+    } locking[] = {{NRF52805, 1}, {NRF52810, 2}, {NRF52811, 1}, {NRF52820, 3},
+                   {NRF52832, 7}, {NRF52833, 1}, {NRF52840, 5}};
+    for (unsigned i = 0; i < sizeof locking / sizeof locking[0]; i++) {
+        if ((PART == locking[i].part) && (REVISION >= locking[i].first_revision)) {
+            APPROTECT_DISABLE = UICR_APPROTECT;
+        }
+    }
+}
+
+/* It is off at reset, and without it cycles would include the flash's wait states. Only these parts have one. */
+static void enable_instruction_cache(void)
+{
+    const uint32_t part = PART;
+    if ((part == NRF52832) || (part == NRF52833) || (part == NRF52840)) {
+        ICACHECNF = CACHE_ENABLED;
     }
 }
 #endif
@@ -45,6 +76,7 @@ void mcufit_port_init(void)
 {
 #if NRF_SERIES == 52
     keep_debug_port_open();
+    enable_instruction_cache();
 #endif
     EVENTS_HFCLKSTARTED = 0;
     TASKS_HFCLKSTART = 1; /* the crystal, for an accurate baud rate */

@@ -1,5 +1,5 @@
 /* An STM32 USART on the reset clock, with both pins on one GPIO port. GENERATION is 1 for the F1,
- * 2 for parts with SR and DR (F2, F4), and 3 for those with ISR, RDR and TDR (G0, L4, H7). */
+ * 2 for parts with SR and DR (F2, F4), and 3 for those with ISR, RDR and TDR (G0, G4, L4, H7). */
 #include "mcufit_loop.h"
 
 #define GPIO(offset) MCUFIT_REGISTER(GPIO_BASE + (offset))

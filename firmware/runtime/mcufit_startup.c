@@ -48,7 +48,8 @@ __attribute__((used)) static void return_to_recover(uint32_t *frame)
     frame[FRAME_XPSR] = (frame[FRAME_XPSR] & XPSR_PADDED) | XPSR_THUMB;
 }
 
-__attribute__((naked)) static void on_fault(void)
+/* A Cortex-M0 cannot move its vectors to RAM, so a debug probe catches its faults and resumes it here. */
+__attribute__((naked)) static void mcufit_fault(void)
 {
     __asm__("mov r0, sp\n ldr r1, =return_to_recover\n bx r1\n .ltorg");
 }
@@ -58,8 +59,8 @@ __attribute__((used, section(".vectors"))) static const struct {
     void (*handlers[15])(void);
 } vectors = {
     mcufit_stack_top,
-    {mcufit_reset, on_fault, on_fault, on_fault, on_fault, on_fault, on_fault, NULL, NULL, NULL, on_fault,
-     on_fault, NULL, on_fault, on_fault},
+    {mcufit_reset, mcufit_fault, mcufit_fault, mcufit_fault, mcufit_fault, mcufit_fault, mcufit_fault, NULL, NULL,
+     NULL, mcufit_fault, mcufit_fault, NULL, mcufit_fault, mcufit_fault},
 };
 
 /* Apart from start(), so that no FPU or Helium instruction can come before the unit is on. */

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -40,11 +40,16 @@ def build(
     )
     images = {name: str(path) for name, path in built.images.items()}
     if as_json:
-        print_json(asdict(built) | {"images": images, "sources": str(built.sources)})
+        paths = {"images": images, "sources": str(built.sources), "sketch": built.sketch and str(built.sketch)}
+        print_json(asdict(built) | paths)
         return
-    sizes = f"{built.flash_bytes} bytes of flash, {built.ram_bytes} of RAM"
-    typer.echo(printable(f"Built {built.kernel} for {built.board} with {built.compiler}: {sizes}"))
-    typer.echo(printable("\n".join(f"  {path}" for path in (*images.values(), f"{built.sources}/"))))
+    if images:
+        sizes = f"{built.flash_bytes} bytes of flash, {built.ram_bytes} of RAM"
+        typer.echo(printable(f"Built {built.kernel} for {built.board} with {built.compiler}: {sizes}"))
+        typer.echo(printable("\n".join(f"  {path}" for path in (*images.values(), f"{built.sources}/"))))
+    if built.sketch:
+        typer.echo(printable(f"Wrote the Arduino sketch {built.sketch}"))
+        typer.echo("  Upload it, then run mcufit hil with --board arduino --no-flash --port PORT")
 
 
 def flash(
@@ -83,7 +88,15 @@ def hil(
     qemu: Annotated[bool, typer.Option("--qemu", help="Run the board's image in QEMU.")] = False,
     port: Annotated[str | None, typer.Option("--port", help="A serial device or pyserial URL.")] = None,
     no_flash: Annotated[bool, typer.Option("--no-flash", help="Use the firmware that is on the board.")] = False,
-    method: Method = None,
+    method: Annotated[
+        str | None, typer.Option("--method", help="Flash with pyocd, openocd or drive; or run in RAM with probe.")
+    ] = None,
+    ram: Annotated[
+        str | None, typer.Option("--ram", metavar="ORIGIN:KIB", help="For --board probe: the RAM to run in.")
+    ] = None,
+    chip: Annotated[
+        str | None, typer.Option("--chip", help="For --board probe: pyOCD's name for the part.")
+    ] = None,
     probe: Probe = None,
     drive: DrivePath = None,
     unlock: Unlock = False,
@@ -98,7 +111,7 @@ def hil(
     seed: console.Seed = 0,
     as_json: console.AsJson = False,
 ) -> None:
-    """Build, flash, and check the C on a board bit for bit, over its serial port."""
+    """Build, flash, and check the C on a board bit for bit, over its serial port or its debug probe."""
     kernel = mcufit.load(spec, core=core, header_only=header_only, portable=portable)
     with console.progress("Calls on the board") as advance:
         verdict = mcufit.hil(
@@ -120,6 +133,8 @@ def hil(
             probe=probe,
             drive=drive,
             unlock=unlock,
+            ram=ram,
+            chip=chip,
             timeout=timeout,
             save=save,
             replay=replay,
@@ -131,12 +146,16 @@ def hil(
         if verdict.cycles:
             rows = [(f"{kernel.name}_{name}", *cycles) for name, cycles in verdict.cycles.items()]
             print_table(("function", "fewest cycles", "most cycles"), rows)
-            typer.echo()
+            typer.echo(printable(f"Counted at {verdict.runs_at}.\n"))
         place = f"on {printable(verdict.board)}{' in QEMU' * qemu}"
         print_verdict(verdict, f"{place}, bit for bit as on the host" if verdict.passed else place)
         if verdict.saved:
             typer.echo(printable(f"To make the failing calls again, add --replay {verdict.saved}"))
     raise typer.Exit(0 if verdict.passed else console.CHECK_FAILED)
+
+
+def _ways(board: dict[str, Any]) -> list[str]:
+    return [*board["flashing"], *["probe"] * board["by_probe"], *["sketch"] * board["sketch"]]
 
 
 def boards(as_json: console.AsJson = False) -> None:
@@ -146,11 +165,9 @@ def boards(as_json: console.AsJson = False) -> None:
         print_json(found)
         return
     print_table(
-        ("board", "core", "flash with", "QEMU machine", "description"),
-        [
-            (b["name"], b["core"], ", ".join(b["flashing"]), b["qemu"] or "", b["description"])
-            for b in found["boards"]
-        ],
+        ("board", "core", "loaded by", "QEMU machine", "description"),
+        [(b["name"], b["core"], ", ".join(_ways(b)), b["qemu"] or "", b["description"]) for b in found["boards"]]
+        + [("probe", "any", "probe", "", "Any Cortex-M on a debug probe, with --ram or --chip")],
     )
     typer.echo()
     rows = [(p["device"], p["serial_number"], p["description"], ", ".join(p["boards"])) for p in found["ports"]]

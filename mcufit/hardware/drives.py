@@ -10,7 +10,7 @@ from threading import Thread
 from time import monotonic, sleep
 
 from mcufit.errors import McufitError
-from mcufit.hardware.board import Drive
+from mcufit.hardware.schema import Drive
 
 _MOUNTS = ("Volumes/*", "media/*", "media/*/*", "run/media/*/*", "mnt/*")
 _LEAVE_SECONDS = 10  # how long a drive may take to start acting on a file
@@ -25,17 +25,17 @@ def mount_points() -> list[Path]:
 
 def is_drive(folder: Path, drive: Drive) -> bool:
     try:
-        return drive.text.encode() in (folder / drive.marker).read_bytes()
+        content = (folder / drive.marker).read_bytes()
     except OSError:
         return False
+    return any(text.encode() in content for text in drive.text)
 
 
 def find_drive(drive: Drive, chosen: Path | None) -> Path:
     """The one drive of that kind, or the one chosen if it is of that kind."""
     if chosen and not is_drive(chosen, drive):
-        cause = (
-            f"is not this board's drive: it has no {drive.marker}{f' that says {drive.text}' * bool(drive.text)}"
-        )
+        says = f" that says {' or '.join(drive.text)}" * any(drive.text)
+        cause = f"is not this board's drive: it has no {drive.marker}{says}"
         raise McufitError(cause, "Check the path.", file=chosen)
     found = [chosen] if chosen else [folder for folder in mount_points() if is_drive(folder, drive)]
     if not found:

@@ -2,10 +2,11 @@
 
 import struct
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mcufit.cgen.render import environment
+from mcufit.cores import Core, Isa
 from mcufit.errors import McufitError
 from mcufit.files import reading
 from mcufit.hardware.arena import arena_bytes
@@ -17,6 +18,7 @@ from mcufit.toolchain.marshal import harness_files
 
 STACK_BYTES = 1024  # the least left for the stack; it also has whatever a call does not use
 BODY_BYTES = 52  # makes a frame 64 bytes on the wire, the most that every USB bridge carries safely
+_PROBED_BODY_BYTES = 116  # halves the round trips over USB, for 256 more bytes of RAM
 _SIMULATED_BODY_BYTES = 4096  # no bridge is in the way
 CONFIG = "mcufit_config.h"
 _LINKER_SCRIPT = "mcufit.ld"
@@ -73,29 +75,49 @@ def _packaged(name: str) -> str:
     return FIRMWARE.joinpath(*name.split("/")).read_text(encoding="utf-8")
 
 
+def _rendered(path: str, **context: object) -> str:
+    return environment().from_string(_packaged(path)).render(context)
+
+
+def _loop_sources(kernel: Kernel, arena: int, body_bytes: int, defines: Mapping[str, int]) -> dict[str, str]:
+    """The command loop and its configuration, which any firmware can hold."""
+    defines = {"MCUFIT_ARENA_BYTES": arena, "MCUFIT_BODY_BYTES": body_bytes, **defines}
+    sources = {name: _packaged(f"loop/{name}") for name in ("mcufit_loop.h", "mcufit_loop.c")}
+    return {CONFIG: _rendered("loop/mcufit_config.h.j2", kernel=kernel, defines=defines), **sources}
+
+
+def _with_kernel(kernel: Kernel, sources: Mapping[str, str]) -> dict[str, str]:
+    if shared := sources.keys() & kernel.files.keys():
+        raise McufitError(f"the kernel and the firmware both have a {min(shared)}", "Rename the kernel.")
+    return {**harness_files(kernel), **sources}
+
+
+def sketch_name(kernel: Kernel) -> str:
+    """Of the sketch's folder and of its main file, which Arduino wants to be the same."""
+    return f"{kernel.name}_sketch"
+
+
+def sketch_sources(kernel: Kernel, board: Board) -> dict[str, str]:
+    """An Arduino sketch that runs the loop over `Serial`. It suits any Cortex-M."""
+    arena = arena_bytes(kernel, kernel.oracle.scenarios(0))
+    sources = _loop_sources(kernel, arena, BODY_BYTES, {"MCUFIT_BAUD": board.hardware.baud})
+    counters = {name: _packaged(f"counters/{name}.c") for name in ("dwt", "none")}
+    sources["mcufit_counter.c"] = _rendered("arduino/counter.c.j2", **counters)
+    sources[f"{sketch_name(kernel)}.ino"] = _rendered("arduino/sketch.ino.j2", kernel=kernel)
+    return _with_kernel(kernel, sources)
+
+
 def firmware_sources(kernel: Kernel, board: Board, arena: int) -> dict[str, str]:
     """Every file of the build, by name."""
     hardware = board.hardware
-    defines = {
-        "MCUFIT_ARENA_BYTES": arena,
-        "MCUFIT_BODY_BYTES": _SIMULATED_BODY_BYTES if board.is_simulated else BODY_BYTES,
-        "MCUFIT_BAUD": hardware.baud,
-        "MCUFIT_HAS_VTOR": int(hardware.core.name != "cortex-m0"),
-        "MCUFIT_DWT_IS_LOCKED": int(hardware.core.name == "cortex-m7"),
-        **hardware.defines,
-    }
-    context = {"kernel": kernel, "board": hardware, "defines": defines, "stack_bytes": STACK_BYTES}
-    templates = {CONFIG: "loop/mcufit_config.h.j2", _LINKER_SCRIPT: "runtime/mcufit.ld.j2"}
-    sources = {
-        name: environment().from_string(_packaged(path)).render(context) for name, path in templates.items()
-    }
-    for path in (
-        "loop/mcufit_loop.h",
-        "loop/mcufit_loop.c",
-        "runtime/mcufit_startup.c",
-        "runtime/mcufit_memory.c",
-    ):
-        sources[Path(path).name] = _packaged(path)
+    defines = {"MCUFIT_BAUD": hardware.baud, "MCUFIT_HAS_VTOR": int(hardware.core.name != "cortex-m0")}
+    if board.is_probed and hardware.probe and (watchdog := hardware.probe.watchdog):
+        defines |= {"MCUFIT_WATCHDOG_REGISTER": watchdog.address, "MCUFIT_WATCHDOG_VALUE": watchdog.value}
+    body = _SIMULATED_BODY_BYTES if board.is_simulated else _PROBED_BODY_BYTES if board.is_probed else BODY_BYTES
+    sources = _loop_sources(kernel, arena, body, defines | hardware.defines)
+    sources[_LINKER_SCRIPT] = _rendered("runtime/mcufit.ld.j2", board=hardware, stack_bytes=STACK_BYTES)
+    for name in ("mcufit_startup.c", "mcufit_memory.c"):
+        sources[name] = _packaged(f"runtime/{name}")
     if hardware.driver:
         sources["mcufit_port.c"] = _packaged(f"ports/{hardware.driver}.c")
     if hardware.counter != "custom":
@@ -103,15 +125,21 @@ def firmware_sources(kernel: Kernel, board: Board, arena: int) -> dict[str, str]
     for file in board.sources:
         with reading(file):
             sources[file.name] = file.read_text(encoding="utf-8", errors="replace")
-    if shared := sources.keys() & kernel.files.keys():
-        raise McufitError(f"the kernel and the firmware both have a {min(shared)}", "Rename the kernel.")
-    return {**harness_files(kernel), **sources}
+    return _with_kernel(kernel, sources)
+
+
+def _without_fpu(core: Core) -> Core:
+    """A probe may be on any part, and many lack the FPU that their core can have. Helium needs its registers."""
+    if core.isa is Isa.HELIUM:
+        return core
+    features = [feature for feature in core.zig_cpu.split("+") if "fp" not in feature]
+    return replace(core, hard_float=False, zig_cpu="+".join(features))
 
 
 def build_firmware(kernel: Kernel, board: Board, folder: Path, compiler: str | None = None) -> Firmware:
     """Compile and link in a scratch folder. An image that does not fit the part is refused."""
     hardware = board.hardware
-    cross = cross_compiler(hardware.core, compiler)
+    cross = cross_compiler(_without_fpu(hardware.core) if board.is_probed else hardware.core, compiler)
     arena = arena_bytes(kernel, kernel.oracle.scenarios(0))
     sources = firmware_sources(kernel, board, arena)
     flags = [*_FLAGS, "-T", _LINKER_SCRIPT, *_LINK_FLAGS[cross.name]]
@@ -128,7 +156,8 @@ def build_firmware(kernel: Kernel, board: Board, folder: Path, compiler: str | N
     ram_bytes = fixed + arena + STACK_BYTES
     if ram_bytes > hardware.ram.size:
         raise McufitError(
-            f"the image needs {ram_bytes} bytes of RAM ({fixed} static, {arena} for the largest test call "
+            f"the image needs {ram_bytes} bytes of RAM ({fixed} {'static' if flash else 'of code and data'}, "
+            f"{arena} for the largest test call "
             f"and {STACK_BYTES} of stack), and {board.name} has {hardware.ram.size}",
             "Use fewer samples, or a larger part.",
         )

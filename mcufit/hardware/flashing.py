@@ -14,12 +14,14 @@ from mcufit.files import scratch_folder
 from mcufit.hardware.board import Board
 from mcufit.hardware.drives import copy_to_drive, find_drive
 from mcufit.hardware.firmware import Firmware
-from mcufit.hardware.ports import ports_of
+from mcufit.hardware.ports import ports_of, usb_ports
+from mcufit.hardware.schema import PROBE
 from mcufit.toolchain.compilers import run_tool
 
 METHODS = ("pyocd", "openocd", "drive")
 TIME_LIMIT_SECONDS = 120.0
 _IMAGE = "image.hex"
+JLINK_CURE = "install SEGGER's J-Link software, without which pyOCD sees no J-Link"
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,15 @@ def find_route(board: Board, options: FlashOptions) -> Route:
     flashing = board.hardware.flashing
     offered = [method for method in METHODS if getattr(flashing, method)]
     method = options.method or ("drive" if options.drive or offered == ["drive"] else None)
+    if method == PROBE:
+        raise McufitError("--method probe flashes nothing", "Use it with mcufit hil.")
     if not offered:
         cure = "Use --qemu, or load the image of mcufit build yourself and use hil --no-flash."
+        if board.is_arduino:
+            cure = "Upload the sketch that mcufit build writes, and use hil --no-flash --port PORT."
         raise McufitError(
-            f"{board.name} has no flashing method", "Use mcufit hil." if board.is_simulated else cure
+            f"{board.name} has no flashing method",
+            "Use mcufit hil." if board.is_simulated or board.is_probed else cure,
         )
     if method is not None and method not in offered:
         raise McufitError(f"{board.name} cannot be flashed with '{method}'", suggest(method, offered))
@@ -71,10 +78,12 @@ def find_route(board: Board, options: FlashOptions) -> Route:
     if flashing.pyocd and method != "openocd":
         if not find_spec("pyocd"):
             cures.append('install mcufit with its "flash" extra')
-        elif (found := survey(flashing.pyocd, options.time_limit))["supported"]:
-            return Route("pyocd", _pyocd_probe(board, found["probes"], options.probe), options)
-        else:
+        elif not (found := survey(flashing.pyocd, options.time_limit))["supported"]:
             cures.append(f"run `pyocd pack install {flashing.pyocd}`")
+        elif not found["sees_jlink"] and _wants_jlink(board, found["probes"], options.probe):
+            cures.append(JLINK_CURE)
+        else:
+            return Route("pyocd", _pyocd_probe(board, found["probes"], options.probe), options)
     if flashing.openocd and method != "pyocd" and not options.unlock:
         if shutil.which("openocd"):
             return Route("openocd", _openocd_probe(board, options.probe), options)
@@ -123,13 +132,27 @@ def survey(target: str | None = None, time_limit: float = TIME_LIMIT_SECONDS) ->
     return _pyocd({"survey": {"target": target}}, time_limit, "Replug the probe, and check your USB permissions.")
 
 
+def _wants_jlink(board: Board, probes: Sequence[Mapping[str, Any]], wanted: str | None) -> bool:
+    """Whether the board's probe is a J-Link that shows on USB, and the user has not named another."""
+    if wanted and any(wanted.lower() in probe["id"].lower() for probe in probes):
+        return False
+    return any(port.is_jlink for port in (ports_of(board) if board.hardware.usb else usb_ports()))
+
+
 def _pyocd_probe(board: Board, probes: Sequence[Mapping[str, Any]], wanted: str | None) -> str:
-    chosen = _only_probe(board, {probe["id"]: probe["description"] for probe in probes}, wanted)
+    chosen = only_probe(
+        board.name, {probe["id"]: probe["description"] for probe in probes}, wanted, _plug_cure(board)
+    )
     target = next(probe["target"] for probe in probes if probe["id"] == chosen)
-    if not wanted and target and target != board.hardware.flashing.pyocd:
+    if not wanted and target and not is_same_part(target, board.hardware.flashing.pyocd or ""):
         cure = f"Check --board, or insist with --probe {chosen}."
         raise McufitError(f"the only probe is on a board with an {target}, so is not a {board.name}", cure)
     return chosen
+
+
+def is_same_part(target: str, other: str) -> bool:
+    """pyOCD's own `stm32h743xx` stands for any package, such as the `stm32h743zitx` that a Nucleo announces."""
+    return target == other or (other.endswith("xx") and target.startswith(other.removesuffix("xx")))
 
 
 def _openocd_probe(board: Board, wanted: str | None) -> str:
@@ -138,16 +161,21 @@ def _openocd_probe(board: Board, wanted: str | None) -> str:
         if not wanted:
             raise McufitError(f"{board.name} has no [usb] table to find its probe by", "Give its ID with --probe.")
         return wanted
-    return _only_probe(board, {port.serial_number: port.description for port in ports_of(board)}, wanted)
+    probes = {port.serial_number: port.description for port in ports_of(board)}
+    return only_probe(board.name, probes, wanted, _plug_cure(board))
 
 
-def _only_probe(board: Board, probes: Mapping[str, str], wanted: str | None) -> str:
+def _plug_cure(board: Board) -> str:
+    return f"Plug it in and check your USB permissions{', or use --qemu' * bool(board.hardware.qemu)}."
+
+
+def only_probe(name: str, probes: Mapping[str, str], wanted: str | None, cure_for_none: str) -> str:
+    """The ID of the one probe that could be on the board of that name. `probes` has their descriptions by ID."""
     matching = [wanted] if wanted in probes else [key for key in probes if (wanted or "").lower() in key.lower()]
     if len(matching) == 1:
         return str(matching[0])
     if not probes:
-        cure = f"Plug it in and check your USB permissions{', or use --qemu' * bool(board.hardware.qemu)}."
-        raise McufitError(f"no debug probe for {board.name} was found", cure)
+        raise McufitError(f"no debug probe for {name} was found", cure_for_none)
     listed = "".join(f"\n  {key}  {description}" for key, description in probes.items())
     cause = "several probes are plugged in" if matching else f"no probe has the ID {wanted}; there is only"
     raise McufitError(f"{cause}:{listed}", "Choose with --probe ID.")

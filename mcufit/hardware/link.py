@@ -2,10 +2,10 @@
 
 import secrets
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import IntEnum
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 from zlib import crc32
 
@@ -16,6 +16,7 @@ from mcufit.errors import McufitError
 
 TIME_LIMIT_SECONDS = 10.0
 _POLL_SECONDS = 0.02
+_ASKING_SECONDS = 1.0
 _HEAD = struct.Struct("<IB")
 _FRAMING_BYTES = 12  # tag, kind, CRC, COBS's first byte and two zeros
 _MAX_FRAME_BYTES = 1 << 14
@@ -104,13 +105,28 @@ class Link:
 
 
 @contextmanager
-def open_link(url: str, baud: int, time_limit: float = TIME_LIMIT_SECONDS) -> Iterator[Link]:
-    """Open a device or any pyserial URL."""
+def open_link(url: str, baud: int, time_limit: float = TIME_LIMIT_SECONDS, name: str = "") -> Iterator[Link]:
+    """Open a device or any pyserial URL. Errors call it by `name`, if it has one."""
     write_limit = None if url.lower().startswith("rfc2217://") else time_limit  # that handler refuses one
     try:
         port = serial.serial_for_url(url, baud, timeout=_POLL_SECONDS, write_timeout=write_limit, exclusive=True)
     except (OSError, ValueError) as error:
         cure = "Check its name (mcufit boards lists ports), your permissions, and that nothing else has it open."
-        raise LinkError(f"cannot be opened: {error}", cure, file=url) from None
+        raise LinkError(f"cannot be opened: {error}", cure, file=name or url) from None
     with port:
-        yield Link(port, url, time_limit)
+        yield Link(port, name or url, time_limit)
+
+
+def answering_port(urls: Sequence[str], baud: int, time_limit: float) -> str:
+    """Of one probe's ports, that on which the firmware answers. They are asked in turn, as it may be starting."""
+    if len(urls) == 1:
+        return urls[0]
+    deadline = monotonic() + time_limit
+    while monotonic() < deadline:
+        for url in urls:
+            with suppress(LinkError), open_link(url, baud, min(_ASKING_SECONDS, time_limit / len(urls))) as link:
+                link.exchange(FrameKind.HELLO)
+                return url
+        sleep(_POLL_SECONDS)
+    cause = f"no mcufit firmware answered on {' or '.join(urls)} in {time_limit:g} s"
+    raise LinkError(cause, "Check that the board was flashed and that nothing else has its port open.")

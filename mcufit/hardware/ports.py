@@ -9,6 +9,8 @@ from serial.tools import list_ports
 from mcufit.errors import McufitError
 from mcufit.hardware.board import Board
 
+_SEGGER = 0x1366
+
 
 @dataclass(frozen=True)
 class Port:
@@ -19,6 +21,10 @@ class Port:
     vendor: int
     product: int
     serial_number: str
+
+    @property
+    def is_jlink(self) -> bool:
+        return self.vendor == _SEGGER
 
     def could_be(self, board: Board) -> bool:
         """USB names the probe, not the board behind it, so several boards may match."""
@@ -48,8 +54,11 @@ def ports_of(board: Board, probe: str | None = None) -> list[Port]:
     return [port for port in usb_ports() if port.could_be(board) and port.belongs_to(probe or "")]
 
 
-def find_port(board: Board, probe: str | None = None, patience: float = 0) -> Port:
-    """The board's one port. A port may be gone for a moment after flashing, hence `patience`, in seconds."""
+def find_ports(board: Board, probe: str | None = None, patience: float = 0) -> list[str]:
+    """The devices of the board's one probe, which may have several.
+
+    They may be gone for a moment after flashing, hence `patience`, in seconds.
+    """
     if board.hardware.usb is None:
         raise McufitError(f"{board.name} has no USB serial port of its own", "Name the port with --port.")
     deadline = monotonic() + patience
@@ -59,9 +68,9 @@ def find_port(board: Board, probe: str | None = None, patience: float = 0) -> Po
         others = f"; there is only:{_listed(usb_ports())}" if usb_ports() else ""
         cause = f"no serial port of a {board.name}{f' with the ID {probe}' if probe else ''} was found{others}"
         raise McufitError(cause, "Plug it in, or name its port with --port.")
-    if len(found) > 1:
+    if len({port.serial_number or port.device for port in found}) > 1:
         raise McufitError(f"several ports could be {board.name}'s:{_listed(found)}", "Choose with --port.")
-    return found[0]
+    return [port.device for port in found]
 
 
 def _listed(ports: Sequence[Port]) -> str:

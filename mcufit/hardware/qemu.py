@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from threading import Timer
 
 from mcufit.errors import McufitError
-from mcufit.hardware.board import Board, Qemu
+from mcufit.hardware.board import Board
 from mcufit.hardware.firmware import Firmware
+from mcufit.hardware.schema import Qemu
 
 _START_SECONDS = 30
 

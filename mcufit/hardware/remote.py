@@ -18,8 +18,9 @@ _NO_CYCLES = 0xFFFFFFFF
 class BoardRunner:
     """A `Runner` over a link. Making one proves that the board runs this very kernel."""
 
-    def __init__(self, kernel: Kernel, link: Link, *, is_emulated: bool = False) -> None:
+    def __init__(self, kernel: Kernel, link: Link, *, is_emulated: bool = False, runs_at: str = "") -> None:
         self.link = link
+        self.runs_at = runs_at  # the clock and the memory that any cycles are counted at
         self._kernel = kernel
         self._is_emulated = is_emulated
         self._header = b""

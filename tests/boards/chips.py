@@ -63,10 +63,13 @@ def require_baud(baud):
 
 CORE = {"VTOR": Register(0xE000ED08), "CPACR": Register(0xE000ED88)}
 DWT = {
+    "CPUID": Register(0xE000ED00, 0x410FC241),
     "DEMCR": Register(0xE000EDFC),
     "DWT.CTRL": Register(0xE0001000),
     "DWT.CYCCNT": Register(0xE0001004, 0xFFFFF000),
 }
+M7 = {"CPUID": Register(0xE000ED00, 0x411FC271), "DWT.LAR": Register(0xE0001FB0)}
+UNLOCKED = 0xC5ACCE55
 SYSTICK = {"SYST.CSR": Register(0xE000E010), "SYST.RVR": Register(0xE000E014), "SYST.CVR": Register(0xE000E018)}
 
 
@@ -105,7 +108,12 @@ class Chip:
 
     def read(self, name):
         value = self.value
-        if name == "DWT.CYCCNT" and value["DEMCR"] >> 24 & 1 and value["DWT.CTRL"] & 1:
+        if (
+            name == "DWT.CYCCNT"
+            and value.get("DWT.LAR", UNLOCKED) == UNLOCKED
+            and value["DEMCR"] >> 24 & 1
+            and value["DWT.CTRL"] & 1
+        ):
             return (value[name] + self.clock()) & 0xFFFFFFFF
         if name in ("SYST.CVR", "SYST.CSR") and value["SYST.CSR"] & 1:
             require(value["SYST.CSR"] == 5, "SysTick is not on the core's clock, or would interrupt")
@@ -121,11 +129,12 @@ class Chip:
 
 
 class Stm32(Chip):
-    """USART2 on PA2 and PA3."""
+    """A USART on two neighbouring pins. Whichever they are, the model calls its peripherals USART2 and GPIOA."""
 
-    def __init__(self, registers, flash_kib, ram_kib, hz, function):
+    def __init__(self, registers, flash_kib, ram_kib, hz, function, tx=2):
         super().__init__(registers, (0x08000000, flash_kib), (0x20000000, ram_kib))
-        self.hz, self.function = hz, function
+        self.hz, self.function, self.tx = hz, function, tx
+        self._functions = "AFRL" if tx < 8 else "AFRH"
         if "GPIOA.MODER" in registers and "USART2.ISR" in registers:
             self.value["GPIOA.MODER"] |= 0x03FFFFFF  # these parts' pins reset to analog
         self._at_reset = dict(self.value)
@@ -160,7 +169,10 @@ class Stm32(Chip):
             require(not changed & ~allowed, f"{name} has other bits changed")
             self._unsettled.add(name)
         elif name.startswith("GPIOA."):
-            ours = {"CRL": 0xFF00, "AFRL": 0xFF00, "MODER": 0xF0, "PUPDR": 0xF0, "BSRR": 0xC}.get(name[6:], 0)
+            pairs, nibbles = 0xF << 2 * self.tx, 0xFF << 4 * (self.tx % 8)
+            ours = {"CRL": 0xFF00, self._functions: nibbles, "MODER": pairs, "PUPDR": pairs, "BSRR": 0xC}.get(
+                name[6:], 0
+            )
             require(not changed & ~ours, f"{name} has other pins changed, and PA13 and PA14 are the debug port")
         elif name in ("USART2.DR", "USART2.TDR"):
             require(self.was_seen_ready("transmitter"), "a byte is sent over the last one")
@@ -179,8 +191,15 @@ class Stm32(Chip):
             require(value["GPIOA.CRL"] >> 8 & 0xF in (9, 10, 11), "PA2 is not an alternate-function output")
             require(value["GPIOA.CRL"] >> 12 & 0xF == 8 and value["GPIOA.BSRR"] == 8, "PA3 is not pulled up")
         else:
-            require(value["GPIOA.MODER"] & 0xF0 == 0xA0, "the pins are not in alternate-function mode")
-            require(value["GPIOA.AFRL"] >> 8 == self.function * 0x11, "the pins have the wrong function")
+            require(
+                value["GPIOA.MODER"] >> 2 * self.tx & 0xF == 0xA, "the pins are not in alternate-function mode"
+            )
+            functions = value[f"GPIOA.{self._functions}"] >> 4 * (self.tx % 8)
+            require(functions == self.function * 0x11, "the pins have the wrong function")
+
+
+# By the word at 0x10000130, from nrfx's nrf52_configuration_249.
+FIRST_LOCKING_REVISIONS = {0x06: 7, 0x08: 5, 0x0A: 2, 0x0D: 1, 0x0E: 1, 0x0F: 1, 0x10: 3}
 
 
 class Nrf(Chip):
@@ -243,7 +262,13 @@ class Nrf(Chip):
         require(self._pin(self.rx, "PIN_CNF#") & 3 == 0, "RX is not an input")
         require(value["UART0.CONFIG"] == 0, "not 8N1 without flow control")
         require_baud(value["UART0.BAUDRATE"] * 16e6 / 2**32)
-        require(not self.part or value["APPROTECT.DISABLE"] == 0x5A, "the debug port would lock")
+        if self.part:
+            locks = value["REVISION"] >= FIRST_LOCKING_REVISIONS[value["PART"]]
+            require(value["APPROTECT.DISABLE"] == 0x5A or not locks, "the debug port would lock")
+            require(not value["APPROTECT.DISABLE"] or locks, "this revision has no APPROTECT.DISABLE")
+            require(
+                value["NVMC.ICACHECNF"] == (value["PART"] in (0x06, 0x08, 0x0D)), "the cache is off, or absent"
+            )
 
 
 class Rp2040(Chip):
@@ -323,20 +348,28 @@ class Rp2040(Chip):
         require(value["VTOR"] >> 20 == 0x200 and value["VTOR"] % 256 == 0, "faults would go to the boot ROM")
 
 
-# From ST's stm32g071xx.h.
-_G071 = {
-    "RCC.IOPENR": Register(0x40021034, 0, {"GPIOAEN": 0}),
-    "RCC.APBENR1": Register(0x4002103C, 0, {"USART2EN": 17}),
-    "GPIOA.MODER": Register(0x50000000, 0xEBFFFFFF),
-    "GPIOA.PUPDR": Register(0x5000000C, 0x24000000),
-    "GPIOA.AFRL": Register(0x50000020),
-    "USART2.CR1": Register(0x40004400, 0, {"UE": 0, "RE": 2, "TE": 3}),
-    "USART2.CR3": Register(0x40004408, 0, {"OVRDIS": 12}),
-    "USART2.BRR": Register(0x4000440C),
-    "USART2.ISR": Register(0x4000441C, 0, {"RXNE": 5, "TXE": 7}),
-    "USART2.RDR": Register(0x40004424),
-    "USART2.TDR": Register(0x40004428),
-}
+def _from_header(gpio, gpio_clock, usart, usart_clock):
+    """For parts whose SVD pyOCD lacks. Each clock is a register and a bit. All have one layout."""
+    return {
+        "RCC.GPIO": Register(gpio_clock[0], 0, {"GPIOAEN": gpio_clock[1]}),
+        "RCC.USART": Register(usart_clock[0], 0, {"USART2EN": usart_clock[1]}),
+        "GPIOA.MODER": Register(gpio, 0xEBFFFFFF),
+        "GPIOA.PUPDR": Register(gpio + 0x0C, 0x24000000),
+        "GPIOA.AFRL": Register(gpio + 0x20),
+        "GPIOA.AFRH": Register(gpio + 0x24),
+        "USART2.CR1": Register(usart, 0, {"UE": 0, "RE": 2, "TE": 3}),
+        "USART2.CR3": Register(usart + 0x08, 0, {"OVRDIS": 12}),
+        "USART2.BRR": Register(usart + 0x0C),
+        "USART2.ISR": Register(usart + 0x1C, 0, {"RXNE": 5, "TXE": 7}),
+        "USART2.RDR": Register(usart + 0x24),
+        "USART2.TDR": Register(usart + 0x28),
+    }
+
+
+# From ST's stm32g071xx.h, stm32g474xx.h and stm32h743xx.h. The last has GPIOD and USART3.
+_G071 = _from_header(0x50000000, (0x40021000 + 0x34, 0), 0x40004400, (0x40021000 + 0x3C, 17))
+_G474 = _from_header(0x48000000, (0x40021000 + 0x4C, 0), 0x40004400, (0x40021000 + 0x58, 17))
+_H743 = _from_header(0x58020C00, (0x58024400 + 0xE0, 3), 0x40004800, (0x58024400 + 0xE8, 18))
 
 
 def _stm32(file):
@@ -344,7 +377,7 @@ def _stm32(file):
 
 
 def _nrf52(file):
-    return svd(file, "CLOCK", "UART0", "P0", "P1", "UICR") | CORE | DWT
+    return svd(file, "CLOCK", "UART0", "P0", "P1", "UICR", "NVMC") | CORE | DWT
 
 
 CHIPS = {
@@ -356,6 +389,8 @@ CHIPS = {
     "nucleo-f411re": lambda: Stm32(_stm32("STM32F41x.svd"), 512, 128, 16e6, 7),
     "nucleo-f446re": lambda: Stm32(_stm32("STM32F41x.svd"), 512, 128, 16e6, 7),
     "nucleo-g071rb": lambda: Stm32(_G071 | SYSTICK | {"VTOR": CORE["VTOR"]}, 128, 32, 16e6, 1),
+    "nucleo-g474re": lambda: Stm32(_G474 | CORE | DWT, 512, 96, 16e6, 7),
+    "nucleo-h743zi": lambda: Stm32(_H743 | CORE | DWT | M7, 2048, 128, 64e6, 7, tx=8),
     "nucleo-l476rg": lambda: Stm32(_stm32("STM32L4x5.svd"), 1024, 96, 4e6, 7),
     "pico": Rp2040,
 }

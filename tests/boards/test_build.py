@@ -4,11 +4,13 @@ import json
 import struct
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import mcufit
 from mcufit import McufitError
+from mcufit.cores import CORES
 from mcufit.hardware.board import board_names, load_board
 from mcufit.hardware.firmware import build_firmware, firmware_sources
 from mcufit.hardware.qemu import qemu_board
@@ -17,6 +19,7 @@ from tests.boards.kernels import tally
 from tests.support import ROOT, STRICT, cli, tool
 
 EXAMPLE = ROOT / "examples" / "own-board"
+APP_LD = "SECTIONS { .text 0 : { KEEP(*(.first)) *(.text* .rodata*) } .data 0x20000000 : { *(.data*) } }"
 PLAIN = """core = "cortex-m4"
 flash = { origin = 0x08000000, kib = 64 }
 ram = { origin = 0x20000000, kib = 16 }
@@ -47,7 +50,8 @@ def test_a_bin_starts_as_daplink_requires(compiler, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "board", ["microbit", "microbit-v2", "nucleo-f103rb", "nucleo-g071rb", "pico", "mps2-an500"]
+    "board",
+    ["microbit", "microbit-v2", "nucleo-f103rb", "nucleo-g071rb", "pico", "pico2", "bluepill-f103", "mps2-an500"],
 )
 def test_the_firmware_compiles_without_a_warning(board, tmp_path):
     board = load_board(board)
@@ -91,15 +95,63 @@ def test_the_loop_drops_into_other_firmware(tmp_path):
             for (;;) { if (UART[1] & 2) { mcufit_loop_feed((uint8_t)UART[0]); } }
         }
         __attribute__((used, section(".first"))) void *const table[] = {(void *)0x20010000, _start};"""
-    files["app.ld"] = (
-        "SECTIONS { .text 0 : { KEEP(*(.first)) *(.text* .rodata*) } .data 0x20000000 : { *(.data*) } }"
-    )
+    files["app.ld"] = APP_LD
     tool("arm-none-eabi-gcc")
     flags = ["-O1", "-nostartfiles", "-T", "app.ld"]
     elf = cross_compiler(board.hardware.core, "gcc").build(files, flags, tmp_path / "app" / "app.elf")
     with qemu_board(replace(build_firmware(tally(), board, tmp_path / "unused"), elf=elf)) as url:
         verdict = mcufit.hil(tally(), board, port=url, flash=False)
     assert verdict.passed and not verdict.cycles and "no cycles were counted" in verdict.notes[-1]
+
+
+ARDUINO_H = """#include <stddef.h>
+#include <stdint.h>
+#define UART ((volatile uint32_t *)0x40004000)
+static struct {
+    void begin(unsigned long baud) { UART[4] = 25000000 / baud; UART[2] = 3; }
+    int available() { return UART[1] & 2; }
+    int read() { return UART[0]; }
+    void write(const uint8_t *data, size_t count) { while (count--) { flush(); UART[0] = *data++; } }
+    void flush() { while (UART[1] & 1) { } }
+} Serial;
+void setup(), loop();
+extern "C" void _start() { setup(); for (;;) { loop(); } }
+__attribute__((used, section(".first"))) static void *const table[] = {(void *)0x20010000, (void *)_start};
+"""
+
+
+@pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m3"])
+def test_the_sketch_runs_the_loop_over_serial(core, tmp_path):
+    """Built as Arduino's tools do it, but with a stand-in for their core: the sketch as C++, and the rest as C."""
+    tool("qemu-system-arm")
+    tool("arm-none-eabi-gcc")
+    sketch = mcufit.build(tally(), "arduino", tmp_path).sketch
+    assert sketch.name == f"{sketch.parent.name}.ino" and list(tmp_path.iterdir()) == [sketch.parent]
+    files = {path.name: path.read_text() for path in sketch.parent.iterdir()}
+    files |= {"sketch.cpp": ARDUINO_H + files[sketch.name], "app.ld": APP_LD}
+    flags = [
+        "sketch.cpp",
+        "-Os",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-fno-exceptions",
+        "-nostartfiles",
+        "-T",
+        "app.ld",
+    ]
+    elf = cross_compiler(CORES[core], "gcc").build(files, flags, tmp_path / "app" / "app.elf")
+    with qemu_board(SimpleNamespace(board=load_board("mps2-an385"), elf=elf)) as url:
+        assert mcufit.hil(tally(), "arduino", port=url, flash=False).passed
+
+
+def test_a_sketch_is_written_beside_the_images_but_never_over_ones_own(tmp_path):
+    sketch = mcufit.build(tally(), "pico2", tmp_path).sketch
+    sketch.write_text("void setup() {}")
+    with pytest.raises(McufitError, match="was not written by mcufit"):
+        mcufit.build(tally(), "arduino", tmp_path)
+    with pytest.raises(McufitError, match="Upload the sketch"):
+        mcufit.hil(tally(), "arduino", port="loop://")
 
 
 @pytest.mark.parametrize(
@@ -128,6 +180,8 @@ def test_the_loop_drops_into_other_firmware(tmp_path):
         ("driver", 'sources = "uart.c"\ndriver', "sources: is not a list"),
         ("driver", 'qemu = { machine = "a,b=c" }\ndriver', "qemu.machine: 'a,b=c' is not a name"),
         ("driver", 'flashing.drive = { format = "uf2", marker = "I.TXT" }\ndriver', "uf2_family: is missing"),
+        (PLAIN[PLAIN.index("cmsdk") :], 'probe"', "driver: the probe driver runs in RAM alone"),
+        ("driver", "probe.watchdog = { address = 2, value = 1 }\ndriver", "address: 0x2 is not a multiple of 4"),
         ("core =", "core", "not valid TOML"),
     ],
 )

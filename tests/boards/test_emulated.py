@@ -11,8 +11,9 @@ import pytest
 
 import mcufit
 from mcufit import Call, McufitError
-from mcufit.hardware.board import Qemu, load_board
+from mcufit.hardware.board import load_board
 from mcufit.hardware.connect import board_runner
+from mcufit.hardware.schema import Qemu
 from tests.boards.kernels import agrees, mix, on_arm, pushes, tally
 from tests.support import ROOT, cli, tool
 

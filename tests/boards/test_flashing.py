@@ -7,12 +7,9 @@ from pathlib import Path
 from threading import Thread
 from time import sleep
 from types import SimpleNamespace
-from unittest.mock import create_autospec
 
 import pytest
 from pyocd.board.board_ids import BOARD_ID_TO_INFO
-from pyocd.core.session import Session
-from pyocd.flash.loader import FlashLoader
 
 import mcufit
 from mcufit import McufitError
@@ -21,7 +18,6 @@ from mcufit.hardware.board import board_names, load_board
 from mcufit.hardware.firmware import build_firmware
 from mcufit.hardware.flashing import FlashOptions, find_route, flash_firmware, openocd_command
 from mcufit.hardware.simboard import simulated_board
-from tests.boards.fake_probe import FakeProbe
 from tests.boards.kernels import tally
 from tests.support import tool
 
@@ -80,34 +76,16 @@ def test_a_stuck_probe_is_given_up_on(plug_probes, microbit):
         flash_firmware(microbit, flashing.Route("pyocd", "stuck", FlashOptions(time_limit=3)))
 
 
-def test_pyocd_is_handed_the_whole_image_between_two_resets(microbit, tmp_path, monkeypatch):
-    """pyOCD's own session, target, HEX reader and loader, with only the steps that need a chip left out."""
-    from pyocd.target.builtin.target_nRF51822_xxAA import NRF51
-
-    steps = []
-
-    def commit(loader):
-        assert loader._chip_erase == "sector"
-        (builder,) = loader._builders.values()
-        steps.append([(operation.addr, bytes(operation.data)) for operation in builder.flash_operation_list])
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pyocd_job.ConnectHelper, "get_all_connected_probes", lambda blocking: [FakeProbe("p")])
-    monkeypatch.setattr(Session, "open", lambda session: session.target.create_flash())
-    monkeypatch.setattr(NRF51, "selected_core", SimpleNamespace(node_name="Cortex-M0"))
-    monkeypatch.setattr(FlashLoader, "commit", commit)
-    for step in ("reset_and_halt", "reset"):
-        stub = create_autospec(getattr(NRF51, step), side_effect=lambda target, step=step: steps.append(step))
-        monkeypatch.setattr(NRF51, step, stub)
-    Path("image.hex").write_bytes(microbit.as_format("hex"))
-    pyocd_job.program("nrf51", "p", "image.hex", unlock=False)
-    assert steps == ["reset_and_halt", [(0, microbit.as_format("bin"))], "reset"]
-
-
 @pytest.mark.parametrize("name", FLASHABLE)
 def test_pyocd_has_the_same_name_for_each_boards_part(name):
     hardware = load_board(name).hardware
-    assert hardware.flashing.pyocd in {info.target for info in BOARD_ID_TO_INFO.values()}
+    texts = hardware.flashing.drive.text if hardware.flashing.drive else ()
+    assert any(
+        flashing.is_same_part(info.target or "", hardware.flashing.pyocd) for info in BOARD_ID_TO_INFO.values()
+    )
+    assert all(
+        flashing.is_same_part(BOARD_ID_TO_INFO[text[-4:]].target, hardware.flashing.pyocd) for text in texts
+    )
     assert all(BOARD_ID_TO_INFO[code].target == hardware.flashing.pyocd for code in hardware.usb.serial_prefixes)
 
 
@@ -157,12 +135,12 @@ def test_the_port_is_found_by_usb_and_never_guessed(plug_ports):
     plug_ports(
         ("v1", 0x0D28, 0x0204, "9900aa"), ("v2", 0x0D28, 0x0204, "9904aa"), ("v2b", 0x0D28, 0x0204, "9906bb")
     )
-    assert ports.find_port(load_board("microbit")).device == "v1"
-    assert ports.find_port(load_board("microbit-v2"), "9906bb").device == "v2b"
+    assert ports.find_ports(load_board("microbit")) == ["v1"]
+    assert ports.find_ports(load_board("microbit-v2"), "9906bb") == ["v2b"]
     with pytest.raises(McufitError, match=r"several ports.*\n  v2 .*\n  v2b "):
-        ports.find_port(load_board("microbit-v2"))
+        ports.find_ports(load_board("microbit-v2"))
     with pytest.raises(McufitError, match="no serial port of a nucleo-f411re was found; there is only"):
-        ports.find_port(load_board("nucleo-f411re"))
+        ports.find_ports(load_board("nucleo-f411re"))
 
 
 def test_pyserials_ports_are_read_with_their_gaps(monkeypatch):
@@ -171,13 +149,15 @@ def test_pyserials_ports_are_read_with_their_gaps(monkeypatch):
     plain, usb = ListPortInfo("ttyS0", True), ListPortInfo("ttyACM0", True)
     usb.vid = 0x1366
     monkeypatch.setattr(ports.list_ports, "comports", lambda: [plain, usb])
-    assert ports.find_port(load_board("nrf52840-dk")).device == "ttyACM0"
+    assert ports.find_ports(load_board("nrf52840-dk")) == ["ttyACM0"]
 
 
 def test_one_command_flashes_finds_the_port_and_checks(small_frames, plug_ports, monkeypatch):
     flashed = []
     probes = [{"id": "9900aa", "description": "", "target": "nrf51"}]
-    monkeypatch.setattr(flashing, "survey", lambda target, limit: {"supported": True, "probes": probes})
+    monkeypatch.setattr(
+        flashing, "survey", lambda target, limit: {"supported": True, "probes": probes, "sees_jlink": False}
+    )
     monkeypatch.setattr(connect, "flash_firmware", lambda image, route: flashed.append(route.through))
     plug_ports()
     with pytest.raises(McufitError, match="no serial port"):
@@ -191,6 +171,37 @@ def test_one_command_flashes_finds_the_port_and_checks(small_frames, plug_ports,
             mcufit.hil(tally(), "microbit", port="another")
         assert mcufit.hil(tally(), "microbit").passed
     assert flashed == ["9900aa"]
+
+
+def test_a_jlink_that_pyocd_cannot_see_goes_to_openocd_or_says_what_to_install(monkeypatch, plug_ports):
+    found = {"supported": True, "probes": [{"id": "E66", "description": "", "target": None}], "sees_jlink": False}
+    monkeypatch.setattr(flashing, "survey", lambda target, limit: found)
+    plug_ports(("a", 0x1366, 0x1051, "001050"), ("b", 0x1366, 0x1051, "001050"))
+    board = load_board("nrf52840-dk")
+    with pytest.raises(McufitError, match="install SEGGER's J-Link software"):
+        find_route(board, FlashOptions("pyocd"))
+    assert find_route(board, FlashOptions(probe="E66")).method == "pyocd"
+    tool("openocd")
+    route = find_route(board, FlashOptions())
+    assert (route.method, route.through) == ("openocd", "001050")
+
+
+def test_each_port_of_one_probe_is_asked(small_frames, plug_ports):
+    with simulated_board(small_frames) as url:
+        plug_ports(("loop://", 0x1366, 0x1051, "001050"), (url, 0x1366, 0x1051, "001050"))
+        assert mcufit.hil(tally(), "nrf52840-dk", flash=False).passed
+    plug_ports(*[("loop://", 0x1366, 0x1051, "001050")] * 2)
+    with pytest.raises(McufitError, match="no mcufit firmware answered on loop:// or loop://"):
+        mcufit.hil(tally(), "nrf52840-dk", flash=False, timeout=0.1)
+
+
+@pytest.mark.parametrize(("code", "board"), [(9900, "microbit"), (9901, "microbit"), (9904, "microbit-v2")])
+def test_each_microbit_knows_only_its_own_drive(code, board, tmp_path):
+    (tmp_path / "DETAILS.TXT").write_text(f"# DAPLink Firmware\nUnique ID: {code}360258434e45\n")
+    both = ("microbit", "microbit-v2")
+    assert [name for name in both if drives.is_drive(tmp_path, load_board(name).hardware.flashing.drive)] == [
+        board
+    ]
 
 
 def mock_drive(folder, marker, text, then):

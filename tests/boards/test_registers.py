@@ -13,7 +13,7 @@ from mcufit.hardware.link import Link
 from mcufit.hardware.remote import BoardRunner
 from mcufit.sim.cpu import new_cpu
 from mcufit.sim.cycles import TIMINGS, CycleModel
-from tests.boards.chips import CHIPS, Violation, require
+from tests.boards.chips import CHIPS, FIRST_LOCKING_REVISIONS, Violation, require
 from tests.boards.kernels import agrees, mix, pushes, tally
 
 
@@ -99,7 +99,18 @@ def runner_on(board, folder, chip=None, compiler=None, **options):
 
 
 def test_every_board_with_a_chip_has_a_model():
-    assert {name for name in board_names() if not name.startswith(("sim-", "mps"))} == set(CHIPS)
+    drivers = {name: load_board(name).hardware.driver for name in board_names()}
+    assert {name for name, driver in drivers.items() if driver in ("nrf", "rp2040", "stm32")} == set(CHIPS)
+
+
+def test_every_nrf52_that_would_lock_is_kept_open_and_no_other_is_touched(tmp_path):
+    firmware = build_firmware(tally(), load_board("nrf52840-dk"), tmp_path)
+    for part, first in FIRST_LOCKING_REVISIONS.items():
+        for revision in (first - 1, first):
+            chip = CHIPS["nrf52840-dk"]()
+            chip.value |= {"PART": part, "REVISION": revision}
+            Silicon(firmware, chip).write(b"\0")
+            assert chip.value["APPROTECT.DISABLE"] == 0x5A * (revision == first)
 
 
 @pytest.mark.parametrize(
