@@ -1,6 +1,7 @@
 """`mcufit check`."""
 
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -21,6 +22,7 @@ def check(
     params: console.Params = None,
     feed: console.Feeds = None,
     directory: console.Directory = None,
+    elf: Annotated[Path | None, typer.Option("--elf", help="Run the functions in this linked firmware.")] = None,
     core: console.OnlyCore = None,
     header_only: console.HeaderOnly = False,
     portable: console.Portable = False,
@@ -39,13 +41,14 @@ def check(
             params=console.pairs(params, "--param", "NAME=VALUE"),
             feed=console.pairs(feed, "--feed", "OUTPUT=NAME"),
             directory=directory,
+            elf=elf,
             seed=seed,
             on_call=advance,
         )
     if as_json:
         console.print_json(verdict.as_json())
     else:
-        print_verdict(verdict, _places(verdict))
+        print_verdict(verdict, printable(f"for {elf}") if elf else _places(verdict))
     raise typer.Exit(0 if verdict.passed else console.CHECK_FAILED)
 
 

@@ -102,7 +102,7 @@ def sketch_sources(kernel: Kernel, board: Board) -> dict[str, str]:
     arena = arena_bytes(kernel, kernel.oracle.scenarios(0))
     sources = _loop_sources(kernel, arena, BODY_BYTES, {"MCUFIT_BAUD": board.hardware.baud})
     counters = {name: _packaged(f"counters/{name}.c") for name in ("dwt", "none")}
-    sources["mcufit_counter.c"] = _rendered("arduino/counter.c.j2", **counters)
+    sources["mcufit_counter.c"] = _rendered("arduino/counter.c.j2", counters=counters)
     sources[f"{sketch_name(kernel)}.ino"] = _rendered("arduino/sketch.ino.j2", kernel=kernel)
     return _with_kernel(kernel, sources)
 

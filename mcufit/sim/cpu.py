@@ -1,6 +1,7 @@
 """A Cortex-M core on Unicorn, and the ELF images that it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
@@ -23,6 +24,7 @@ class Symbol(NamedTuple):
     address: int
     size: int
     is_function: bool
+    is_local: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,29 +41,44 @@ class Image:
         return data[address - start : address - start + size]
 
 
+@contextmanager
+def opened_elf(path: Path) -> Iterator[Any]:
+    """pyelftools reads lazily, so a damaged file can fail anywhere in the block."""
+    try:
+        yield ELFFile(BytesIO(path.read_bytes()))
+    except (OSError, ELFError) as error:
+        cure = "Name the file that the linker wrote, such as an .elf, .axf or .out."
+        raise McufitError(f"cannot be read as an ELF image: {error}", cure, file=path) from None
+
+
 def read_elf(path: Path) -> Image:
     """The loadable contents and the symbols of a linked ELF file."""
-    try:
-        elf: Any = ELFFile(BytesIO(path.read_bytes()))
-        segments = tuple((s["p_paddr"], s.data()) for s in elf.iter_segments("PT_LOAD") if s["p_filesz"])
-        entries = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]
-    except (OSError, ELFError) as error:
-        raise McufitError(f"cannot be read as an ELF image: {error}", "Build it again.", file=path) from None
+    with opened_elf(path) as elf:
+        return image_of(elf, [(s["p_paddr"], s.data()) for s in elf.iter_segments("PT_LOAD") if s["p_filesz"]])
+
+
+def image_of(elf: Any, segments: Sequence[tuple[int, bytes]]) -> Image:
+    """Those contents, with the file's symbols. Of several with one name, a global one wins, as it comes last."""
+    entries = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]
     symbols: dict[str, Symbol] = {}
     marks: dict[int, dict[int, bool]] = {}
     for entry in entries:
         address, kind = entry["st_value"], entry["st_info"]["type"]
         if entry.name.startswith(("$t", "$d")):  # Arm's mapping symbols: Thumb code or data starts here
-            marks.setdefault(entry["st_shndx"], {})[address] = entry.name[1] == "t"
+            if isinstance(entry["st_shndx"], int):
+                marks.setdefault(entry["st_shndx"], {})[address] = entry.name[1] == "t"
         elif entry.name and kind not in ("STT_FILE", "STT_SECTION") and entry["st_shndx"] != "SHN_UNDEF":
             is_function = kind == "STT_FUNC"
-            symbols[entry.name] = Symbol(address & ~1 if is_function else address, entry["st_size"], is_function)
+            is_local = entry["st_info"]["bind"] == "STB_LOCAL"
+            symbols[entry.name] = Symbol(
+                address & ~1 if is_function else address, entry["st_size"], is_function, is_local
+            )
     code = []
     for number, is_code in marks.items():
         section, starts = elf.get_section(number), sorted(is_code)
         ends = [*starts[1:], section["sh_addr"] + section["sh_size"]]
         code += [range(start, end) for start, end in zip(starts, ends, strict=True) if is_code[start]]
-    return Image(elf["e_entry"], segments, symbols, tuple(code))
+    return Image(elf["e_entry"], tuple(segments), symbols, tuple(code))
 
 
 def simulator_module(name: str) -> Any:

@@ -153,8 +153,8 @@ class CycleModel:
             before, block, destination = step
             instructions = self.within(block)
             prices = [0] * len(instructions)
-            if timing := self._timing:
-                previous = self.within(before)[-1] if sum(before) == block[0] else None
+            if (timing := self._timing) and instructions:  # others' firmware may mark code as data
+                previous = next(reversed(self.within(before)), None) if sum(before) == block[0] else None
                 prices = [price(timing, instructions[0], previous)]
                 prices += [price(timing, second, first) for first, second in pairwise(instructions)]
                 if destination != sum(block) or instructions[-1].always_jumps:

@@ -16,7 +16,8 @@ from mcufit.toolchain.marshal import Buffer
 LEVELS = ("0", "1", "2", "3", "s", "z", "g")
 FLASH_START = 0x1000_0000
 STATIC_START = 0x2000_0000
-STATIC_BYTES = 0x4_0000
+AREA_BITS = 24
+"""Each kind of memory, and each argument, has the addresses that share the bits above these."""
 
 # What only the measuring needs goes in `.probe`, and is not counted as the program's flash.
 _LINKER_SCRIPT = """ENTRY({entry})
@@ -39,6 +40,15 @@ class SimulationError(McufitError):
     """The code did what would fault or corrupt memory on a chip."""
 
 
+class Area(NamedTuple):
+    """Memory that a call may use."""
+
+    start: int
+    end: int
+    writable: bool
+    name: str
+
+
 @dataclass(frozen=True)
 class Executable:
     """Linked code for a core."""
@@ -53,6 +63,14 @@ class Executable:
     def word(self, symbol: str) -> int:
         """The value of a 32-bit constant."""
         return int.from_bytes(self.image.read(self.address(symbol), 4), "little")
+
+    @property
+    def areas(self) -> tuple[Area, ...]:
+        """The program's own memory."""
+        return (
+            Area(FLASH_START, self.address("mcufit_flash_end"), False, "flash"),
+            Area(STATIC_START, self.address("mcufit_static_end"), True, "static data"),
+        )
 
     @property
     def flash(self) -> int:

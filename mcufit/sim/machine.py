@@ -4,16 +4,16 @@ import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from mcufit.cores import Isa
 from mcufit.interrupts import uninterrupted
 from mcufit.sim.cpu import load_image, new_cpu, simulator_module
 from mcufit.sim.cycles import Block, CycleModel
 from mcufit.sim.executable import (
+    AREA_BITS,
     FLASH_START,
-    STATIC_BYTES,
-    STATIC_START,
+    Area,
     Cost,
     Executable,
     Invocation,
@@ -28,22 +28,12 @@ MAX_BLOCKS = 10_000_000
 _MAX_INSTRUCTIONS = 50 * MAX_BLOCKS  # the same, where blocks are not counted
 
 _PAGE = 0x1000
-_RETURN = FLASH_START - _PAGE
 _STACK_BYTES = 0x4_0000
-_STACK_END = 0x3000_0000 + _STACK_BYTES
-_STACK_TOP = _STACK_END - 64  # arguments after the fourth lie above it
-_ARGUMENTS = 0x6000_0000
-_AREA_BITS = 24  # each kind of memory, and each argument, has the addresses that share the bits above these
+_STACK_AREAS = range(0x30, 0x40)  # of each, the first that the program leaves free is taken
+_ARGUMENT_AREAS = range(0x60, 0xA0)
 _IT_STATE = 0x0600_FC00
 _SAVED = [0xCA11_0000 + number for number in range(4, 12)]
 _DATA_ABORT = 4
-
-
-class _Area(NamedTuple):
-    start: int
-    end: int
-    writable: bool
-    name: str
 
 
 class QuickMachine:
@@ -58,17 +48,18 @@ class QuickMachine:
         self._sp, self._pc, self._xpsr = names.UC_ARM_REG_SP, names.UC_ARM_REG_PC, names.UC_ARM_REG_XPSR
         self._registers = [*(names.UC_ARM_REG_R0 + number for number in range(12)), self._sp, names.UC_ARM_REG_LR]
         self._mapped: dict[int, int] = {}
-        areas = (
-            _Area(FLASH_START, program.address("mcufit_flash_end"), False, "flash"),
-            _Area(STATIC_START, program.address("mcufit_static_end"), True, "static data"),
-            _Area(_STACK_END - _STACK_BYTES, _STACK_END, True, "the stack"),
-        )
-        self._fixed_areas = self._areas = {area.start >> _AREA_BITS: area for area in areas}
+        taken = {area.start >> AREA_BITS for area in program.areas}
+        stack = next(number << AREA_BITS for number in _STACK_AREAS if number not in taken)
+        self._argument_bases = [number << AREA_BITS for number in _ARGUMENT_AREAS if number not in taken]
+        self._return = stack + _STACK_BYTES
+        self._stack_top = self._return - 64  # arguments after the fourth lie above it
+        areas = (*program.areas, Area(stack, self._return, True, "the stack"))
+        self._fixed_areas = self._areas = {area.start >> AREA_BITS: area for area in areas}
 
         cpu = self._cpu = new_cpu(program.core)
-        cpu.mem_map(_RETURN, _whole_pages(areas[0].end - _RETURN) + _PAGE)
-        cpu.mem_map(STATIC_START, max(STATIC_BYTES, _whole_pages(areas[1].end - STATIC_START)))
-        cpu.mem_map(areas[2].start, _STACK_BYTES)
+        for number, area in self._areas.items():  # with a page to spare, so that a stray access is named
+            start = area.start & -_PAGE
+            cpu.mem_map(start, min(_whole_pages(area.end) + _PAGE, number + 1 << AREA_BITS) - start)
         load_image(cpu, program.image)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
 
@@ -91,19 +82,19 @@ class QuickMachine:
             if argument.writable:
                 written.append((words[-1], argument))
         if stacked := words[4:]:
-            cpu.mem_write(_STACK_TOP, struct.pack(f"<{len(stacked)}I", *stacked))
-        values = [*[*words, 0, 0, 0, 0][:4], *_SAVED, _STACK_TOP, _RETURN | 1]
+            cpu.mem_write(self._stack_top, struct.pack(f"<{len(stacked)}I", *stacked))
+        values = [*[*words, 0, 0, 0, 0][:4], *_SAVED, self._stack_top, self._return | 1]
         cpu.reg_write_batch(list(zip(self._registers, values, strict=True)))
         entry = self._program.address(function) if isinstance(function, str) else function
         try:
             with uninterrupted():  # ctypes would print a KeyboardInterrupt that met a hook, and go on
-                cpu.emu_start(entry | 1, _RETURN, count=self._instruction_limit)
+                cpu.emu_start(entry | 1, self._return, count=self._instruction_limit)
         except self._unicorn.UcError as error:
             raise self._fault(str(error)) from None
         place, value, *saved = cpu.reg_read_batch([self._pc, self._registers[0], *self._registers[4:13]])
-        if place != _RETURN:
+        if place != self._return:
             raise self._fault("the call does not return")
-        if saved != [*_SAVED, _STACK_TOP]:
+        if saved != [*_SAVED, self._stack_top]:
             raise SimulationError("the call did not restore r4 to r11 and the stack pointer")
         outputs = []
         for address, argument in written:
@@ -116,7 +107,7 @@ class QuickMachine:
 
     def _place(self, number: int, data: bytes, skew: int, writable: bool) -> int:
         """Put an argument in its own area, with a mapped page on each side so that a stray access is named."""
-        base = _ARGUMENTS + (number << _AREA_BITS)
+        base = self._argument_bases[number]
         size, mapped = _whole_pages(len(data) + skew) + 2 * _PAGE, self._mapped.get(base, 0)
         if size > mapped:
             if mapped:
@@ -125,7 +116,7 @@ class QuickMachine:
             self._mapped[base] = size
         start = base + _PAGE + skew
         self._cpu.mem_write(start, data)
-        self._areas[base >> _AREA_BITS] = _Area(start, start + len(data), writable, f"argument {number + 1}")
+        self._areas[base >> AREA_BITS] = Area(start, start + len(data), writable, f"argument {number + 1}")
         return start
 
     def _on_exception(self, cpu: Any, number: int, _: None) -> None:
@@ -148,8 +139,7 @@ class TimedMachine(QuickMachine):
         self._trace: list[Block] = []
         self._blocks: dict[Block, tuple[Block, bool]] = {}
         self._in_it = False
-        end = program.address("mcufit_flash_end")
-        self._cpu.hook_add(self._unicorn.UC_HOOK_BLOCK, self._on_block, begin=FLASH_START, end=end)
+        self._cpu.hook_add(self._unicorn.UC_HOOK_BLOCK, self._on_block)
 
     def _call(self, request: Invocation) -> Outcome:
         self._trace = []
@@ -173,15 +163,15 @@ class TimedMachine(QuickMachine):
 class UnicornMachine(TimedMachine):
     """The same, with every access checked, and the stack and reads of flash followed. That takes far longer."""
 
-    def __init__(self, program: Executable) -> None:
+    def __init__(self, program: Executable, *, follows_stack: bool = True) -> None:
         super().__init__(program)
         cpu, unicorn = self._cpu, self._unicorn
-        self._lowest = _STACK_TOP
+        self._lowest = self._stack_top
         self._flash_reads: dict[tuple[int, int], list[range]] = {}
         self._follows_flash = False
         cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
         cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
-        for instruction in self._model.instructions:
+        for instruction in self._model.instructions if follows_stack else ():
             operands = instruction.operands
             if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
                 after = instruction.address + instruction.size
@@ -189,12 +179,12 @@ class UnicornMachine(TimedMachine):
 
     def run(self, requests: Iterable[Invocation], *, measure: bool = True) -> Iterator[Outcome]:
         for request in requests:
-            self._lowest, self._flash_reads = _STACK_TOP, {}
+            self._lowest, self._flash_reads = self._stack_top, {}
             self._follows_flash = measure and self._program.core.name in CHIPS
             yield self._call(request)
 
     def _cost(self) -> Cost:
-        cost = replace(super()._cost(), stack=_STACK_TOP - self._lowest)
+        cost = replace(super()._cost(), stack=self._stack_top - self._lowest)
         if self._follows_flash:
             return replace(cost, on_chip=partial(self._model.on_chip, self._trace, self._flash_reads))
         return cost
@@ -206,7 +196,7 @@ class UnicornMachine(TimedMachine):
         if self._in_it:
             # Unicorn 2.1 stores the IT state to call this hook, and leaves it there to skip later instructions.
             cpu.reg_write(self._xpsr, cpu.reg_read(self._xpsr) & ~_IT_STATE)
-        area = self._areas.get(address >> _AREA_BITS)
+        area = self._areas.get(address >> AREA_BITS)
         if area is None:
             raise self._fault(f"access to {address:#x}, where there is nothing")
         start, end, writable, name = area
@@ -222,8 +212,8 @@ class UnicornMachine(TimedMachine):
             self._flash_reads.setdefault(reader, []).append(range(address, address + size))
 
     def _may_be_unaligned(self) -> bool:
-        instruction = self._model.within((self._cpu.reg_read(self._pc), 2))[0]
-        is_single = instruction.kind in ("load", "store") and not instruction.mnemonic.startswith("v")
+        here = self._model.within((self._cpu.reg_read(self._pc), 2))
+        is_single = all(each.kind in ("load", "store") and not each.mnemonic.startswith("v") for each in here)
         return is_single and self._program.core.isa is not Isa.BASELINE
 
 

@@ -49,28 +49,20 @@ def simulate_c(
     return load_objects(target, tool, compile_objects(tool, files, flags), functions)
 
 
-class Simulator:
+class ProgramRunner:
     """A `Runner` on an emulated core. It raises `SimulationError` where a chip would fault or corrupt memory."""
 
     def __init__(
         self,
         kernel: Kernel,
-        core: Core | str,
-        compiler: str | None = None,
-        level: str = "2",
-        flags: Sequence[str] = (),
+        program: Executable,
+        machine: Machine,
+        addresses: Mapping[str, int],
+        slots: Mapping[str, bytearray],
     ) -> None:
-        self.core = core_named(core) if isinstance(core, str) else core
-        self.compiler = cross_compiler(self.core, compiler)
-        self._kernel = kernel
-        files = {**kernel.files, "mcufit-probes.c": _probes(kernel)}
-        self._objects = compile_objects(self.compiler, files, [level_flag(level), *flags])
-        entries = {function.name: f"mcufit_probe_{function.name}" for function in kernel.functions}
-        sizes = {slot: f"mcufit_probe_{number}" for number, slot in enumerate(kernel.slots)}
-        roots = [*entries.values(), *sizes.values()]
-        self.program, self._machine = load_objects(self.core, self.compiler, self._objects, roots)
-        self._addresses = {name: self.program.word(symbol) for name, symbol in entries.items()}
-        self.slots = {slot: bytearray(FILL * self.program.word(symbol)) for slot, symbol in sizes.items()}
+        self.core, self.program, self.slots = program.core, program, slots
+        self._kernel, self._machine, self._addresses = kernel, machine, addresses
+        self._watched: Counter[tuple[str, int]] = Counter()
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
         return (reply for reply, _ in self._run(calls, self._machine, measure=False))
@@ -80,13 +72,58 @@ class Simulator:
         if self.core.isa is Isa.HELIUM:
             yield from self.run(calls)
             return
-        quick = QuickMachine(self.program)
-        watched: Counter[tuple[str, int]] = Counter()
+        quick, watched = self._quick_machine, self._watched
         for call in calls:
             machine = self._machine if watched[call.function, call.skew] < _WATCHED_INSTRUCTIONS else quick
             ((reply, cost),) = self._run([call], machine, measure=False)
             watched[call.function, call.skew] += cost.instructions if cost else 0
             yield reply
+
+    @cached_property
+    def _quick_machine(self) -> Machine:
+        return QuickMachine(self.program)
+
+    def _run(
+        self, calls: Sequence[Call], machine: Machine, *, measure: bool
+    ) -> Iterator[tuple[Reply, Cost | None]]:
+        outcomes = machine.run(map(self._request, calls), measure=measure)
+        for call, (value, outputs, cost) in zip(calls, outcomes, strict=True):
+            function = self._kernel.function(call.function)
+            status = value if function.returns_status else 0
+            yield decode(function, status, b"".join(outputs), cost.cycles if cost else None), cost
+
+    def _request(self, call: Call) -> Invocation:
+        function = self._kernel.function(call.function)
+        words = iter(encode(function, call))
+        arguments = [
+            Slot(self.slots[p.c_type], p.role is Role.WRITES_SLOT) if p.is_slot else next(words)
+            for p in function.parameters
+        ]
+        return Invocation(self._addresses[call.function], arguments)
+
+
+class Simulator(ProgramRunner):
+    """The same for the kernel's C, compiled here. It can also say what each call costs."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        core: Core | str,
+        compiler: str | None = None,
+        level: str = "2",
+        flags: Sequence[str] = (),
+    ) -> None:
+        core = core_named(core) if isinstance(core, str) else core
+        self.compiler = cross_compiler(core, compiler)
+        files = {**kernel.files, "mcufit-probes.c": _probes(kernel)}
+        self._objects = compile_objects(self.compiler, files, [level_flag(level), *flags])
+        entries = {function.name: f"mcufit_probe_{function.name}" for function in kernel.functions}
+        sizes = {slot: f"mcufit_probe_{number}" for number, slot in enumerate(kernel.slots)}
+        roots = [*entries.values(), *sizes.values()]
+        program, machine = load_objects(core, self.compiler, self._objects, roots)
+        addresses = {name: program.word(symbol) for name, symbol in entries.items()}
+        slots = {slot: bytearray(FILL * program.word(symbol)) for slot, symbol in sizes.items()}
+        super().__init__(kernel, program, machine, addresses, slots)
 
     def measure(self, calls: Sequence[Call]) -> Iterator[tuple[Reply, Cost]]:
         """Make the calls in order, and yield each one's reply and cost."""
@@ -109,24 +146,6 @@ class Simulator:
         if not functions:
             return self.program.flash
         return link(self.core, self.compiler, self._objects, [f"mcufit_probe_{name}" for name in functions]).flash
-
-    def _run(
-        self, calls: Sequence[Call], machine: Machine, *, measure: bool
-    ) -> Iterator[tuple[Reply, Cost | None]]:
-        outcomes = machine.run(map(self._request, calls), measure=measure)
-        for call, (value, outputs, cost) in zip(calls, outcomes, strict=True):
-            function = self._kernel.function(call.function)
-            status = value if function.returns_status else 0
-            yield decode(function, status, b"".join(outputs), cost.cycles if cost else None), cost
-
-    def _request(self, call: Call) -> Invocation:
-        function = self._kernel.function(call.function)
-        words = iter(encode(function, call))
-        arguments = [
-            Slot(self.slots[p.c_type], p.role is Role.WRITES_SLOT) if p.is_slot else next(words)
-            for p in function.parameters
-        ]
-        return Invocation(self._addresses[call.function], arguments)
 
 
 def _probes(kernel: Kernel) -> str:

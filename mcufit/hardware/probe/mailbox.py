@@ -36,8 +36,8 @@ class Mailbox:
 
     def __init__(self, session: Any, image: Image) -> None:
         self._session, self._core, self._image = session, session.target.selected_core, image
-        self._address, size, _ = image.symbols["mcufit_mailbox"]
-        self._room = (size - _HEAD_BYTES) // 2
+        symbol = image.symbols["mcufit_mailbox"]
+        self._address, self._room = symbol.address, (symbol.size - _HEAD_BYTES) // 2
         self._has_started = self._is_reply_due = False
         self._received = b""
 

@@ -1,0 +1,168 @@
+"""`check --elf`: a kernel's functions, out of firmware that was linked elsewhere."""
+
+import json
+import struct
+import subprocess
+from dataclasses import replace
+from functools import cache
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import mcufit
+from mcufit import McufitError
+from mcufit.cores import CORES
+from mcufit.toolchain.compilers import cross_compiler
+from tests.support import ROOT, cli, tool
+
+GAIN = ROOT / "hil/specs/gain.toml"
+FIT = """volatile int status; vario_sample_t samples[8]; vario_result_t result;
+void start(void) { for (;;) { status = vario_fit(samples, &result); } }"""
+PUSH = """gain_state_t state; gain_inputs_t inputs; volatile uint16_t sample;
+void start(void) { gain_init(&state); for (;;) { gain_push(&state, &inputs, sample); } }"""
+SCRIPT = """ENTRY(start) SECTIONS {{
+    .fast {ram:#x} : AT({flash:#x} + 0x10000) {{ *({fast}) }}
+    .data : {{ *(.data* .bss* COMMON) }}
+    .text {flash:#x} : AT({flash:#x}) {{ *(.text* .rodata*) }}
+    /DISCARD/ : {{ *(.ARM.exidx*) }} }}"""
+
+
+@cache
+def vario(output="slope(last)", top=4095, field="climb", name="vario", header_only=False):
+    tables = {"name": name, "window": {"samples": 8}, "signal": {"range": [0, top]}, "model": {"degree": 1}}
+    return mcufit.load(tables | {"outputs": {field: output}}, header_only=header_only)
+
+
+def link(
+    folder,
+    kernel,
+    main=FIT,
+    *flags,
+    core="cortex-m4",
+    compiler="gcc",
+    flash=0x0800_0000,
+    ram=0x2000_0000,
+    fast=".none",
+):
+    if compiler == "gcc":
+        tool("arm-none-eabi-gcc")
+    files = {**kernel.files, "main.c": f'#include "{kernel.name}.h"\n{main}\n'}
+    files["app.ld"] = SCRIPT.format(flash=flash, ram=ram, fast=fast)
+    usual = ["-Os", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-T", "app.ld"]
+    usual += ["-nostartfiles"] if compiler == "gcc" else ["-Wl,--entry=start", "-g"]  # or zig strips it
+    return cross_compiler(CORES[core], compiler).build(files, [*usual, *flags], folder / "app.elf")
+
+
+@pytest.mark.parametrize(
+    ("core", "options"),
+    [
+        ("cortex-m0plus", {"flash": 0}),
+        ("cortex-m3", {"compiler": "clang", "flash": 0x1000_0000}),
+        ("cortex-m4", {"flash": 0x6000_0000, "ram": 0x3000_0000}),  # where the simulator keeps its own things
+        ("cortex-m33", {"fast": ".text.vario* .rodata*", "ram": 0x1FFF_FFF0}),  # copied to RAM, across two regions
+    ],
+)
+def test_the_functions_run_wherever_they_were_linked(core, options, tmp_path):
+    verdict = mcufit.check(vario(), elf=link(tmp_path, vario(), core=core, **options))
+    (path,) = verdict.paths
+    assert verdict.passed and (path.place, path.calls) == (core, verdict.calls) and verdict.calls > 20
+    assert verdict.notes[0] == "checked out of the firmware: vario_fit" and "vario_fit_ring" in verdict.notes[1]
+
+
+def test_a_miscompiled_function_fails(tmp_path):
+    """It loads two words at once, which faults only where the samples are not aligned."""
+    wrapper = """int real_fit(const vario_sample_t *, vario_result_t *);
+    __attribute__((noipa)) vario_status_t vario_fit(const vario_sample_t *samples, vario_result_t *result) {
+        __asm__ volatile("ldrd r2, r3, [%0]" : : "r"(samples) : "r2", "r3");
+        return real_fit(samples, result);
+    }"""
+    files = dict(vario().files)
+    files["vario.c"] = "#define vario_fit real_fit\n" + files["vario.c"]
+    verdict = mcufit.check(vario(), elf=link(tmp_path, replace(vario(), files=files), wrapper + FIT))
+    assert "unaligned access, at vario_fit+" in verdict.failures[0].message
+    assert "right on ordinary input" in verdict.notes[-1]
+
+
+def test_functions_that_the_firmware_lacks_are_stood_in_for_and_still_test_the_others(tmp_path):
+    kernel = mcufit.load(GAIN)
+    verdict = mcufit.check(kernel, elf=link(tmp_path, kernel, PUSH, "-g"))
+    assert verdict.passed and [path.name for path in verdict.paths] == ["app.elf", "stand-ins"]
+    assert "not checked, as they are unused: gain_solve" in verdict.notes[1]
+
+    files = {**kernel.files, "gain.c": "#define gain_push real_push\n" + kernel.files["gain.c"]}
+    spoiling = """int real_push(gain_state_t *, const gain_inputs_t *, gain_sample_t);
+    __attribute__((noipa)) gain_status_t gain_push(gain_state_t *s, const gain_inputs_t *i, gain_sample_t y)
+    { return real_push(s, i, y ^ 1); }"""
+    assert not mcufit.check(kernel, elf=link(tmp_path, replace(kernel, files=files), spoiling + PUSH)).passed
+
+
+@pytest.mark.parametrize(
+    ("header_only", "flags", "compiler", "message"),
+    [
+        (False, ["-g", "-flto"], "gcc", "vario_fit was inlined into start, so it cannot be called"),
+        (True, ["-gdwarf-4"], "gcc", "vario_fit was inlined into start"),
+        (True, ["-g"], "clang", "vario_fit was inlined into start"),
+        (True, ["-O2", "-fno-inline", "-fipa-cp-clone"], "gcc", r"only as vario_fit\.(constprop|isra)|inlined"),
+        (True, [], "gcc", "no function of the kernel 'vario'.*If it was inlined"),
+    ],
+)
+def test_a_function_that_was_inlined_away_is_named(header_only, flags, compiler, message, tmp_path):
+    elf = link(tmp_path, vario(header_only=header_only), FIT, *flags, compiler=compiler, core="cortex-m3")
+    with pytest.raises(McufitError, match=message):
+        mcufit.check(vario(), elf=elf)
+
+
+def test_firmware_of_another_spec_is_told_apart(tmp_path):
+    elf = link(tmp_path, vario(), FIT, "-g")
+    with pytest.raises(McufitError, match="another spec: its vario_result_t has climb, and this spec's has sink"):
+        mcufit.check(vario(field="sink"), elf=elf)
+    with pytest.raises(McufitError, match="no function of the kernel 'alto', but it has vario_fit"):
+        mcufit.check(vario(name="alto"), elf=elf)
+    for other, said in ((vario("fit(last)"), "wrong even on ordinary"), (vario(top=4094), "has other ranges")):
+        verdict = mcufit.check(other, elf=elf)
+        assert not verdict.passed and said in verdict.notes[-1]
+
+
+def test_a_file_is_read_by_its_sections_and_needs_no_attributes_or_mapping_symbols(tmp_path):
+    """Keil's linker describes flash and RAM by one segment, and IAR's leaves code for RAM out of its section."""
+    elf = link(tmp_path, vario(), fast=".text.vario*")
+    subprocess.run([tool("arm-none-eabi-objcopy"), "-R", ".ARM.attributes", "-w", "-N", "$*", elf], check=True)
+    with elf.open("r+b") as file:
+        file.seek(44)
+        file.write(struct.pack("<H", 0))  # e_phnum
+    with pytest.raises(McufitError, match="Name the core with --core"):
+        mcufit.check(vario(), elf=elf)
+    assert mcufit.check(vario(), elf=elf, core="m4").passed
+    with elf.open("r+b") as file:
+        parsed = ELFFile(file)
+        file.seek(parsed["e_shoff"] + 40 * parsed.get_section_index(".fast") + 4)
+        file.write(struct.pack("<I", 8))  # SHT_NOBITS
+    with pytest.raises(McufitError, match="vario_fit is unpacked into RAM"):
+        mcufit.check(vario(), elf=elf, core="m4")
+
+
+def test_a_file_that_cannot_be_run_is_explained(tmp_path):
+    elf = link(tmp_path, vario())
+    (tmp_path / "short.elf").write_bytes(elf.read_bytes()[:5000])
+    subprocess.run([tool("arm-none-eabi-objcopy"), "-S", elf, tmp_path / "stripped.elf"], check=True)
+    cross_compiler(CORES["cortex-m4"]).run(["-c", "main.c"], tmp_path)
+    for name, core, message in [
+        ("absent.elf", None, "cannot be read"),
+        ("main.c", None, "cannot be read as an ELF"),
+        ("short.elf", None, "cannot be read as an ELF"),
+        ("main.o", None, "is not linked firmware"),
+        ("stripped.elf", None, "has no symbols"),
+        ("app.elf", "m0", "instructions of cortex-m4, which cortex-m0 lacks"),
+        ("app.elf", "m55", "cannot run on the simulator"),
+    ]:
+        with pytest.raises(McufitError, match=message):
+            mcufit.check(vario(), elf=tmp_path / name, core=core)
+
+
+def test_the_command_replays_a_recording_through_the_firmware(tmp_path):
+    spec = ROOT / "hil/specs/ramp.toml"
+    elf = link(tmp_path, mcufit.load(spec), FIT.replace("vario", "ramp"))
+    (tmp_path / "log.csv").write_text("".join(f"{n * n % 4096}\n" for n in range(100)))
+    done = cli("check", spec, "--elf", elf, "--core", "cortex-m4", "--data", tmp_path / "log.csv", "--json")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["statuses"]["recording"] == {"OK": 93}
