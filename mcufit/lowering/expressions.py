@@ -44,6 +44,8 @@ class ExpressionSteps:
         if not field.guards:
             return value
         tests = [test for guard in field.guards for test in self._inside(self._values[guard.value], guard.limits)]
+        conditions = dict.fromkeys(guard.condition for guard in field.guards)
+        code.remark(f"There is an answer if {', and '.join(conditions)}.")
         result = code.declare(Integer(f"field_{name}", output.type.span, output.type), none_of(output))
         with code.when(*tests):
             code.assign(result, value)
@@ -66,6 +68,8 @@ class ExpressionSteps:
             return integer(span[0])
         self._named += 1
         name = f"{instruction.name}{self._named}"
+        if method := self._calculation.methods.get(instruction):
+            code.remark(method)
         if caption := self._calculation.captions.get(instruction):
             offset = f" from {figure(caption.offset)}" if caption.offset else ""
             code.remark(f"{caption.text}, in steps of {figure(caption.step)}{offset}")

@@ -260,7 +260,8 @@ class Printer:
         step = call.step
         is_new = step not in self._names
         weighs = any(type(op) is ops.Dual or (type(op) is Add and op.factor not in (1, -1)) for op in step.ops)
-        noun = "pair" if any(name.startswith("pair") for name in step.inputs) else "sample"
+        nouns = (noun for noun in ("pair", "sample") if any(name.startswith(noun) for name in step.inputs))
+        noun = next(nouns, "parts")
         name = self._named(step, f"{'weigh' if weighs else 'add'}_{noun}{'s' * (f'{noun}1' in step.inputs)}")
 
         def lines() -> list[str]:

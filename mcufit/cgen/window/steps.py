@@ -8,7 +8,7 @@ from mcufit.ir.ops import Add, Computation, Load, Loaded, LoadMultiple, Op, Rang
 
 _LONGEST = 12  # operations
 _HELPER_LINES = 4  # besides its operations
-_NOUNS = {Loaded.SAMPLE: "sample", Loaded.PAIR: "pair"}
+_NOUNS = {Loaded.SAMPLE: "sample", Loaded.PAIR: "pair", Loaded.WEIGHT: "weight"}
 
 
 class Step(NamedTuple):
@@ -32,7 +32,7 @@ def with_steps(
 ) -> dict[int, StepCall]:
     """The calls that make the C shorter, each at the place of its first operation. `known` steps are free."""
     places: dict[Step, dict[int, StepCall]] = defaultdict(dict)
-    waiting: dict[str, str] = {}  # samples that nothing has read yet
+    waiting: dict[str, str] = {}  # samples and weights that nothing has read yet
     for place, op in enumerate(ops):
         if isinstance(op, Load | LoadMultiple) and op.form in _NOUNS:
             waiting |= dict.fromkeys(effects(op)[0], _NOUNS[op.form])

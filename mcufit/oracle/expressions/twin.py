@@ -46,7 +46,9 @@ class ExpressionTwin:
             else:
                 values[each] = _value(each, [values[operand] for operand in each.operands])
         return {
-            name: values[field.value] if all(low <= values[v] <= high for v, (low, high) in field.guards) else None
+            name: values[field.value]
+            if all(low <= values[v] <= high for v, (low, high), _ in field.guards)
+            else None
             for name, field in self._fields.items()
         }
 

@@ -65,9 +65,14 @@ class Calculator:
         self._made: dict[tuple[Any, ...], Instruction] = {}
         self.guards: list[Guard] = []
         self.notes: list[str] = []
+        self.methods: dict[Instruction, str] = {}
 
     def make(self, kind: type[Instruction], name: str, *members: Any) -> Instruction:
         return self._made.setdefault((kind, *members), kind(name, *members))
+
+    def explained(self, instruction: Instruction, method: str) -> Instruction:
+        self.methods.setdefault(instruction, method)
+        return instruction
 
     def total(
         self, name: str, terms: Sequence[Term], constant: int = 0, shift: int = 0, span: Interval | None = None
@@ -117,12 +122,12 @@ class Calculator:
         low, high = value.places(limits)
         return replace(value, integer=self.clamp(value.integer, floor(low), ceil(high)))
 
-    def require(self, value: Fixed, limits: Range) -> None:
+    def require(self, value: Fixed, limits: Range, condition: str) -> None:
         """There is no answer unless the computed value lies within the limits."""
         places, (least, most) = value.places(limits), value.integer.span
         low, high = min(max(ceil(places.low), least), most + 1), max(min(floor(places.high), most), least - 1)
         if (low, high) != (least, most):
-            self.guards.append(Guard(value.integer, (low, high)))
+            self.guards.append(Guard(value.integer, (low, high), condition))
 
     def shifted(self, value: Fixed, down: int) -> Fixed:
         """Low bits are dropped, or added if `down` is negative."""

@@ -57,6 +57,9 @@ class Floored(Part):
         calc.notes.append(floor_note(self.subject, floor))
         return floor * _THRESHOLD, floor * _THRESHOLD - error if error < floor / 4 else ZERO
 
+    def require(self, calc: Calculator, size: Fixed, threshold: Fraction) -> None:
+        calc.require(size, Range(threshold, VAST), f"{self.subject} reaches {figure(threshold)}")
+
 
 class Quotient(Floored):
     def range(self, known: Known, floor: Fraction) -> Range:
@@ -82,7 +85,7 @@ class Quotient(Floored):
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         above, below = values
         threshold, least = self.threshold(calc, known, below.error)
-        calc.require(calc.magnitude(below), Range(threshold, VAST))
+        self.require(calc, calc.magnitude(below), threshold)
         return routines.quotient(calc, above, below, least, max(known[self].care.size, tolerance), tolerance)
 
 
@@ -94,7 +97,7 @@ class Factor(Floored):
 
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         threshold, least = self.threshold(calc, known, values[0].error)
-        calc.require(calc.magnitude(values[0]), Range(threshold, VAST))
+        self.require(calc, calc.magnitude(values[0]), threshold)
         return values[0] if least else replace(values[0], error=VAST)
 
 
@@ -160,7 +163,7 @@ class Logarithm(Floored):
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         threshold, least = self.threshold(calc, known, values[0].error)
         if threshold:
-            calc.require(values[0], Range(threshold, VAST))
+            self.require(calc, values[0], threshold)
         return routines.logarithm(calc, values[0], least, tolerance)
 
 
@@ -220,7 +223,7 @@ class Seam(Part):
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         if not known[self].floor:
             return values[0]
-        calc.require(values[0], Range.around(PI - _SEAM * _THRESHOLD))
+        calc.require(values[0], Range.around(PI - _SEAM * _THRESHOLD), f"{self.text} is clear of a half turn")
         calc.notes.append(f"May be NONE where {self.text} is within {figure(_SEAM)} rad of a half turn.")
         return values[0] if values[0].error < _SEAM / 4 else replace(values[0], error=VAST)
 
@@ -250,7 +253,7 @@ class Root(Part):
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         (value,), care = values, known[self].care
         if self.ranges(known)[0].low < 0:
-            calc.require(value, Range(-value.error, VAST))
+            calc.require(value, Range(-value.error, VAST), f"{self.operands[0].text} is not negative")
             leeway = f", but down to {figure(-doubt_of(value))} it may count as 0" * bool(value.error)
             calc.notes.append(f"NONE where {self.operands[0].text} is negative{leeway}.")
         if value.range.high <= 0:

@@ -260,8 +260,8 @@ class Within(Part):
         (value,), (given,) = values, self.ranges(known)
         if self.limits.low <= given.low and given.high <= self.limits.high:
             return value
-        calc.require(value, self._widened(value.error))
         ends = " to ".join(map(figure, self.limits))
+        calc.require(value, self._widened(value.error), f"{self.text} is from {ends}, give or take its error")
         calc.notes.append(f"NONE where {self.text} is outside {ends} by more than {figure(doubt_of(value))}.")
         return value if 2 * value.error <= self.margin else replace(value, error=VAST)
 

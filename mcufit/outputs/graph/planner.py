@@ -229,9 +229,7 @@ class _Planner(Generic[T]):
                 faults[name] = next((p for p in below(root) if evaluation.values[p].error > 2 * total[p]), root)
         floors = {part: facts.floor for part, facts in known.items()}
         errors = {part: value.error for part, value in evaluation.values.items()}
-        return _Attempt(
-            Expressions(graph, Calculation(fields, evaluation.captions), floors, errors), supplied, faults
-        )
+        return _Attempt(Expressions(graph, evaluation.calculation(fields), floors, errors), supplied, faults)
 
 
 class _Evaluation:
@@ -243,7 +241,7 @@ class _Evaluation:
         self._guards: dict[Part, list[Guard]] = {}
         self._notes: dict[Part, list[str]] = {}
         self.values: dict[Part, Fixed] = {}
-        self.captions: dict[Instruction, Caption] = {}
+        self._captions: dict[Instruction, Caption] = {}
 
     def add(self, part: Part) -> None:
         calc, tolerance = self._calc, self._tolerances[part]
@@ -265,26 +263,29 @@ class _Evaluation:
         value = self._captioned(part, calc.narrowed(value, tolerance / 8))
         self.values[part] = replace(value, error=short_above(value.error) if value.bits <= MAX_BITS else VAST)
 
+    def calculation(self, fields: Mapping[str, ComputedField]) -> Calculation:
+        return Calculation(fields, self._captions, self._calc.methods)
+
     def _plain(self, part: Part) -> Fixed:
         return self._captioned(part, self._calc.plain(self.values[part], self._tolerances[part] / 16))
 
     def _captioned(self, part: Part, value: Fixed) -> Fixed:
-        self.captions.setdefault(value.integer, Caption(part.text, value.step, value.offset))
+        self._captions.setdefault(value.integer, Caption(part.text, value.step, value.offset))
         return value
 
     def _read(self, leaf: Leaf) -> Fixed:
         calc, supply = self._calc, self._supplies[leaf]
         stored = Read(leaf.key, supply.stored or supply.span, (), leaf.is_parameter)
-        self.captions[stored] = Caption(leaf.text, supply.step, supply.offset)
+        self._captions[stored] = Caption(leaf.text, supply.step, supply.offset)
         if supply.none_note:
-            calc.require(Fixed(stored, ONE), Range(*map(Fraction, supply.span)))
+            calc.require(Fixed(stored, ONE), Range(*map(Fraction, supply.span)), f"{leaf.text} has one")
             calc.notes.append(supply.none_note)
         return Fixed(calc.clamp(stored, *supply.span), supply.step, supply.error, supply.offset)
 
     def field(self, graph: Graph, name: str, target: _Target, tolerance: Fraction) -> ComputedField:
         request, root, (c_type, scale) = graph.requests[name], graph.roots[name], target.field
         parts = below(root)
-        guards = tuple(dict.fromkeys(guard for part in parts for guard in self._guards[part]))
+        guards = tuple({guard[:2]: guard for part in parts for guard in self._guards[part]}.values())
         notes = list(dict.fromkeys(note for part in parts for note in self._notes[part]))
         value = self._calc.added([self.values[root]], tolerance, scale, "steps")
         # The exact value may be past its range by twice the error that the range's guard allows for.

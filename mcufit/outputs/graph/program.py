@@ -73,6 +73,7 @@ class Guard(NamedTuple):
 
     value: Instruction
     limits: Interval
+    condition: str  # the same in the spec's words
 
 
 class ComputedField(NamedTuple):
@@ -96,6 +97,7 @@ class Caption(NamedTuple):
 class Calculation:
     fields: Mapping[str, ComputedField]
     captions: Mapping[Instruction, Caption]
+    methods: Mapping[Instruction, str]  # what the steps from this one on do
 
 
 def in_order(field: ComputedField, known: Iterable[Instruction] = ()) -> list[Instruction]:

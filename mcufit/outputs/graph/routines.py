@@ -13,6 +13,7 @@ from math import ceil, factorial, isqrt
 from flint import fmpq_poly, fmpz_poly
 
 from mcufit.exact import curves
+from mcufit.exact.printing import figure
 from mcufit.exact.real import midpoint, rational
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.exact.types import INT32, INT64
@@ -24,6 +25,7 @@ _LONG = 62  # bits that the routines take
 _FRACTION_BITS = curves.ONE.bit_length() - 1
 _TAYLOR_TERMS = 80  # what these leave out of each series is below `NEGLIGIBLE`
 _LARGEST_POWER = 1000
+_SERIES = {"log": "log(3/2 + u)", "exp": "2^(1/2 + u)", "sin": "sin(pi * u)"}
 
 
 def quotient(
@@ -48,6 +50,7 @@ def quotient(
         bits += 32 * max(0, ceil(ceil_log2(2 * own / tolerance) / 32))
         own = limit / (1 << bits)
     size = calc.make(Ratio, "ratio", (0, 1 << bits), (part.integer, whole.integer), bits, routine)
+    calc.explained(size, f"The quotient's size, which saturates at {figure(limit)}. That is 2^{bits} steps.")
     error = (part.error + limit * whole.error) / (least - whole.error) if least > whole.error else VAST
     return Fixed(calc.signed(calc.signed(size, above.integer), below.integer), limit / (1 << bits), error + own)
 
@@ -75,20 +78,21 @@ def angle(calc: Calculator, y: Fixed, x: Fixed, threshold: Fraction, least: Frac
         return Fixed(calc.number(0), ONE, VAST)
     moved, steps = x.error + y.error, max(ceil(threshold / x.step), 1)
     error = (moved / (least - moved) if least > moved + x.step else VAST) + curves.ANGLE_ERROR
-    along, across = x.integer, y.integer
+    along, across, condition = x.integer, y.integer, f"the angle's longer side reaches {figure(threshold)}"
     if bits > 31:
         sizes = [calc.magnitude(each).integer for each in (x, y)]
         larger = calc.make(Greatest, "larger", (0, max(each.span[1] for each in sizes)), tuple(sizes))
         if threshold:
-            calc.require(Fixed(larger, x.step), Range(threshold, VAST))
+            calc.require(Fixed(larger, x.step), Range(threshold, VAST), condition)
         _, spare = _spare_bits(calc, larger)
+        calc.explained(spare, "Both sides move up together, and their top words give the angle.")
         tops = (calc.total("top", [(1, (_lifted(calc, each, spare, 0),))], shift=32) for each in sizes)
         along, across = map(calc.signed, tops, (along, across))
         error, steps = error + power_of_two(-29), 1
     sine, limit = calc.total("negated", [(-1, (across,))]), calc.number(min(steps, 1 << 31))
     turned = calc.routine("angle", "angle", (-curves.PI, INT32.high), along, sine, limit)
     if threshold and bits <= 31:
-        calc.require(Fixed(turned, ONE), Range.around(Fraction(curves.PI)))
+        calc.require(Fixed(turned, ONE), Range.around(Fraction(curves.PI)), condition)
     return Fixed(calc.clamp(turned, -curves.PI, curves.PI), Fraction(1, curves.RADIAN), error)
 
 
@@ -96,6 +100,7 @@ def logarithm(calc: Calculator, value: Fixed, least: Fraction, tolerance: Fracti
     """The exact value is at least `least`. With m from 1 to 2, log(m · 2**k) is a series in m, plus k · log 2."""
     value = calc.shifted(value, max(value.bits - _LONG, 0))
     positive, spare = _spare_bits(calc, value.integer)
+    calc.explained(spare, "Write it as m * 2^k, with m from 1 to 2. Its logarithm is log(m) + k * log(2).")
     bits = _series_bits(tolerance)
     mantissa = _lifted(calc, positive, spare, 1 << _LONG)
     place = calc.total("place", [(1, (mantissa,))], -3 << (_LONG - 1), _LONG - bits)
@@ -113,6 +118,9 @@ def exponential(calc: Calculator, value: Fixed, tolerance: Fraction) -> Fixed:
     relative = min(tolerance / enclosed("exp", max(value.range.high, Fraction(-_LARGEST_POWER))).high, ONE) / 8
     bits = _series_bits(relative)
     power = calc.added([value.times(1 / LN2)], relative, power_of_two(-bits), "power")
+    calc.explained(
+        power.integer, "exp(x) is 2^(x / log(2)): a shift for the whole part, and a series for the rest."
+    )
     whole, place = _split(calc, power.integer, bits, 1 << (bits - 1))
     fraction, top = _series(calc, "exp", place, bits, relative), max(whole.span[1], -2 * _LARGEST_POWER)
     if fraction.step > relative:
@@ -129,6 +137,9 @@ def sine(calc: Calculator, value: Fixed, tolerance: Fraction) -> Fixed:
     """With f from −1/2 to 1/2, sin(π · (k + f)) is a series in f, negated if k is odd."""
     bits, value = _series_bits(tolerance / 8), value.worse(value.range.size * NEGLIGIBLE)
     halves = calc.added([value.times(1 / PI, ONE / 2)], tolerance / 8, power_of_two(-bits), "half_turns")
+    calc.explained(
+        halves.integer, "The angle in half turns: the whole part gives the sign, and the rest a series."
+    )
     whole, place = _split(calc, halves.integer, bits, 1 << (bits - 1))
     wave, (_, parity) = _series(calc, "sin", place, bits, tolerance / 2), _split(calc, whole, 1, 0)
     integer = calc.signed(wave.integer, calc.total("odd", [(-1, (parity,))]))
@@ -160,7 +171,7 @@ def _series_bits(tolerance: Fraction) -> int:
 
 @cache
 def _taylor(function: str) -> Sequence[Fraction]:
-    """In u, from −1/2 to 1/2: log(3/2 + u), 2**(1/2 + u) or sin(πu)."""
+    """Of one of `_SERIES`, for u from −1/2 to 1/2."""
     orders = range(_TAYLOR_TERMS)
     if function == "log":
         return [enclosed("log", Fraction(3, 2)).high, *(-(Fraction(-2, 3) ** k) / k for k in orders[1:])]
@@ -192,7 +203,10 @@ def _series(calc: Calculator, function: str, place: Instruction, bits: int, tole
         largest = max(largest, size)
     step = power_of_two(ceil_log2(largest * Fraction(65, 64)) - (bits - 1))
     total = calc.number(round(coefficients[-1] / step))
-    for coefficient in reversed(coefficients[:-1]):
+    method = f"Horner's rule for {_SERIES[function]} in steps of {figure(step)}, with u in steps of 2^-{bits}."
+    for index, coefficient in enumerate(reversed(coefficients[:-1])):
         constant = round((coefficient / step + ONE / 2) * (1 << bits))
         total = calc.total("series", [(1, (total, place))], constant, bits)
+        if not index:
+            calc.explained(total, method)
     return Fixed(total, step, error + 2 * step)
