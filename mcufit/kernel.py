@@ -66,7 +66,8 @@ class Output:
     modulus: float | None = None  # errors are taken modulo this, as a phase's are
     relative_error: Fraction | None = None  # of a standard error, on top of `max_error`
     note: str = ""
-    weights: Sequence[Fraction] = field(default=(), repr=False)  # on each count, if it is linear in them
+    weights: Sequence[Fraction] = field(default=(), repr=False)  # on each count, if it is linear in one signal's
+    count: Fraction = Fraction(1)  # the value of one of those counts
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -233,7 +234,7 @@ class Kernel(Interface):
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
     times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on
     time_unit: str = ""
-    # The weights of the linear quantities that other outputs are made from, such as a phasor's cosine and sine.
+    # Each sample's weight in the linear quantities that other outputs are made from, such as a phasor's parts.
     inner_weights: Callable[[], Mapping[str, Sequence[Fraction]]] = field(default=dict, repr=False, compare=False)
     # The fit on a recording, if one is given, or on the kernel's own data.
     views: Callable[[Counts | None], Sequence[View]] = field(default=lambda counts: (), repr=False, compare=False)

@@ -1,6 +1,8 @@
 """A `[window]` spec through solve, plan, schedule and emit, to its `Kernel`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.render import render_kernel
@@ -12,12 +14,16 @@ from mcufit.errors import McufitError
 from mcufit.exact.expression import Expression
 from mcufit.exact.normal import Condition
 from mcufit.exact.printing import decimal, figure, nearest_float
-from mcufit.fits.window.design import TIME, Design
+from mcufit.fits.window.design import TIME
 from mcufit.fits.window.fitted import Fitted, fitted_of
-from mcufit.kernel import SIGNAL, Counts, Interface, Kernel, Options, Oracle, View
+from mcufit.fits.window.frames import WindowFit
+from mcufit.kernel import Counts, Interface, Kernel, Options, Oracle, View, signal_channels
 from mcufit.schedule.routines import Scheduler
 from mcufit.schedule.source import stream_source
 from mcufit.spec.document import SpecFile
+
+if TYPE_CHECKING:
+    from mcufit.oracle.window.answers import Answers
 
 
 def assemble(source: SpecFile, options: Options) -> Kernel:
@@ -29,37 +35,102 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
     except McufitError as error:
         error.cure = " ".join((error.cure, *notes))
         raise
-    design, plan, outputs = fitted.design, fitted.plan, fitted.outputs
-    summary = (*_summary(design, fitted.condition), *source.notes)
-    functions = tuple(functions_of(spec.name, plan, outputs, spec.parameters, stream=design.window.stream))
-    interface = Interface(spec.name, summary, {SIGNAL: plan.signal}, outputs, functions)
-    scheduler = _scheduler(fitted, spec.optimize)
-    paths, use = paths_for(scheduler, spec.name, options), helpers_of(plan, spec.name, options)
-    finish = "" if scheduler.fusing else _finish(fitted, use, spec.optimize)
-    context = template_context(scheduler, paths, use, is_linear=fitted.is_linear)
-    floors = {f.output.name: nearest_float(f.setting.floor) for f in fitted.nonlinear.fields if f.setting.floor}
-    return Kernel(
-        **vars(interface),
-        files=render_kernel(source, interface, options, finish=finish, **context),
-        has_helium=any(path.isa is Isa.HELIUM for path in paths),
-        make_oracle=lambda: _oracle(fitted),
+    use = helpers_of(next(iter(fitted.of.values())).plan, spec.name, options)
+    context = (_of_several if fitted.has_frames else _of_one)(fitted, use, spec.optimize)
+    fields = (field for own in fitted.of.values() for field in own.nonlinear.fields)
+    floors = {field.output.name: nearest_float(field.setting.floor) for field in fields if field.setting.floor}
+    return window_kernel(
+        source,
+        options,
+        fitted,
+        template="window/signals.j2" if fitted.has_frames else "",
+        context=context,
+        make_answers=lambda: _answers(fitted),
+        summary=summary_of(fitted, fitted.condition),
+        has_array=True,
+        has_helium=any(path.isa is Isa.HELIUM for path in context["paths"]),
         facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
         notes=notes,
-        sources=source.files,
-        times=design.window.instants,
-        time_unit=design.window.time_unit,
-        inner_weights=fitted.inner_rows,
-        views=lambda counts: _views(fitted, counts),
+        inner_weights=lambda: _inner_weights(fitted),
     )
 
 
-def _scheduler(fitted: Fitted, optimize: str) -> Scheduler:
-    plan, variance = fitted.plan, fitted.nonlinear.variance
+def window_kernel(
+    source: SpecFile,
+    options: Options,
+    fit: WindowFit,
+    *,
+    template: str,
+    context: Mapping[str, Any],
+    make_answers: Callable[[], "Answers"],
+    summary: Iterable[str],
+    has_array: bool = False,
+    **details: Any,
+) -> Kernel:
+    """The kernel about any solver, whose `template` extends `window/frames.j2`. `details` are `Kernel`'s.
+
+    With no template, the context is all that `window/source.j2` needs.
+    """
+    name, window, slides = source.spec.name, fit.design.window, bool(context.get("levels"))
+    if template:
+        from mcufit.cgen.window.frames import frames_context
+
+        context = frames_context(fit, name, options, has_array=has_array, slides=slides) | dict(context)
+    functions = tuple(functions_of(name, fit, slides=slides))
+    interface = Interface(name, (*summary, *source.notes), signal_channels(fit.signals), fit.outputs, functions)
+
+    def make_oracle() -> Oracle:
+        from mcufit.oracle.window.oracle import WindowOracle
+
+        return WindowOracle(make_answers())
+
+    def views(counts: Counts | None) -> list[View]:
+        from mcufit.oracle.window.views import views_of
+
+        return views_of(make_answers().definitions, counts)
+
+    return Kernel(
+        **vars(interface),
+        files=render_kernel(source, interface, options, template, fit=fit, **context),
+        make_oracle=make_oracle,
+        sources=source.files,
+        times=window.instants,
+        time_unit=window.time_unit,
+        views=views,
+        **details,
+    )
+
+
+def _of_one(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
+    scheduler = scheduler_of(fitted, optimize)
+    paths = paths_for(scheduler, use.prefix, use.options)
+    finish = "" if scheduler.fusing else _finish(fitted, use, optimize)
+    return {"finish": finish, **template_context(scheduler, paths, use, is_linear=fitted.is_linear)}
+
+
+def _of_several(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
+    from mcufit.cgen.window.signals import signals_context
+
+    apart = ["fit_array", "fit_wrapped", *["finish"] * (not fitted.is_linear)]
+    return {"finish": _finish(fitted, use, optimize), "apart": apart, **signals_context(fitted, optimize, use)}
+
+
+def scheduler_of(fitted: Fitted, optimize: str) -> Scheduler:
+    """Of a lone signal."""
+    plan, variance = fitted.of[""].plan, fitted.of[""].nonlinear.variance
     fusing = fitted.is_linear and all(
         output.type is linear.type for output, linear in zip(fitted.outputs, plan.linears, strict=True)
     )
     stream = stream_source(plan) if fitted.design.window.stream else None
     return Scheduler(plan, optimize, stream, fusing, variance.dropped if variance else None)
+
+
+def _inner_weights(fitted: Fitted) -> dict[str, Sequence[Fraction]]:
+    return {
+        f"{text} of {name}" if name else text: [weight / own.plan.signal.scale for weight in row]
+        for name, own in fitted.of.items()
+        for text, row in own.inner_rows().items()
+    }
 
 
 def _finish(fitted: Fitted, use: Helpers, optimize: str) -> str:
@@ -75,8 +146,8 @@ def _finish(fitted: Fitted, use: Helpers, optimize: str) -> str:
     )
 
 
-def _summary(design: Design, condition: Condition) -> Iterator[str]:
-    window = design.window
+def summary_of(fit: WindowFit, condition: Condition | None) -> Iterator[str]:
+    design, window = fit.design, fit.design.window
     first, last = (f"{decimal(window.landmarks[end], 12)}" for end in ("first", "last"))
     spacing = f"{figure(window.step, window.time_unit)} apart" if window.step else "unevenly spaced"
     if window.grid and not any(TIME in term.expression.names for term in design.terms):
@@ -87,6 +158,11 @@ def _summary(design: Design, condition: Condition) -> Iterator[str]:
         term.name if term.power == 0 else f"{term.name}*{_bracketed(term.expression)}" for term in design.terms
     )
     yield f"  y = {' + '.join(terms)}"
+    if len(fit.signals) > 1:
+        yield f"Each of the signals {', '.join(fit.signals)} has its own coefficients."
+    for name, signal in fit.signals.items():
+        if signal.delay:
+            yield f"{name or 'The signal'} is sampled at t + {figure(signal.delay, window.time_unit)}."
     if window.weights is not None:
         given = window.weights.text if isinstance(window.weights, Expression) else "a list"
         yield f"Residuals are weighted by {given}."
@@ -94,7 +170,9 @@ def _summary(design: Design, condition: Condition) -> Iterator[str]:
         yield f"Aliased, at or above half the sampling rate: {', '.join(design.aliased)}."
     if design.ridge:
         yield f"Ridge: {figure(design.ridge)}."
-    yield f"Condition number of X'X: {condition.given:.3g} as given, {condition.scaled:.3g} with scaled columns."
+    if condition:
+        given, scaled = f"{condition.given:.3g}", f"{condition.scaled:.3g}"
+        yield f"Condition number of X'X: {given} as given, {scaled} with scaled columns."
 
 
 def _bracketed(expression: Expression) -> str:
@@ -102,13 +180,7 @@ def _bracketed(expression: Expression) -> str:
     return expression.text if is_bare else f"({expression.text})"
 
 
-def _views(fitted: Fitted, counts: Counts | None) -> list[View]:
-    from mcufit.oracle.window.views import views_of
+def _answers(fitted: Fitted) -> "Answers":
+    from mcufit.oracle.window.precomputed import PrecomputedAnswers
 
-    return views_of(fitted.design, fitted.plan.signal, counts)
-
-
-def _oracle(fitted: Fitted) -> Oracle:
-    from mcufit.oracle.window.oracle import WindowOracle
-
-    return WindowOracle(fitted)
+    return PrecomputedAnswers(fitted)

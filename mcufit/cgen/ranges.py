@@ -21,6 +21,7 @@ class BitCheck:
     signal: Channel
     use: Helpers
     isa: Isa | None = None
+    suffix: str = ""  # of its helpers' names, where a kernel has several signals
 
     @property
     def _width(self) -> int:
@@ -45,7 +46,9 @@ class BitCheck:
         lines = self._of_pair() if pair else self._of_sample()
         comment = f"If {'a sample of the pair' if pair else 'the sample'} is no reading, this has a bit of "
         comment += f"0x{self._mask(pair):08X}."
-        helper = self.use(f"{name}_range_bits", "function", comment=comment, parameter=name, lines=lines)
+        helper = self.use(
+            f"{name}_range_bits{self.suffix}", "function", comment=comment, parameter=name, lines=lines
+        )
         return f"{helper}({word})"
 
     def found(self, bits: str, *, pair: bool = False) -> str:

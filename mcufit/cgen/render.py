@@ -44,8 +44,10 @@ def render(template: str, **context: Any) -> str:
     return re.sub(r"\n{3,}", "\n\n", environment().get_template(template).render(context))
 
 
-def render_kernel(source: SpecFile, interface: Interface, options: Options, **context: Any) -> dict[str, str]:
-    """`NAME.h` and `NAME.c`, from `templates/<kind>/header.j2` and `templates/<kind>/source.j2`.
+def render_kernel(
+    source: SpecFile, interface: Interface, options: Options, template: str = "", **context: Any
+) -> dict[str, str]:
+    """`NAME.h` and `NAME.c`, from `templates/<kind>/header.j2` and `templates/<kind>/source.j2` or `template`.
 
     Templates get the prefix as `p` and `P`, and each public function's declarator as `define[name]`.
     """
@@ -61,7 +63,7 @@ def render_kernel(source: SpecFile, interface: Interface, options: Options, **co
         "statuses": list(Status),
         "define": {f.name: text.prototype(f, name, linkage) for f in interface.functions},
     }
-    body = text.within_columns(render(f"{kind}/source.j2", **context))
+    body = text.within_columns(render(template or f"{kind}/source.j2", **context))
     # The command and the version are left out, so that one header serves the source of every `--core`.
     contract = render(f"{kind}/header.j2", **context, body="", banner="", header_id="")
     context |= {

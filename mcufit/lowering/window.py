@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from mcufit.exact.curves import ONE
 from mcufit.exact.printing import figure
@@ -10,7 +11,7 @@ from mcufit.exact.types import INT32, INT64, UINT32, UINT64
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.plan import NonLinearField, Variance
-from mcufit.fits.window.plan import Linear
+from mcufit.fits.window.plan import Linear, WindowPlan
 from mcufit.ir.integers import Integer, Statement, call, integer, none_of
 from mcufit.ir.procedure import Procedure, Terms, counts_of
 from mcufit.kernel import Status
@@ -20,47 +21,80 @@ _ROOTS = 0, INT32.high  # the grids leave room for a root's error
 _MEAN_SQUARES = 0, INT32.high**2
 
 
+class _SignalNames(NamedTuple):
+    """What the C calls one signal's sums, linear quantities and variance."""
+
+    sums: str = "sums->"
+    linear: str = "linear."
+    variance: str = "variance"
+
+    @classmethod
+    def of(cls, signal: str) -> "_SignalNames":
+        return cls(f"sums->of_{signal}.", f"linear_{signal}.", f"variance_{signal}") if signal else cls()
+
+    def read(self, linear: Linear) -> Integer:
+        return Integer(linear.name, linear.span, linear.type, self.linear)
+
+
 def finish(fitted: Fitted) -> list[Statement]:
     """From `linear`, `sums` and `params` to `result`, which is written only once nothing can fail."""
     code = Procedure()
     counts = {counts_of(name, channel, "params->"): channel for name, channel in fitted.parameters.items()}
     code.refuse(counts, Status.BAD_SAMPLE)
-    if fitted.nonlinear.variance:
-        _variance(code, fitted.nonlinear.variance, fitted)
-    linears = {linear.name: linear for linear in fitted.plan.linears}
-    nonlinear = {field.output.name: field for field in fitted.nonlinear.fields}
-
-    def nonlinear_field(name: str) -> Integer:
-        code.note(f"{name} = {nonlinear[name].output.expression}")
-        return _FieldSteps(code, nonlinear[name], fitted).lowered()
+    for signal, own in fitted.of.items():
+        if own.nonlinear.variance:
+            _variance(code, own.nonlinear.variance, own.plan, signal)
+    nonlinear = {f.output.name: (signal, f) for signal, own in fitted.of.items() for f in own.nonlinear.fields}
+    # Hidden rows of two signals may have one name, but it is no output's or leaf's.
+    linears = {each.name: (signal, each) for signal, own in fitted.of.items() for each in own.plan.linears}
 
     def quantity(key: str) -> Integer:
-        return nonlinear_field(key) if key in nonlinear else _read(linears[key])
+        if key in nonlinear:
+            signal, field = nonlinear[key]
+            code.note(f"{key} = {field.output.expression}")
+            return _FieldSteps(code, field, fitted, signal).lowered()
+        if key in fitted.covariances:
+            return _covariance(code, key, fitted)
+        return _SignalNames.of(linears[key][0]).read(linears[key][1])
 
     fields = []
     steps = fitted.computed and ExpressionSteps(code, fitted.computed.calculation, fitted.parameters, quantity)
     for output in fitted.outputs:
         if output.name in nonlinear:
-            fields.append(nonlinear_field(output.name))
+            fields.append(quantity(output.name))
         elif steps and output.name not in linears:
             fields.append(steps.field(output.name))
         else:
-            code.values["linear"] = _with_parameters(code, linears[output.name], fitted)
+            code.values["linear"] = _with_parameters(code, *linears[output.name], fitted)
             fields.append(code.confine("linear", output.limits, Status.OVERFLOW))
     code.fill_result(fitted.outputs, fields)
     return code.ops
 
 
-def _read(linear: Linear) -> Integer:
-    return Integer(linear.name, linear.span, linear.type, "linear.")
+def _covariance(code: Procedure, key: str, fitted: Fitted) -> Integer:
+    covariance, totals = fitted.covariances[key], []
+    for signal in covariance.names:
+        own = fitted.of[signal]
+        totals += [_SignalNames.of(signal).read(each) for each in own.plan.linears if each.name == own.total]
+    products, supply = Integer("products", covariance.products, INT64, f"sums->{key}."), covariance.supply
+    if supply.stored:
+        products, *totals = (replace(each, span=each.type.span) for each in (products, *totals))
+    code.note(
+        f"{key} = the covariance of {' and '.join(covariance.names)}, exactly, in steps of "
+        f"{figure(covariance.step)}: {covariance.length} * the sum of their products - the product of their sums."
+    )
+    terms: Terms = [(covariance.length, (products,)), (-1, tuple(totals))]
+    span = supply.stored or supply.span
+    return code.define(f"covariance_{key}", terms, span=span, wraps=INT64.holds(*span))
 
 
-def _with_parameters(code: Procedure, linear: Linear, fitted: Fitted) -> Integer:
+def _with_parameters(code: Procedure, signal: str, linear: Linear, fitted: Fitted) -> Integer:
     """Counts that are not checked can hold any bits, so the sums wrap."""
-    planned, terms = fitted.linear_outputs[linear.name], [(1, (_read(linear),))]
+    own, value = fitted.of[signal], _SignalNames.of(signal).read(linear)
+    planned, terms = own.linear_outputs[linear.name], [(1, (value,))]
     if not planned.scalings:
-        return _read(linear)
-    code.note(f"{linear.name} = {fitted.expressions[linear.name].text}, in steps of {figure(linear.scale)}")
+        return value
+    code.note(f"{linear.name} = {own.expressions[linear.name].text}, in steps of {figure(linear.scale)}")
     for place, (name, scaling) in enumerate(planned.scalings.items()):
         channel, shift = fitted.parameters[name], scaling.shift
         count = counts_of(name, channel, "params->")
@@ -74,16 +108,18 @@ def _with_parameters(code: Procedure, linear: Linear, fitted: Fitted) -> Integer
     return code.define(f"sum_{linear.name}", terms, wraps=True)
 
 
-def _variance(code: Procedure, variance: Variance, fitted: Fitted) -> None:
+def _variance(code: Procedure, variance: Variance, plan: WindowPlan, owner: str) -> None:
     """Its terms may wrap, and so may the sum of the squares, but the result is in range."""
-    length, signal = fitted.plan.length, fitted.plan.signal
-    total, bits = _read(variance.total), variance.bits
+    length, signal = plan.length, plan.signal
+    names = _SignalNames.of(owner)
+    total, bits = names.read(variance.total), variance.bits
     most = length * (max(end * end for end in signal.range) >> variance.dropped)
-    squares = Integer("squares", (0, min(most, UINT64.high)), UINT64, "sums->")
+    squares = Integer("squares", (0, min(most, UINT64.high)), UINT64, names.sums)
     step = abs(signal.scale) / length / Fraction(2) ** bits
+    subject = f"The variance of {owner}" if owner else "The samples' variance"
     lost = f" Each square lacks its low {variance.dropped} bits." if variance.dropped else ""
     code.note(
-        f"The samples' variance, {'exactly' if bits >= 0 else 'to within one'}, in steps of "
+        f"{subject}, {'exactly' if bits >= 0 else 'to within one'}, in steps of "
         f"({figure(step, signal.unit)})^2: ({length} * the sum of squares - the square of the sum) "
         f"* 2^{2 * bits}.{lost}"
     )
@@ -92,7 +128,8 @@ def _variance(code: Procedure, variance: Variance, fitted: Fitted) -> None:
         terms = [(length, (squares,)), (-1, (total, total))]
         if bits:
             span = 0, _MEAN_SQUARES[1] >> (2 * bits)
-            terms = [(1 << (2 * bits), (code.define("spread", terms, span=span, c_type=UINT64, wraps=True),))]
+            spread = code.define(f"spread_{owner}".rstrip("_"), terms, span=span, c_type=UINT64, wraps=True)
+            terms = [(1 << (2 * bits), (spread,))]
     else:
         shift = -2 * bits - variance.dropped
         above = (
@@ -100,7 +137,7 @@ def _variance(code: Procedure, variance: Variance, fitted: Fitted) -> None:
         )
         terms = [above, (-1, (call("coarse_square", total, -bits),))]
     span = -INT64.high if variance.dropped else 0, _MEAN_SQUARES[1]
-    code.define("variance", terms, span=span, c_type=INT64, wraps=True)
+    code.define(names.variance, terms, span=span, c_type=INT64, wraps=True)
 
 
 class _FieldSteps:
@@ -109,9 +146,10 @@ class _FieldSteps:
     Samples that are not checked can put any bits in `linear`, so sums of its members wrap.
     """
 
-    def __init__(self, code: Procedure, field: NonLinearField, fitted: Fitted) -> None:
+    def __init__(self, code: Procedure, field: NonLinearField, fitted: Fitted, signal: str) -> None:
         self._code, self._field, self._fitted = code, field, fitted
-        self._inputs = [_read(linear) for linear in field.inputs]
+        self._unit, self._names = fitted.signals[signal].unit, _SignalNames.of(signal)
+        self._inputs = [self._names.read(linear) for linear in field.inputs]
         self._floor = f"the floor of {self._physical(field.setting.floor)}"
 
     def lowered(self) -> Integer:
@@ -148,7 +186,7 @@ class _FieldSteps:
         return f"{stem}_{self._field.output.name}"
 
     def _physical(self, value: Fraction) -> str:
-        return figure(value, self._fitted.plan.signal.unit)
+        return figure(value, self._unit)
 
     def _threshold(self, subject: str, most: int, share: Fraction = Fraction(3, 4)) -> int:
         grid = self._field.inputs[0].scale
@@ -207,7 +245,7 @@ class _FieldSteps:
             (1 if k < energy.added else -1, (call("fine_square", each),) if energy.is_fine else (each, each))
             for k, each in enumerate(self._inputs[:count])
         ]
-        total = self._code["variance"]
+        total = self._code[self._names.variance]
         if squares:
             total = self._code.define(
                 self._name(stem), [(1, (total,)), *squares], span=INT64.span, c_type=INT64, wraps=True

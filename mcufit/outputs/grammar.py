@@ -65,7 +65,7 @@ OF_SEVERAL = ("atan2", "hypot", "min", "max")
 WITHIN = "in range"
 """A function that no user can write: its first argument, or NONE outside the range that the other two give."""
 VARIANCE = "the variance of"
-"""Another: the square of a standard error."""
+"""Another: the square of a standard error. A kind may make up more such quantities, with a space in each name."""
 _DIRECTIONS: Mapping[str | None, int] = {"rising": 1, "falling": -1, None: 0}
 _MOST_NODES = 2000
 _ZERO, _ONE = rational(0), rational(1)
@@ -220,9 +220,7 @@ class Vocabulary:
         functions = set(map(bare, symbols_of(root).functions))
         for name in sorted(functions - known.keys()):
             if kinds := " and ".join(f"[{kind}]" for kind in _FUNCTIONS if name in _FUNCTIONS[kind]):
-                own = [
-                    each for each in known if each != "frequency" and (self.signals or each not in OF_TWO_SIGNALS)
-                ]
+                own = [each for each in known if self.signals or each not in OF_TWO_SIGNALS]
                 usable = ", ".join([*self.quantities, *map(self._written, own)])
                 raise McufitError(f"{name}() belongs to {kinds} fits, not to [{self.kind}]", f"Use {usable}.")
         for node in walk(root):
@@ -239,7 +237,7 @@ class Vocabulary:
 
     def combination(self, node: Node) -> Combination:
         """Of an expression whose names and functions are known."""
-        if not (self._varying(node) or symbols_of(node).functions & {*OF_SEVERAL, WITHIN, VARIANCE}):
+        if not (self._varying(node) or symbols_of(node).functions & {*OF_SEVERAL, WITHIN}):
             return Combination(self._constant(Expression("the constant", node)))
         if not isinstance(node, Apply):
             return _alone(AtomKind.LINEAR if node in self.names else AtomKind.PARAMETER, node)
@@ -247,7 +245,7 @@ class Vocabulary:
             node = _unlimited(node)
             assert isinstance(node, Apply)
         parts = tuple(map(self.combination, node.arguments))
-        if node.function not in (*self._functions, VARIANCE):
+        if not self._is_of_the_fit(node.function):
             return _multiplied_out(node.function, parts) or _alone(AtomKind.OPERATION, node, parts)
         if node.function == "stderr" and not (parts[0].is_linear and parts[0].weights_of(AtomKind.LINEAR)):
             raise McufitError(
@@ -260,10 +258,13 @@ class Vocabulary:
         is_linear = bare(node.function) in _LINEAR_FUNCTIONS and (self.kind == "online" or not parts[-1].weights)
         return _alone(AtomKind.LINEAR if is_linear else AtomKind.NONLINEAR, node, parts)
 
+    def _is_of_the_fit(self, function: str) -> bool:
+        return function in self._functions or (" " in function and function != WITHIN)
+
     def _varying(self, node: Node) -> set[str]:
         """What keeps it from being a constant."""
         names, functions = symbols_of(node)
-        return (names & {*self.names, *self.parameters}) | (functions & {*self._functions})
+        return (names & {*self.names, *self.parameters}) | set(filter(self._is_of_the_fit, functions))
 
     def _constant(self, expression: Expression) -> Real:
         if self.keeps_balls:

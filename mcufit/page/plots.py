@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mcufit.exact.expression import parse
-from mcufit.kernel import SIGNAL, Kernel, Output, View
+from mcufit.kernel import Kernel, Output, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import frequency_response
 from mcufit.tables.column import Floats
@@ -127,16 +127,21 @@ def _result(output: Output, index: int, results: Sequence[Result]) -> Picture:
 
 def _weights(kernel: Kernel) -> Iterator[Picture]:
     titled = {
-        output.name if output.name == output.expression else f"{output.name} = {output.expression}": output.weights
+        output.name if output.name == output.expression else f"{output.name} = {output.expression}": np.array(
+            list(output.weights), float
+        )
+        / float(output.count)
         for output in kernel.outputs
         if output.weights
     }
-    titled |= {f"{name}, inside the non-linear outputs": row for name, row in kernel.inner_weights().items()}
+    titled |= {
+        f"{name}, inside the non-linear outputs": np.array(row, float)
+        for name, row in kernel.inner_weights().items()
+    }
     if not titled:
         return
     times, unit = np.array(kernel.times, float), kernel.time_unit
-    scale = kernel.channels[SIGNAL].scale
-    rows = np.array([np.array(list(row), float) for row in titled.values()]) / float(scale)
+    rows = np.array(list(titled.values()))
     response = frequency_response(kernel.times, rows) if kernel.times[-1] > kernel.times[0] else None
     for index, (title, weights) in enumerate(zip(titled, rows, strict=True)):
         figure = _figure(2.5)

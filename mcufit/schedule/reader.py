@@ -185,6 +185,10 @@ class Reader(Builder):
             method, without_unused((*cleared, *ops)), tuple(self.table), table_type if self.table else None
         )
 
+    def load(self, name: str, index: int) -> str:
+        """A sample that needs no check, under a name of the caller's."""
+        return self._load(name, FORWARD, index, Loaded.SAMPLE)
+
     def _load(self, name: str, cursor: str, index: int, form: Loaded) -> str:
         self.ops.append(Load(name, cursor, index * self.plan.stride - self._positions[cursor], form))
         return name

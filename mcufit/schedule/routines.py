@@ -46,6 +46,7 @@ class Scheduler:
     stream: Source | None
     fusing: bool
     dropped: int | None
+    copies: bool | None = None  # whether tuned code fits a copy of a window that wraps, where that is settled
 
     def source(self, task: Task) -> Source:
         if task in (Task.HISTORY, Task.LEVELS, Task.SLIDE) and self.stream:
@@ -64,15 +65,16 @@ class Scheduler:
 
     def tuned(self, isas: Sequence[Isa]) -> dict[Isa, Schedule]:
         """One has no `Task.WRAPPED` if a window that wraps is better copied to the stack, and fitted there."""
+        return tuned_together([self], isas)[0]
+
+    def on_each(self, isas: Sequence[Isa]) -> dict[Isa, Schedule]:
         found: dict[Isa, Schedule] = {}
         for isa in isas:  # those that copy come first, so that one condition in C covers them
-            may_copy = not any(Task.WRAPPED in schedule for schedule in found.values())
+            may_copy = self.copies is None and not any(Task.WRAPPED in schedule for schedule in found.values())
             found[isa] = self._tuned(Tuner(self.plan, isa, fusing=self.fusing), may_copy=may_copy)
-        if {Isa.DSP, Isa.MAINLINE} <= found.keys() and self._serves_as_well(found[Isa.MAINLINE], found[Isa.DSP]):
-            del found[Isa.DSP]  # those cores meet the other's condition too
         return found
 
-    def _serves_as_well(self, plain: Schedule, own: Schedule) -> bool:
+    def serves_as_well(self, plain: Schedule, own: Schedule) -> bool:
         """Whether the DSP extension's own programs gain too little to be worth a reviewer's time."""
 
         def scored(program: Program) -> float:
@@ -85,7 +87,7 @@ class Scheduler:
     def _tuned(self, tuner: Tuner, *, may_copy: bool) -> Schedule:
         array, unaligned = choose(tuner, self.optimize, self.source(Task.ARRAY))
         found = ({Task.UNALIGNED: unaligned} if unaligned else {}) | {Task.ARRAY: array.program}
-        for task in self._rings:
+        for task in () if self.copies else self._rings:
             if in_place := self._in_place(
                 tuner, self.source(task), array.cost if may_copy and task is Task.WRAPPED else None
             ):
@@ -116,13 +118,13 @@ class Scheduler:
 
     def _levels(self, isa: Isa | None) -> Schedule:
         is_sliding = self.stream and self.stream.layout is Layout.SLIDING
-        return {Task.LEVELS: Stream(self.plan, _scalar(isa), self.dropped).read()} if is_sliding else {}
+        return {Task.LEVELS: Stream(self.plan, scalar(isa), self.dropped).read()} if is_sliding else {}
 
     def _completed(self, found: Schedule, isa: Isa | None, mix: Program) -> Schedule:
         if Task.LEVELS in found:
-            found[Task.SLIDE] = Stream(self.plan, _scalar(isa), self.dropped).slide()
+            found[Task.SLIDE] = Stream(self.plan, scalar(isa), self.dropped).slide()
         if self.dropped is not None:
-            found[Task.SQUARES] = squares_program(self.plan, _scalar(isa), self.optimize, self.dropped)
+            found[Task.SQUARES] = squares_program(self.plan, scalar(isa), self.optimize, self.dropped)
             for task in found.keys() & self._rings:
                 found[task] = found[task]._replace(
                     ops=found[task].ops + self._ring_squares(isa, self.source(task))
@@ -132,11 +134,23 @@ class Scheduler:
     def _ring_squares(self, isa: Isa | None, ring: Source) -> tuple[Op, ...]:
         """One sample at a time, unless two go to an instruction."""
         plan = replace(self.plan, stride=1)
-        in_pairs = self.optimize == "speed" and ring.stride == 1 and has_dual_squares(plan, _scalar(isa))
-        squares = squares_program(plan, _scalar(isa), "speed" if in_pairs else "size", self.dropped or 0)
+        in_pairs = self.optimize == "speed" and ring.stride == 1 and has_dual_squares(plan, scalar(isa))
+        squares = squares_program(plan, scalar(isa), "speed" if in_pairs else "size", self.dropped or 0)
         squares = over_ring(squares, 1, ring)
         return (unrolled(squares) if isa and self.optimize == "speed" and not in_pairs else squares).ops
 
 
-def _scalar(isa: Isa | None) -> Isa | None:
+def tuned_together(schedulers: Sequence[Scheduler], isas: Sequence[Isa]) -> list[dict[Isa, Schedule]]:
+    """Each one's schedules, all for the same instruction sets."""
+    found = [scheduler.on_each(isas) for scheduler in schedulers]
+    if {Isa.DSP, Isa.MAINLINE} <= set(isas) and all(
+        scheduler.serves_as_well(own[Isa.MAINLINE], own[Isa.DSP])
+        for scheduler, own in zip(schedulers, found, strict=True)
+    ):
+        for own in found:
+            del own[Isa.DSP]  # those cores meet the other's condition too
+    return found
+
+
+def scalar(isa: Isa | None) -> Isa | None:
     return Isa.DSP if isa is Isa.HELIUM else isa

@@ -8,7 +8,7 @@ from mcufit.fits.window.plan import WindowPlan
 
 _STACK_BYTES = 256  # for a copy of samples
 _BLOCK_BYTES = 16
-_LONGEST_MIRRORED = 1024  # samples; a longer window is not worth twice the RAM
+LONGEST_MIRRORED = 1024  # samples; a longer window is not worth twice the RAM
 
 
 class Layout(Enum):
@@ -57,5 +57,5 @@ def stream_source(plan: WindowPlan) -> Source:
     """An array here is a history that holds each sample twice, so that its window never wraps."""
     if plan.degree is not None:
         return Source(Layout.SLIDING, plan.signal.c_type)
-    is_mirrored = plan.stride == 1 and plan.length <= _LONGEST_MIRRORED
+    is_mirrored = plan.stride == 1 and plan.length <= LONGEST_MIRRORED
     return Source(Layout.ARRAY if is_mirrored else Layout.RING, plan.signal.c_type)

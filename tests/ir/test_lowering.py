@@ -18,7 +18,7 @@ from mcufit.lowering.online import OnlineSteps
 from mcufit.lowering.trained import CurveSteps
 from mcufit.lowering.window import finish
 from mcufit.oracle.online.twin import Twin
-from mcufit.oracle.window.answers import Answers
+from mcufit.oracle.window.precomputed import PrecomputedAnswers
 from mcufit.spec.document import read_spec
 from tests.golden.record import NAMES, spec_path
 from tests.ir.integers import run
@@ -46,7 +46,8 @@ def test_a_value_outside_its_interval_is_noticed():
 )
 def test_a_windows_finish(name):
     fitted, random = fitted_of(read_spec(spec_path(name)).spec), Random(name)
-    ops, answers, plan, variance = finish(fitted), Answers(fitted), fitted.plan, fitted.nonlinear.variance
+    ops, answers = finish(fitted), PrecomputedAnswers(fitted)
+    plan, variance = fitted.of[""].plan, fitted.of[""].nonlinear.variance
     for _ in range(40):
         first, last, noise = (
             count(random, plan.signal),
@@ -65,7 +66,9 @@ def test_a_windows_finish(name):
                 for factor, total in linear.products
             ]
             memory[f"linear.{linear.name}"] = sum(kept, linear.constant) >> linear.shift
-        (wanted,) = answers.replies(np.array([samples]), np.array([list(parameters.values())], np.int64))
+        (wanted,) = answers.replies(
+            np.array([samples])[..., None], np.array([list(parameters.values())], np.int64)
+        )
         assert reply(ops, memory, fitted.outputs) == wanted
 
 

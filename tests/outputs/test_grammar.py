@@ -68,7 +68,8 @@ def test_a_function_of_another_kind_is_named_and_the_hint_works(kind, output, ho
         text = re.sub(r"\b(h|t|x|order|expression|value)\b", lambda found: given.get(found[0], "1"), hint)
         request = {"value": text}
         request |= {"direction": "rising", "horizon": 9} if "time_to" in hint else {}
-        model = waves if "(h" in hint or hint == "thd()" else LINE
+        request |= {"range": [0.1, 0.15]} if hint == "frequency()" else {}
+        model = waves if "(h" in hint or hint in ("thd()", "frequency()") else LINE
         assert mcufit.load(KINDS[kind] | {"model": model, "outputs": {"out": request}}).outputs
 
 

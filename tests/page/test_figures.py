@@ -42,9 +42,7 @@ def test_uneven_times_are_an_even_grid_with_holes():
 def test_a_phasor_shows_the_cosine_and_sine_that_it_is_made_from(tmp_path):
     weights = mcufit.load(mcufit.new("phasor", tmp_path)[0]).inner_weights()
     assert list(weights) == ["cos1", "sin1", "cos3", "sin3", "cos5", "sin5"]
-    assert np.array(list(weights["sin3"]), float) == pytest.approx(
-        0.2 / 16 * np.sin(3 * np.pi * np.arange(32) / 16)
-    )
+    assert np.array(list(weights["sin3"]), float) == pytest.approx(np.sin(3 * np.pi * np.arange(32) / 16) / 16)
 
 
 def test_an_output_that_needs_a_parameter_is_not_drawn_from_made_up_values(tmp_path):

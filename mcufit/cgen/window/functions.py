@@ -1,19 +1,18 @@
 """The C functions of a window, with what the header says of each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from mcufit.exact.types import UINT32
-from mcufit.fits.window.plan import WindowPlan
-from mcufit.kernel import Function, Output, Parameter, Role, record_parameter, result_parameter
-from mcufit.spec.channel import Channel
+from mcufit.fits.window.frames import WindowFit
+from mcufit.kernel import Function, Parameter, Role, record_parameter, result_parameter
 
 
-def functions_of(
-    name: str, plan: WindowPlan, outputs: tuple[Output, ...], parameters: Mapping[str, Channel], *, stream: bool
-) -> Iterator[Function]:
-    upper, sample_type, c_type = name.upper(), f"{name}_sample_t", plan.signal.c_type
-    guarded = plan.signal.is_guarded
-    spacing = f", {upper}_STRIDE elements apart" * (plan.stride > 1)
+def functions_of(name: str, fit: WindowFit, *, slides: bool) -> Iterator[Function]:
+    """A stream that `slides` keeps running sums."""
+    upper, sample_type, c_type = name.upper(), f"{name}_sample_t", fit.sample_type
+    guarded, parameters, outputs = fit.is_guarded, fit.parameters, fit.outputs
+    noun = "frame" if fit.has_frames else "sample"
+    spacing = f", {upper}_STRIDE elements apart" * (fit.stride > 1)
     samples = Parameter("samples", Role.IN, sample_type, c_type)
     params = (record_parameter(name, "params", parameters),) if parameters else ()
     result = result_parameter(name, outputs)
@@ -21,14 +20,14 @@ def functions_of(
     def size(label: str) -> Parameter:
         return Parameter(label, Role.VALUE, "size_t", UINT32)
 
-    comment = f"Fits {upper}_SAMPLES samples, oldest first{spacing}. They must not change during the call."
+    comment = f"Fits {upper}_SAMPLES {noun}s, oldest first{spacing}. They must not change during the call."
     comment += " Tuned code may make unaligned loads, unless it is built with -mno-unaligned-access."
-    comment += f" Returns {upper}_BAD_SAMPLE if any is not a reading." * guarded
+    comment += f" Returns {upper}_BAD_SAMPLE if any{' sample' * fit.has_frames} is not a reading." * guarded
     if any(channel.is_guarded for channel in parameters.values()):
         comment += f" A parameter that is out of its range gives {upper}_BAD_SAMPLE."
     yield Function("fit", (samples, *params, result), comment)
 
-    frames = f"frames of {upper}_STRIDE elements" if plan.stride > 1 else "samples"
+    frames = f"frames of {upper}_STRIDE elements" if fit.stride > 1 else f"{noun}s"
     yield Function(
         "fit_ring",
         (Parameter("ring", Role.IN, sample_type, c_type), size("length"), size("oldest"), *params, result),
@@ -37,18 +36,18 @@ def functions_of(
         f"{upper}_NOT_READY if the ring is shorter than the window, "
         f"and {upper}_BAD_SAMPLE if `oldest` is not in it.",
     )
-    if not stream:
+    if not fit.design.window.stream:
         return
 
     changed, seen = (Parameter("state", role, f"{name}_state_t") for role in (Role.WRITES_SLOT, Role.READS_SLOT))
     yield Function("init", (changed,), "Empties the window. A state of all zero bytes is empty too.", False)
-    refusal = f" One that is not a reading gives {upper}_BAD_SAMPLE, and still takes its place in the window."
+    refused = "with a sample that is" if fit.has_frames else "that is"
+    refusal = f" One {refused} not a reading gives {upper}_BAD_SAMPLE, and still takes its place in the window."
+    pushed = Parameter(noun, Role.IN if fit.has_frames else Role.VALUE, sample_type, c_type)
     yield Function(
-        "push",
-        (changed, Parameter("sample", Role.VALUE, sample_type, c_type)),
-        f"Adds a sample and drops the oldest, in constant time.{refusal * guarded}",
+        "push", (changed, pushed), f"Adds a {noun} and drops the oldest, in constant time.{refusal * guarded}"
     )
-    cost = "for the cost of one fit" if plan.degree is None else "in constant time"
+    cost = "in constant time" if slides else "for the cost of one fit"
     yield Function(
         "read",
         (seen, *params, result),
@@ -58,6 +57,6 @@ def functions_of(
     yield Function(
         "filter",
         (changed, samples, size("count"), *params, Parameter("results", Role.OUT, result.c_type, result.element)),
-        f"For each of `count` samples{spacing}: pushes it, and reads into results[i]. Every sample is pushed. A "
+        f"For each of `count` {noun}s{spacing}: pushes it, and reads into results[i]. Every {noun} is pushed. A "
         "result whose read fails is left untouched, and the first such status is returned.",
     )

@@ -40,6 +40,7 @@ class TaskFunction(NamedTuple):
     lines: list[str]
     table: WeightTable | None
     is_apart: bool  # not inline, so that `fit` need not save the registers that it uses
+    suffix: str = ""  # of its name, where there are several signals
 
 
 class CodePath(NamedTuple):
@@ -58,40 +59,46 @@ class CodePath(NamedTuple):
         return [routine.task for routine in self.routines]
 
 
-def helpers_of(plan: WindowPlan, prefix: str, options: Options) -> Helpers:
+def helpers_of(plan: WindowPlan, prefix: str, options: Options, samples: int = 0) -> Helpers:
+    """`samples` are those in a copy of a window, where they are more than the plan's."""
     return Helpers(
         prefix,
         options,
         macros=_HELPERS,
         signal=plan.signal,
-        samples=plan.length,
+        samples=samples or plan.length,
         has_paths=not options.portable,
     )
 
 
-def paths_for(scheduler: Scheduler, prefix: str, options: Options) -> list[CodePath]:
-    """The portable path, and then the tuned ones, most capable instruction set first."""
-    isas = [Isa.HELIUM] * bool(vector_lanes(scheduler.plan)) + [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
+def instruction_sets(plan: WindowPlan, options: Options) -> list[Isa]:
+    """Those that get a tuned path, most capable first."""
+    isas = [Isa.HELIUM] * bool(vector_lanes(plan)) + [Isa.DSP, Isa.MAINLINE, Isa.BASELINE]
     if core := options.core:
         isas = [core.isa if core.isa in isas else Isa.DSP]
+    return [] if options.portable else isas
+
+
+def paths_for(scheduler: Scheduler, prefix: str, options: Options) -> list[CodePath]:
+    """The portable path, and then the tuned ones."""
     schedules: list[tuple[Isa | None, Schedule]] = [
         (None, scheduler.portable()),
-        *scheduler.tuned([] if options.portable else isas).items(),
+        *scheduler.tuned(instruction_sets(scheduler.plan, options)).items(),
     ]
     paths = []
     for isa, schedule in schedules:
         printer = Printer(isa, scheduler.plan.signal, helpers_of(scheduler.plan, prefix, options))
-        paths.append(CodePath(isa, list(_routines(scheduler, schedule, printer)), printer.use))
+        paths.append(CodePath(isa, list(task_functions(scheduler, schedule, printer)), printer.use))
     return paths
 
 
-def _routines(scheduler: Scheduler, schedule: Schedule, printer: Printer) -> Iterator[TaskFunction]:
+def task_functions(scheduler: Scheduler, schedule: Schedule, printer: Printer) -> Iterator[TaskFunction]:
     use, filled = printer.use, "result" if scheduler.fusing else "sums"
     tables: dict[object, str] = {}
     for task, program in schedule.items():
         label, source, table = task.name.lower(), scheduler.source(task), None
         if program.table and (key := (program.table, program.table_type)) not in tables:
-            tables[key] = f"{use.prefix}_{f'{label}_' * (task is not Task.ARRAY)}weights"
+            tables[key] = f"{use.prefix}_{f'{label}_' * (task is not Task.ARRAY)}weights{printer.check.suffix}"
             table = _table(
                 tables[key], program, 0 if printer.isa else len(program.table) // scheduler.plan.length, use
             )
@@ -107,7 +114,7 @@ def _routines(scheduler: Scheduler, schedule: Schedule, printer: Printer) -> Ite
             program, origin, into, tables.get((program.table, program.table_type), ""), source.stride
         )
         is_apart = task is Task.UNALIGNED and max(Pressure(program, Isa.BASELINE).top) > _FEW_REGISTERS
-        yield TaskFunction(label, program.method, lines, table, is_apart)
+        yield TaskFunction(label, program.method, lines, table, is_apart, printer.check.suffix)
 
 
 def _table(name: str, program: Program, per_sample: int, use: Helpers) -> WeightTable:

@@ -63,6 +63,10 @@ def template_context(
         "paths": paths,
         "fusing": scheduler.fusing,
         "guarded": plan.signal.is_guarded,
+        "taints": plan.signal.is_guarded,
+        "stores_frames": False,
+        "spacing": 1,
+        "level_types": {},
         "squared": scheduler.dropped is not None,
         "frames": f" * (size_t){use.prefix.upper()}_STRIDE" * (plan.stride > 1),
         "entries": entries,
@@ -78,11 +82,11 @@ def template_context(
         "tuned_use": tuned_use,
         "placed": placed,
         "check": BitCheck(plan.signal, use),
-        "described": partial(_described, plan),
+        "described": partial(described, plan),
     }
 
 
-def _described(plan: WindowPlan, total: Sum) -> str:
+def described(plan: WindowPlan, total: Sum) -> str:
     """Its range and weights, and its worth in each output, which over that field's scale is a multiplier."""
     weights = ", ".join(map(str, total.weights[:3])) + f", ..., {total.weights[-1]}" * bool(total.weights[3:])
     start = f" and a start of {total.start}" * bool(total.start)

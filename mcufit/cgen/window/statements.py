@@ -32,8 +32,8 @@ Declared = dict[str, str]
 class Printer:
     """Prints the programs of one path, which share the helpers in `use`."""
 
-    def __init__(self, isa: Isa | None, signal: Channel, use: Helpers) -> None:
-        self.isa, self.use, self.check = isa, use, BitCheck(signal, use, isa)
+    def __init__(self, isa: Isa | None, signal: Channel, use: Helpers, suffix: str = "") -> None:
+        self.isa, self.use, self.check = isa, use, BitCheck(signal, use, isa, suffix)
         self._names: dict[Step | LoadMultipleCode, str] = {}
 
     def statements(self, program: Program, origin: str, into: str, table: str = "", stride: int = 1) -> list[str]:
@@ -253,7 +253,7 @@ class Printer:
         """The second helper of one stem has a 2 after it."""
         if thing not in self._names:
             taken = set(self._names.values())
-            self._names[thing] = next(name for name in _candidates(stem) if name not in taken)
+            self._names[thing] = next(name for name in _candidates(stem, self.check.suffix) if name not in taken)
         return self._names[thing]
 
     def _step_call(self, call: StepCall, inlined: dict[str, str]) -> str:
@@ -323,6 +323,6 @@ class Printer:
             yield from (f"for (uint_fast16_t i = 0u; i < {loop.times}u; i++) {{", *indented(body), "}")
 
 
-def _candidates(stem: str) -> Iterator[str]:
-    yield stem
-    yield from (f"{stem}{number}" for number in count(2))
+def _candidates(stem: str, suffix: str) -> Iterator[str]:
+    yield f"{stem}{suffix}"
+    yield from (f"{stem}{number}{suffix}" for number in count(2))

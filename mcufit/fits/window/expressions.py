@@ -3,31 +3,29 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from functools import reduce
-from math import factorial
 from typing import NamedTuple
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.calculus import derived
-from mcufit.exact.expression import Apply, Expression, Node, substituted
+from mcufit.exact.expression import Apply, Expression, bare, unowned
 from mcufit.exact.interval import total_span
-from mcufit.fits.window.design import TIME, Design
+from mcufit.fits.window.covariance import Covariance
+from mcufit.fits.window.design import Design
 from mcufit.fits.window.fields import default_error
-from mcufit.fits.window.forms import derivative_order, unit_of, vocabulary_of
-from mcufit.fits.window.nonlinear.calls import WAVES, NonLinearCall, call_of, harmonic_orders, hidden_expressions
+from mcufit.fits.window.forms import unit_of, vocabulary_of
+from mcufit.fits.window.nonlinear.calls import NonLinearCall, call_of, hidden_expressions
 from mcufit.fits.window.nonlinear.plan import NonLinear, NonLinearField
 from mcufit.fits.window.nonlinear.planner import plan_nonlinear
 from mcufit.fits.window.plan import Demand, Linear
 from mcufit.fits.window.planner import extremes, plan_linear
-from mcufit.fits.window.solve import Row, solve
-from mcufit.outputs.combination import Atom
+from mcufit.fits.window.rewriting import COVARIANCE, MadeRow, Rewriter
+from mcufit.fits.window.solve import Row
 from mcufit.outputs.field import MODULO_A_TURN
 from mcufit.outputs.grammar import call_request
 from mcufit.outputs.graph.building import Graph
 from mcufit.outputs.graph.parts import Leaf, LeafFacts, Supply
 from mcufit.outputs.graph.planner import Expressions, Order, plan_expressions
 from mcufit.outputs.graph.ranges import Range
-from mcufit.spec.channel import Channel
+from mcufit.spec.channel import Channel, Signal
 from mcufit.spec.model import OutputRequest
 
 _RESIDUAL_SHARE = Fraction(1, 32)  # of a count: a tenth of the residual that rounding to counts leaves
@@ -42,112 +40,104 @@ class Supplied(NamedTuple):
 
 
 class WindowQuantities:
+    """The graph of these outputs, and its leaves by signal."""
+
     def __init__(
-        self, requests: Mapping[str, OutputRequest], names: Iterable[str], design: Design, signal: Channel
+        self,
+        requests: Mapping[str, OutputRequest],
+        names: Iterable[str],
+        design: Design,
+        signals: Mapping[str, Signal],
     ) -> None:
-        self._design, self._signal, self._vocabulary = design, signal, vocabulary_of(design)
-        self.graph = graph = Graph(self._vocabulary, requests, names, self._rewritten)
-        self._taken = [*requests, *(leaf.key for leaf in graph.leaves)]
-        self.calls: dict[str, NonLinearCall] = {}
+        self._design, rewriter = design, Rewriter(design, signals)
+        self.graph = graph = Graph(vocabulary_of(design, signals), requests, names, rewriter, rewriter.labels)
+        taken = [*requests, *(leaf.key for leaf in graph.leaves)]
+        self.of = {name: SignalQuantities(replace(design, delay=s.delay), s, taken) for name, s in signals.items()}
+        self.covariances: dict[str, Covariance] = {}
         for leaf in graph.leaves:
-            if not leaf.is_linear:
-                with located(f"outputs.{graph.users[leaf]}"):
-                    request = call_request(leaf.node)
-                    (atom,) = self._vocabulary.combination(request.value.root).weights
-                    self.calls[leaf.key] = call_of(request, Fraction(1), atom, design, signal)
-        self.linear = {leaf.key: Expression(leaf.text, leaf.node) for leaf in graph.leaves if leaf.is_linear}
-        self._linears: dict[tuple[str, Fraction], Linear] = {}
-        self._too_fine = dict.fromkeys(self.calls, Fraction(0))  # the largest error of each that was not met
+            with located(f"outputs.{graph.users[leaf]}"):
+                if isinstance(leaf.node, Apply) and bare(leaf.node.function) == COVARIANCE:
+                    pair = tuple(signals[name] for name in leaf.signals)
+                    self.covariances[leaf.key] = Covariance(leaf.signals, pair, design.window.length)
+                else:
+                    self.of[leaf.signals[0]].add(leaf, rewriter.rows.get(leaf.node))
 
-    # ---- Functions that are made of others ----
+    def planned(
+        self, rows: Mapping[str, Mapping[str, Row]], calls: Mapping[str, Mapping[str, NonLinearCall]]
+    ) -> tuple[Expressions, dict[str, Supplied]]:
+        """Both are by signal. `calls` are the outputs that are one function alone: they share the leaves' rows."""
+        facts = {key: each.facts for key, each in self.covariances.items()}
+        for name, signal in self.of.items():
+            facts |= signal.facts(rows[name], calls[name])
 
-    def _rewritten(self, atom: Atom) -> Node | None:
-        assert isinstance(atom.node, Apply)
-        match atom.name, atom.node.arguments:
-            case "stderr", [expression]:
-                return Apply("*", (self._error_gain(expression), Apply("residual_rms", ())))
-            case "phase", [_, time]:
-                return self._phase_at(harmonic_orders(atom, self._design)[0], time)
-            case "fit" | "slope" | "derivative", [*_, time]:
-                return self._derivative_at(derivative_order(atom), time)
-        return None
-
-    def _error_gain(self, expression: Node) -> Node:
-        """What white noise does to the expression, for each unit of the residual's RMS that it leaves."""
-        rows, terms = self._design.window.length, len(self._design.terms)
-        if rows <= terms:
-            cause = f"stderr() needs more samples than terms, and {rows} samples fit {terms} terms exactly"
-            raise McufitError(cause, "Use more samples or fewer terms.")
-        try:
-            (row,) = solve(self._design, self._signal, {"": Expression("", expression)}).rows.values()
-        except McufitError as error:
-            error.where = "" if error.where == "outputs." else error.where
-            raise
-        squares = Fraction(sum(each * each for each in row.numerators), row.denominator**2)
-        return Apply("sqrt", (squares / self._signal.scale**2 * Fraction(rows, rows - terms),))
-
-    def _phase_at(self, order: int, time: Node) -> Node:
-        cosine, sine = (next(t for t in self._design.terms if t.name == f"{wave}{order}") for wave in WAVES)
-        along, across = (substituted(term.expression.root, {TIME: time}) for term in (cosine, sine))
-
-        def mixed(sign: str, first: Node, second: Node) -> Node:
-            return Apply(sign, (Apply("*", (cosine.name, first)), Apply("*", (sine.name, second))))
-
-        return Apply("atan2", (mixed("-", across, along), mixed("+", along, across)))
-
-    def _derivative_at(self, order: int, time: Node) -> Node:
-        """A polynomial goes by Horner's rule about the window's middle, where its terms cancel least."""
-        terms, middle = self._design.terms, self._design.window.landmarks["middle"]
-        self._design.require_functions_of_time()
-        degree = max((term.power for term in terms if term.power is not None), default=-1)
-        others = [term for term in terms if term.power is None]
-        addends: list[Node] = []
-        for power in range(degree, order - 1, -1):
-            coefficient: Node = Apply("derivative", (Fraction(power), middle))
-            for term in others:
-                share = substituted(derived(term.expression.root, TIME, power), {TIME: middle})
-                coefficient = Apply("-", (coefficient, Apply("*", (term.name, share))))
-            if power - order > 1:
-                coefficient = Apply("/", (coefficient, Fraction(factorial(power - order))))
-            inner = [Apply("*", (each, Apply("-", (time, middle)))) for each in addends]
-            addends = [reduce(lambda a, b: Apply("+", (a, b)), inner, coefficient)]
-        for term in others:
-            addends.append(
-                Apply("*", (term.name, substituted(derived(term.expression.root, TIME, order), {TIME: time})))
-            )
-        if not addends:
-            raise McufitError("this derivative is always zero", "Give the model a higher degree, or remove it.")
-        return reduce(lambda a, b: Apply("+", (a, b)), addends)
-
-    # ---- Planning ----
-
-    def planned(self, rows: Mapping[str, Row], calls: Mapping[str, NonLinearCall]) -> tuple[Expressions, Supplied]:
-        """`calls` are the outputs that are one non-linear function alone. They share rows with the quantities."""
-        usual = {field.output.name: field for field in self._nonlinear(rows, calls, {}).fields}
-        facts = {
-            leaf: self._linear_facts(leaf, rows[leaf.key]) if leaf.is_linear else self._call_facts(usual[leaf.key])
-            for leaf in self.graph.leaves
-        }
-
-        def supplier(orders: Mapping[Leaf, Order]) -> tuple[dict[Leaf, Supply], Supplied]:
+        def supplier(orders: Mapping[Leaf, Order]) -> tuple[dict[Leaf, Supply], dict[str, Supplied]]:
             errors = {leaf.key: order.tolerance for leaf, order in orders.items()}
-            linears = {key: self._linear(key, rows[key], errors[key]) for key in self.linear}
-            nonlinear = self._nonlinear(rows, calls, errors)
-            supplies = {key: self._linear_supply(each) for key, each in linears.items()}
-            supplies |= {field.output.name: _supply(field) for field in nonlinear.fields}
-            if not self._signal.checked:  # any bits can reach the sums
-                types = {key: each.type for key, each in linears.items()}
-                types |= {field.output.name: field.output.type for field in nonlinear.fields}
-                supplies = {key: each._replace(stored=types[key].span) for key, each in supplies.items()}
-            return {leaf: supplies[leaf.key] for leaf in orders}, Supplied(tuple(linears.values()), nonlinear)
+            supplies, plans = {key: each.supply for key, each in self.covariances.items()}, {}
+            for name, signal in self.of.items():
+                own, plans[name] = signal.supplied(rows[name], calls[name], errors)
+                supplies |= own
+            return {leaf: supplies[leaf.key] for leaf in orders}, plans
 
-        return plan_expressions(self.graph, facts, self._design.parameters, supplier)
+        leaves = {leaf: facts[leaf.key] for leaf in self.graph.leaves}
+        return plan_expressions(self.graph, leaves, self._design.parameters, supplier)
 
-    def _linear_facts(self, leaf: Leaf, row: Row) -> LeafFacts:
+
+class SignalQuantities:
+    """One signal's leaves, each under its key."""
+
+    def __init__(self, design: Design, signal: Channel, taken: list[str]) -> None:
+        self._design, self._signal, self._vocabulary, self._taken = design, signal, vocabulary_of(design), taken
+        self.calls: dict[str, NonLinearCall] = {}
+        self.linear: dict[str, Expression] = {}
+        self.made: dict[str, MadeRow] = {}
+        self._keys: list[str] = []  # of all that are linear in the samples
+        self._linears: dict[tuple[str, Fraction], Linear] = {}
+        self._too_fine: dict[str, Fraction] = {}  # the largest error of each call that was not met
+
+    def add(self, leaf: Leaf, made: MadeRow | None) -> None:
+        self._keys += [leaf.key] * bool(made or leaf.is_linear)
+        if made:
+            self.made[leaf.key] = made
+        elif leaf.is_linear:
+            self.linear[leaf.key] = Expression(leaf.text, unowned(leaf.node))
+        else:
+            request = call_request(leaf.node)
+            (atom,) = self._vocabulary.combination(unowned(request.value.root)).weights
+            self.calls[leaf.key] = call_of(request, Fraction(1), atom, self._design, self._signal)
+            self._too_fine[leaf.key] = Fraction(0)
+
+    def _row(self, key: str, rows: Mapping[str, Row]) -> Row:
+        return self.made[key].row if key in self.made else rows[key]
+
+    def facts(self, rows: Mapping[str, Row], calls: Mapping[str, NonLinearCall]) -> dict[str, LeafFacts]:
+        usual = {field.output.name: field for field in self._nonlinear(rows, calls, {}).fields}
+        facts = {key: self._linear_facts(key, self._row(key, rows)) for key in self._keys}
+        return facts | {key: self._call_facts(usual[key]) for key in self.calls}
+
+    def supplied(
+        self, rows: Mapping[str, Row], calls: Mapping[str, NonLinearCall], errors: Mapping[str, Fraction]
+    ) -> tuple[dict[str, Supply], Supplied]:
+        linears = {key: self._linear(key, self._row(key, rows), errors[key]) for key in self._keys}
+        nonlinear = self._nonlinear(rows, calls, errors)
+        supplies = {key: self._linear_supply(each) for key, each in linears.items()}
+        supplies |= {field.output.name: _supply(field) for field in nonlinear.fields}
+        if not self._signal.checked:  # any bits can reach the sums
+            types = {key: each.type for key, each in linears.items()}
+            types |= {field.output.name: field.output.type for field in nonlinear.fields}
+            supplies = {key: each._replace(stored=types[key].span) for key, each in supplies.items()}
+        return supplies, Supplied(tuple(linears.values()), nonlinear)
+
+    def _linear_facts(self, key: str, row: Row) -> LeafFacts:
         slack = row.constant_radius + row.radius * len(row) * max(map(abs, self._signal.range))
-        values = Range(*total_span([extremes(row, self._signal), (-slack, slack)]))
-        unit = self._vocabulary.combination(leaf.node).unit(lambda atom: unit_of(atom, self._design, self._signal))
-        return LeafFacts(values, default_error(row, self._design), row.norm1 / 2, unit)
+        values, error = (
+            Range(*total_span([extremes(row, self._signal), (-slack, slack)])),
+            default_error(row, self._design),
+        )
+        if key in self.made:
+            return LeafFacts(values, error, self.made[key].grain or row.norm1 / 2)
+        combination = self._vocabulary.combination(self.linear[key].root)
+        unit = combination.unit(lambda atom: unit_of(atom, self._design, self._signal))
+        return LeafFacts(values, error, row.norm1 / 2, unit)
 
     def _linear_supply(self, linear: Linear) -> Supply:
         """Its span is that of any plan with this error, as it may yet move to sums that it shares."""

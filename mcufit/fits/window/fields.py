@@ -44,7 +44,7 @@ class LinearOutput:
         design: Design,
         signal: Channel,
     ) -> None:
-        self._request = request
+        self._request, self._count = request, signal.scale
         self._parameters = parameters = design.parameters
         self._unit = combination.unit(lambda atom: unit_of(atom, design, signal))
         weights = {atom.name: weight for atom, weight in combination.weights_of(AtomKind.PARAMETER).items()}
@@ -95,6 +95,7 @@ class LinearOutput:
             span=span,
             noise_gain=noise,
             weights=row,
+            count=self._count,
         )
 
 

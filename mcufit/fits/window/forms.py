@@ -1,5 +1,7 @@
 """Outputs as linear combinations of the coefficients, and their units."""
 
+from collections.abc import Iterable
+
 from flint import fmpq
 
 from mcufit.errors import McufitError
@@ -11,9 +13,9 @@ from mcufit.spec.channel import Channel
 from mcufit.spec.model import MAX_TERMS
 
 
-def vocabulary_of(design: Design, *, keeps_balls: bool = False) -> Vocabulary:
-    names = [term.name for term in design.terms]
-    return Vocabulary("window", names, design.parameters, design.window.landmarks, keeps_balls)
+def vocabulary_of(design: Design, signals: Iterable[str] = (), *, keeps_balls: bool = False) -> Vocabulary:
+    names, named = [term.name for term in design.terms], list(filter(None, signals))
+    return Vocabulary("window", names, design.parameters, design.window.landmarks, keeps_balls, named)
 
 
 def linear_form(output: Combination, design: Design) -> list[Real]:

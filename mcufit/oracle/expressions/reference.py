@@ -49,8 +49,12 @@ def expected_columns(
     quantity: Callable[[Leaf], Column],
     parameters: Mapping[str, Channel],
     counts: Mapping[str, Array],
+    defined: Mapping[Part, Column] | None = None,
 ) -> dict[str, Column]:
-    """`counts` are the parameters'. Everything is an array over the same calls, or a scalar."""
+    """`counts` are the parameters'. Everything is an array over the same calls, or a scalar.
+
+    A part in `defined` has that value, and takes from what it is computed of only when it is NONE.
+    """
     found: dict[Part, _Outcome] = {}
     for part in expressions.graph.parts:
         given = [found[operand] for operand in part.operands]
@@ -63,6 +67,9 @@ def expected_columns(
         else:
             values, tolerances, may_be_none = quantity(part)
             own = _Outcome(_Bounds.of(values - tolerances, values + tolerances), may_be_none, np.isnan(values))
+        if defined and part in defined:
+            values, tolerances, _ = defined[part]
+            own = own._replace(bounds=_Bounds.of(values - tolerances, values + tolerances))
         may, must = (reduce(np.logical_or, flags) for flags in list(zip(own, *given, strict=True))[1:])
         found[part] = _Outcome(own.bounds, may, must)
     columns = {}

@@ -5,68 +5,57 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcufit.batch import readings
-from mcufit.fits.window.fitted import Fitted
+from mcufit.fits.window.frames import WindowFit
 from mcufit.kernel import Call, Status
-from mcufit.oracle.window.vectors import Windows
+from mcufit.oracle.window.vectors import Frames
 
 
 class Asked(NamedTuple):
     """One window to fit."""
 
-    counts: Windows
+    counts: Frames
     parameters: Sequence[int]
 
 
 class Follower:
     """Follows calls in order, and remembers what a stream was given."""
 
-    def __init__(self, fitted: Fitted) -> None:
-        self._plan, self._has_parameters = fitted.plan, bool(fitted.parameters)
-        self._history: Windows = np.zeros(0, np.int64)
+    def __init__(self, fit: WindowFit) -> None:
+        self._fit = fit
+        self._history: Frames = np.zeros((0, len(fit.signals)), np.int64)
 
     def follow(self, call: Call) -> list[Asked | Status]:
         """An entry for each result of the call; or just its status, for one that has no result."""
-        plan, arguments = self._plan, call.arguments
-        parameters = arguments[-1] if self._has_parameters and arguments else ()
+        size, arguments = self._fit.length, call.arguments
+        parameters = arguments[-1] if self._fit.parameters and arguments else ()
         match call.function:
             case "fit":
-                return [Asked(self._channel(arguments[0])[: plan.length], parameters)]
+                return [Asked(self._frames(arguments[0], np.arange(size)), parameters)]
             case "fit_ring":
                 ring, length, oldest = arguments[:3]
-                if length < plan.length or oldest >= length:
-                    return [Status.NOT_READY if length < plan.length else Status.BAD_SAMPLE]
-                return [Asked(self._channel(ring)[(oldest + np.arange(plan.length)) % length], parameters)]
+                if length < size or oldest >= length:
+                    return [Status.NOT_READY if length < size else Status.BAD_SAMPLE]
+                return [Asked(self._frames(ring, (oldest + np.arange(size)) % length), parameters)]
             case "init":
                 self._history = self._history[:0]
             case "push":
-                self._history = np.append(self._history, arguments[0])[-plan.length :]
-                return [
-                    Status.OK
-                    if plan.signal.accepts(arguments[0]) or not plan.signal.checked
-                    else Status.BAD_SAMPLE
-                ]
+                frame = np.atleast_1d(np.asarray(arguments[0], np.int64))[: len(self._fit.signals)]
+                self._history = np.vstack([self._history, frame])[-size:]
+                counts = zip(self._fit.signals.values(), frame.tolist(), strict=True)
+                if any(signal.checked and not signal.accepts(count) for signal, count in counts):
+                    return [Status.BAD_SAMPLE]
             case "read":
-                return [
-                    Asked(self._history, parameters) if len(self._history) == plan.length else Status.NOT_READY
-                ]
+                return [Asked(self._history, parameters) if len(self._history) == size else Status.NOT_READY]
             case "filter":
-                return list(self._filtered(self._channel(arguments[0])[: arguments[1]], parameters))
+                return list(self._filtered(self._frames(arguments[0], np.arange(arguments[1])), parameters))
         return [Status.OK]
 
-    def _channel(self, buffer: Any) -> Windows:
-        return np.asarray(buffer, np.int64)[:: self._plan.stride]
+    def _frames(self, buffer: Any, numbers: Frames) -> Frames:
+        places = numbers[:, None] * self._fit.stride + np.arange(len(self._fit.signals))
+        return np.asarray(buffer, np.int64).take(places)
 
-    def _filtered(self, block: Windows, parameters: Sequence[int]) -> Iterator[Asked | Status]:
-        length, series = self._plan.length, np.concatenate([self._history, block])
-        bad = np.concatenate([[0], np.cumsum(~readings(series, self._plan.signal))])
+    def _filtered(self, block: Frames, parameters: Sequence[int]) -> Iterator[Asked | Status]:
+        length, series = self._fit.length, np.concatenate([self._history, block])
         for end in range(len(self._history) + 1, len(series) + 1):
-            if end < length:
-                yield Status.NOT_READY
-            else:
-                yield (
-                    Status.BAD_SAMPLE
-                    if bad[end] > bad[end - length]
-                    else Asked(series[end - length : end], parameters)
-                )
+            yield Status.NOT_READY if end < length else Asked(series[end - length : end], parameters)
         self._history = series[-length:]

@@ -1,22 +1,33 @@
 """numpy's value of each non-linear output, from its definition. Of the plan it knows only the stated limits."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mcufit.exact.expression import Node
 from mcufit.exact.printing import nearest_float
-from mcufit.fits.window.fitted import Fitted
-from mcufit.fits.window.nonlinear.plan import NonLinearField
-from mcufit.fits.window.nonlinear.quantities import THD_CEILING, Arrival
+from mcufit.exact.real import midpoint
+from mcufit.fits.window.nonlinear.quantities import THD_CEILING
 from mcufit.oracle.window.reference import Floats, ReferenceForm, WindowReference
 from mcufit.oracle.window.vectors import Windows
+from mcufit.outputs.combination import Atom
 from mcufit.spec.channel import Channel
 
 _EPSILON = float(np.finfo(float).eps)
 Flags = NDArray[np.bool_]
+
+
+class Definition(NamedTuple):
+    """A linear quantity of one signal or a multiple of one function, and the limits that its header states."""
+
+    node: Node
+    floor: Fraction = Fraction(0)  # in the signal's unit
+    max_error: Fraction = Fraction(0)
+    near: Fraction = Fraction(0)  # how close to its value time_to() may give 0
 
 
 class ExpectedColumn(NamedTuple):
@@ -39,7 +50,8 @@ class Solved:
 
     def __init__(self, reference: WindowReference, counts: Windows, parameters: NDArray[np.int64]) -> None:
         self.reference, self.parameters = reference, parameters
-        self.samples = reference.levels(counts)
+        self.levels = reference.levels(counts)
+        self.samples = self.levels[:, reference.kept]
         self.coefficients, self.uncertainty = reference.fit(counts)
 
     def linear(self, form: ReferenceForm) -> tuple[Floats, Floats]:
@@ -56,21 +68,33 @@ class Solved:
         (cosine, first), (sine, second) = self.named(f"cos{order}"), self.named(f"sin{order}")
         return cosine - 1j * sine, first + second
 
-    def residuals(self, kept: Flags | bool = True) -> tuple[Floats, Floats]:
+    def residuals(self, taken: Flags | bool = True) -> tuple[Floats, Floats]:
         """What is left when these columns' part of the fit is taken out, and the tolerance of its RMS."""
-        columns = self.reference.columns * kept
+        columns = self.reference.columns[self.reference.kept] * taken
         sizes = np.abs(self.reference.columns).max(axis=0)  # 1, unless weights or a ridge have rescaled them
         rounding = 4 * _EPSILON * (np.abs(self.samples).max(axis=1) + np.abs(self.coefficients) @ sizes)
         return self.samples - self.coefficients @ columns.T, self.uncertainty * math.hypot(*sizes) + rounding
 
 
-def column_of(field: NonLinearField, solved: Solved, fitted: Fitted) -> ExpectedColumn:
-    values, tolerances, may_be_none = _unscaled(field, solved, fitted)
-    is_ratio = field.call.function in ("phase", "thd", "r_squared", "time_to")
-    factor = nearest_float(field.call.factor * (1 if is_ratio else solved.reference.count))
+def column_of(
+    definition: Definition, multiple: Fraction, atom: Atom, fits: list[Solved], parameters: Mapping[str, Channel]
+) -> ExpectedColumn:
+    """`fits` are those of the function's signals."""
+    solved = fits[0]
+    floor, margin = float(definition.floor / solved.reference.count), float(definition.max_error / abs(multiple))
+    if atom.name == "time_to":
+        near = float(definition.near / solved.reference.count)
+        values, tolerances, may_be_none = _time_to(atom, solved, parameters, floor, margin, near)
+    elif len(fits) == 2:
+        values, tolerances, may_be_none = _power(*fits) if atom.name == "power" else _reactive_power(*fits)
+    else:
+        values, tolerances, may_be_none = _unscaled(atom, solved, floor, margin)
+    is_ratio = atom.name in ("phase", "thd", "r_squared", "time_to", "frequency")
+    factor = nearest_float(multiple * (1 if is_ratio else math.prod(each.reference.count for each in fits)))
     return ExpectedColumn(
         values * factor,
-        np.nan_to_num(tolerances) * abs(factor) + 8 * np.spacing(np.abs(np.nan_to_num(values) * factor)),
+        np.nan_to_num(tolerances, posinf=np.inf) * abs(factor)
+        + 8 * np.spacing(np.abs(np.nan_to_num(values) * factor)),
         may_be_none,
     )
 
@@ -79,64 +103,100 @@ def _rms(values: Floats) -> Floats:
     return np.asarray(np.sqrt(np.mean(values**2, axis=1)))
 
 
-def _unscaled(field: NonLinearField, solved: Solved, fitted: Fitted) -> ExpectedColumn:
-    call, floor = field.call, float(field.setting.floor / solved.reference.count)
+def _unscaled(atom: Atom, solved: Solved, floor: float, error: float) -> ExpectedColumn:
+    design, function = solved.reference.design, atom.name
+    orders = [int(midpoint(each.constant)) for each in atom.arguments] or [1] * (function == "frequency")
     never = np.zeros(len(solved.samples), bool)
 
     def floored(values: Floats, tolerances: Floats, size: Floats, doubt: Floats) -> ExpectedColumn:
         """NONE is due under half the floor, and allowed under all of it."""
         return ExpectedColumn(np.where(size + doubt < floor / 2, np.nan, values), tolerances, size - doubt < floor)
 
-    if call.function == "time_to":
-        return _time_to(field, solved, fitted)
-    if call.function in ("residual_rms", "r_squared"):
+    if function in ("residual_rms", "r_squared"):
         residuals, doubt = solved.residuals()
-        if call.function == "residual_rms":
+        if function == "residual_rms":
             return ExpectedColumn(_rms(residuals), doubt, never)
-        total = np.std(solved.samples, axis=1) if fitted.design.terms[0].power == 0 else _rms(solved.samples)
+        total = np.std(solved.samples, axis=1) if design.terms[0].power == 0 else _rms(solved.samples)
         ratio = _rms(residuals) / total
         return floored(1 - ratio**2, 4 * (1 + ratio) ** 2 * doubt / np.maximum(total, floor / 2), total, doubt)
 
-    phasors = [solved.phasor(order) for order in call.orders or fitted.design.orders]
+    phasors = [solved.phasor(order) for order in orders or design.orders]
     sizes = np.array([np.abs(phasor) / 2**0.5 for phasor, _ in phasors]).reshape(len(phasors), len(never))
     doubt = sum((tolerance for _, tolerance in phasors), np.zeros(len(never)))
-    if call.function == "phase":
+    if function == "phase":
         return floored(np.angle(phasors[0][0]), 2 * doubt / np.maximum(sizes[0], floor / 2), sizes[0], doubt)
-    if call.function == "thd":
+    if function == "frequency":
+        return floored(*_frequency(solved), sizes[0], doubt)
+    if function == "thd":
         ratio = np.linalg.norm(sizes[1:], axis=0) / sizes[0]
         tolerances = (1 + THD_CEILING) * doubt / np.maximum(sizes[0], floor / 2)
-        margin = tolerances + float(field.output.max_error / abs(call.factor))
+        margin = tolerances + error
         values, _, faint = floored(np.where(ratio > THD_CEILING + margin, np.nan, ratio), ratio, sizes[0], doubt)
         return ExpectedColumn(values, tolerances, faint | (ratio > THD_CEILING - margin))
-    if call.orders:
-        return ExpectedColumn(sizes[0] * (2**0.5 if call.function == "amplitude" else 1), doubt, never)
+    if orders:
+        return ExpectedColumn(sizes[0] * (2**0.5 if function == "amplitude" else 1), doubt, never)
     rest, more_doubt = solved.residuals(solved.reference.is_wave)
     return ExpectedColumn(np.sqrt(np.sum(sizes**2, axis=0) + np.var(rest, axis=1)), doubt + more_doubt, never)
 
 
-def _time_to(field: NonLinearField, solved: Solved, fitted: Fitted) -> ExpectedColumn:
-    call, quantity, count = field.call, field.quantity, solved.reference.count
-    floor = float(field.setting.floor / count)
-    assert isinstance(quantity, Arrival)
+def _power(v: Solved, i: Solved) -> ExpectedColumn:
+    parts, doubts = [], []
+    for each in (v, i):
+        phasors = [each.phasor(order) for order in each.reference.design.orders]
+        rest, doubt = each.residuals(each.reference.is_wave)
+        alternating = (rest - rest.mean(axis=1, keepdims=True)) / rest.shape[1] ** 0.5
+        parts.append(np.column_stack([alternating, *(phasor / 2**0.5 for phasor, _ in phasors)]))
+        doubts.append(sum((tolerance for _, tolerance in phasors), doubt))
+    sizes = [np.linalg.norm(each, axis=1) + doubt for each, doubt in zip(parts, doubts, strict=True)]
+    tolerances = sizes[0] * doubts[1] + sizes[1] * doubts[0]
+    return ExpectedColumn(
+        (parts[0] * parts[1].conj()).real.sum(axis=1), tolerances, np.zeros(len(tolerances), bool)
+    )
+
+
+def _reactive_power(v: Solved, i: Solved) -> ExpectedColumn:
+    (volts, first), (amps, second) = v.phasor(1), i.phasor(1)
+    tolerances = (np.abs(volts) + first) * second + np.abs(amps) * first
+    return ExpectedColumn((volts * amps.conj()).imag / 2, tolerances, np.zeros(len(tolerances), bool))
+
+
+def _frequency(solved: Solved) -> tuple[Floats, Floats]:
+    """One Gauss-Newton step. Time is measured from the middle, which moves the derivative only by a term."""
+    reference, (phasor, doubt) = solved.reference, solved.phasor(1)
+    design = reference.design
+    nominal = next(term.frequency for term in design.terms if term.name == "cos1")
+    assert nominal
+    turns = np.array([float(nominal * time % 1) for time in design.times])
+    elapsed = np.array([float(time - design.window.landmarks["middle"]) for time in design.window.instants])
+    turning = 2j * np.pi * elapsed * np.exp(2j * np.pi * turns)
+    gradient, gradient_doubt = reference.unexplained((phasor[:, None] * turning).real)
+    gradient_doubt += doubt * np.linalg.norm(reference.unexplained(np.array([turning.real, turning.imag]))[0])
+    residual, residual_doubt = reference.unexplained(solved.levels)
+    size = np.linalg.norm(gradient, axis=1)
+    step = (gradient * residual).sum(axis=1) / size**2
+    tolerances = (residual_doubt + 4 * np.linalg.norm(residual, axis=1) * gradient_doubt / size) / size
+    is_known = 4 * gradient_doubt < size
+    return float(nominal) + np.where(is_known, step, 0), np.where(is_known, tolerances, np.inf)
+
+
+def _time_to(
+    atom: Atom, solved: Solved, parameters: Mapping[str, Channel], floor: float, error: float, near: float
+) -> ExpectedColumn:
+    value, count = atom.arguments[0], solved.reference.count
+    direction, horizon = (float(midpoint(each.constant)) for each in atom.arguments[1:])
     (now, doubt), (slope, slope_doubt) = solved.named("fit(last)"), solved.named("slope(last)")
-    if isinstance(call.level, str):
-        channel, counts = (
-            fitted.parameters[call.level],
-            solved.parameters[:, list(fitted.parameters).index(call.level)],
-        )
+    level = np.full(len(now), nearest_float(midpoint(value.constant) / count))
+    for name in (each.name for each in value.weights):
+        channel, counts = parameters[name], solved.parameters[:, list(parameters).index(name)]
         level = nearest_float(channel.offset / count) + nearest_float(channel.scale / count) * counts
-    else:
-        level = np.full(len(now), nearest_float(call.level / count))
-    horizon = float(quantity.high)
-    gap, travel = call.direction * (level - now), call.direction * slope * horizon
+    gap, travel = direction * (level - now), direction * slope * horizon
     doubt = doubt + 4 * np.spacing(np.abs(level))
     tolerances = horizon * (doubt + 2 * horizon * slope_doubt) / np.maximum(travel, floor / 2)
-    margin = tolerances + float(field.output.max_error / abs(call.factor))
+    margin = tolerances + error
     time = np.where(travel > 0, horizon * gap / travel, np.inf)
     values = np.where((time > horizon + margin) | (travel < floor / 2), np.nan, time)
     may_be_none = (time > horizon - margin) | (travel < floor)
     # The header's "within so much of the value": there 0 is right, and so is what a gap would give.
-    near = 2 * max(1, quantity.tolerance(field.setting)) * float(quantity.needs[0].grid / count)
     passed, unsure = gap <= doubt, (gap > doubt) & (gap <= near + doubt) & (travel < floor)
     return ExpectedColumn(
         np.where(passed | unsure, 0.0, values),

@@ -6,15 +6,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from mcufit.fits.window.fitted import Fitted
-from mcufit.fits.window.nonlinear.calls import NonLinearCall
-from mcufit.kernel import FILL, SIGNAL, Call, Counts, Expectation, Reply, Scenario, Status
-from mcufit.oracle.window.answers import Answers, Parameters
+from mcufit.kernel import FILL, Call, Counts, Expectation, Reply, Scenario, Status
+from mcufit.oracle.window.answers import Answers
 from mcufit.oracle.window.following import Asked, Follower
 from mcufit.oracle.window.nonlinear import shaped_windows
-from mcufit.oracle.window.replay import replayed
+from mcufit.oracle.window.replay import recorded_frames, replayed
 from mcufit.oracle.window.sequences import BATCH_SAMPLES, Calls
-from mcufit.oracle.window.vectors import Windows, labelled_windows, made_valid
+from mcufit.oracle.window.vectors import (
+    BAD_SAMPLES,
+    Frames,
+    Parameters,
+    labelled_windows,
+    made_frames,
+    made_valid,
+    side_by_side,
+)
 
 TYPICAL_BLOCK = 64
 _EVERY_WRAP_UP_TO = 256  # samples
@@ -25,10 +31,10 @@ T = TypeVar("T")
 class WindowOracle:
     """The `Oracle` of a window."""
 
-    def __init__(self, fitted: Fitted) -> None:
-        self._fitted, self._plan, self._answers = fitted, fitted.plan, Answers(fitted)
-        self._running, self._expecting = Follower(fitted), Follower(fitted)
-        self._untouched = tuple(o.type.wrap(int.from_bytes(FILL * o.type.size)) for o in fitted.outputs)
+    def __init__(self, answers: Answers) -> None:
+        self._fit, self._answers = answers.fit, answers
+        self._running, self._expecting = Follower(self._fit), Follower(self._fit)
+        self._untouched = tuple(o.type.wrap(int.from_bytes(FILL * o.type.size)) for o in self._fit.outputs)
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
         for replies in self._each(calls, self._running, self._answers.replies, Reply):
@@ -57,7 +63,7 @@ class WindowOracle:
         self,
         calls: Sequence[Call],
         follower: Follower,
-        answer: Callable[[Windows, Parameters], Iterator[T]],
+        answer: Callable[[Frames, Parameters], Iterator[T]],
         otherwise: Callable[[Status], T],
     ) -> Iterator[list[T]]:
         """For each call, what is said of each of its results. Windows are answered many at a time."""
@@ -66,7 +72,7 @@ class WindowOracle:
         for number, call in enumerate(calls, 1):
             batch.append(follower.follow(call))
             asked += [entry for entry in batch[-1] if isinstance(entry, Asked)]
-            if number == len(calls) or len(asked) * self._plan.length >= BATCH_SAMPLES:
+            if number == len(calls) or len(asked) * self._fit.length >= BATCH_SAMPLES:
                 answers: Iterator[T] = iter(())
                 if asked:
                     answers = answer(
@@ -77,31 +83,39 @@ class WindowOracle:
                 batch, asked = [], []
 
     def scenarios(self, seed: int) -> Iterator[Scenario]:
-        plan, calls, random = self._plan, Calls(self._fitted, seed), np.random.default_rng(seed)
-        labelled = dict(labelled_windows(plan, seed))
-        count = len(labelled["random"]) // 3
-        if self._fitted.nonlinear.fields or self._fitted.computed:
-            shapes = np.vstack(list(shaped_windows(self._answers.reference, plan.signal, random, 2 * count)))
-            labelled["close fits"] = made_valid(shapes, plan.signal)
+        fit, answers = self._fit, self._answers
+        calls, random, each_signal = Calls(fit, seed), np.random.default_rng(seed), []
+        for place, (name, signal) in enumerate(fit.signals.items()):
+            each_signal.append(
+                own := dict(labelled_windows(signal, fit.length, answers.linears(name), seed + place))
+            )
+            count = len(own["random"]) // 3
+            if not answers.is_linear:
+                shapes = shaped_windows(answers.definitions.usual_reference(name), signal, random, 2 * count)
+                own["close fits"] = made_valid(np.vstack(list(shapes)), signal)
+        labelled = side_by_side(each_signal, seed)
         for label, windows in labelled.items():
             yield Scenario(label, calls.fits(windows))
-        if self._fitted.parameters:
+        for label, windows, parameters in answers.hard_windows(seed):
+            yield Scenario(label, calls.fits(windows, parameters))
+            labelled[label] = windows
+        if self._fit.parameters:
             yield Scenario("parameters", list(calls.wrong_parameters(labelled["random"][0])))
         some = {label: random.permutation(windows)[: max(4, count // 4)] for label, windows in labelled.items()}
         yield Scenario("rings", list(calls.rings(np.vstack(list(some.values())))))
-        if self._fitted.design.window.stream:
-            good = np.vstack([windows for label, windows in some.items() if label != "bad samples"])
+        if self._fit.design.window.stream:
+            good = np.vstack([windows for label, windows in some.items() if label != BAD_SAMPLES])
             yield from (Scenario(*each) for each in calls.streams(random.permutation(good)))
 
     def replay(self, counts: Counts, *, for_results: bool = False) -> Iterator[Scenario]:
-        return replayed(self._fitted, self._answers, np.asarray(counts[SIGNAL], float), for_results=for_results)
+        return replayed(self._answers, recorded_frames(self._fit, counts), for_results=for_results)
 
     def timing_scenarios(self, seed: int) -> Iterator[Scenario]:
-        size, signal, calls = self._plan.length, self._plan.signal, Calls(self._fitted, None)
-        skews = range(4 // signal.c_type.size)
+        size, calls = self._fit.length, Calls(self._fit, None)
+        skews = range(4 // self._fit.sample_type.size)
         ordinary = self.typical(seed).calls
         yield Scenario("odd alignments", [call._replace(skew=skew) for skew in skews[1:] for call in ordinary])
-        window = ordinary[0].arguments[0][:: self._plan.stride]
+        window, _ = self._usual_frames(seed)
         each_end = max(4, _EVERY_WRAP_UP_TO**2 // size // 2)
         rings = [
             calls.ring(window, length, oldest)
@@ -110,25 +124,27 @@ class WindowOracle:
             if min(oldest, length - 1 - oldest) <= each_end
         ]
         yield Scenario("every wrap of a ring", [ring._replace(skew=skew) for ring in rings for skew in skews])
-        for call in self._arrivals:
+        for arrival in self._answers.arrivals:
             draws = np.random.default_rng(seed).random((min(2 * each_end, _MOST_ARRIVALS), 2))
-            lines = np.array([calls.approaching(call, Fraction(when), steepness**2) for when, steepness in draws])
-            yield Scenario("lines that arrive", calls.fits(made_valid(lines, signal)))
+            lines = np.array(
+                [calls.approaching(*arrival, Fraction(when), steepness**2) for when, steepness in draws]
+            )
+            yield Scenario("lines that arrive", calls.fits(made_frames(lines, self._fit.signals)))
 
-    @property
-    def _arrivals(self) -> list[NonLinearCall]:
-        return [field.call for field in self._fitted.nonlinear.fields if field.call.function == "time_to"]
+    def _usual_frames(self, seed: int) -> tuple[Frames, Frames]:
+        """A window, and a block to follow it."""
+        fit, random = self._fit, np.random.default_rng(seed)
+        lows, highs = np.array([signal.range for signal in fit.signals.values()]).T
+        middle, reach = (lows + highs) / 2, (highs - lows) / 4
+        noise = random.uniform(middle - reach, middle + reach, (fit.length + TYPICAL_BLOCK, len(lows)))
+        window, block = np.split(made_frames(noise, fit.signals), [fit.length])
+        if arrivals := self._answers.arrivals:
+            window = made_frames(Calls(fit, None).approaching(*arrivals[0]), fit.signals)
+        return window, block
 
     def typical(self, seed: int) -> Scenario:
-        plan, signal, calls = self._plan, self._plan.signal, Calls(self._fitted, None)
-        middle, reach = (signal.low + signal.high) / 2, (signal.high - signal.low) / 4
-        noise = np.random.default_rng(seed).uniform(middle - reach, middle + reach, plan.length + TYPICAL_BLOCK)
-        series = made_valid(noise, signal)
-        window = series[: plan.length]
-        if self._arrivals:
-            window = made_valid(calls.approaching(self._arrivals[0]), signal)
-        made = [*calls.fits(window[None]), calls.ring(window, plan.length, plan.length // 2)]
-        if self._fitted.design.window.stream:
-            made += [Call("init"), *calls.in_blocks(window), *calls.singly(window[-1:])]
-            made.append(calls.filter(series[plan.length :]))
+        size, calls, (window, block) = self._fit.length, Calls(self._fit, None), self._usual_frames(seed)
+        made = [*calls.fits(window[None]), calls.ring(window, size, size // 2)]
+        if self._fit.design.window.stream:
+            made += [Call("init"), *calls.in_blocks(window), *calls.singly(window[-1:]), calls.filter(block)]
         return Scenario("typical", made)

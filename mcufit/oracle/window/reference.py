@@ -50,9 +50,11 @@ class ReferenceForm(NamedTuple):
 class WindowReference:
     """Least squares over one window, in a well-conditioned basis that spans the model's terms."""
 
-    def __init__(self, design: Design, signal: Channel) -> None:
+    def __init__(self, design: Design, signal: Channel, kept: NDArray[np.bool_] | None = None) -> None:
+        """Only the samples that are `kept` are fitted; by default, all."""
         window = design.window
-        self._design, self._signal = design, signal
+        self.kept = np.ones(window.length, bool) if kept is None else kept
+        self.design, self._signal = design, signal
         self.in_counts = cache(lambda text: self.form(parse(text), {}, self.count))
         self.count = abs(signal.scale)
         self._powers = [term for term in design.terms if term.power is not None]
@@ -66,7 +68,7 @@ class WindowReference:
 
         with np.errstate(all="ignore"):
             columns = np.column_stack([*self._polynomial_columns(), *map(self._other_column, self._others)])
-            self._root_weights = np.sqrt(self._sample_weights())
+            self._root_weights = np.sqrt(self._sample_weights()) * self.kept
             penalised = [term for term in design.terms if design.ridge and term.power != 0]
             root = _mp.sqrt(_number(design.ridge))
             penalties = [np.array([root * part for part in self._coefficient(term)], float) for term in penalised]
@@ -88,7 +90,7 @@ class WindowReference:
 
     @property
     def _landmarks(self) -> dict[str, Any]:
-        return {name: _number(time) for name, time in self._design.window.landmarks.items()}
+        return {name: _number(time) for name, time in self.design.window.landmarks.items()}
 
     def levels(self, counts: NDArray[np.int64]) -> Floats:
         """What `fit` fits: the physical values over `count`, less any offset that the intercept absorbs."""
@@ -106,6 +108,14 @@ class WindowReference:
         # The first-order perturbation bound for least squares, with a margin for the size of the problem.
         sensitivity = self._condition * (np.linalg.norm(solution, axis=0) + residual / self._smallest)
         return solution.T, self._margin * (sensitivity + rounding / self._smallest)
+
+    def unexplained(self, series: Floats) -> tuple[Floats, Floats]:
+        """What the fit leaves of each row, times the roots of the weights, and its tolerance in 2-norm."""
+        right = (series * self._root_weights).T
+        if not (self.can_tell and np.isfinite(right).all()):
+            return series, np.full(len(series), np.inf)
+        left = right - self._system @ np.linalg.lstsq(self._system, right, rcond=0)[0]
+        return left.T, 4 * self._margin * self._condition * np.linalg.norm(right, axis=0)
 
     @property
     def is_wave(self) -> NDArray[np.bool_]:
@@ -132,7 +142,7 @@ class WindowReference:
             "slope": lambda t: derivative(1, t),
             "derivative": derivative,
         }
-        used = (term for term in self._design.terms if term.name in expression.names)
+        used = (term for term in self.design.terms if term.name in expression.names)
         names = self._landmarks
         for place, (name, channel) in enumerate(parameters.items(), size):
             names[name] = with_origin([_number(channel.scale)], place) + _number(channel.offset)
@@ -150,22 +160,22 @@ class WindowReference:
     def _polynomial_columns(self) -> list[Floats]:
         if not self._powers:
             return []
-        instants = self._design.times
+        instants = self.design.times
         centred = np.array([float((time - self._middle) / self._half_width) for time in instants])
         columns = np.polynomial.chebyshev.chebvander(centred, len(self._powers) - 1).T
         return list(columns if self._has_intercept else columns * np.array(list(map(_number, instants)), float))
 
     def _other_column(self, term: Term) -> Floats:
         if term.frequency:
-            turns = np.array([float(term.frequency * time % 1) for time in self._design.times])
+            turns = np.array([float(term.frequency * time % 1) for time in self.design.times])
             self._centres.append(0)
             return np.asarray((np.cos if term.name.startswith("cos") else np.sin)(2 * np.pi * turns))
-        values = self._at_samples(term.expression, self._design.times)
+        values = self._at_samples(term.expression, self.design.times)
         self._centres.append(_mp.fsum(values) / len(values) if self._has_intercept else 0)
         return np.array([float(value - self._centres[-1]) for value in values])
 
     def _at_samples(self, expression: Expression, times: Sequence[Fraction]) -> list[Any]:
-        window = self._design.window
+        window = self.design.window
         series: Mapping[str, Sequence[Fraction]] = {TIME: times, **window.variables}
         used = {name: values for name, values in series.items() if name in expression.names}
         landmarks = self._landmarks
@@ -175,10 +185,10 @@ class WindowReference:
         ]
 
     def _sample_weights(self) -> Floats:
-        weights = self._design.window.weights
+        weights = self.design.window.weights
         if isinstance(weights, Expression):
-            return np.array(self._at_samples(weights, self._design.window.instants), float).clip(0)
-        return np.ones(self._design.window.length) if weights is None else np.array(weights, float)
+            return np.array(self._at_samples(weights, self.design.window.instants), float).clip(0)
+        return np.ones(self.design.window.length) if weights is None else np.array(weights, float)
 
     def _taylor(self, order: int, time: Any) -> list[Any]:
         """The coefficient of h**order in each polynomial column at time + h."""

@@ -9,55 +9,72 @@ from numpy.lib.stride_tricks import sliding_window_view
 from mcufit.batch import Batch, CallGroup, Expectations, Flags, Floats, Integers, Statuses, readings, spanned
 from mcufit.errors import McufitError
 from mcufit.exact.printing import nearest_float
-from mcufit.fits.window.fitted import Fitted
-from mcufit.kernel import RECORDING, Scenario, Status
+from mcufit.fits.window.frames import WindowFit
+from mcufit.kernel import RECORDING, Counts, Scenario, Status, signal_channels
 from mcufit.oracle.window.answers import Answers
-from mcufit.oracle.window.sequences import BATCH_SAMPLES, Calls
-from mcufit.oracle.window.vectors import Windows, made_valid
+from mcufit.oracle.window.sequences import BATCH_SAMPLES, Calls, spread
+from mcufit.oracle.window.vectors import Frames, good_frames, made_valid, middle_of
 
 _SKEWS = 4
 
 
-def replayed(fitted: Fitted, answers: Answers, recorded: Floats, *, for_results: bool) -> Iterator[Scenario]:
-    """`fit` on every run of samples. To check a stream, the same samples then go through `filter`."""
-    length, signal = fitted.plan.length, fitted.plan.signal
+def recorded_frames(fit: WindowFit, counts: Counts) -> Floats:
+    return np.column_stack([np.asarray(counts[key], float) for key in signal_channels(fit.signals)])
+
+
+def sliding(series: Frames, length: int) -> Frames:
+    """Every window, with no copy."""
+    return sliding_window_view(series, length, axis=0).transpose(0, 2, 1)
+
+
+def whole_runs(is_good: Flags, length: int) -> Flags:
+    """For each window, whether all its frames are good."""
+    gaps = np.concatenate([[0], np.cumsum(~is_good)])
+    return np.asarray(gaps[length:] == gaps[: len(gaps) - length])
+
+
+def replayed(answers: Answers, recorded: Floats, *, for_results: bool) -> Iterator[Scenario]:
+    """`fit` on every run of frames. To check a stream, the same frames then go through `filter`."""
+    fit = answers.fit
+    length = fit.length
     if len(recorded) < length:
         raise McufitError(f"{len(recorded)} rows cannot fill a window of {length}", "Use a longer recording.")
-    # A row with no reading goes in as a count that the kernel refuses, if it has one.
-    refused, is_good = signal.refused_counts, readings(recorded, signal)
-    series = np.where(is_good, recorded, refused[0] if refused else 0).astype(np.int64)
-    gaps = np.concatenate([[0], np.cumsum(~is_good)])
-    whole = gaps[length:] == gaps[: len(gaps) - length]
-    if not whole.any():
+    series, can_be_told = np.zeros(recorded.shape, np.int64), np.ones(len(recorded), bool)
+    for place, signal in enumerate(fit.signals.values()):
+        # A row with no reading goes in as a count that the kernel refuses, if it has one.
+        refused, is_good = signal.refused_counts, readings(recorded[:, place], signal)
+        series[:, place] = np.where(is_good, recorded[:, place], refused[0] if refused else 0)
+        can_be_told &= is_good | bool(refused)
+    if not whole_runs(good_frames(recorded, fit.signals), length).any():
         raise McufitError(f"no {length} rows in a row are valid", "Check the column, range and scale.")
-    starts = np.arange(len(whole)) if refused else np.flatnonzero(whole)
-    windows, size = sliding_window_view(series, length), max(1, BATCH_SAMPLES // length // fitted.plan.stride)
+    starts = np.flatnonzero(whole_runs(can_be_told, length))
+    windows, size = sliding(series, length), max(1, BATCH_SAMPLES // length // fit.stride)
     fits = (
-        Scenario(RECORDING, _Fits(fitted, answers, windows, starts[k : k + size]))
-        for k in range(0, len(starts), size)
+        Scenario(RECORDING, _Fits(answers, windows, starts[k : k + size])) for k in range(0, len(starts), size)
     )
-    is_streamed = fitted.design.window.stream and not for_results
-    return chain(fits, _streams(fitted, answers, series, starts) if is_streamed else ())
+    is_streamed = fit.design.window.stream and not for_results
+    return chain(fits, _streams(answers, series, starts) if is_streamed else ())
 
 
-def _streams(fitted: Fitted, answers: Answers, series: Windows, starts: Integers) -> Iterator[Scenario]:
+def _streams(answers: Answers, series: Frames, starts: Integers) -> Iterator[Scenario]:
     # Where the kernel cannot be told of a gap, the stream starts again after it.
     for run in np.split(starts, np.flatnonzero(np.diff(starts) > 1) + 1):
         for first in range(run[0], run[-1] + 1, BATCH_SAMPLES):
-            part = series[first : min(first + BATCH_SAMPLES, run[-1] + 1) + fitted.plan.length - 1]
-            yield Scenario(f"{RECORDING}, streamed", _Filtered(fitted, answers, part))
+            part = series[first : min(first + BATCH_SAMPLES, run[-1] + 1) + answers.fit.length - 1]
+            yield Scenario(f"{RECORDING}, streamed", _Filtered(answers, part))
 
 
 class _Fits(Batch):
-    def __init__(self, fitted: Fitted, answers: Answers, windows: Windows, starts: Integers) -> None:
+    def __init__(self, answers: Answers, windows: Frames, starts: Integers) -> None:
+        fit = answers.fit
         is_unbroken = starts[-1] - starts[0] < len(starts)
         self._answers, self._windows = (
             answers,
             windows[starts[0] : starts[-1] + 1] if is_unbroken else windows[starts],
         )
-        self._parameters = _made_up(fitted, self._windows)
-        arguments = (_spread(fitted, self._windows), *[self._parameters] * bool(fitted.parameters))
-        fits = CallGroup("fit", arguments, rows=starts + fitted.plan.length - 1, skews=_SKEWS)
+        self._parameters = _made_up(fit, self._windows)
+        arguments = (spread(fit, self._windows), *[self._parameters] * bool(fit.parameters))
+        fits = CallGroup("fit", arguments, rows=starts + fit.length - 1, skews=_SKEWS)
         super().__init__([fits], np.zeros(len(starts), np.uint8))
 
     def screen(self, statuses: Statuses) -> Iterator[Expectations]:
@@ -69,16 +86,18 @@ class _Filtered(Batch):
 
     _MAIN = 3  # the group of the whole blocks among the latter
 
-    def __init__(self, fitted: Fitted, answers: Answers, series: Windows) -> None:
-        self._length, self._block = fitted.plan.length, Calls(fitted, None).block
+    def __init__(self, answers: Answers, series: Frames) -> None:
+        fit = answers.fit
+        self._length, self._block = fit.length, Calls(fit, None).block
         self._answers, self._series, self._parameters = answers, series, []
         groups, sizes = [CallGroup("init")], [1]
+        width = len(fit.signals)
         for part in np.split(series, [self._length - 1]):
             whole, rest = np.split(part, [len(part) - len(part) % self._block])
-            for blocks in (whole.reshape(-1, self._block), rest.reshape(-1, len(rest) or 1)):
+            for blocks in (whole.reshape(-1, self._block, width), rest.reshape(-1, len(rest) or 1, width)):
                 count = np.full(len(blocks), blocks.shape[1])
-                self._parameters.append(_made_up(fitted, blocks))
-                arguments = (_spread(fitted, blocks), count, *self._parameters[-1:] * bool(fitted.parameters))
+                self._parameters.append(_made_up(fit, blocks))
+                arguments = (spread(fit, blocks), count, *self._parameters[-1:] * bool(fit.parameters))
                 groups.append(CallGroup("filter", arguments, blocks.shape[1], skews=_SKEWS))
                 sizes.append(len(blocks))
         super().__init__(groups, np.repeat(np.arange(len(groups), dtype=np.uint8), sizes))
@@ -87,7 +106,7 @@ class _Filtered(Batch):
         """Only the blocks whose every result is OK."""
         block, parameters = self._block, self._parameters[self._MAIN - 1]
         windows, size = (
-            sliding_window_view(self._series, self._length),
+            sliding(self._series, self._length),
             max(1, BATCH_SAMPLES // self._length // block),
         )
         for first in range(0, len(parameters), size):
@@ -110,26 +129,19 @@ class _Filtered(Batch):
         return np.flatnonzero(needed)
 
 
-def _spread(fitted: Fitted, counts: Windows) -> Windows:
-    """Other channels of an interleaved buffer hold a count that would show if it were read."""
-    if (stride := fitted.plan.stride) == 1:
-        return counts
-    buffers = np.full((len(counts), (counts.shape[1] - 1) * stride + 1), fitted.plan.signal.c_type.high)
-    buffers[:, ::stride] = counts
-    return buffers
-
-
-def _made_up(fitted: Fitted, recent: Windows) -> Integers:
-    """For each row of samples, parameters that lie ahead of the newest, by a little or a lot."""
-    signal, parameters = fitted.plan.signal, np.zeros((len(recent), len(fitted.parameters)), np.int64)
-    if fitted.parameters:
+def _made_up(fit: WindowFit, recent: Frames) -> Integers:
+    """For each window, parameters that lie ahead of its first signal. Those in the model are mid-range."""
+    signal, parameters = fit.first_signal, np.zeros((len(recent), len(fit.parameters)), np.int64)
+    if fit.parameters:
         random = np.random.default_rng(0)
         reach = 2 ** random.uniform(-6, 4, len(recent)) * random.choice([1, 1, 1, 0, -1], len(recent))
-        ahead = recent[:, -1] + (recent[:, -1] - recent[:, 0]) * reach
-        for column, channel in zip(parameters.T, fitted.parameters.values(), strict=True):
+        ahead = recent[:, -1, 0] + (recent[:, -1, 0] - recent[:, 0, 0]) * reach
+        for column, channel in zip(parameters.T, fit.parameters.values(), strict=True):
             offset, scale = (signal.offset - channel.offset) / channel.scale, signal.scale / channel.scale
             with np.errstate(all="ignore"):
                 column[:] = made_valid(
                     np.nan_to_num(nearest_float(offset) + nearest_float(scale) * ahead), channel
                 )
+        for name in fit.model_parameters:
+            parameters[:, list(fit.parameters).index(name)] = middle_of(fit.parameters[name])
     return parameters

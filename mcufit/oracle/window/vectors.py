@@ -1,17 +1,36 @@
 """Windows to test with: extremes, worst cases, bad samples and seeded random ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.batch import readings
-from mcufit.fits.window.plan import Linear, WindowPlan
+from mcufit.batch import Flags, readings
+from mcufit.fits.window.plan import Linear, distinct_sums
 from mcufit.fits.window.rounding import residues
 from mcufit.spec.channel import Channel
 
+BAD_SAMPLES = "bad samples"
 Windows = NDArray[np.int64]
 """One window of counts in each row."""
+Frames = NDArray[np.int64]
+"""Counts whose last two axes are a window's frames, and the signals of each."""
+Parameters = NDArray[np.int64]
+"""For each window, a row with a count for each parameter."""
+
+
+def good_frames(frames: NDArray[Any], signals: Mapping[str, Channel]) -> Flags:
+    """Which of them hold only readings."""
+    return np.asarray(np.all([readings(frames[..., k], each) for k, each in enumerate(signals.values())], axis=0))
+
+
+def made_frames(counts: NDArray[Any], signals: Mapping[str, Channel]) -> Frames:
+    return np.stack([made_valid(counts[..., k], each) for k, each in enumerate(signals.values())], axis=-1)
+
+
+def middle_of(channel: Channel) -> int:
+    return int(made_valid(np.array((channel.low + channel.high) / 2), channel))
 
 
 def valid_ends(signal: Channel) -> tuple[int, int]:
@@ -53,20 +72,41 @@ def worst_cases(linear: Linear, signal: Channel, random: np.random.Generator, tr
     return made_valid(np.array(found), signal)
 
 
-def labelled_windows(plan: WindowPlan, seed: int) -> Iterator[tuple[str, Windows]]:
+def side_by_side(labelled: Sequence[Mapping[str, Windows]], seed: int) -> dict[str, Frames]:
+    """From each signal's windows to frames. Each meets its like in the others, and extremes meet at random too."""
+    random, found = np.random.default_rng(seed), {}
+    for label in dict.fromkeys(label for own in labelled for label in own):
+        own = [each.get(label, each["random"]) for each in labelled]
+        rows = np.arange(max(map(len, own)))
+        alike = np.stack([windows[rows % len(windows)] for windows in own], axis=-1)
+        if label == BAD_SAMPLES:  # in one signal at a time
+            usual = np.stack([each["random"][rows % len(each["random"])] for each in labelled], axis=-1)
+            spoilt = [np.where(np.arange(len(own)) == k, alike, usual) for k in range(len(own))]
+            found[label] = np.vstack(spoilt)
+        elif label == "extremes" and len(own) > 1:
+            shuffled = np.stack([random.permutation(alike[..., k]) for k in range(len(own))], axis=-1)
+            found[label] = np.vstack([alike, shuffled])
+        else:
+            found[label] = alike
+    return found
+
+
+def labelled_windows(
+    signal: Channel, length: int, linears: Sequence[Linear], seed: int
+) -> Iterator[tuple[str, Windows]]:
     """Every kind of test window, with its label."""
-    signal, length = plan.signal, plan.length
     random = np.random.default_rng(seed)
     low, high = valid_ends(signal)
     index = np.arange(length)
 
     masks = [index < 0, index % 2 == 0, index < length // 2, index == 0, index == length - 1]
-    masks += [np.array(total.weights, object) > 0 for total in plan.sums]
-    masks += [np.array(linear.row.numerators, object) > 0 for linear in plan.linears]
+    masks += [np.array(total.weights, object) > 0 for total in distinct_sums(linears)]
+    masks += [np.array(linear.row.numerators, object) > 0 for linear in linears]
     ramp = np.linspace(low, high, length)
     shapes = [np.where(masks, high, low), np.where(masks, low, high), ramp, ramp[::-1]]
     yield "extremes", made_valid(np.vstack([*shapes, np.full(length, (low + high) // 2)]), signal)
-    yield "worst cases", np.vstack([worst_cases(linear, signal, random, 2048) for linear in plan.linears])
+    if linears:
+        yield "worst cases", np.vstack([worst_cases(linear, signal, random, 2048) for linear in linears])
 
     count = max(4, min(64, 8192 // length))
     uniform = random.integers(low, high, (count, length), endpoint=True)
@@ -85,4 +125,4 @@ def labelled_windows(plan: WindowPlan, seed: int) -> Iterator[tuple[str, Windows
         bad = made_valid(random.integers(low, high, (len(cases), length), endpoint=True), signal)
         for window, (place, bad_count) in zip(bad, cases, strict=True):
             window[place] = bad_count
-        yield "bad samples", bad
+        yield BAD_SAMPLES, bad

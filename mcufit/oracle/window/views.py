@@ -1,49 +1,57 @@
 """A window's fit to a recording, as a report draws it: where it is typical, and where it is worst."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from mcufit.batch import readings
-from mcufit.fits.window.design import Design
-from mcufit.kernel import SIGNAL, Axis, Counts, View
+from mcufit.kernel import Axis, Counts, View
+from mcufit.oracle.window.definitions import Definitions
 from mcufit.oracle.window.reference import WindowReference
+from mcufit.oracle.window.replay import recorded_frames, sliding, whole_runs
+from mcufit.oracle.window.vectors import Windows, good_frames
 from mcufit.spec.channel import Channel
 
 _MOST_SAMPLES = 1 << 22  # in all the windows that are ranked
 
 
-def views_of(design: Design, signal: Channel, counts: Counts | None) -> list[View]:
-    """The whole windows with the median and the largest residual."""
-    window = design.window
-    if counts is None or len(counts[SIGNAL]) < window.length:
+def views_of(definitions: Definitions, counts: Counts | None) -> list[View]:
+    """For each signal, the whole windows with the median and the largest residual."""
+    fit = definitions.fit
+    if counts is None or len(recorded := recorded_frames(fit, counts)) < fit.length:
         return []
-    recorded = np.asarray(counts[SIGNAL], float)
-    is_good = readings(recorded, signal)
-    series = np.where(is_good, recorded, 0).astype(np.int64)
-    gaps = np.concatenate([[0], np.cumsum(~is_good)])
-    whole = np.flatnonzero(gaps[window.length :] == gaps[: -window.length])
-    if not len(whole):
+    is_good = good_frames(recorded, fit.signals)
+    if not len(whole := np.flatnonzero(whole_runs(is_good, fit.length))):
         return []
-    starts = whole[:: -(-len(whole) * window.length // _MOST_SAMPLES)]
-    windows, reference = sliding_window_view(series, window.length)[starts], WindowReference(design, signal)
+    starts = whole[:: -(-len(whole) * fit.length * len(fit.signals) // _MOST_SAMPLES)]
+    frames = sliding(np.where(is_good[:, None], recorded, 0).astype(np.int64), fit.length)[starts]
+    return [
+        view
+        for place, (name, signal) in enumerate(fit.signals.items())
+        for view in _of_signal(
+            name, signal, definitions.usual_reference(name), frames[..., place], starts, len(whole)
+        )
+    ]
+
+
+def _of_signal(
+    name: str, signal: Channel, reference: WindowReference, windows: Windows, starts: Windows, whole: int
+) -> list[View]:
+    window = reference.design.window
     if not reference.can_tell:
         return []
     residuals = reference.levels(windows) - reference.fit(windows)[0] @ reference.columns.T
     ranked = np.argsort(np.square(residuals).sum(axis=1), kind="stable")
     measured = windows * float(signal.scale) + float(signal.offset)
     fitted = measured - residuals * float(reference.count)
-    among = f"{len(starts):,} windows" + (
-        f", spread evenly over all {len(whole):,}" if len(starts) < len(whole) else ""
-    )
+    among = f"{len(starts):,} windows" + (f", spread evenly over all {whole:,}" if len(starts) < whole else "")
     chosen = {
         f"The median of {among}, by RMS residual": ranked[(len(ranked) - 1) // 2],
         "The worst of them": ranked[-1],
     }
     return [
         View(
-            f"{title}: samples {starts[index] + 1:,} to {starts[index] + window.length:,} of the recording",
-            Axis("t", window.time_unit, [float(time) for time in window.instants]),
-            Axis("signal", signal.unit, measured[index].tolist()),
+            f"{title}{f', for {name}' * bool(name)}: samples {starts[index] + 1:,} to "
+            f"{starts[index] + window.length:,} of the recording",
+            Axis("t", window.time_unit, [float(time) for time in reference.design.times]),
+            Axis(name or "signal", signal.unit, measured[index].tolist()),
             fitted[index].tolist(),
         )
         for title, index in (chosen if len(starts) > 1 else {"The only whole window": 0}).items()

@@ -28,7 +28,10 @@ _OF_OPERANDS: Mapping[str, type[Part]] = {
 
 
 class Graph:
-    """`rewritten` gives a function of the fit in terms of others, or None where the fit supplies it itself."""
+    """`rewritten` gives a function of the fit in terms of others, or None where the fit supplies it itself.
+
+    It may add to `labels`, which name parts of what it gives.
+    """
 
     def __init__(
         self,
@@ -36,8 +39,11 @@ class Graph:
         requests: Mapping[str, OutputRequest],
         names: Iterable[str],
         rewritten: Callable[[Atom], Node | None] = lambda atom: None,
+        labels: Mapping[Node, str] | None = None,
     ) -> None:
         self._vocabulary, self._rewritten = vocabulary, rewritten
+        self._labels = {} if labels is None else labels
+        self.rewritings: dict[Part, Apply] = {}  # the function that each of these parts is
         self._made: dict[tuple[Any, ...], Part] = {}
         self._names: dict[Node, str] = {}  # of the outputs so far
         self._taken = set(requests)
@@ -73,7 +79,7 @@ class Graph:
             raise
 
     def _text(self, node: Node) -> str:
-        text = written(node, self._names)
+        text = written(node, {**self._names, **self._labels})
         return text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 4]} ..."
 
     def _make(self, kind: type[Part], text: str, operands: Iterable[Part], *members: Any) -> Part:
@@ -128,7 +134,8 @@ class Graph:
         if atom.kind is AtomKind.NONLINEAR:
             if (other := self._rewritten(atom)) is not None:
                 self._names.setdefault(other, text)
-                return self._part(other)
+                self.rewritings[part := self._part(other)] = node
+                return part
             leaf = self._leaf(node)
             return self._make(functions.Seam, text, [leaf]) if atom.name == "phase" else leaf
         first, *others = map(self._sum, atom.arguments, map(self._text, node.arguments))

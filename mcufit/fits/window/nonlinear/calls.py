@@ -14,6 +14,7 @@ from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
 
 WAVES = ("cos", "sin")
+ELECTRICAL = ("power", "reactive_power", "frequency")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class NonLinearCall:
 
 def is_quantity(atom: Atom) -> bool:
     """Whether the function is planned as a whole. The others are expressions in these, or carry another's keys."""
-    return atom.name not in ("fit", "slope", "derivative", "stderr") and len(atom.arguments) < 2
+    return atom.name not in ("fit", "slope", "derivative", "stderr", *ELECTRICAL) and len(atom.arguments) < 2
 
 
 def call_of(
@@ -43,8 +44,6 @@ def call_of(
     design: Design,
     signal: Channel,
 ) -> NonLinearCall:
-    if atom.name == "frequency":
-        raise McufitError("frequency() is not available yet", "Remove it.")
     if atom.name == "time_to":
         return NonLinearCall(request, factor, atom.name, level=_level(atom, request, design, signal))
     return NonLinearCall(request, factor, atom.name, harmonic_orders(atom, design))

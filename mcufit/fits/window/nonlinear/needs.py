@@ -12,11 +12,18 @@ from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.calls import WAVES, NonLinearCall
 from mcufit.fits.window.nonlinear.hidden import Hidden, Need, reach
 from mcufit.fits.window.nonlinear.quantities import Quantity
-from mcufit.fits.window.nonlinear.squares import MeanSquare, alternating_square, residual_square
+from mcufit.fits.window.nonlinear.squares import (
+    Corrected,
+    MeanSquare,
+    alternating_square,
+    corrected_variance,
+    residual_square,
+)
 from mcufit.fits.window.solve import Row
 from mcufit.spec.channel import Channel
 
 _STEPS_FOR_WORDS = 4096  # in the error allowed, where the rounding of 32-bit components counts for little
+_NEGLECTED_PARTS = 4  # rows that are left out may take one such part of the error allowed
 _MOST_DROPPED_BITS = 24  # of the variance's root
 
 
@@ -88,16 +95,36 @@ class QuantityMaker:
         excess = (length * max(signal.low**2, signal.high**2)).bit_length() - 64
         return max(0, excess) if self.step * length > abs(signal.scale) else 0
 
+    @cached_property
+    def _corrected(self) -> Corrected | None:
+        square = self._squares["rms"]
+        if not (square.is_plain and square.minus):
+            return None
+        allowed = min(
+            self._allowed(call) for call in self._calls.values() if call.function == "rms" and not call.orders
+        )
+        negligible = allowed / self._largest(square) / (_NEGLECTED_PARTS * len(square.minus))
+        return corrected_variance(self._design, self._signal, min(negligible, Fraction(1, 1 << 12)))
+
+    def _allowed(self, call: NonLinearCall) -> Fraction:
+        return call.request.max_error / abs(call.factor) if call.request.max_error else abs(self._signal.scale)
+
     def _energy(self, call: NonLinearCall) -> Quantity:
         square, step = self._squares[call.function], self.step
         label = "rms_component" if call.function == "rms" else "component"
-        allowed = call.request.max_error / abs(call.factor) if call.request.max_error else abs(self._signal.scale)
-        grid = step if call.function == "rms" and step * _STEPS_FOR_WORDS <= allowed else step / (1 << 32)
+        largest, corrected = self._largest(square), self._corrected if call.function == "rms" else None
+        square = corrected.square if corrected else square
+        is_coarse = call.function == "rms" and step * _STEPS_FOR_WORDS <= self._allowed(call)
+        grid = step if is_coarse else step / (1 << 32)
         needs = tuple(Need(f"{label}{k}", row, grid) for k, row in enumerate(square.rows))
         lost = ((1 << self.dropped) - 1) * self._signal.scale**2
         shape = step, lost, len(square.mean), len(square.mean) + len(square.plus)
+        if corrected:
+            part = root_above(corrected.share)
+            return quantities.RootMeanSquare(
+                needs, step, Fraction(0), largest, *shape, part * largest, part, corrected.neglected
+            )
         if call.function != "r_squared":
-            largest = self._largest(square)
             size = norm([largest, *map(self._reach, square.mean)])
             waves = sum(bool(term.frequency) for term in self._design.terms)
             gain = root_above(Fraction(2 + waves)) if call.function == "rms" else None

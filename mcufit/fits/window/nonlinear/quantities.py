@@ -162,11 +162,13 @@ class Energy(Quantity):
 class RootMeanSquare(Energy):
     size: Fraction  # bounds the 2-norm of the needs
     gain: Fraction | None = None  # where nothing cancels, that norm is also at most this times the true value
+    neglected: Fraction = Fraction(0)  # the share of the true mean square that the needs may leave out
 
     def error(self, errors: Errors, setting: Setting) -> Fraction:
         moved = root_above(self.square_error(errors, self.size))
         if self.gain:
             moved = min(moved, 2 * self.gain * norm(errors) + root_above(self.square_error(errors, Fraction(0))))
+        moved += self.neglected * self.high
         return moved + setting.root_error * (self.high + moved) + self.unit
 
     def raw(self, given: Given, setting: Setting) -> int:

@@ -6,13 +6,14 @@ The last part is zero unless weights or a ridge move the fit off the plain proje
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
-from flint import arb, arb_mat, ctx, fmpq
+from flint import acb_mat, arb, arb_mat, ctx, fmpq
 
 from mcufit.errors import McufitError
 from mcufit.exact import normal
-from mcufit.exact.real import rational
+from mcufit.exact.real import midpoint, rational
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.hidden import identity
 from mcufit.fits.window.solve import Row, per_count
@@ -28,6 +29,7 @@ class MeanSquare:
     mean: tuple[Row, ...] = ()
     plus: tuple[Row, ...] = ()
     minus: tuple[Row, ...] = ()
+    is_plain: bool = False  # what it adds to the variance is a quadratic form in the harmonics' coefficients
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -38,15 +40,17 @@ def residual_square(design: Design, signal: Channel) -> MeanSquare:
     """Σr² / n."""
 
     def compute() -> MeanSquare:
-        length, centred = design.window.length, design.terms[0].power == 0
+        length, has_mean = design.window.length, design.terms[0].power == 0
         columns = design.columns()
         basis = _orthonormal(columns)
-        mean = [] if centred else [[arb(1) / length] * length]
+        mean = [] if has_mean else [[arb(1) / length] * length]
         missed = []
         if design.ridge or design.window.weights is not None:
-            missed = (basis - basis * arb_mat(columns).transpose() * _coefficients(design, columns)).tolist()
+            missed = (basis - basis * arb_mat(columns).transpose() * coefficient_rows(design, columns)).tolist()
         # With an intercept the basis starts with the mean, which the variance has already lost.
-        return MeanSquare(_rows(mean, signal), _rows(missed, signal), _rows(basis.tolist()[centred:], signal))
+        return MeanSquare(
+            rows_of(mean, signal), rows_of(missed, signal), rows_of(basis.tolist()[has_mean:], signal)
+        )
 
     return normal.rigorously(compute)
 
@@ -59,20 +63,82 @@ def alternating_square(design: Design, signal: Channel) -> MeanSquare:
         columns = design.columns()
         waves = [columns[k] for k in chosen]
         basis = arb_mat(_orthonormal([[fmpq(1)] * design.window.length, *waves]).tolist()[1:])
-        every = _coefficients(design, columns).tolist()
+        every = coefficient_rows(design, columns).tolist()
         coefficients = arb_mat([every[k] for k in chosen])
         missed = basis - basis * arb_mat(waves).transpose() * coefficients
-        plus = _rows([*missed.tolist(), *(coefficients * (1 / arb(2).sqrt())).tolist()], signal)
+        plus = rows_of([*missed.tolist(), *(coefficients * (1 / arb(2).sqrt())).tolist()], signal)
         added, taken = (
-            {identity(row, signal): row for row in rows} for rows in (plus, _rows(basis.tolist(), signal))
+            {identity(row, signal): row for row in rows} for rows in (plus, rows_of(basis.tolist(), signal))
         )
         # Over whole cycles these cancel, and only the variance is left.
         kept = list(plus)
         for key in added.keys() & taken.keys():
             kept.remove(added[key])
-        return MeanSquare((), tuple(kept), tuple(row for key, row in taken.items() if key not in added))
+        minus = tuple(row for key, row in taken.items() if key not in added)
+        return MeanSquare((), tuple(kept), minus, is_plain=len(plus) == len(chosen))
 
     return normal.rigorously(compute) if chosen else MeanSquare()
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """rms()² from small rows. Their squares are at most `share` of it, and they leave out at most `neglected`."""
+
+    square: MeanSquare
+    share: Fraction
+    neglected: Fraction
+
+
+def corrected_variance(design: Design, signal: Channel, negligible: Fraction) -> Corrected | None:
+    """Of a plain `alternating_square`, where the window is near enough to whole cycles for this to help.
+
+    With z the harmonics' RMS components, rms()² = variance + zᵀMz, and ‖z‖ ≤ rms(). Over whole cycles M is zero.
+    Each eigenvector of M gives a row, but for those whose eigenvalue is `negligible`.
+    """
+    chosen = [k for k, term in enumerate(design.terms) if term.frequency]
+
+    def compute() -> Corrected | None:
+        columns, size = design.columns(), len(chosen)
+        waves, every = arb_mat([columns[k] for k in chosen]), coefficient_rows(design, columns).tolist()
+        form = normal.diagonal([fmpq(1)] * size) - centred(waves) * waves.transpose() * (arb(2) / waves.ncols())
+        vectors = _eigenvectors(form)
+        values = [(vectors * form * vectors.transpose())[k, k].mid() for k in range(size)]
+        kept = [k for k in range(size) if abs(midpoint(values[k])) > negligible]
+        rows = [arb_mat([vectors.tolist()[k]]) * abs(values[k]).sqrt() for k in kept]
+        squares = [row.transpose() * row for row in rows]
+        rest = form - sum((each * values[k].sgn() for k, each in zip(kept, squares, strict=True)), form * 0)
+        share, neglected = _norm_above(sum(squares, form * 0)), _norm_above(rest)
+        if share > Fraction(1, 2) or neglected > size * negligible:
+            return None
+        components = arb_mat([every[k] for k in chosen]) * (1 / arb(2).sqrt())
+        weights = {k: (row * components).entries() for k, row in zip(kept, rows, strict=True)}
+        plus, minus = (rows_of((weights[k] for k in kept if sign * values[k] > 0), signal) for sign in (1, -1))
+        return Corrected(MeanSquare((), plus, minus), share, neglected)
+
+    return normal.rigorously(compute)
+
+
+def _eigenvectors(symmetric: Any) -> Any:
+    """As orthonormal rows. They are only estimates, and the proof rests on what they are found to leave."""
+    _, right = acb_mat(symmetric).eig(right=True, algorithm="approx")
+    columns = right.transpose().tolist()
+    largest = [max(column, key=lambda entry: abs(entry).mid()) for column in columns]
+    real = [
+        [(entry / pivot).real.mid() for entry in column] for column, pivot in zip(columns, largest, strict=True)
+    ]
+    return (_orthonormal(real) * arb(len(real)).sqrt()).mid()
+
+
+def _norm_above(symmetric: Any) -> Fraction:
+    """A bound on the largest eigenvalue's size: the eighth root of the Frobenius norm of the eighth power."""
+    power = symmetric**8
+    return midpoint(sum((abs(entry).upper() ** 2 for entry in power.entries()), arb(0)).upper().root(16).upper())
+
+
+def centred(rows: Any) -> Any:
+    """Each row less its mean."""
+    means = [sum(row, arb(0)) / len(row) for row in rows.tolist()]
+    return arb_mat([[entry - mean for entry in row] for row, mean in zip(rows.tolist(), means, strict=True)])
 
 
 def _orthonormal(columns: Sequence[Sequence[Any]]) -> Any:
@@ -95,7 +161,7 @@ def _orthonormal(columns: Sequence[Sequence[Any]]) -> Any:
     return arb_mat(inverse) * matrix * (1 / arb(length).sqrt())
 
 
-def _coefficients(design: Design, columns: Sequence[Sequence[Any]]) -> Any:
+def coefficient_rows(design: Design, columns: Sequence[Sequence[Any]]) -> Any:
     """Each coefficient's weight on each sample."""
     weights = design.weights() or [fmpq(1)] * design.window.length
     weighted = arb_mat([[x * w for x, w in zip(column, weights, strict=True)] for column in columns])
@@ -104,7 +170,7 @@ def _coefficients(design: Design, columns: Sequence[Sequence[Any]]) -> Any:
     return normal.solve(gram, weighted, [term.name for term in design.terms])
 
 
-def _rows(rows: Iterable[Sequence[arb]], signal: Channel) -> tuple[Row, ...]:
+def rows_of(rows: Iterable[Sequence[arb]], signal: Channel) -> tuple[Row, ...]:
     """Those that are not zero, as weights per count."""
     kept = (row for row in rows if not all(abs(weight) < _NEGLIGIBLE for weight in row))
     return tuple(per_count(arb_mat([row]), fmpq(0), signal) for row in kept)
