@@ -60,7 +60,9 @@ def find_ports(board: Board, probe: str | None = None, patience: float = 0) -> l
     They may be gone for a moment after flashing, hence `patience`, in seconds.
     """
     if board.hardware.usb is None:
-        raise McufitError(f"the serial port of {board.name} cannot be found by itself", "Name the port with --port.")
+        raise McufitError(
+            f"the serial port of {board.name} cannot be found by itself", "Name the port with --port."
+        )
     deadline = monotonic() + patience
     while not (found := ports_of(board, probe)) and monotonic() < deadline:
         sleep(0.1)

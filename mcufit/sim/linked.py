@@ -1,5 +1,6 @@
 """Firmware that someone else has linked, laid out as it is once its start-up code has run."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from mcufit.errors import McufitError
 from mcufit.sim.cpu import image_of, opened_elf
 from mcufit.sim.executable import AREA_BITS, Area, Executable
 
+_FPV5 = 7  # as Tag_FP_arch has it; the M4 has only FPv4
 # By the ABI's Tag_CPU_arch: the core to run it on, and all that can.
 _V8_MAIN = ("cortex-m33", "cortex-m55")
 _V7E = ("cortex-m4", "cortex-m7", *_V8_MAIN)
@@ -49,7 +51,7 @@ def read_firmware(path: Path, core: Core | None) -> LinkedFirmware:
             raise McufitError("is not linked firmware", "Name the linker's output, not an object.", file=path)
         sections = [s for s in elf.iter_sections() if s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s["sh_size"]]
         image = image_of(elf, [(s["sh_addr"], s.data()) for s in sections if s["sh_type"] != "SHT_NOBITS"])
-        core = _core_for(_architecture(elf), core, path)
+        core = _core_for(_attributes(elf), core, path)
         content = elf.stream.getvalue()
     functions = [symbol for symbol in image.symbols.values() if symbol.is_function]
     if not functions:
@@ -73,21 +75,22 @@ def _areas(sections: list[Any]) -> tuple[Area, ...]:
     return tuple(areas.values())
 
 
-def _architecture(elf: Any) -> int | None:
-    try:
-        return next(
-            int(attribute.value)
-            for section in elf.iter_sections("SHT_ARM_ATTRIBUTES")
-            for vendor in section.iter_subsections("aeabi")
-            for scope in vendor.iter_subsubsections("TAG_FILE")
-            for attribute in scope.iter_attributes("TAG_CPU_ARCH")
-        )
-    except Exception:  # there is none, or pyelftools does not know one of a vendor's tags
-        return None
+def _attributes(elf: Any) -> dict[str, Any]:
+    """The build attributes, as far as pyelftools knows their tags."""
+    found = {}
+    with suppress(Exception):
+        for section in elf.iter_sections("SHT_ARM_ATTRIBUTES"):
+            for vendor in section.iter_subsections("aeabi"):
+                for scope in vendor.iter_subsubsections("TAG_FILE"):
+                    for attribute in scope.iter_attributes():
+                        found[attribute.tag] = attribute.value
+    return found
 
 
-def _core_for(architecture: int | None, wanted: Core | None, path: Path) -> Core:
-    able = _CORES_OF_ARCHITECTURE.get(architecture or 0)
+def _core_for(attributes: dict[str, Any], wanted: Core | None, path: Path) -> Core:
+    able = _CORES_OF_ARCHITECTURE.get(attributes.get("TAG_CPU_ARCH", 0))
+    if able == _V7E and attributes.get("TAG_FP_ARCH", 0) >= _FPV5:
+        able = able[1:]
     if not (core := wanted or (able and CORES[able[0]])):
         raise McufitError("does not say which Cortex-M it is for", "Name the core with --core.", file=path)
     if able and core.name not in able:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mcufit.cores import Core
 from mcufit.errors import McufitError, located
-from mcufit.kernel import Call, Function, Kernel, Record, Reply, Scenario
+from mcufit.kernel import RECORDING, Call, Function, Kernel, Record, Reply, Scenario
 from mcufit.sim.cpu import Symbol
 from mcufit.sim.executable import SimulationError
 from mcufit.sim.linked import LinkedFirmware, read_firmware
@@ -63,7 +63,8 @@ def verify_firmware(
     paths = [PathRun(path.name, firmware.core.name, "your build", runner.calls[True])]
     if own and runner.calls[False]:
         paths.append(PathRun(_STAND_INS, firmware.core.name, own.compiler.name, runner.calls[False]))
-    notes = [*_coverage_notes(kernel, symbols, facts, bool(runner.calls[False])), *verdict.notes]
+    notes = [*_coverage_notes(kernel, symbols, facts, bool(runner.calls[False]))]
+    notes += [*_altered(kernel, firmware, symbols), *verdict.notes]
     if not verdict.passed:
         typical = _narrowed([kernel.oracle.typical(0)], wanted, symbols)
         notes.append(_diagnosis(symbols, verify(kernel, _FirmwareRunner(kernel, firmware, symbols, own), typical)))
@@ -77,10 +78,17 @@ def _keeps_state(function: Function) -> bool:
 def _narrowed(
     scenarios: Iterable[Scenario], wanted: set[str], symbols: Mapping[str, Symbol]
 ) -> Iterator[Scenario]:
+    is_replayed: set[bool] = set()
     for scenario in scenarios:
         calls = [call for call in scenario.calls if call.function in wanted]
-        if any(call.function in symbols for call in calls):
+        if is_used := any(call.function in symbols for call in calls):
             yield Scenario(scenario.label, calls)
+        if scenario.label.startswith(RECORDING):
+            is_replayed.add(is_used)
+    if is_replayed == {False}:
+        raise McufitError(
+            "the recording is replayed through no function that the firmware has", "Leave out --data."
+        )
 
 
 def _callable_symbols(kernel: Kernel, firmware: LinkedFirmware, facts: DebugFacts) -> dict[str, Symbol]:
@@ -90,8 +98,7 @@ def _callable_symbols(kernel: Kernel, firmware: LinkedFirmware, facts: DebugFact
     symbols = {}
     for function in kernel.functions:
         name = f"{kernel.name}_{function.name}"
-        # GCC adds a suffix to a private function that it renames, and to a copy whose arguments it changes.
-        variants = [each for each in known if each.startswith(f"{name}.")]
+        # GCC renames a private function in link-time optimisation.
         if whole := [each for each in (name, f"{name}.lto_priv.0") if each in known]:
             symbols[function.name] = known[whole[0]]
             if not firmware.holds(known[whole[0]].address):
@@ -101,16 +108,22 @@ def _callable_symbols(kernel: Kernel, firmware: LinkedFirmware, facts: DebugFact
             raise McufitError(
                 f"{name} was inlined into {', '.join(sorted(callers))}, so it cannot be called", cure
             )
-        elif any(".constprop" in each or ".isra" in each for each in variants):
-            raise McufitError(
-                f"{name} is there only as {variants[0]}, with other arguments, so it cannot be called", cure
-            )
     if symbols:
         return symbols
+    if altered := next(_altered(kernel, firmware, symbols), None):
+        raise McufitError(altered, cure)
     endings = tuple(f"_{function.name}" for function in kernel.functions if function.returns_status)
     alike = sorted(name for name in known if name.endswith(endings))
     cause = f"has no function of the kernel '{kernel.name}'" + f", but it has {', '.join(alike[:4])}" * bool(alike)
     raise McufitError(cause, f"Check the spec's name, and that the firmware calls it. If it was inlined: {cure}")
+
+
+def _altered(kernel: Kernel, firmware: LinkedFirmware, symbols: Mapping[str, Symbol]) -> Iterator[str]:
+    """GCC marks a copy whose arguments it has changed. The kernel's other functions may be its only callers."""
+    for name in (f"{kernel.name}_{f.name}" for f in kernel.functions if f.name not in symbols):
+        for copy in firmware.image.symbols:
+            if copy.startswith((f"{name}.constprop", f"{name}.isra")):
+                yield f"{name} is there only as {copy}, with other arguments, so it cannot be called"
 
 
 def _require_same_structs(kernel: Kernel, facts: DebugFacts, slots: Mapping[str, bytearray]) -> None:

@@ -14,6 +14,7 @@ from mcufit.sim.cpu import new_cpu
 ROM_TABLE, SCS = 0xE00F_F000, 0xE000_E000
 CPUID, VTOR, AIRCR, CCR, ISAR3, MPU_CTRL = (SCS + offset for offset in (0xD00, 0xD08, 0xD0C, 0xD14, 0xD6C, 0xD94))
 PFR1, DHCSR, DCRSR, DCRDR, DEMCR, DSCSR = (SCS + offset for offset in (0xD44, 0xDF0, 0xDF4, 0xDF8, 0xDFC, 0xE08))
+DFSR, DFSR_VCATCH = SCS + 0xD30, 1 << 3
 CYCCNT = 0xE000_1004
 CATCH_RESET, CATCH_HARD_FAULT, CACHES = 1, 1 << 10, 3 << 16
 THUMB, PADDED, HARD_FAULT, BREAKPOINT = 1 << 24, 1 << 9, 3, 7
@@ -118,7 +119,9 @@ class DebuggedChip:
         self.reset()
 
     def _catches(self, event):
-        return bool(self._is_debugged and self.values[DEMCR] & event)
+        is_caught = bool(self._is_debugged and self.values[DEMCR] & event)
+        self.values[DFSR] = DFSR_VCATCH * is_caught
+        return is_caught
 
     def run(self):
         if self.is_halted or self._is_locked_up or self.is_in_reset:
@@ -204,6 +207,8 @@ class DebuggedChip:
             self.cpu.ctl_remove_cache(self.ram.start, self.ram.stop)  # Unicorn's translations of older code
         elif address == AIRCR and word == 0x05FA_0004:
             self.reset()
+        elif address == DFSR:
+            self.values[DFSR] &= ~word
         elif address == DCRSR:
             assert self.is_halted, "a core register is used while the core runs"
             self._transfer_register(word & 0x7F, self.values.get(DCRDR, 0) if word >> 16 else None)

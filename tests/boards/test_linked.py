@@ -59,6 +59,7 @@ def link(
         ("cortex-m0plus", {"flash": 0}),
         ("cortex-m3", {"compiler": "clang", "flash": 0x1000_0000}),
         ("cortex-m4", {"flash": 0x6000_0000, "ram": 0x3000_0000}),  # where the simulator keeps its own things
+        ("cortex-m7", {}),
         ("cortex-m33", {"fast": ".text.vario* .rodata*", "ram": 0x1FFF_FFF0}),  # copied to RAM, across two regions
     ],
 )
@@ -102,7 +103,7 @@ def test_functions_that_the_firmware_lacks_are_stood_in_for_and_still_test_the_o
         (False, ["-g", "-flto"], "gcc", "vario_fit was inlined into start, so it cannot be called"),
         (True, ["-gdwarf-4"], "gcc", "vario_fit was inlined into start"),
         (True, ["-g"], "clang", "vario_fit was inlined into start"),
-        (True, ["-O2", "-fno-inline", "-fipa-cp-clone"], "gcc", r"only as vario_fit\.(constprop|isra)|inlined"),
+        (True, ["-O2", "-fno-inline", "-fipa-cp-clone"], "gcc", r"only as vario_fit\.(constprop|isra)"),
         (True, [], "gcc", "no function of the kernel 'vario'.*If it was inlined"),
     ],
 )
@@ -157,6 +158,14 @@ def test_a_file_that_cannot_be_run_is_explained(tmp_path):
     ]:
         with pytest.raises(McufitError, match=message):
             mcufit.check(vario(), elf=tmp_path / name, core=core)
+
+
+def test_a_recording_that_would_pass_through_none_of_the_firmware_is_refused(tmp_path):
+    kernel = mcufit.load(GAIN)
+    elf = link(tmp_path, kernel, "void *volatile kept; void start(void) { kept = (void *)gain_model_save; }")
+    (tmp_path / "log.csv").write_text("x,y\n" + "".join(f"{n},{3 * n}\n" for n in range(20)))
+    with pytest.raises(McufitError, match="replayed through no function"):
+        mcufit.check(kernel, elf=elf, data=tmp_path / "log.csv", column="y")
 
 
 def test_the_command_replays_a_recording_through_the_firmware(tmp_path):

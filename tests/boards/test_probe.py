@@ -1,5 +1,6 @@
 """Any Cortex-M through its debug probe: the installed pyOCD, over an emulated probe and chip."""
 
+import signal
 from pathlib import Path
 from random import Random
 from threading import Event
@@ -29,6 +30,7 @@ from tests.boards.debug_port import EmulatedProbe
 from tests.boards.debugged_chip import (
     CACHES,
     CCR,
+    CPUID,
     CYCCNT,
     DHCSR,
     MPU_CTRL,
@@ -86,7 +88,13 @@ def test_any_core_is_found_tested_and_left_as_it_was(plug, core):
     assert is_as_it_was(probe)
 
 
-def test_the_command_checks_a_spec_in_8_kib_and_says_what_its_cycles_were_counted_at(plug):
+def test_a_spec_is_checked_in_8_kib(plug):
+    plug(DebuggedChip("cortex-m0plus", ram_kib=8))
+    assert hil(ROOT / "hil/specs/ramp.toml", ram="0x20000000:8").passed
+
+
+def test_the_command_says_what_its_cycles_were_counted_at(plug, monkeypatch):
+    monkeypatch.setattr(mcufit, "load", lambda spec, **options: tally())
     chip, cycles = plug(DebuggedChip(ram_kib=8)).chip, [0]
 
     def count(cpu, address, size, _):  # a cycle for each halfword, and more for the timing loop's push and pop
@@ -94,9 +102,9 @@ def test_the_command_checks_a_spec_in_8_kib_and_says_what_its_cycles_were_counte
         chip.values[CYCCNT] = cycles[0]
 
     chip.cpu.hook_add(unicorn.UC_HOOK_BLOCK, count)
-    spec = str(ROOT / "hil/specs/ramp.toml")
     done = CliRunner().invoke(
-        application("hil"), ["hil", spec, "--board", "probe", "--core", "cortex-m4", "--ram", "0x20000000:8"]
+        application("hil"),
+        ["hil", "tally.toml", "--board", "probe", "--core", "cortex-m4", "--ram", "0x20000000:8"],
     )
     assert done.exit_code == 0, done.output
     assert "Counted at the clock that a reset leaves, from RAM at 0x20000000" in done.output
@@ -284,14 +292,27 @@ def test_a_probe_that_is_unplugged_or_stuck_is_an_error_in_time(plug):
     released.set()
 
 
-def test_an_interrupt_still_resets_the_chip(plug):
-    def interrupt():
-        raise KeyboardInterrupt
-
+@pytest.mark.parametrize(("core", "address"), [(None, CPUID), ("m4", CPUID), ("m4", SRAM)])
+def test_ctrl_c_while_connecting_or_loading_leaves_the_chips_program_running(plug, core, address):
     probe = plug()
+
+    def press(at, word):
+        if at == address:
+            probe.mishap = lambda at, word: 0
+            signal.raise_signal(signal.SIGINT)
+
+    probe.mishap = press
     with pytest.raises(KeyboardInterrupt):
-        hil(on_call=interrupt)
+        hil(core=core)
     assert is_as_it_was(probe)
+
+
+def test_a_reset_is_seen_even_if_the_probe_has_cleared_its_flag(plug):
+    chip = plug().chip
+    with pytest.raises(McufitError, match="reset in mid-run"), board_runner(tally(), mine()) as runner:
+        chip.reset()
+        chip.read(DHCSR, 4)
+        list(runner.run(pushes(1)))
 
 
 def test_the_probe_is_never_guessed_and_no_file_of_pyocds_is_read(plug, tmp_path, monkeypatch):

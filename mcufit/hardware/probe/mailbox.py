@@ -131,7 +131,9 @@ class Mailbox:
         core = self._core
         xpsr = core.read_core_register_raw("xpsr") if status & _S_HALT else 0
         is_fault = xpsr & _XPSR_EXCEPTION == _HARD_FAULT
-        if status & _S_RESET_ST:
+        # Any read of DHCSR clears its flag for a reset, and some probes make reads of their own.
+        is_caught = status & _S_HALT and core.get_halt_reason() is Target.HaltReason.VECTOR_CATCH
+        if status & _S_RESET_ST or (is_caught and not is_fault):
             cure = "Check its power. If it has a watchdog that a reset does not stop, name that in a board file."
             raise LinkError("the chip was reset in mid-run", cure)
         if not self._has_started and (is_fault or status & _S_LOCKUP):

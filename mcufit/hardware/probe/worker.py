@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from mcufit.errors import McufitError
 from mcufit.hardware.link import LinkError
+from mcufit.interrupts import uninterrupted
 
 Result = TypeVar("Result")
 _Jobs = SimpleQueue[tuple[Callable[[], Any], Future[Any]]]
@@ -42,8 +43,10 @@ def _serve(jobs: _Jobs) -> None:
 def on_worker(job: Callable[[], Result], time_limit: float, doing: str, cure: str) -> Result:
     """What the job returns. `doing` and `cure` word any error that is not yet one of ours."""
     outcome: Future[Result] = Future()
-    _jobs().put((job, outcome))
-    if not wait([outcome], time_limit).done:
+    with uninterrupted():  # or the process could end with the chip halted
+        _jobs().put((job, outcome))
+        wait([outcome], time_limit)
+    if not outcome.done():
         _jobs.cache_clear()
         raise StuckProbeError(f"the probe did not answer for {time_limit:g} s while {doing}", "Replug it.")
     try:
