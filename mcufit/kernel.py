@@ -39,6 +39,7 @@ class Status(IntEnum):
     OVERFLOW = 4
     FULL = 5
     BAD_MODEL = 6
+    UNCERTAIN = 7  # declared only by a kernel that can return it
 
 
 class Options(NamedTuple):
@@ -205,6 +206,16 @@ class View(NamedTuple):
     curve: Sequence[tuple[float, float]] = ()
 
 
+class Trace(NamedTuple):
+    """How far a fit could be trusted at some rows of a recording, for a report to draw. NaN is for no fit."""
+
+    title: str
+    unit: str
+    rows: Sequence[int]
+    values: Sequence[float]
+    limit: float | None
+
+
 @dataclass(frozen=True)
 class Interface:
     """What the header promises."""
@@ -238,6 +249,7 @@ class Kernel(Interface):
     inner_weights: Callable[[], Mapping[str, Sequence[Fraction]]] = field(default=dict, repr=False, compare=False)
     # The fit on a recording, if one is given, or on the kernel's own data.
     views: Callable[[Counts | None], Sequence[View]] = field(default=lambda counts: (), repr=False, compare=False)
+    traces: Callable[[Counts], Sequence[Trace]] = field(default=lambda counts: (), repr=False, compare=False)
 
     @cached_property
     def oracle(self) -> Oracle:

@@ -14,6 +14,8 @@ _JOBS = {
     "smoother": (".toml",),
     "phasor": (".toml",),
     "online": (".toml",),
+    "timestamps": (".toml",),
+    "compass": (".toml",),
     "calibration": (".toml", ".csv"),
 }
 

@@ -18,6 +18,7 @@ from mcufit.kernel import (
     Oracle,
     Parameter,
     Role,
+    Trace,
     View,
     record_parameter,
     result_parameter,
@@ -43,6 +44,11 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
         return views_of(spec, counts)
 
+    def traces(counts: Counts) -> list[Trace]:
+        from mcufit.oracle.online.traces import traces_of
+
+        return traces_of(plan, counts)
+
     return Kernel(
         **vars(interface),
         files=online_files(source, interface, plan, options),
@@ -55,12 +61,11 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         },
         sources=source.files,
         views=views,
+        traces=traces,
     )
 
 
 def _refuse_idle_keys(spec: Spec) -> None:
-    if any(e.min_spread for e in spec.inputs.values()) or any(e.max_stderr for e in spec.outputs.values()):
-        raise McufitError("min_spread and max_stderr are not tested yet", "Remove them.")
     if spec.signals:
         raise McufitError("an online fit cannot take several signals yet", "Use [signal].", where="signals")
     if spec.online and spec.online.lead and not spec.inputs:
@@ -143,6 +148,10 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
         push += " A pause longer than the span starts the fit afresh."
     unread = [each.field for each in plan.basis.inputs if each not in plan.point]
     ignored = f" It does not read {' or '.join(unread)}." * bool(unread)
+    uncertain = ""
+    if plan.doubts:
+        causes = ", or ".join(each.meaning for each in plan.doubts)
+        uncertain = f" UNCERTAIN: {causes}; within 10 % of a limit it may go either way."
     read = "The outputs, which need no point. The statuses are those of predict."
     return (
         Function("init", (new_state,), "Starts with no rows.", returns_status=False),
@@ -151,7 +160,7 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
             "solve",
             (state, new_model),
             f"Fits the good rows. NOT_READY: there are fewer than {macro}_MIN_SAMPLES. SINGULAR: they do not "
-            "decide the coefficients. Either leaves the model as it was.",
+            f"decide the coefficients.{uncertain} Any of these leaves the model as it was.",
         ),
         Function(
             "predict",

@@ -60,7 +60,7 @@ def render_kernel(
         "spec": source.spec,
         "interface": interface,
         "options": options,
-        "statuses": list(Status),
+        "statuses": [each for each in Status if each != Status.UNCERTAIN or context.get("limits")],
         "define": {f.name: text.prototype(f, name, linkage) for f in interface.functions},
     }
     body = text.within_columns(render(template or f"{kind}/source.j2", **context))

@@ -12,7 +12,10 @@ from mcufit.cli.console import AsJson, print_json, printable
 
 def new(
     job: Annotated[
-        str, typer.Argument(metavar="JOB", help="trend, smoother, phasor, online or calibration.")
+        str,
+        typer.Argument(
+            metavar="JOB", help="trend, smoother, phasor, online, timestamps, touch, compass or calibration."
+        ),
     ] = "trend",
     path: Annotated[
         Path, typer.Option("--output", "-o", help="The spec to write, or a folder for JOB.toml.")

@@ -18,7 +18,7 @@ from mcufit.ir.procedure import Procedure, Value, counts_of
 from mcufit.kernel import Status
 from mcufit.lowering.cramer import solve_by_cramer
 from mcufit.lowering.expressions import ExpressionSteps
-from mcufit.lowering.statistics import add_statistics
+from mcufit.lowering.statistics import add_exact_leverages, add_statistics
 from mcufit.lowering.transforms import rounding, steps_of
 
 MAX_CLOSED_FORM = {"size": 3, "speed": 4}
@@ -180,11 +180,13 @@ class OnlineSteps:
             code.divide(f"b{j}", above, below, each.words, Status.SINGULAR)
         if self._basis.intercept:
             code.divide("b0", *plan.mean, plan.precision.coefficients[0].words, Status.SINGULAR)
+        add_exact_leverages(code, plan)
         self._residuals(code)
+        for name, meaning, excess in plan.doubts:
+            code.note(f"UNCERTAIN if {meaning}.")
+            code.leave_if([code.test(code.define(name, excess), ">")], Status.UNCERTAIN)
         add_statistics(code, plan)
         code.note("Nothing can fail from here on.")
-        if plan.line:
-            code.values["numerator"] = code[f"numerator{slopes[0]}"]
         for name, member in self.members.items():
             if name not in ("rows", "origin"):
                 code.assign(member, plan.line.get(name) or code[name])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import isqrt, prod
 
 from mcufit.exact.types import words_for
+from mcufit.fits.online.basis import Target
 from mcufit.fits.online.fields import DeterminationField, Statistic, VarianceField
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.ir.integers import Integer, integer, stored
@@ -19,13 +20,25 @@ def add_statistics(code: Procedure, plan: OnlinePlan) -> None:
     for field in plan.fields:
         if isinstance(field, DeterminationField):
             _determination(code, field)
-    if fields := [field for field in plan.fields if isinstance(field, VarianceField)]:
-        code.note(
-            "Bareiss's elimination, with a border for y and for each standard error. Every division is exact."
-        )
-        determinant, (residual, *leverages) = _bordered(code, plan, [field.border for field in fields])
-        for field, leverage in zip(fields, leverages, strict=True):
-            _variance(code, field, determinant, residual, leverage)
+    for target in plan.basis.targets:
+        if fields := [
+            field for field in plan.fields if isinstance(field, VarianceField) and field.target is target
+        ]:
+            code.note(
+                "Bareiss's elimination, with a border for y and for each standard error. Every division is exact."
+            )
+            determinant, (residual, *leverages) = _bordered(
+                code, plan, target, [field.border for field in fields], target.suffix
+            )
+            for field, leverage in zip(fields, leverages, strict=True):
+                _variance(code, field, determinant, residual, leverage)
+
+
+def add_exact_leverages(code: Procedure, plan: OnlinePlan) -> None:
+    for k, border in enumerate(plan.borders):
+        determinant, (_, leverage) = _bordered(code, plan, plan.basis.targets[0], [border], f"_l{k}")
+        code.define(f"leverage{k}_above", [(-1 << plan.sums.frac_bits, (leverage,))])
+        code.values[f"leverage{k}_below"] = determinant
 
 
 def _declared(code: Procedure, field: Statistic) -> Integer:
@@ -48,13 +61,14 @@ def _determination(code: Procedure, field: DeterminationField) -> None:
 
 
 def _bordered(
-    code: Procedure, plan: OnlinePlan, borders: Sequence[Sequence[int]]
+    code: Procedure, plan: OnlinePlan, target: Target, borders: Sequence[Sequence[int]], suffix: str
 ) -> tuple[Integer, list[Integer]]:
     """The determinant of XᵀX; and times that, Σr² and then −borderᵀ(XᵀX)⁻¹border for each."""
-    sums, size = plan.sums, len(plan.basis.columns)
-    radii = [*plan.radii[:size], max(plan.radii[size], isqrt(sums.size_of(sums.entries[size][size])) + 1)]
+    sums, size, given = plan.sums, len(borders[0]), plan.sums.entries_of(target)
+    given = tuple((*row[:size], row[-1]) for row in (*given[:size], given[-1]))
+    radii = [*plan.radii[:size], max(plan.radii[-1], isqrt(sums.size_of(given[size][size])) + 1)]
     entries: dict[tuple[int, int], Entry] = {
-        (i, j): (1, (code.define(f"e0_{i}_{j}", sums.entries[i][j]),))
+        (i, j): (1, (code.define(f"e0_{i}_{j}{suffix}", given[i][j]),))
         for i in range(size + 1)
         for j in range(i, size + 1)
     }
@@ -69,7 +83,7 @@ def _bordered(
         for i, j in [place for place in entries if place[0] > step]:
             pairs = (1, entries[step, step], entries[i, j]), (-1, entries[step, i], entries[step, j])
             terms = [(sign * a * b, (*one, *other)) for sign, (a, one), (b, other) in pairs]
-            name, most = f"e{step + 1}_{i}_{j}", shared * radii[i] * radii[j]
+            name, most = f"e{step + 1}_{i}_{j}{suffix}", shared * radii[i] * radii[j]
             if not any(factor for factor, _ in terms):
                 entries[i, j] = 0, ()
             elif step:

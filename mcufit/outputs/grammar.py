@@ -107,11 +107,11 @@ def call_request(call: Node, max_error: Fraction | None = None) -> OutputRequest
     return OutputRequest.model_construct(value=Expression(written(call, {}), call), **given)
 
 
-def _unlimited(node: Node) -> Node:
+def unlimited(node: Node) -> Node:
     """A standard error is of a value, whatever range its field has."""
     if not isinstance(node, Apply):
         return node
-    arguments = tuple(map(_unlimited, node.arguments))
+    arguments = tuple(map(unlimited, node.arguments))
     return arguments[0] if node.function == WITHIN else Apply(node.function, arguments)
 
 
@@ -242,7 +242,7 @@ class Vocabulary:
         if not isinstance(node, Apply):
             return _alone(AtomKind.LINEAR if node in self.names else AtomKind.PARAMETER, node)
         if node.function == "stderr":
-            node = _unlimited(node)
+            node = unlimited(node)
             assert isinstance(node, Apply)
         parts = tuple(map(self.combination, node.arguments))
         if not self._is_of_the_fit(node.function):

@@ -12,7 +12,7 @@ import numpy as np
 from mcufit.batch import Batch
 from mcufit.cores import MODELLED, Core
 from mcufit.errors import McufitError
-from mcufit.kernel import Kernel, Runner, Scenario, Status, View
+from mcufit.kernel import Kernel, Runner, Scenario, Status, Trace, View
 from mcufit.measure.figures import Benchmark, measure
 from mcufit.sim.executable import SimulationError
 from mcufit.toolchain.compilers import host_compiler
@@ -38,6 +38,7 @@ class Report:
     results: Sequence[Result]  # over the recording
     omissions: tuple[str, ...]
     made_up: frozenset[str] = frozenset()  # the parameters that the results were given no value for
+    traces: Sequence[Trace] = ()
 
     @property
     def passed(self) -> bool:
@@ -100,6 +101,7 @@ def gather(
         results,
         tuple(omissions),
         frozenset(kernel.parameters) - work.parameters,
+        kernel.traces(work.counts) if work.counts else (),
     )
 
 

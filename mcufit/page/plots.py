@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mcufit.exact.expression import parse
-from mcufit.kernel import Kernel, Output, View
+from mcufit.kernel import Kernel, Output, Trace, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import frequency_response
 from mcufit.tables.column import Floats
@@ -56,13 +56,16 @@ class Pictures:
     fits: list[Picture] = field(default_factory=list)
     results: list[Picture] = field(default_factory=list)
     weights: list[Picture] = field(default_factory=list)
+    traces: list[Picture] = field(default_factory=list)
 
 
 def draw(kernel: Kernel, report: Report) -> Pictures:
     # A letter that matplotlib's own font lacks is no reason to complain.
     with style.context(["default", _STYLE]), warnings.catch_warnings(action="ignore"):
         results = list(_results(kernel, report))
-        return Pictures(list(map(_fit, report.views)), results, list(_weights(kernel)))
+        return Pictures(
+            list(map(_fit, report.views)), results, list(_weights(kernel)), list(map(_trace, report.traces))
+        )
 
 
 def _fit(view: View) -> Picture:
@@ -123,6 +126,20 @@ def _result(output: Output, index: int, results: Sequence[Result]) -> Picture:
     axes.set(xlabel="result number", ylabel=_label("", output.unit))
     absent = len(values) - int(present.sum())
     return Picture(output.name, _url(figure), f"{absent:,} of {len(values):,} have no value." if absent else "")
+
+
+def _trace(trace: Trace) -> Picture:
+    rows, values, figure = np.array(trace.rows), np.array(trace.values), _figure(1.9)
+    axes, is_known = figure.subplots(), np.isfinite(values)
+    if len(rows) <= _FEW:
+        _points(axes, rows, values)
+    axes.plot(rows, values, color=_DATA, linewidth=1)
+    caption = f"Median {np.median(values[is_known]):.3g} {trace.unit}".rstrip() if is_known.any() else "No values"
+    if trace.limit:
+        axes.axhline(trace.limit, color=_FIT, linewidth=1)
+        caption += f"; the line is the limit of {trace.limit:.4g} {trace.unit}".rstrip()
+    axes.set(xlabel="row", ylabel=_label("", trace.unit), yscale="log" if (values > 0).any() else "linear")
+    return Picture(trace.title, _url(figure), f"{caption}.")
 
 
 def _weights(kernel: Kernel) -> Iterator[Picture]:

@@ -9,7 +9,7 @@ from mcufit.kernel import Status
 from mcufit.recording import read_recording
 from mcufit.tables.reader import read_table
 from mcufit.toolchain.host import host_runner
-from tests.recordings import HOUSE, made_up_or_public
+from tests.recordings import HOUSE, is_public, made_up_or_public
 from tests.support import ROOT, STRICT, reference_spec, tool
 
 EXAMPLES = ROOT / "examples"
@@ -18,9 +18,9 @@ EXAMPLES = ROOT / "examples"
 house = made_up_or_public(*HOUSE)
 
 
-def run_example(job, name, folder, text=""):
+def run_example(job, name, folder, text="", main="main.c"):
     mcufit.generate(EXAMPLES / job / f"{name}.toml", folder)
-    build = [tool("cc"), "-std=c99", *STRICT, "-I.", EXAMPLES / job / "main.c", f"{name}.c", "-lm", "-o", name]
+    build = [tool("cc"), "-std=c99", *STRICT, "-I.", EXAMPLES / job / main, f"{name}.c", "-lm", "-o", name]
     subprocess.run(build, cwd=folder, check=True)
     return subprocess.run([folder / name], input=text, capture_output=True, text=True, check=True).stdout
 
@@ -42,6 +42,19 @@ def test_the_forecast_example_scores_as_numpy_does(tmp_path):
     assert count == len(peak) - 25
     assert fit == pytest.approx(np.abs(forecasts[:-1] / 400 - peak[25:]).mean(), abs=0.002)
     assert repeat == pytest.approx(np.abs(np.diff(peak[24:])).mean(), abs=0.001)
+
+
+def test_the_daily_forecast_scores_as_numpy_does_and_beats_repeating_the_last_hour(tmp_path, house):
+    volts, amperes, peak = np.loadtxt(house, delimiter=",", skiprows=1, usecols=(1, 2, 4)).T
+    x = np.column_stack([np.ones(len(peak)), amperes, volts - 240, peak, np.roll(peak, 23)])
+    gram, moments, misses = np.zeros((5, 5)), np.zeros(5), []
+    for hour in range(24, len(peak) - 1):
+        gram, moments = 0.99 * gram + np.outer(x[hour - 1], x[hour - 1]), 0.99 * moments + x[hour - 1] * peak[hour]
+        misses += [x[hour] @ np.linalg.solve(gram, moments) - peak[hour + 1]] if hour >= 47 else []
+    printed = run_example("forecast", "daily", tmp_path, house.read_text(), "daily.c")
+    count, fit, repeat = map(float, re.findall(r"\d[\d.]*", printed))
+    assert count == len(misses) and fit == pytest.approx(np.abs(misses).mean(), abs=0.002)
+    assert not is_public(house) or (fit, repeat) == (0.903, 0.977)
 
 
 def test_a_house_is_within_the_bound_of_numpy_and_nearly_all_ok(house):

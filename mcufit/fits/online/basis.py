@@ -67,6 +67,11 @@ class Target:
     unit: str
     formula: Node | None  # of a computed signal, in the inputs and the names of the transforms
 
+    @property
+    def suffix(self) -> str:
+        """Of the names of the values that each signal has."""
+        return f"_{self.first}" * bool(self.name)
+
 
 @dataclass(frozen=True)
 class Basis:

@@ -21,6 +21,7 @@ from mcufit.fits.online.fields import (
 )
 from mcufit.fits.online.precision import LEAST_FREEDOM, Precision
 from mcufit.fits.online.requests import (
+    RESIDUAL_SHARE,
     DeterminationRequest,
     FieldRequest,
     LinearPart,
@@ -42,7 +43,6 @@ from mcufit.spec.document import Spec
 
 MAX_STDERR_TERMS = 8
 _R_SQUARED_ERROR = Fraction(1, 4096)
-_RESIDUAL_SHARE = Fraction(1, 16)  # of half a count: a tenth of the residual that rounding to counts leaves
 
 Planned = tuple[Precision, tuple[OnlineField, ...]]
 
@@ -64,7 +64,7 @@ class OnlineQuantities:
         def supplier(orders: Mapping[Leaf, Order]) -> tuple[dict[Leaf, Supply], Planned]:
             requests = [self._request(leaf, order) for leaf, order in orders.items()]
             precision, fields = planned_fields(self._basis, self._spec, [*others, *requests])
-            supplies = map(self._supply, orders, fields[len(others) :])
+            supplies = map(self._supply, orders, fields[len(fields) - len(requests) :])
             return dict(zip(orders, supplies, strict=True)), (precision, fields)
 
         with self._graph.blaming():
@@ -106,7 +106,7 @@ class OnlineQuantities:
             return LeafFacts(Range(ZERO, part.reach**2), grain / 256, grain, usual=Range(ZERO, part.usual**2))
         request = self._alone(leaf)
         output, error = request.output, request.slack + request.output.max_error
-        default = error * _RESIDUAL_SHARE if bare(leaf.node.function) == "residual_rms" else error
+        default = error * RESIDUAL_SHARE if bare(leaf.node.function) == "residual_rms" else error
         return LeafFacts(Range(output.low, output.high), default, error, output.unit)
 
     def _request(self, leaf: Leaf, order: Order) -> FieldRequest:

@@ -10,8 +10,8 @@ from mcufit.exact.interval import Interval
 from mcufit.exact.real import rational
 from mcufit.exact.scale import Scaling, floor_log2, power_of_two
 from mcufit.exact.types import INT64, words_for
-from mcufit.fits.online.basis import Basis
-from mcufit.fits.online.forms import Monomial, SumOfProducts, content, factored, form_of, monomials
+from mcufit.fits.online.basis import Basis, Target
+from mcufit.fits.online.forms import Monomial, SumOfProducts, content, factored, form_of, monomials, whole_vector
 from mcufit.fits.online.precision import (
     COEFFICIENT_SHARE,
     FLAT,
@@ -28,6 +28,7 @@ from mcufit.fits.online.requests import (
     DeterminationRequest,
     FieldRequest,
     LinearRequest,
+    ResidualRequest,
     RmsRequest,
     TimeRequest,
     TotalRequest,
@@ -63,6 +64,7 @@ class RmsField(OnlineField):
 
     numerator: SumOfProducts
     denominator: SumOfProducts
+    target: Target
     ratio: Fraction  # of their multipliers, before any rounding
 
     @property
@@ -77,6 +79,7 @@ class TimeField(OnlineField):
     It cannot be told if each of `doubts` is negative.
     """
 
+    target: Target
     gap: SumOfProducts
     rate: SumOfProducts
     doubts: tuple[SumOfProducts, ...]
@@ -98,12 +101,15 @@ class TotalField(OnlineField):
 class Statistic(OnlineField):
     """A quantity that `solve` leaves in the model: from 0 to `most`, or −1 for NONE."""
 
+    target: Target
     most: int
 
     @property
     def meaning(self) -> tuple[object, ...]:
         """All that its integer depends on."""
-        return tuple(value for key, value in vars(self).items() if key != "output")
+        return tuple(value for key, value in vars(self).items() if key not in ("output", "target")) + (
+            self.target.name,
+        ) * bool(self.target.name)
 
 
 @dataclass(frozen=True)
@@ -228,7 +234,9 @@ def planned_fields(
     assert spec.online
     with_squares = any(isinstance(request, RmsRequest | VarianceRequest) for request in requests)
     precision = choose_precision(Sums(basis, spec.online, spec.model.ridge, with_squares), requests)
-    return precision, tuple(lower(request, precision) for request in requests)
+    return precision, tuple(
+        lower(request, precision) for request in requests if not isinstance(request, ResidualRequest)
+    )
 
 
 def finest_exponent(precision: Precision) -> int:
@@ -236,11 +244,12 @@ def finest_exponent(precision: Precision) -> int:
     return min(0, *(each.exponent for each in precision.coefficients))
 
 
-def squares_stages(precision: Precision) -> tuple[tuple[str, SumOfProducts], ...]:
+def squares_stages(precision: Precision, target: Target) -> tuple[tuple[str, SumOfProducts], ...]:
     """Σ weight · residual² for the rounded coefficients, as vᵀ[X y]ᵀ[X y]v with v = (b, −1), a row at a time."""
-    finest, entries = finest_exponent(precision), precision.sums.entries
+    finest, entries = finest_exponent(precision), precision.sums.entries_of(target)
+    own = list(enumerate(precision.coefficients))[target.first :][: len(precision.sums.basis.columns)]
     vector: SumOfProducts = (
-        *((1 << (each.exponent - finest), (f"b{j}",)) for j, each in enumerate(precision.coefficients)),
+        *((1 << (each.exponent - finest), (f"b{j}",)) for j, each in own),
         (-(1 << -finest), ()),
     )
     stages: list[tuple[str, SumOfProducts]] = []
@@ -252,17 +261,17 @@ def squares_stages(precision: Precision) -> tuple[tuple[str, SumOfProducts], ...
             for c, each in entries[i][j]
             if j >= i
         )
-        stages.append((f"part{i}", row))
-        total.append((int(outer * factor), (f"part{i}", *name)))
+        stages.append((f"part{i}{target.suffix}", row))
+        total.append((int(outer * factor), (f"part{i}{target.suffix}", *name)))
     # The sums' own error is added, so that the total cannot be negative.
     if bias := ceil(precision.squares_error):
         total.append((bias << (-2 * finest), ()))
-    return (*stages, ("squares", tuple(total)))
+    return (*stages, (f"squares{target.suffix}", tuple(total)))
 
 
 def _rms(request: RmsRequest, precision: Precision) -> RmsField:
     sums = precision.sums
-    unit = request.factor * sums.basis.step * power_of_two(finest_exponent(precision))
+    unit = request.factor * request.target.step * power_of_two(finest_exponent(precision))
     ratio = (2 * unit / request.output.scale) ** 2
     error = precision.error(rms_weights(sums, request.factor))
     if sums.window.forgetting is not None:
@@ -273,54 +282,61 @@ def _rms(request: RmsRequest, precision: Precision) -> RmsField:
         step = power_of_two(floor_log2(ratio * request.slack * ROUNDING_SHARE / (2 * request.output.high)))
         used = ratio // step * step
         error += 2 * request.output.high * (1 - used / ratio)
-    numerator, denominator = ((used.numerator, ("squares",)),), ((used.denominator, (sums.total,)),)
-    return RmsField(request.settled(error), numerator, denominator, ratio)
+    numerator, denominator = (
+        ((used.numerator, (f"squares{request.target.suffix}",)),),
+        ((used.denominator, (sums.total,)),),
+    )
+    return RmsField(request.settled(error), numerator, denominator, request.target, ratio)
 
 
 def _determination(request: DeterminationRequest, precision: Precision) -> DeterminationField:
     """Both sums of squares are times the weight, and in the finest coefficient's steps."""
     sums, fine = precision.sums, 1 << (-2 * finest_exponent(precision))
-    total = [(c, (*each, sums.total)) for c, each in sums.entries[-1][-1]]
+    target, entries = request.target, sums.entries_of(request.target)
+    total = [(c, (*each, sums.total)) for c, each in entries[-1][-1]]
     if sums.basis.intercept:
-        total += [(-a * b, (*one, *other)) for a, one in sums.entries[0][-1] for b, other in sums.entries[0][-1]]
-    enough = factored([*total, (-((request.threshold / sums.basis.step) ** 2), (sums.total, sums.total))])[1]
+        total += [(-a * b, (*one, *other)) for a, one in entries[0][-1] for b, other in entries[0][-1]]
+    enough = factored([*total, (-((request.threshold / target.step) ** 2), (sums.total, sums.total))])[1]
     # The residual is least at the exact fit, so the coefficients' error counts only squared, unless a ridge pulls.
     ratio, step = request.slack / request.threshold, request.output.scale
     error = (4 * ratio if sums.ridge else ratio**2) + step
     output = replace(request.output, low=Fraction(0), high=Fraction(1), max_error=error)
     scaled = tuple((c * fine, each) for c, each in total)
-    return DeterminationField(output, int(1 / step), ((1, ("squares", sums.total)),), scaled, enough)
+    return DeterminationField(
+        output, target, int(1 / step), ((1, (f"squares{target.suffix}", sums.total)),), scaled, enough
+    )
 
 
 def _variance(request: VarianceRequest, precision: Precision) -> VarianceField:
     sums, output, one = precision.sums, request.output, 1 << precision.sums.frac_bits
-    unit, form = factored((weight, (str(j),)) for j, weight in enumerate(request.weights))
-    whole = {int(each[0]): c for c, each in form}
-    border = tuple(whole.get(j, 0) for j in range(len(request.weights)))
+    unit, border = whole_vector(request.weights)
     freedom = (1, (WEIGHT,)), (-len(border) * one, ())
     error = output.scale + request.slack * (sums.window.forgetting is not None)
     most, factor = int(output.high / output.scale), unit**2 * one / output.scale
     return VarianceField(
-        replace(output, max_error=error), most, border, factor, freedom, ceil(LEAST_FREEDOM * one)
+        replace(output, max_error=error), request.target, most, border, factor, freedom, ceil(LEAST_FREEDOM * one)
     )
 
 
 def _time(request: TimeRequest, precision: Precision) -> TimeField:
     """The model holds the line exactly: target = (line_base + line_rise · column) / line_run."""
     basis, exact = precision.sums.basis, precision.sums.window.forgetting is None
-    level = (request.level - rational(basis.base)) / rational(basis.step)
+    level = (request.level - rational(request.target.base)) / rational(request.target.step)
+    run, rise, base = (f"line_{name}{request.target.suffix}" for name in ("run", "rise", "base"))
     parts = content(level).denominator
     sign, growth = request.direction, column_rate(basis)
-    gap = [(sign * c, ("line_run", *each)) for c, each in form_of(level * parts)]
-    gap += [(-sign * parts * c, ("line_rise", *each)) for c, each in form_of(basis.columns[-1])]
-    gap += [(-sign * parts, ("line_base",))] * basis.intercept
-    rate = ((sign if growth > 0 else -sign, ("line_rise",)),)
+    gap = [(sign * c, (run, *each)) for c, each in form_of(level * parts)]
+    gap += [(-sign * parts * c, (rise, *each)) for c, each in form_of(basis.columns[-1])]
+    gap += [(-sign * parts, (base,))] * basis.intercept
+    rate = ((sign if growth > 0 else -sign, (rise,)),)
     time = 1 / (abs(growth) * parts)  # of one gap for each rate
     late = factored([(time, ("gap",)), (-request.horizon, ("rate",))])[1]
     steps = time * request.factor / request.output.scale
     numerator = ((2 * steps.numerator, ("gap",)), (steps.denominator, ("rate",)))
-    flat = [(abs(growth) * request.horizon, ("rate",)), (-FLAT, ("line_run",))]
-    near = [[(Fraction(side), ("gap",)), (-2 * FLAT * parts, ("line_run",))] for side in (1, -1)]
+    flat = [(abs(growth) * request.horizon, ("rate",)), (-FLAT, (run,))]
+    near = [[(Fraction(side), ("gap",)), (-2 * FLAT * parts, (run,))] for side in (1, -1)]
     doubts = () if exact else tuple(factored(each)[1] for each in (flat, *near))
     output = request.settled(Fraction(0) if exact else request.slack * COEFFICIENT_SHARE)
-    return TimeField(output, tuple(gap), rate, doubts, late, numerator, ((2 * steps.denominator, ("rate",)),))
+    return TimeField(
+        output, request.target, tuple(gap), rate, doubts, late, numerator, ((2 * steps.denominator, ("rate",)),)
+    )

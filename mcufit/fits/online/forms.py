@@ -1,6 +1,6 @@
 """Polynomials: FLINT's while a fit is planned, and plain integer `SumOfProducts`s for the C and its twin."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import reduce
 from math import gcd, lcm, prod
@@ -35,6 +35,12 @@ def factored(terms: Iterable[tuple[Fraction | int, Monomial]]) -> tuple[Fraction
     above = gcd(*(value.numerator for value, _ in kept)) or 1
     factor = Fraction(above, lcm(*(value.denominator for value, _ in kept)))
     return factor, tuple((int(value / factor), monomial) for value, monomial in kept)
+
+
+def whole_vector(values: Sequence[Fraction]) -> tuple[Fraction, tuple[int, ...]]:
+    """The values as a positive factor times the smallest whole numbers."""
+    factor, _ = factored((value, ()) for value in values)
+    return factor, tuple(int(value / factor) for value in values)
 
 
 def content(polynomial: Polynomial) -> Fraction:

@@ -26,6 +26,7 @@ from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision
 from mcufit.fits.online.requests import OutputReader
 from mcufit.fits.online.sums import Sums
+from mcufit.fits.online.trust import Doubt, Limit, StderrLimit, doubts_of, limits_of, residual_requests
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
@@ -53,6 +54,7 @@ class OnlinePlan:
     min_rows: int
     asked: Mapping[str, OutputRequest]
     given: Mapping[str, Channel]  # the parameters, and the inputs that outputs name
+    limits: tuple[Limit, ...]
     computed: "Expressions | None" = None
 
     @property
@@ -151,23 +153,37 @@ class OnlinePlan:
 
     @cached_property
     def squares(self) -> tuple[tuple[str, SumOfProducts], ...]:
-        is_needed = any(isinstance(field, RmsField | DeterminationField) for field in self.fields)
-        return squares_stages(self.precision) if is_needed else ()
+        users = [
+            each
+            for each in (*self.fields, *self.limits)
+            if isinstance(each, RmsField | DeterminationField | StderrLimit)
+        ]
+        targets = {each.target.name: each.target for each in users}
+        return tuple(stage for target in targets.values() for stage in squares_stages(self.precision, target))
+
+    @property
+    def borders(self) -> tuple[tuple[int, ...], ...]:
+        """Those whose leverage the solver finds."""
+        return tuple(each.border for each in self.limits)
+
+    @cached_property
+    def doubts(self) -> tuple[Doubt, ...]:
+        return doubts_of(self.limits, self.precision)
 
     @cached_property
     def line(self) -> dict[str, SumOfProducts]:
-        """For time_to: the exact line, from the solve's `determinant` and `numerator`."""
-        if not any(isinstance(field, TimeField) for field in self.fields):
-            return {}
-        if not self.basis.intercept:
-            return {"line_rise": ((1, ("numerator",)),), "line_run": ((1, ("determinant",)),)}
-        _, column, target = self.sums.entries[0]
-        base = [(c, ("determinant", *each)) for c, each in target]
-        return {
-            "line_rise": ((1, ("numerator", self.sums.total)),),
-            "line_run": ((1, ("determinant", self.sums.total)),),
-            "line_base": (*base, *((-c, ("numerator", *each)) for c, each in column)),
-        }
+        """For time_to: each exact line, from the solve's `determinant` and the `numerator` of its slope."""
+        lines: dict[str, SumOfProducts] = {}
+        for target in (field.target for field in self.fields if isinstance(field, TimeField)):
+            numerator = f"numerator{target.first + self.basis.slopes[0]}"
+            weight = (self.sums.total,) * self.basis.intercept
+            lines[f"line_rise{target.suffix}"] = ((1, (numerator, *weight)),)
+            lines[f"line_run{target.suffix}"] = ((1, ("determinant", *weight)),)
+            if self.basis.intercept:
+                _, column, signal = self.sums.entries_of(target)[0]
+                base = [(c, ("determinant", *each)) for c, each in signal]
+                lines[f"line_base{target.suffix}"] = (*base, *((-c, (numerator, *each)) for c, each in column))
+        return lines
 
     @cached_property
     def stored(self) -> tuple[Stored, ...]:
@@ -176,7 +192,9 @@ class OnlinePlan:
         if self.basis.clock:
             members.append(Stored("origin", 1, "the clock at the newest row"))
         for j, each in enumerate(self.precision.coefficients):
-            column = str(self.basis.columns[j]).replace("*", " * ")
+            signal, place = divmod(j, len(self.basis.columns))
+            column = str(self.basis.columns[place]).replace("*", " * ")
+            column += f" for {name}" if (name := self.basis.targets[signal].name) else ""
             members.append(
                 Stored(f"b{j}", each.words, f"the coefficient of {column}, in steps of 2^{each.exponent}")
             )
@@ -187,7 +205,8 @@ class OnlinePlan:
                 meaning = f"{field.output.expression}, in steps of {figure(field.output.scale)}; -1 for NONE"
                 members.append(Stored(field.output.name, words_for(field.most), meaning))
         for name, form in self.line.items():
-            solved = {"determinant": self.minor_bound(len(self.basis.columns)), "numerator": self.numerator_bound}
+            solved = {f"numerator{j}": self.numerator_bound for j in range(len(self.precision.coefficients))}
+            solved["determinant"] = self.minor_bound(len(self.basis.columns))
             limits = self.sums.bounds | solved
             size = sum(abs(c) * prod(limits[factor] for factor in each) for c, each in form)
             members.append(Stored(name, words_for(size), "of the line before any rounding"))
@@ -204,12 +223,15 @@ def make_plan(spec: Spec) -> OnlinePlan:
     min_rows = min(min_rows, window.capacity or min_rows)
     reader = OutputReader(spec, basis)
     found = {name: reader.field_request(name, request) for name, request in reader.asked.items()}
-    requests = list(filter(None, found.values()))
-    if len(requests) == len(found):
-        return OnlinePlan(spec, *planned_fields(basis, spec, requests), min_rows, reader.asked, reader.given)
+    limits = limits_of(spec, basis, reader)
+    requests = [*filter(None, found.values()), *residual_requests(limits)]
+    if all(found.values()):
+        return OnlinePlan(
+            spec, *planned_fields(basis, spec, requests), min_rows, reader.asked, reader.given, limits
+        )
     # Most fits have no other outputs, and do not wait for this to load.
     from mcufit.fits.online.expressions import OnlineQuantities
 
     others = [name for name, request in found.items() if not request]
     computed, planned = OnlineQuantities(spec, basis, reader, others).planned(requests)
-    return OnlinePlan(spec, *planned, min_rows, reader.asked, reader.given, computed)
+    return OnlinePlan(spec, *planned, min_rows, reader.asked, reader.given, limits, computed)

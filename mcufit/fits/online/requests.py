@@ -20,6 +20,8 @@ from mcufit.spec.model import OutputRequest
 
 PREDICTION_SPANS = 16
 """A prediction's field holds this many times the signal's range."""
+RESIDUAL_SHARE = Fraction(1, 16)
+"""Of half a count: a tenth of the residual that rounding to counts leaves."""
 _RMS_FIELD = IntType(31, signed=True)  # twice the field, squared, must fit an int64_t
 _ZERO = Fraction(0)
 
@@ -47,6 +49,11 @@ class LinearRequest(FieldRequest):
 class RmsRequest(FieldRequest):
     target: Target
     factor: Fraction
+
+
+@dataclass(frozen=True)
+class ResidualRequest(RmsRequest):
+    """No field: only `solve` itself needs the residual."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +105,11 @@ def prediction_of(basis: Basis, target: Target) -> Polynomial:
 
 def half_count(target: Target) -> Fraction:
     return target.grain / 2
+
+
+def residual_request(target: Target) -> ResidualRequest:
+    output = Output("", "", "", INT32, target.grain, _ZERO, target.step * target.size, _ZERO)
+    return ResidualRequest(output, half_count(target) * RESIDUAL_SHARE, target, Fraction(1))
 
 
 def standard_error_weights(basis: Basis, value: Polynomial) -> tuple[Target, tuple[Fraction, ...]]:

@@ -7,7 +7,7 @@ from math import ceil, comb, factorial, lcm, prod
 
 from mcufit.errors import McufitError
 from mcufit.exact.types import SHORT_WORDS
-from mcufit.fits.online.basis import Basis, symbol
+from mcufit.fits.online.basis import Basis, Target, symbol
 from mcufit.fits.online.forms import Monomial, Polynomial, SumOfProducts, monomials
 from mcufit.spec.online import Online
 
@@ -114,6 +114,9 @@ class Sums:
             tuple(tuple((int(c), (sum_name(each),)) for each, c in monomials(entry).items()) for entry in row)
             for row in self.products
         )
+
+    def entries_of(self, target: Target) -> tuple[tuple[SumOfProducts, ...], ...]:
+        return self.entries
 
     @cached_property
     def entry_errors(self) -> tuple[tuple[int, ...], ...]:

@@ -34,7 +34,7 @@ def expected_statistic(
     """`form` gives a standard error's weight on the intercept, and then on each other coefficient."""
     if fit.disturbance == inf:
         return Expected(0.0, inf, may_be_none=True)
-    doubt = 4 * (fit.noise + fit.disturbance) / fit.weight**0.5  # of the residual's RMS
+    doubt = fit.residual_error
     if isinstance(field, DeterminationField):
         floor = float(determination_floor(plan.basis.target_of([signal])))
         if fit.deviation + doubt < floor / 2:
@@ -46,9 +46,7 @@ def expected_statistic(
     freedom, least = fit.aged - len(plan.basis.terms), 2 * float(LEAST_FREEDOM)
     if freedom <= 0:
         return Expected(None)
-    level, *others = form()
-    spread = np.linalg.norm(fit.whiten @ ((np.array(others) - level * fit.means) / fit.lengths))
-    gain = float(spread**2 + level**2 / fit.weight) * fit.weight / freedom
+    gain = fit.leverage(form()) / freedom
     variance = gain * fit.residual**2
     tolerance = gain * doubt * (2 * fit.residual + doubt) + variance * 64 * EPSILON * fit.aged / freedom
     is_vast = variance + tolerance + float(field.output.max_error) >= field.output.high

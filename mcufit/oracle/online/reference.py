@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
-from math import ceil, inf, log
+from itertools import compress
+from math import ceil, inf, log, nan
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,14 @@ from mcufit.fits.online.basis import Target
 from mcufit.fits.online.fields import Statistic
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.precision import FLAT, LEAST_WEIGHT, quiet_of
+from mcufit.fits.online.trust import Limit, StderrLimit
 from mcufit.kernel import Call, Expectation, Expected, Output, Status
 from mcufit.oracle.online.arguments import CountRow, pushed_row
 from mcufit.oracle.online.columns import LONGS, Columns, long_of, physical
 from mcufit.oracle.online.expressions import expected_outputs, expected_statistic, quantity_requests
 from mcufit.oracle.online.pushed import WRAP
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON, Array, Refit, least_squares
+from mcufit.oracle.online.trust import Measure, allowed, standard_error
 from mcufit.outputs.grammar import VARIANCE
 from mcufit.spec.channel import Channel
 from mcufit.spec.model import OutputRequest
@@ -48,6 +51,7 @@ class OnlineReference:
         self._weights = np.ones(0, dtype=LONG)  # by age
         self._saved: dict[bytes, Model | None] = {}
         self._model: Model | None = None
+        self._forms: dict[str, Array] = {}
         self._init()
 
     def expect(self, call: Call, outcome: Status, saved: Sequence[int]) -> Expectation:
@@ -160,7 +164,29 @@ class OnlineReference:
         if outcome == Status.OK:
             self._model = fits
         may_refuse = any(self._may_refuse(each, fits[each.name]) for each in self._plan.basis.targets)
-        return _only(Status.OK, Status.SINGULAR) if may_refuse else _only(Status.OK)
+        may_pass, may_fail = allowed(self._measure(each, fits, inputs, row_weights) for each in self._plan.limits)
+        return _only(*compress((Status.OK, Status.UNCERTAIN, Status.SINGULAR), (may_pass, may_fail, may_refuse)))
+
+    def _measure(self, limit: Limit, fits: Model, inputs: Array, weights: Array) -> Measure:
+        if isinstance(limit, StderrLimit):
+            fit = fits[limit.target.name]
+            leverage = nan if fit.disturbance == inf else fit.leverage(self.limit_form(limit))
+            freedom = fit.aged - len(self._plan.basis.terms)
+            return standard_error(limit, fit.residual, fit.residual_error, leverage, freedom)
+        values = self.columns.regressors(inputs)
+        own = np.array([each.field == limit.name for each in self._plan.basis.regressors])
+        if not (
+            rest := least_squares(values[:, ~own], values[:, own][:, 0], weights, True, 0, 0, self.is_swamped)
+        ):
+            return Measure(limit, nan, nan, nan)
+        return Measure(
+            limit, rest.residual, rest.residual - rest.residual_error, rest.residual + rest.residual_error
+        )
+
+    def limit_form(self, limit: StderrLimit) -> Array:
+        if limit.name not in self._forms:
+            self._forms[limit.name] = self.form(limit.node, dict.fromkeys(self._plan.given, (LONG(0), 0.0)))
+        return self._forms[limit.name]
 
     @cached_property
     def _probes(self) -> Array:

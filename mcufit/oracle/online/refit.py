@@ -35,6 +35,16 @@ class Refit:
         error = inf if self.disturbance == inf else self.disturbance * float(np.linalg.norm(self.whiten @ scaled))
         return scaled @ self.theta, error + 8 * EPSILON * float(np.abs(scaled) @ np.abs(self.theta))
 
+    @property
+    def residual_error(self) -> float:
+        return float(4 * (self.noise + self.disturbance) / self.weight**0.5)
+
+    def leverage(self, form: Array) -> float:
+        """Times the rows' weight. `form` has a weight on the intercept, and then on each other coefficient."""
+        level, *others = form
+        spread = np.linalg.norm(self.whiten @ ((np.array(others) - level * self.means) / self.lengths))
+        return float(spread**2 * self.weight + level**2)
+
     def at(self, terms: Array) -> tuple[Any, float]:
         change, error = self.along(terms - self.means)
         stated = abs(self.mean) + (np.abs(terms) + np.abs(self.means)) / self.lengths @ np.abs(self.theta)

@@ -14,6 +14,7 @@ from mcufit.oracle.online.pushed import WRAP, PushedRows, are_readings
 from mcufit.oracle.online.refit import LONG
 from mcufit.oracle.online.rolling import RollingReference
 from mcufit.oracle.online.rolling_outputs import outputs_of
+from mcufit.oracle.online.trust import allowed
 
 _SOLVES_IN_A_MEMORY = 256
 """numpy may have to refit from the rows, so a check solves at most this often while they are renewed once."""
@@ -40,21 +41,21 @@ class OnlineReplay(Batch):
         # After such a gap, later samples would be paired with the wrong inputs.
         restarts = (np.diff(rows, prepend=0) > 1) & bool(plan.window.lead)
         restarts[0] = True
-        self._pushed = PushedRows(plan.spec, table, restarts)
-        pushes = CallGroup("push", push_arguments(plan.spec, self._pushed.inputs, self._pushed.samples))
+        self.pushed = PushedRows(plan.spec, table, restarts)
+        pushes = CallGroup("push", push_arguments(plan.spec, self.pushed.inputs, self.pushed.samples))
 
         stride = 1 if for_results else ceil(min(plan.memory, recorded) / _SOLVES_IN_A_MEMORY)
         self._solved = solved = slice(stride - 1, None, stride)
         made = np.zeros((len(rows), 5), bool)
         made[:, _INIT], made[0, _CLEAR], made[:, _PUSH], made[solved, _SOLVE:] = (
-            self._pushed.restarts,
+            self.pushed.restarts,
             True,
             True,
             True,
         )
         middles = [each.reading_near((each.low + each.high) // 2) for each in plan.spec.parameters.values()]
         self._parameters = np.tile(np.array(middles, np.int64), (len(rows[solved]), 1))
-        arguments = tuple(each for each in (self._pushed.inputs[solved], self._parameters) if each.shape[1])
+        arguments = tuple(each for each in (self.pushed.inputs[solved], self._parameters) if each.shape[1])
         groups = [CallGroup("init"), CallGroup("model_clear"), pushes, CallGroup("solve")]
         groups.append(CallGroup("predict", arguments, rows=rows[solved]))
         super().__init__(groups, np.broadcast_to(np.arange(5, dtype=np.uint8), made.shape)[made])
@@ -65,7 +66,7 @@ class OnlineReplay(Batch):
 
     @cached_property
     def _solved_rows(self) -> Integers:
-        return np.arange(len(self._pushed.counts))[self._solved]
+        return np.arange(len(self.pushed.counts))[self._solved]
 
     def _models(self, statuses: Statuses) -> Integers:
         """For each prediction, the last solve that took, or -1. One that may go either way is judged singly."""
@@ -73,9 +74,10 @@ class OnlineReplay(Batch):
         return np.maximum.accumulate(np.where(took, np.arange(len(took)), -1))
 
     def screen(self, statuses: Statuses) -> Iterator[Expectations]:
-        plan, pushed, models = self._plan, self._pushed, self._models(statuses)
+        plan, pushed, models = self._plan, self.pushed, self._models(statuses)
         if (reference := RollingReference(plan, pushed)).single.is_swamped:
             return
+        answered = statuses[self.members[_SOLVE]]
         for group in (_INIT, _CLEAR):
             places = np.arange(len(self.members[group]))
             yield Expectations(group, places, np.zeros_like(places))
@@ -84,23 +86,32 @@ class OnlineReplay(Batch):
             yield Expectations(_PUSH, np.arange(rows.start, rows.stop), answers)
             if not len(places := np.arange(*np.searchsorted(self._solved_rows, [rows.start, rows.stop]))):
                 continue
-            said = list(self._solves(reference, places, models[places]))
+            said = list(self._solves(reference, places, models[places], answered[places]))
             if (
                 reference.precision is not LONG
                 and sum(len(each.places) for each in said) < 2 * len(places) * _MOST
             ):
                 reference.precision = LONG  # slower, but still far quicker than judging calls singly
-                said = list(self._solves(reference, places, models[places]))
+                said = list(self._solves(reference, places, models[places], answered[places]))
             yield from said
 
-    def _solves(self, reference: RollingReference, places: Integers, models: Integers) -> Iterator[Expectations]:
+    def _solves(
+        self, reference: RollingReference, places: Integers, models: Integers, answered: Statuses
+    ) -> Iterator[Expectations]:
         """Of these solves, and of the prediction after each."""
         fits = reference.fits(self._solved_rows[places])
         statuses = next(iter(fits.values())).statuses
         is_settled = np.all([each.is_settled for each in fits.values()], axis=0)
+        if limits := self._plan.limits:
+            measures = reference.measures(limits, self._solved_rows[places], fits)
+            is_solved, (may_pass, may_fail) = statuses == Status.OK, allowed(measures)
+            is_settled &= ~(is_solved & np.isnan([each.value for each in measures]).any(axis=0))
+            # Where a solve may go either way, it is expected to go as it went.
+            is_uncertain = may_fail & (~may_pass | (answered == Status.UNCERTAIN))
+            statuses = np.where(is_solved & is_uncertain, Status.UNCERTAIN, statuses)
         yield Expectations(_SOLVE, places[is_settled], statuses[is_settled])
 
-        pushed, ends, parameters = self._pushed, self._solved_rows[places], self._parameters[places]
+        pushed, ends, parameters = self.pushed, self._solved_rows[places], self._parameters[places]
         points, basis = pushed.inputs[ends], self._plan.basis
         read = points[:, [each in self._plan.point for each in basis.inputs]]
         is_point = are_readings(read, (each.channel for each in self._plan.point))
@@ -128,7 +139,7 @@ class OnlineReplay(Batch):
 
     def excerpt(self, statuses: Statuses, wanted: Flags) -> Integers:
         """A prediction needs the last solve that took, and a solve needs the pushes that its rows came by."""
-        members, pushed, window, needed = self.members, self._pushed, self._plan.window, wanted.copy()
+        members, pushed, window, needed = self.members, self.pushed, self._plan.window, wanted.copy()
         models = self._models(statuses)[wanted[members[_PREDICT]]]
         needed[members[_SOLVE][models[models >= 0]]] = True
         ends = np.union1d(self._solved_rows[needed[members[_SOLVE]]], np.flatnonzero(wanted[members[_PUSH]]))

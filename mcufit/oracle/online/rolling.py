@@ -3,8 +3,9 @@
 This is quick, and less accurate than a refit from the rows. So each fit comes with a bound on its error.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +13,13 @@ from flint import fmpq_mat
 
 from mcufit.batch import Flags, Floats, Integers
 from mcufit.fits.online.plan import OnlinePlan
+from mcufit.fits.online.trust import Limit, StderrLimit
 from mcufit.kernel import Status
 from mcufit.oracle.online.columns import long_of
 from mcufit.oracle.online.pushed import PushedRows
 from mcufit.oracle.online.reference import OnlineReference
 from mcufit.oracle.online.refit import LONG, LONG_EPSILON, Array
+from mcufit.oracle.online.trust import Measure, standard_error
 
 _BLOCK_PRODUCTS = 1 << 17  # in the sums that are held at once, which then stay in the cache
 _WELL_POSED = 1e-3  # the most that rounding may change the inverse by, for the first-order bound to hold
@@ -52,6 +55,11 @@ class RollingFits(NamedTuple):
         scaled = direction.astype(self.theta.dtype) / self.lengths[:-1] * self.lengths[-1]
         return (scaled * self.theta).sum(axis=0), np.sqrt((scaled * scaled).sum(axis=0)) * self.doubt
 
+    def leverage(self, form: Array) -> Floats:
+        """Times the rows' weight. `form` has a weight on each column's coefficient, about the origin."""
+        scaled = form.astype(float) / self.lengths[:-1]
+        return np.asarray(np.einsum("ik,ijk,jk->k", scaled, self.inverse, scaled) * self.weight, float)
+
     def at(self, columns: Array) -> Estimate:
         change, error = self.along(columns - self.origin[:-1])
         return self.origin[-1] + change, error
@@ -81,7 +89,26 @@ class RollingReference:
         ridge = self._plan.spec.model.ridge
         return {name: self._fits(ends, self.columns, name, ridge) for name in self._plan.spec.all_signals}
 
-    def input_fits(self, ends: Integers) -> RollingFits:
+    @np.errstate(all="ignore")
+    def measures(self, limits: Sequence[Limit], ends: Integers, fits: Mapping[str, RollingFits]) -> list[Measure]:
+        """Of these fits. They are NaN where a fit is not known well enough."""
+        basis, found = self._plan.basis, []
+        of_inputs = cache(partial(self._input_fits, ends))
+        for limit in limits:
+            if isinstance(limit, StderrLimit):
+                fit, (level, *others) = fits[limit.target.name], self.single.limit_form(limit)
+                form = np.array([level] * basis.intercept + others)[:, None] - level * fit.origin[:-1]
+                leverage = np.where(np.isfinite(fit.doubt), fit.leverage(form), np.nan)
+                _, value, low, high = standard_error(limit, *fit.residual, leverage, fit.aged - len(basis.terms))
+            else:
+                form = np.array([[0], *([each.field == limit.name] for each in basis.regressors)])
+                value = low = high = (
+                    np.where(np.isfinite(of_inputs().doubt), of_inputs().leverage(form), np.nan) ** -0.5
+                )
+            found.append(Measure(limit, value, low * (1 - _WELL_POSED), high * (1 + _WELL_POSED)))
+        return found
+
+    def _input_fits(self, ends: Integers) -> RollingFits:
         """Of a signal to a constant and the inputs alone."""
 
         def columns(counts: Integers) -> Array:

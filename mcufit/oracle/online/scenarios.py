@@ -9,6 +9,7 @@ from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
 from mcufit.kernel import Call, Scenario
 from mcufit.oracle.online.arguments import push_arguments
+from mcufit.oracle.online.fitting_rows import on_the_model
 from mcufit.oracle.online.twin import Twin
 from mcufit.spec.channel import Channel
 
@@ -55,6 +56,9 @@ class Scenarios:
         anywhere = places["rows all over the ranges"]
         yield Scenario("a signal that is only noise", self._run(self._rows(length, anywhere, noise=2)))
         yield Scenario("gaps", self._run(self._with_gaps(self._rows(length, anywhere, noise=0.02))))
+        if self._plan.limits or any(each.formula for each in self._plan.basis.targets):
+            rows = on_the_model(self._plan, self._rows(2 * length, anywhere, noise=0))
+            yield Scenario("rows that lie on the model", self._run(rows[-length:]))
         yield self._largest_sums()
         if self._plan.basis.clock:
             yield Scenario("a clock that jumps", self._run(self._with_jumps(self._rows(length, anywhere, 0.02))))
@@ -64,6 +68,9 @@ class Scenarios:
         count = max(min(self._memory + 1, _MOST_FILLED), self._enough + 1) + self._plan.window.lead
         count = min(count, (self._plan.window.total or count) + self._plan.window.lead, 2 * _MOST_FILLED)
         rows = self._rows(count, lambda row, column: self._random.uniform(0.1, 0.9), noise=0.02)
+        if self._plan.limits:
+            spare = self._rows(3 * count, lambda row, column: self._random.uniform(0.1, 0.9), noise=0)
+            rows = on_the_model(self._plan, spare)[-count:] or rows
         calls = [*_START, *map(self._push, rows), _SOLVE, self._predict(self._point(rows[-1]), 0.75)]
         calls += [*self._reads(0.75), self._save()]
         *_, saved = Twin(self._plan).run(calls)

@@ -21,7 +21,9 @@ def statistic_of(field: Statistic, plan: OnlinePlan, values: Mapping[str, int]) 
     assert isinstance(field, VarianceField)
     if (freedom := value_of(field.freedom, values)) < field.least:
         return _NONE
-    *rows, (*moments, squares) = ([value_of(entry, values) for entry in row] for row in plan.sums.entries)
+    *rows, (*moments, squares) = (
+        [value_of(entry, values) for entry in row] for row in plan.sums.entries_of(field.target)
+    )
     sides = fmpq_mat([moments, list(field.border)])
     forms = sides * fmpq_mat([row[:-1] for row in rows]).solve(sides.transpose())
     variance = field.factor * midpoint((squares - forms[0, 0]) * forms[1, 1]) / freedom

@@ -145,13 +145,21 @@ class Twin:
         _require(determinant, Status.SINGULAR)
         solution = gram.solve(fmpz_mat([row[-1:] for row in equations]))
         for j in self._basis.slopes:
-            numerator = values["numerator"] = int(solution[j, 0] * determinant)
+            numerator = values[f"numerator{j}"] = int(solution[j, 0] * determinant)
             exponent = plan.precision.coefficients[j].exponent
             values[f"b{j}"] = self._coefficient(j, numerator << max(-exponent, 0), determinant << max(exponent, 0))
         if self._basis.intercept:
             values["b0"] = self._coefficient(0, *(value_of(form, values) for form in plan.mean))
+        for k, border in enumerate(plan.borders):
+            block = fmpz_mat([row[: len(border)] for row in equations[: len(border)]])
+            leverage = sum(
+                c * x for c, x in zip(border, block.solve(fmpz_mat([[c] for c in border])).entries(), strict=True)
+            )
+            values[f"leverage{k}_above"] = int(leverage.numerator) << plan.sums.frac_bits
+            values[f"leverage{k}_below"] = int(leverage.denominator)
         for name, form in (*plan.squares, *plan.line.items()):
             values[name] = value_of(form, values)
+        _require(all(value_of(each.excess, values) <= 0 for each in plan.doubts), Status.UNCERTAIN)
         for field in plan.fields:
             if isinstance(field, RmsField):
                 mean_square = value_of(field.numerator, values) // value_of(field.denominator, values)
