@@ -245,6 +245,7 @@ class Kernel(Interface):
     sources: tuple[Path, ...] = ()  # the spec, then any data that it reads
     times: Sequence[Fraction] = field(default=(), repr=False)  # of the samples that outputs' `weights` are on
     time_unit: str = ""
+    samples_per_row: int = 1  # of each channel in a recording
     # Each sample's weight in the linear quantities that other outputs are made from, such as a phasor's parts.
     inner_weights: Callable[[], Mapping[str, Sequence[Fraction]]] = field(default=dict, repr=False, compare=False)
     # The fit on a recording, if one is given, or on the kernel's own data.

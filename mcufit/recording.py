@@ -15,7 +15,8 @@ from mcufit.exact.real import CONSTANT_BITS, REALS, Real, UndefinedError, midpoi
 from mcufit.kernel import SIGNAL
 from mcufit.spec.channel import Channel, Input, Signal
 from mcufit.tables.body import counted, listed
-from mcufit.tables.reader import DataTable, Missing
+from mcufit.tables.markers import Missing
+from mcufit.tables.reader import DataTable
 
 _HALF = fmpq(1, 2)
 _LARGEST = 10**300
@@ -27,11 +28,8 @@ class Recording:
     """Each channel's counts, row by row, with NaN for no reading."""
 
     counts: Mapping[str, Floats]
+    rows: int
     notes: tuple[str, ...]
-
-    @property
-    def rows(self) -> int:
-        return len(next(iter(self.counts.values())))
 
 
 def read_recording(
@@ -41,6 +39,8 @@ def read_recording(
     column: str | int | None = None,
     every: int = 1,
     counts: bool = False,
+    missing: Missing = (),
+    samples_per_row: int = 1,
 ) -> Recording:
     """Every `every`th row of a table of physical values, or of raw `counts`. `column` is the signal's."""
     if not isinstance(every, int | np.integer) or every < 1:
@@ -55,29 +55,44 @@ def read_recording(
         channels = {**channels, key: channels[key].model_copy(update={"column": column})}
     recorded, notes = {}, list(table.notes)
     for key, channel in channels.items():
-        nearest, were_whole = _nearest_counts(table, key, channel, raw=counts, is_alone=len(channels) == 1)
-        recorded[key] = nearest[::every]
+        if samples_per_row > 1:
+            indices = _grid_columns(table, key, channel, samples_per_row)
+            parts = [_column_counts(table, index, channel, missing, raw=counts) for index in indices]
+            nearest, were_whole = np.column_stack([part[0] for part in parts]), all(part[1] for part in parts)
+        else:
+            nearest, were_whole = _nearest_counts(
+                table, key, channel, missing, raw=counts, is_alone=len(channels) == 1
+            )
+        recorded[key] = nearest[::every].ravel()
         name = (
             "the signal" if key == SIGNAL else f"the {'signal' if isinstance(channel, Signal) else 'input'} {key}"
         )
         _require_usable(table.path, name, channel, recorded[key], raw=counts)
         notes += _notes(name, channel, recorded[key], table, every)
+        notes += _clock_notes(name, channel, recorded[key])
         if counts and not were_whole:
             notes.append(f"Some counts of {name} are not whole, and were rounded. Are they physical values?")
     if not np.all([readings(recorded[key], channel) for key, channel in channels.items()], axis=0).any():
         raise McufitError("no row has a usable reading in every column", "Check the ranges.", file=table.path)
-    return Recording(recorded, tuple(notes))
+    return Recording(recorded, len(table.lines[::every]), tuple(notes))
 
 
 def _nearest_counts(
-    table: DataTable, key: str, channel: Channel, *, raw: bool, is_alone: bool
+    table: DataTable, key: str, channel: Channel, missing: Missing, *, raw: bool, is_alone: bool
 ) -> tuple[Floats, bool]:
-    """Each row's count, and whether none needed rounding. Floats settle all but the values near a tie."""
+    """Each row's count, and whether none needed rounding."""
     if _formula(table, key, channel, raw=raw):
         with ctx.workprec(CONSTANT_BITS):
-            exact = exact_counts(table, key, channel, raw=raw)
+            exact = exact_counts(table, key, channel, missing, raw=raw)
         return _rounded(exact, channel), not any(isinstance(value, fmpq) and value.q != 1 for value in exact)
-    values, exactly = table.floats(_column_of(table, key, channel, is_alone=is_alone))
+    return _column_counts(table, _column_of(table, key, channel, is_alone=is_alone), channel, missing, raw=raw)
+
+
+def _column_counts(
+    table: DataTable, index: int, channel: Channel, missing: Missing, *, raw: bool
+) -> tuple[Floats, bool]:
+    """Floats settle all but the values near a tie."""
+    values, exactly = table.floats(index, missing)
     offset, scale = (0.0, 1.0) if raw else (nearest_float(channel.offset), nearest_float(channel.scale))
     with np.errstate(all="ignore"):
         estimates = (values - offset) / scale
@@ -133,8 +148,27 @@ def _column_of(table: DataTable, key: str, channel: Channel, *, is_alone: bool =
         return table.find(key)
     if len(numeric := table.numeric()) == 1:
         return numeric[0]
-    choices = ", ".join(table.names[index] if table.headers else str(index + 1) for index in numeric)
+    choices = ", ".join(table.names[index] if table.has_names else str(table.numbers[index]) for index in numeric)
     raise McufitError("the signal's column is not named", f"Give --column, one of: {choices}.", file=table.path)
+
+
+def _grid_columns(table: DataTable, key: str, channel: Channel, samples: int) -> list[int]:
+    """A grid's samples stand side by side, from the signal's column on if that is named."""
+    numeric = table.numeric()
+    if channel.column is not None or key != SIGNAL:
+        first = _column_of(table, key, channel)
+        found, place = list(range(first, len(table.names)))[:samples], f" from '{table.names[first]}' on"
+    elif len(numeric) > samples:
+        cause = f"the grid has {samples} samples, and the table has {len(numeric)} columns of numbers"
+        raise McufitError(cause, "Name the first sample's column with --column.", file=table.path)
+    else:
+        found, place = numeric, " of numbers"
+    if len(found) < samples:
+        cause = f"the grid has {samples} samples, and the table has {counted(len(found), 'column')}{place}"
+        raise McufitError(
+            cause, "Put one whole grid in each row, in the order that fit takes it.", file=table.path
+        )
+    return found
 
 
 def _evaluated(
@@ -168,7 +202,21 @@ def _notes(name: str, channel: Channel, counts: Floats, table: DataTable, every:
     return [
         f"In {counted(len(found), 'row')} of {len(lines):,}, {name} {what} ({listed(found, table.line_noun)})."
         for what, rows in groups.items()
-        if len(found := lines[rows])
+        if len(found := lines[rows.reshape(len(lines), -1).any(axis=1)])
+    ]
+
+
+def _clock_notes(name: str, channel: Channel, counts: Floats) -> list[str]:
+    """A row that comes more than a span after the last empties the fit."""
+    if not isinstance(channel, Input) or channel.span is None:
+        return []
+    steps = np.diff(counts[~np.isnan(counts)]) % (1 << channel.c_type.bits)
+    if not len(steps := steps[steps > 0]) or steps.min() <= channel.span:
+        return []
+    return [
+        f"No two rows fit in the span of {name}: they lie at least {steps.min():,.0f} ticks apart, and it is "
+        f"{channel.span:,}. The column's unit is the likely cause: scale is the length of one tick in that unit, "
+        "and with --counts the column holds ticks."
     ]
 
 

@@ -25,6 +25,7 @@ def check(
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    missing: object = (),
     params: Mapping[str, object] | None = None,
     feed: Mapping[str, str] | None = None,
     directory: StrPath | None = None,
@@ -41,7 +42,15 @@ def check(
     """
     kernel = load(spec, core=core)
     work = workload(
-        kernel, data=data, column=column, every=every, counts=counts, params=params, feed=feed, seed=seed
+        kernel,
+        data=data,
+        column=column,
+        every=every,
+        counts=counts,
+        missing=missing,
+        params=params,
+        feed=feed,
+        seed=seed,
     )
     if directory is not None and (stale := with_files_from(kernel, Path(directory))[1]):
         return Verdict(kernel.name, failures=stale)

@@ -1,6 +1,5 @@
 """`fit` and `fit_file`: least squares on the host."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
@@ -16,8 +15,8 @@ from mcufit.regression.problem import Problem
 from mcufit.regression.result import Fit
 from mcufit.regression.selection import select
 from mcufit.spec.values import InvalidError, to_number
+from mcufit.tables.markers import markers_of
 from mcufit.tables.reader import read_table
-from mcufit.tables.spelling import WITH_POINT, tidy
 
 NumberLike = float | Decimal | Fraction | str
 
@@ -68,10 +67,9 @@ def fit_file(
     and a `[trained]` spec. `on_progress` is told each further percentage of the work as it is done.
     """
     path, penalty = Path(path), _number(ridge, "ridge")
-    listed = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
-    markers = tuple(map(_marker, listed))
+    markers = markers_of(missing)
     with located(file=path):
-        table = read_table(path)
+        table = read_table(path, markers)
         on_progress(35)
         if isinstance(inputs, str):
             inputs = [inputs] if table.named(inputs) else inputs.split(",")
@@ -108,13 +106,6 @@ def _number(value: NumberLike, argument: str) -> Fraction:
         return to_number(value)
     except InvalidError:
         raise McufitError(f"'{value}' is not a finite number", "Write one such as 0.5.", where=argument) from None
-
-
-def _marker(value: NumberLike) -> Fraction | str:
-    if not isinstance(value, str):
-        return _number(value, "missing")
-    is_plain = re.fullmatch(WITH_POINT, tidy(value)) and not re.search("[, '’]", tidy(value))
-    return _number(Decimal(tidy(value)), "missing") if is_plain else tidy(value)
 
 
 def _degree(degree: object) -> int | None:

@@ -107,6 +107,7 @@ def hil(
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    missing: object = (),
     params: Mapping[str, object] | None = None,
     feed: Mapping[str, str] | None = None,
     directory: StrPath | None = None,
@@ -143,7 +144,15 @@ def hil(
     if replay is not None and data is not None:
         raise McufitError("a replay makes only its saved calls", "Leave out --data or --replay.")
     work = workload(
-        kernel, data=data, column=column, every=every, counts=counts, params=params, feed=feed, seed=seed
+        kernel,
+        data=data,
+        column=column,
+        every=every,
+        counts=counts,
+        missing=missing,
+        params=params,
+        feed=feed,
+        seed=seed,
     )
     scenarios: Iterable[Scenario] = work.scenarios if replay is None else saved_scenarios(kernel, Path(replay))
     built, stale = (kernel, ()) if directory is None else with_files_from(kernel, Path(directory))

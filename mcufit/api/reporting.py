@@ -23,6 +23,7 @@ def report(
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    missing: object = (),
     params: Mapping[str, object] | None = None,
     feed: Mapping[str, str] | None = None,
     cores: str | Sequence[str] = tuple(CORES),
@@ -46,7 +47,15 @@ def report(
     if path is None:
         protect_foreign(page, is_report, "name the report with -o")
     work = workload(
-        kernel, data=data, column=column, every=every, counts=counts, params=params, feed=feed, seed=seed
+        kernel,
+        data=data,
+        column=column,
+        every=every,
+        counts=counts,
+        missing=missing,
+        params=params,
+        feed=feed,
+        seed=seed,
     )
     evidence = gather(kernel, work, page, targets, compiler, on_call)
     result, html = page_of(kernel, evidence, None if data is None else recording.name if recording else "the data")

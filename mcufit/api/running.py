@@ -15,6 +15,7 @@ from mcufit.playback.results import Progress, Results, collect
 from mcufit.playback.writing import csv_of
 from mcufit.recording import read_recording
 from mcufit.tables.body import counted
+from mcufit.tables.markers import markers_of
 from mcufit.toolchain.host import host_runner
 
 _NOT_CSV = (".c", ".h", ".toml", ".xlsx", ".xls", ".ods")
@@ -28,6 +29,7 @@ def run(
     column: str | int | None = None,
     every: int = 1,
     counts: bool = False,
+    missing: object = (),
     params: Mapping[str, object] | None = None,
     feed: Mapping[str, str] | None = None,
     keep: str | int | Sequence[str | int] = (),
@@ -43,12 +45,20 @@ def run(
     require_all(kernel, given.counts)
     if path is not None:
         _require_writable(Path(path), [*kernel.sources, *filter(None, [path_of(data)])])
-    table = recorded_table(data)
+    table = recorded_table(data, markers := markers_of(missing))
     kept = {
         table.names[k]: table.cells.to_series(k)
         for k in map(table.find, [keep] if isinstance(keep, str | int) else keep)
     }
-    recording = read_recording(table, kernel.channels, column=column, every=every, counts=counts)
+    recording = read_recording(
+        table,
+        kernel.channels,
+        column=column,
+        every=every,
+        counts=counts,
+        missing=markers,
+        samples_per_row=kernel.samples_per_row,
+    )
     scenarios = played(kernel, recording.counts, table.path, given, for_results=True)
     del table  # its text is larger than all that follows
     with host_runner(kernel, given.feeds) as runner:

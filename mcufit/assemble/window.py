@@ -96,6 +96,7 @@ def window_kernel(
         sources=source.files,
         times=window.instants,
         time_unit=window.time_unit,
+        samples_per_row=window.samples_per_row,
         views=views,
         **details,
     )

@@ -34,6 +34,12 @@ Data = Annotated[Path | None, typer.Option("--data", help="A recording to replay
 SignalColumn = Annotated[str | None, typer.Option("--column", help="The signal's column: a name or a number.")]
 Every = Annotated[int, typer.Option("--every", min=1, help="Take every Nth row of the recording.")]
 RawCounts = Annotated[bool, typer.Option("--counts", help="The recording holds raw counts.")]
+Markers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--missing", metavar="A,B", help="Values or words in the file that mark no reading, such as -999."
+    ),
+]
 Params = Annotated[
     list[str] | None,
     typer.Option("--param", metavar="NAME=VALUE", help="A parameter, in physical units; may be repeated."),
@@ -81,6 +87,11 @@ def _internal(error: Exception) -> str:
         f"an internal error in mcufit {VERSION}, at {path.parent.name}/{path.name}:{line}: "
         f"{type(error).__name__}: {error}. This is not your input's fault; please report it with the command."
     )
+
+
+def markers(given: Sequence[str] | None) -> list[str]:
+    """Each of the values in each use of `--missing`."""
+    return [marker for option in given or () for marker in option.split(",")]
 
 
 def pairs(given: Sequence[str] | None, option: str, form: str) -> dict[str, str]:

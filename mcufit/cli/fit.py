@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import mcufit
-from mcufit.cli.console import AsJson, print_json, print_notes, print_table, printable, progress
+from mcufit.cli.console import AsJson, Markers, markers, print_json, print_notes, print_table, printable, progress
 
 if TYPE_CHECKING:
     from mcufit.regression.file_fit import FileFit
@@ -21,9 +21,7 @@ def fit(
     degree: Annotated[int | None, typer.Option(help="Fit a polynomial in the only input.")] = None,
     intercept: Annotated[bool, typer.Option(help="Fit a constant term.")] = True,
     ridge: Annotated[str, typer.Option(metavar="ALPHA", help="Shrink the terms, sparing the intercept.")] = "0",
-    missing: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="Values or words that mark no reading, such as -999.")
-    ] = None,
+    missing: Markers = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the fit in this .png, .svg or .pdf file.")] = None,
     spec: Annotated[Path | None, typer.Option(help="Write a [trained] spec to this .toml file.")] = None,
     as_json: AsJson = False,
@@ -37,7 +35,7 @@ def fit(
             degree=degree,
             intercept=intercept,
             ridge=ridge,
-            missing=[marker for option in missing or () for marker in option.split(",")],
+            missing=markers(missing),
             plot=plot,
             spec=spec,
             on_progress=advance,

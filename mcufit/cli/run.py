@@ -19,6 +19,7 @@ def run(
     column: console.SignalColumn = None,
     every: console.Every = 1,
     counts: console.RawCounts = False,
+    missing: console.Markers = None,
     params: console.Params = None,
     feed: console.Feeds = None,
     keep: Annotated[
@@ -37,6 +38,7 @@ def run(
             column=column,
             every=every,
             counts=counts,
+            missing=console.markers(missing),
             params=console.pairs(params, "--param", "NAME=VALUE"),
             feed=console.pairs(feed, "--feed", "OUTPUT=NAME"),
             keep=keep or (),

@@ -10,6 +10,7 @@ from mcufit.errors import located
 from mcufit.kernel import Counts, Kernel, Scenario
 from mcufit.playback.parameters import GivenParameters
 from mcufit.tables.arrays import table_of
+from mcufit.tables.markers import Missing
 from mcufit.tables.reader import DataTable, read_table
 from mcufit.toolchain.host import host_runner
 
@@ -19,8 +20,8 @@ def path_of(data: Any) -> Path | None:
     return Path(data) if isinstance(data, str | os.PathLike) else None
 
 
-def recorded_table(data: Any) -> DataTable:
-    return read_table(path) if (path := path_of(data)) else table_of(data)
+def recorded_table(data: Any, missing: Missing) -> DataTable:
+    return read_table(path, missing) if (path := path_of(data)) else table_of(data)
 
 
 def played(

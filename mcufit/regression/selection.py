@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from mcufit.errors import McufitError
 from mcufit.tables.body import counted, listed
 from mcufit.tables.column import Column
-from mcufit.tables.reader import DataTable, Missing
+from mcufit.tables.markers import Missing
+from mcufit.tables.reader import DataTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +40,19 @@ def select(
     notes = list(table.notes)
     if inputs is None:
         # A column with no name among named ones is the row numbers that pandas and R write.
-        indices += [i for i in table.numeric() if i != indices[0] and (i or table.titles[0] or not table.headers)]
-        unused = [name for i, name in enumerate(table.names) if i not in indices and (table.titles[i] or not i)]
+        indices += [
+            i for i in table.numeric() if i != indices[0] and (i or table.titles[0] or not table.has_names)
+        ]
+        if len(indices) < 2 and len(times := [i for i in table.times() if i != indices[0]]) == 1:
+            indices += times
+        unused = [
+            name
+            for i, name in enumerate(table.names)
+            if i not in indices and table.numbers[i] and (table.titles[i] or not i)
+        ]
         if len(indices) < 2 and unused:
             cause = f"besides the target, there are no plain numbers in {listed(unused, 'column')}"
-            raise McufitError(cause, "Write inputs without units, and dates as seconds or days.")
+            raise McufitError(cause, "Write inputs without units, or name them with --inputs.")
         if unused:
             notes.append(f"Not used, for want of numbers or a name: {listed(unused, 'column')}.")
     else:
@@ -54,6 +63,7 @@ def select(
         role = "both the target and an input" if repeated[0] == indices[0] else "an input twice"
         raise McufitError(f"'{table.names[repeated[0]]}' is {role}", "Name each column once.")
 
+    notes += [f"Read '{table.names[i]}' as seconds from its first row." for i in table.times() if i in indices]
     columns, complete = {}, np.ones(table.rows, dtype=bool)
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         read = pool.map(lambda index: table.readings(index, missing), indices)
@@ -66,5 +76,5 @@ def select(
     if len(left_out := table.lines[~complete]):
         columns = {name: column[complete] for name, column in columns.items()}
         notes.append(f"Left out {counted(len(left_out), 'row')} with no reading ({listed(left_out)}).")
-    references = {table.names[i]: table.titles[i] if table.titles[i] == table.names[i] else i + 1 for i in indices}
+    references = {table.names[index]: table.reference(index) for index in indices}
     return columns, DataSource(table.path, references, missing, table.lines[complete], left_out, tuple(notes))

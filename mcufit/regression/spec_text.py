@@ -30,8 +30,6 @@ def spec_text(fit: FileFit, path: Path) -> str:
     problem, source = fit.problem, fit.source
     if len(fit.terms) > MAX_TERMS:
         raise McufitError(f"{len(fit.terms)} terms are past a spec's limit of {MAX_TERMS}", "Use fewer inputs.")
-    if words := [marker for marker in source.missing if isinstance(marker, str)]:
-        raise McufitError(f"a spec's missing holds numbers, not '{words[0]}'", "Empty those cells in the file.")
     lines = [f"{BANNER} Set each input's scale, offset and range to what the chip reads."]
     if (name := _identifier(path.stem, "curve", ())) != path.stem.replace("-", "_"):
         lines.append(f'name = "{name}"')

@@ -5,18 +5,19 @@ from typing import Annotated, Self
 from pydantic import Field, StrictBool, model_validator
 
 from mcufit.spec.channel import MAX_MISSING
-from mcufit.spec.values import ColumnName, InvalidError, Number, Table
+from mcufit.spec.values import ColumnOrConstant, InvalidError, Number, NumberOrWord, Table
 
 
 class Trained(Table):
     """Where the table is and what to fit in it, or else the coefficients of a fit made elsewhere."""
 
     data: str | None = Field(default=None, description="The table's path, from the spec's folder.")
-    target: ColumnName | None = Field(
-        default=None, description="What to predict: a column's name or number, or an expression in columns."
+    target: ColumnOrConstant | None = Field(
+        default=None,
+        description="What to predict: a column's name or number, an expression, or a constant such as 1.0.",
     )
-    missing: Annotated[tuple[Number, ...], Field(max_length=MAX_MISSING)] = Field(
-        default=(), description="Values in the table that mark no reading."
+    missing: Annotated[tuple[NumberOrWord, ...], Field(max_length=MAX_MISSING)] = Field(
+        default=(), description="Values or words in the table that mark no reading."
     )
     extrapolate: StrictBool = Field(
         default=False, description="Allow an input's range to reach well beyond the data."

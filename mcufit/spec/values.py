@@ -99,6 +99,23 @@ def _to_column(value: object) -> str | int:
     return value
 
 
+def _to_target(value: object) -> str | int:
+    """A decimal is a constant, which is kept as an expression. A whole number is a column's."""
+    if isinstance(value, Decimal | float):
+        text = f"{Decimal(str(value)):f}" if to_number(value) else "0"
+        return text if "." in text else f"{text}.0"
+    return _to_column(value)
+
+
+def _to_marker(value: object) -> Fraction | str:
+    try:
+        return to_number(value)
+    except InvalidError:
+        if isinstance(value, str):
+            return value
+        raise
+
+
 def _shown(value: object) -> str:
     return "a list" if isinstance(value, list) else "a table" if isinstance(value, dict) else str(value).lower()
 
@@ -134,4 +151,6 @@ _IN_COUNTS = "Write the converter's counts, as in range = [0, 4095]; scale and o
 Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1, _IN_COUNTS)]
 Formula = Annotated[Expression, parsed_by(to_expression, JSON_TEXT, JSON_NUMBER)]
 ColumnName = Annotated[str | int, parsed_by(_to_column, JSON_TEXT, {"type": "integer"})]
+ColumnOrConstant = Annotated[str | int, parsed_by(_to_target, JSON_TEXT, JSON_NUMBER)]
+NumberOrWord = Annotated[Fraction | str, parsed_by(_to_marker, JSON_NUMBER, JSON_TEXT)]
 TypeName = Annotated[IntType, parsed_by(_to_type, {"enum": [*INT_TYPES, *(f"{name}_t" for name in INT_TYPES)]})]

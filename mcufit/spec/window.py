@@ -97,6 +97,11 @@ class Window(Table):
         """How many samples there are."""
         return self.samples or len(self.times or next(iter(self.variables.values()), ()))
 
+    @property
+    def samples_per_row(self) -> int:
+        """How many of a signal's samples a row of a recording holds: a whole grid, or else one."""
+        return self.length if self.grid else 1
+
     @cached_property
     def step(self) -> Fraction | None:
         """The time between samples, or None on an uneven grid."""

@@ -1,1 +1,1 @@
-"""The one reader of tables: CSV, TSV, whitespace columns and xlsx, as people save them."""
+"""The one reader of tables: CSV, TSV, whitespace columns, serial logs and xlsx, as people save them."""

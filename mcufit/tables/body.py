@@ -1,52 +1,70 @@
 """Which lines below the header are rows of data. Those that are not are counted in notes."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
-from mcufit.tables.grid import SPACED, CellGrid
-from mcufit.tables.layout import COMMENT
-from mcufit.tables.spelling import CellKind, kind_of
+from mcufit.tables.cells import CellGrid, Indices, Stray, picked
+from mcufit.tables.column import CellError, Mask
+from mcufit.tables.numbers import parse_floats
+from mcufit.tables.spelling import COMMENT, CellKind, decimal_mark, kind_of
 
 _SUMMARY = ("total", "totals", "sum", "mean", "average")
 _MAX_FOOTER = 50
+_NONE = np.array([], dtype=np.int64)
 
 
-def body_of(grid: CellGrid) -> tuple[pl.DataFrame, NDArray[np.int64], tuple[str, ...]]:
-    """The rows of data, the line of each, and notes on the rest."""
-    cells = grid.cells
-    lines = np.arange(grid.first_line, grid.first_line + cells.height)
-    if grid.quoted:
-        lines = _past_line_breaks(grid, lines)
-    notes = list(grid.notes)
-    if grid.title_lines:
-        notes.append(f"Skipped {counted(grid.title_lines, 'line')} above the table.")
+def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
+    """The rows of data, the line of each, and notes on the rest. A damaged row among them has empty cells."""
+    cells, lines = grid.cells, grid.lines
     keep = np.ones(cells.height, dtype=bool)
-    blank, others = _not_data(grid)
-    for rows in (blank, *others.values()):
+    blank, skipped = _not_data(grid)
+    for rows in (blank, *skipped.values()):
         keep[rows] = False
-    if len(footer := _footer(cells, np.flatnonzero(keep))):
-        keep[footer] = False
-        others["line of text below the table"] = footer
+    keep[footer := _footer(cells, np.flatnonzero(keep))] = False
+    strays = {stray: rows[keep[rows]] for stray, rows in grid.strays.items()}
+    messages = strays.pop(Stray.MESSAGE, _NONE)
+    damaged = np.sort(np.concatenate([_NONE, *strays.values()]))
+    keep[messages] = keep[damaged] = False
+    if keep[-1:].any() and _is_cut(cells, keep, grid.unfinished):
+        keep[-1], skipped["cut last row"] = False, np.array([len(keep) - 1])
     if not keep.any():
         raise McufitError("the table has no rows", "Export it again.")
-    gaps = blank[(blank > keep.argmax()) & (blank < len(keep) - keep[::-1].argmax())]
-    if cells.width == 2:
+
+    first, last = keep.argmax(), len(keep) - 1 - keep[::-1].argmax()
+    # Numbers in the prose below a table are no rows of it.
+    prose = min(messages[messages > last], default=len(keep))
+    below = np.sort(np.concatenate([footer, messages[messages > last], damaged[damaged > prose]]))
+    gaps, inner = (rows[(first < rows) & (rows < last)] for rows in (blank, damaged))
+    _require_few(inner, int(keep.sum()), strays, grid)
+    skipped |= {
+        "message": messages[messages < last],
+        "damaged row": damaged[damaged < prose],
+        "line of text below the table": below,
+    }
+    if cells.width == 1 and not grid.numbers:
         keep[gaps] = True  # in a table of one column, an empty line is an empty cell
     else:
-        others["empty line"] = gaps
+        skipped["empty line"] = gaps
+    notes = [
+        *grid.notes,
+        *[f"Skipped {counted(grid.title_lines, 'line')} above the table."] * (grid.title_lines > 0),
+    ]
     notes += [
         f"Skipped {counted(len(rows), what)} ({listed(lines[rows])})."
-        for what, rows in others.items()
+        for what, rows in skipped.items()
         if len(rows)
     ]
+    if len(inner):
+        cells = cells.select(pl.when(pl.Series(keep)).then(pl.all()).name.keep())
+        keep[inner] = True
     if not keep.all():
         cells, lines = cells.filter(pl.Series(keep)), lines[keep]
-    _require_even(cells, lines, grid)
-    return cells.drop(cells.columns[-1]), lines, tuple(notes)
+    return cells, lines, tuple(notes)
 
 
 def counted(count: int, noun: str) -> str:
@@ -55,41 +73,23 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {first}{'' if count == 1 else 's'}{of}{rest}"
 
 
-def listed(lines: Sequence[int | str] | NDArray[np.int64], noun: str = "line", most: int = 5) -> str:
+def listed(lines: Sequence[int | str] | Indices, noun: str = "line", most: int = 5) -> str:
     """As in "lines 3, 8 and 40 more"."""
     more = f" and {len(lines) - most:,} more" if len(lines) > most else ""
     return f"{noun}{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:most]))}{more}"
 
 
-def _past_line_breaks(grid: CellGrid, lines: NDArray[np.int64]) -> NDArray[np.int64]:
-    """A quoted cell may run over several lines. One that holds whole rows has a stray quote."""
-    has_break = pl.all().str.contains("\n", literal=True)
-    if (rows := grid.cells.select(pl.any_horizontal(has_break)).to_series().arg_true()).is_empty():
-        return lines
-    added = np.zeros(len(lines), dtype=np.int64)
-    for row, cells in zip(rows, _picked(grid.cells, rows).iter_rows(), strict=True):
-        for later in (line for cell in cells if cell for line in cell.split("\n")[1:]):
-            parts = later.split(grid.separator)
-            if len(parts) == len(cells) - 1 and CellKind.NUMBER in map(kind_of, parts):
-                where = f"line {lines[row] + added[:row].sum()}"
-                raise McufitError("the quotes here take in the rows below", "Close or remove them.", where=where)
-            added[row] += 1
-    return lines + np.cumsum(added) - added
-
-
-def _not_data(grid: CellGrid) -> tuple[NDArray[np.int64], dict[str, NDArray[np.int64]]]:
+def _not_data(grid: CellGrid) -> tuple[Indices, dict[str, Indices]]:
     """The rows that are empty, and those that are comments or repeat the header."""
-    first = grid.cells.to_series(0)
-    # Most rows are told from these by their first character alone.
-    rest = ((first < "+") | (first >= ":") | first.str.starts_with("/")).fill_null(True).arg_true()
+    first, rest = grid.cells.to_series(0), grid.unusual
     start = first[rest].str.strip_chars().fill_null("")
     rest = rest.filter(start.is_in(["", *(row[0] for row in grid.headers)]) | start.str.contains(f"^{COMMENT}"))
     if rest.is_empty():
-        return np.array([], dtype=np.int64), {}
-    suspects = _picked(grid.cells, rest).with_columns(row=rest.cast(pl.Int64))
+        return _NONE, {}
+    suspects = picked(grid.cells, rest).with_columns(row=rest.cast(pl.Int64))
     text = [pl.col(name).str.strip_chars().fill_null("") for name in grid.cells.columns]
 
-    def rows(condition: pl.Expr) -> NDArray[np.int64]:
+    def rows(condition: pl.Expr) -> Indices:
         return suspects.filter(condition)["row"].to_numpy()
 
     repeats = [
@@ -103,12 +103,7 @@ def _not_data(grid: CellGrid) -> tuple[NDArray[np.int64], dict[str, NDArray[np.i
     }
 
 
-def _picked(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
-    """As `cells[rows]`, which would first copy each column into one piece."""
-    return cells.filter(pl.zeros(cells.height, pl.Boolean, eager=True).scatter(rows, True))
-
-
-def _footer(cells: pl.DataFrame, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+def _footer(cells: pl.DataFrame, rows: Indices) -> Indices:
     """The last rows, if they hold words and no reading, or a total."""
     count = 0
     for row in rows[::-1][:_MAX_FOOTER]:
@@ -121,15 +116,36 @@ def _footer(cells: pl.DataFrame, rows: NDArray[np.int64]) -> NDArray[np.int64]:
     return rows[len(rows) - count :]
 
 
-def _require_even(cells: pl.DataFrame, lines: NDArray[np.int64], grid: CellGrid) -> None:
-    """Refuse a row whose cells may have slipped into other columns."""
-    width, extra = cells.width - 1, cells.to_series(-1)
-    if extra.null_count() < len(extra) and (long := extra.str.strip_chars() != "").any():
-        cure = "Name every column in the header."
-        if grid.separator == ",":
-            cure += " Put a number with a comma in quotes, or separate the cells with semicolons."
-        cause = f"more cells than the table's {counted(width, 'column')}"
-        raise McufitError(cause, cure, where=f"line {lines[long.arg_true()[0]]}")
-    if grid.separator in SPACED and width > 1 and (short := cells.to_series(-2).is_null()).any():
-        cause = f"fewer cells than the table's {width} columns, and spaces do not show which is absent"
-        raise McufitError(cause, "Write ? for no reading.", where=f"line {lines[short.arg_true()[0]]}")
+def _require_few(damaged: Indices, whole: int, strays: dict[Stray, Indices], grid: CellGrid) -> None:
+    """Where a third of the rows look damaged, they are more likely written in a way that was not understood."""
+    if len(damaged) and 2 * len(damaged) >= whole:
+        stray = next(stray for stray, rows in strays.items() if damaged[0] in rows)
+        cure = "Write every row in the same way, with ? for no reading."
+        if stray is Stray.LONG and grid.separator == ",":
+            cure = "Put a number with a comma in quotes, or separate the cells with semicolons."
+        cause = f"{stray.value}, and {len(damaged):,} of {len(damaged) + whole:,} rows are too many to skip"
+        raise McufitError(cause, cure, where=f"line {grid.lines[damaged[0]]}")
+
+
+def _is_cut(cells: pl.DataFrame, keep: Mask, unfinished: str) -> bool:
+    """Whether the file ends inside a number: one with fewer digits than any other in its column, far from them."""
+    column = next((each for each in reversed(cells.get_columns()) if each[-1] is not None), None)
+    if column is None or not (last := column[-1].strip()) or not unfinished.endswith(last) or keep.sum() < 3:
+        return False
+    others = column.filter(pl.Series(keep))[:-1]
+    if kind_of(others[-1] or "") == CellKind.NUMBER and re.fullmatch(r"[-+]?(0[xX]|[\d.]+[eE][-+]?)", last):
+        return True
+    digits = len(re.findall("[0-9]", last))
+    for some in (others.tail(100), others):  # the first mostly settles it
+        counts = some.str.count_matches("[0-9]")
+        if kind_of(last) != CellKind.NUMBER or ((counts > 0) & (counts <= digits)).any():
+            return False
+    with suppress(CellError):  # that is reported if the column is used
+        marks = {decimal_mark(others[-1] or "") or "."}
+        _, values, present = parse_floats(others.append(pl.Series([last])), marks, ())
+        if len(known := np.unique(values[:-1][present[:-1]])):
+            if abs(values[-1]) > np.abs(known).max() and not others.str.contains(r"\d[eE]").any():
+                return False  # only a lost exponent makes a number larger
+            step = np.diff(known).max() if len(known) > 1 else abs(known[0]) / 10
+            return bool(max(known[0] - values[-1], values[-1] - known[-1]) > 3 * step)
+    return False

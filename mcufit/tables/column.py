@@ -5,18 +5,32 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from math import frexp, lcm
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 MAX_BITS = 1000
 MANTISSA_BITS = 53
+
+
+class CellError(Exception):
+    """A cell that cannot be read. `cause` follows its text. One that `is_word` may be named as missing."""
+
+    def __init__(self, rows: "pl.Series", cause: str, cure: str, *, is_word: bool = False) -> None:
+        super().__init__(cause)
+        self.row = int(rows.arg_true()[0])
+        self.cause = cause
+        self.cure = cure
+        self.is_word = is_word
 
 
 class SpanError(McufitError):

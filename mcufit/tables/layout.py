@@ -5,16 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mcufit.tables.spelling import CellKind, kind_of
+from mcufit.tables.spelling import COMMENT, UNIT, CellKind, kind_of
 
 TextRow = Sequence[str]
 
-COMMENT = r"\s*(#($|[^A-Z]|[A-Z][^A-Z/])|//|```)"  # but not a spreadsheet's #N/A or #DIV/0!
 _HEADER_ROWS = 3
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[pnuµμmckMG]?([sVAWgmNFHJKΩhlL]|Hz|Pa|Ohms?|[WA]h|VA|bar)(/\w+)?"
-    r"|(°|deg ?|\ufffd)[CF]?|C|%\w*|-?|(?i:units?|sec(ond)?s?|min|volts?|amps?|counts?|lsb|rpm|ppm|db\w?)"
-)
 
 
 @dataclass(frozen=True)
@@ -25,6 +20,9 @@ class TableLayout:
     top: int  # the first row of the header, or `start`
     headers: tuple[TextRow, ...]  # the names, then any other rows that label the columns
     width: int
+    values: tuple[int, ...]  # the columns in which most rows have a number
+    typical: TextRow  # a row of the commonest shape
+    rows: int  # how many have that shape
     score: float  # how well this way of splitting the lines explains them
 
 
@@ -44,6 +42,10 @@ class _NumericRows:
         # Settings above a table have words beside their numbers, so a short table without any outweighs them.
         return self.shapes[self.shape] * (0.15 if CellKind.TEXT in self.shape else 1)
 
+    def holds_numbers(self, column: int) -> bool:
+        filled = sum(rows for shape, rows in self.shapes.items() if shape[column : column + 1] == CellKind.NUMBER)
+        return 2 * filled > self.shapes.total()
+
 
 def find_layout(rows: Sequence[TextRow], *, spaced: bool = False) -> TableLayout | None:
     """The table among the rows, if any holds a number. `spaced` rows were split at whitespace."""
@@ -51,24 +53,93 @@ def find_layout(rows: Sequence[TextRow], *, spaced: bool = False) -> TableLayout
     if not (runs := _runs(rows, shapes)):
         return None
     run = max(reversed(runs), key=lambda run: run.weight)
-    body = run.shape
-    start, labels = _first_row(run.start, body, rows, shapes)
-    candidates = [_names(rows[index], len(body), spaced) for index in labels]
-    headers = [row for row in candidates if row and (len(row) > 1 or len(body) == 1)]
-    if len(headers) > 1 and _is_second_line(*headers[:2]):
-        headers[:2] = headers[1], headers[0]
-    width = len(headers[0]) if headers else max(map(len, run.shapes))
-    if headers and width < len(body) <= len(rows[labels[0]]) and not spaced:
-        width = len(body)  # the last names are empty
-
-    typical = (row for row, shape in zip(rows[start:], shapes[start:], strict=True) if shape == body)
+    body, start = run.shape, run.start
+    rows = list(rows)
+    # Settings may stand beside a row of units.
+    while not spaced and shapes[start].startswith(CellKind.TEXT * len(body)) and CellKind.TEXT not in body:
+        rows[start], shapes[start] = rows[start][: len(body)], shapes[start][: len(body)]
+        start += 1
+    start, labels = _first_row(start, body, rows, shapes)
+    typical = [row for row, shape in zip(rows[start:], shapes[start:], strict=True) if shape == body]
+    top, headers = _headers(labels, rows, shapes, typical[0], spaced)
     numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == CellKind.NUMBER]
-    score = sum(map(str.isdigit, "".join(numbers))) * (4 if headers and width >= len(body) else 1)
-    # "1 200" is two columns, and so is "1,5" below "x,y".
-    if width == 1 and (" " in "".join(numbers) or (headers and re.search("[,;|]", headers[0][0]))):
+    if headers:
+        width = max(len(headers[0]), len(body))
+    else:
+        width = max(
+            len(s) for row, s in zip(rows, shapes, strict=True) if _widens(s, row, run, typical[0], spaced)
+        )
+
+    # A comma that ends a cell separates it from the next.
+    is_named = headers and len(headers[0]) >= len(body) and not any(n.endswith((",", ";")) for n in numbers)
+    score = sum(map(str.isdigit, "".join(n for n in numbers if not n.endswith((",", ";"))))) * (
+        4 if is_named else 1
+    )
+    if width == 1 and not _is_one_column(numbers, headers[0][0] if headers else ""):
         score = 0
-    top = labels[candidates.index(headers[0])] if headers else start
-    return TableLayout(start, top, tuple(headers), width, score)
+    if spaced and not headers and sum("," in cell for cell in typical[0]) == 1 and not _show_decimals(numbers):
+        score = 0
+    values = tuple(k for k in range(width) if run.holds_numbers(k)) or (body.index(CellKind.NUMBER),)
+    return TableLayout(
+        start, start if top is None else top, headers, width, values, typical[0], len(typical), score
+    )
+
+
+def _headers(
+    labels: Sequence[int], rows: Sequence[TextRow], shapes: Sequence[str], typical: TextRow, spaced: bool
+) -> tuple[int | None, tuple[TextRow, ...]]:
+    """The first row of the header, and its rows with the names first. `labels` are the rows that may be one."""
+    width = len(_trimmed(typical))
+    if len(labels) == 1 and _numbers_channels(labels[0] - 1, rows, shapes):
+        labels = [labels[0], labels[0] - 1]
+    found = {}
+    for index in labels:
+        names = _names(rows[index], width, spaced)
+        if len(rows[index]) >= width > len(names) > 1:
+            names += [""] * (width - len(names))  # the last names are empty
+        if len(names) > 1 or (names and width == 1):
+            found[index] = names
+    order = list(found)
+    if len(order) > 1 and _is_second_line(found[order[0]], found[order[1]]):
+        order[:2] = order[1], order[0]
+    return order[0] if order else None, tuple(found[index] for index in order)
+
+
+def _numbers_channels(index: int, rows: Sequence[TextRow], shapes: Sequence[str]) -> bool:
+    """Whether the row is one such as "x-axis,1,2" above a row of units, and not the last of some settings."""
+    if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(shapes[index]) != len(shapes[index + 1]):
+        return False
+    numbers = [c.strip() for c, kind in zip(rows[index], shapes[index], strict=False) if kind == CellKind.NUMBER]
+    return (
+        all(re.fullmatch("[1-9]", number) for number in numbers)
+        and all(map(UNIT.fullmatch, _trimmed(rows[index + 1])))
+        and (index == 0 or len(shapes[index - 1]) < 2)
+    )
+
+
+def _widens(shape: str, row: TextRow, run: _NumericRows, typical: TextRow, spaced: bool) -> bool:
+    """Whether a table with no header has a column for each cell of this row. Two rows may have run together."""
+    adds_words = not spaced and CellKind.NUMBER not in shape[len(run.shape) :]
+    is_common = 3 * run.shapes[shape] >= run.shapes.total()
+    return shape in run.shapes and (len(row) == len(typical) or adds_words or is_common)
+
+
+def _is_one_column(numbers: Sequence[str], name: str) -> bool:
+    """Whether these are single numbers. "1 200" is two, and so is "10,2040" unless the file shows otherwise."""
+    if " " in "".join(numbers) or re.search("[,;|]", name):
+        return False
+    if "," not in "".join(numbers):
+        return True
+    is_name = re.fullmatch(r"\w[\w°/]*( [\w°/]+){0,2} ?([(\[].+[)\]])?", name)  # and not a banner
+    has_whole_numbers = 4 * sum("," not in number for number in numbers) >= len(numbers)
+    return bool(is_name) and (name.endswith((")", "]")) or has_whole_numbers or _show_decimals(numbers))
+
+
+def _show_decimals(numbers: Sequence[str]) -> bool:
+    """Whether the commas are decimal marks: by digits that start no whole number, or by tenths throughout."""
+    decimals = {number.partition(",")[2] for number in numbers} - {""}
+    are_tenths = len(decimals) > 2 and max(map(len, decimals)) == 1
+    return are_tenths or any(re.match(r"-0,|.*,0\d", number) for number in numbers)
 
 
 def _shape(row: TextRow) -> str:
@@ -108,7 +179,9 @@ def _runs(rows: Sequence[TextRow], shapes: Sequence[str]) -> list[_NumericRows]:
     # A message or a repeated header in the middle of a log does not start a new table.
     merged = runs[:1]
     for run in runs[1:]:
-        earlier = merged[-1]
+        # What a restart prints may hold numbers of its own.
+        resumed = (each for each in merged if each.shape == run.shape and each.weight > 1)
+        earlier = next(resumed, merged[-1])
         has_header = _labels(run.start, run.shape, shapes)
         are_settings = (
             run.shape[0] == CellKind.TEXT and has_header and not _labels(earlier.start, run.shape, shapes)
@@ -150,14 +223,15 @@ def _labels(start: int, body: str, shapes: Sequence[str]) -> list[int]:
 def _first_row(start: int, body: str, rows: Sequence[TextRow], shapes: Sequence[str]) -> tuple[int, list[int]]:
     """The first row of data, and the rows above it that may name the columns."""
     labels = _labels(start, body, shapes)
-    if not any(len(shapes[label]) >= len(body) for label in labels):
+    if not any(len(shapes[label]) >= len(body) for label in labels) and body[0] != CellKind.NOTHING:
         # Names may be numbers too, as in "sensor,400,500".
         first = start
         while shapes[first] != body and (_is_label(shapes[first][:1], body) or not shapes[first]):
             first += 1
         if first > start:
             last = max(index for index in range(start, first) if shapes[index])
-            return first, [last] if len(shapes[last]) >= len(body) else []
+            is_header = len(shapes[last]) >= len(body) and not rows[last][0][:1].isdigit()
+            return first, [last] if is_header else []
     # Rows with no reading at all may come before the first number.
     while start > (labels[0] + 1 if labels else 0) and CellKind.NUMBER not in shapes[start - 1]:
         if not labels and not _alike(shapes[start - 1], body):
@@ -176,10 +250,14 @@ def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
     names = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", " ".join(n.replace(" ", "\0") for n in names))
     if len(names) == width + 1 and (names[0].endswith(":") or not any(map(str.isalnum, names[0]))):
         del names[0]
-    return [name.replace("\0", " ") for name in names] if len(names) == width else []
+    if len(names) != width and not (len(names) == width - 1 and all(name.startswith('"') for name in row)):
+        return []
+    # Any line of as many words looks like a header here, so none may take a column's number from it.
+    taken = set(map(str, range(1, width + 1)))
+    return ["" if name in taken else name.replace("\0", " ").strip('"') for name in names]
 
 
 def _is_second_line(lower: TextRow, upper: TextRow) -> bool:
     """Whether the lower row only adds units or rules to the names in the upper one."""
-    adds_little = all(_UNIT.fullmatch(cell) or not any(map(str.isalnum, cell)) for cell in lower)
+    adds_little = all(UNIT.fullmatch(cell) or not any(map(str.isalnum, cell)) for cell in lower)
     return len(upper) >= len(lower) and all(upper) and (adds_little or len(lower) < len(upper))

@@ -10,8 +10,9 @@ from math import floor, log10
 import numpy as np
 import polars as pl
 
-from mcufit.tables.column import Column, Floats, Mask
-from mcufit.tables.spelling import MINUS, NO_READING, WITH_COMMA, WITH_POINT
+from mcufit.tables.column import CellError, Column, Floats, Mask
+from mcufit.tables.spelling import HEXADECIMAL, MINUS, NO_READING, WITH_COMMA, WITH_POINT, CellKind, kind_of
+from mcufit.tables.times import seconds_of
 
 _FLOAT_DIGITS = 15  # decimals this short never share a float
 _EXACT_POWERS = 22  # of ten, in a float
@@ -19,16 +20,6 @@ _WIDE_DIGITS = 38
 _MAX_CELL = 400
 _BLOCK_ROWS = 1 << 15
 _LIMIT = 1e300
-
-
-class CellError(Exception):
-    """A cell that cannot be read. `cause` follows its text."""
-
-    def __init__(self, rows: pl.Series, cause: str, cure: str) -> None:
-        super().__init__(cause)
-        self.row = int(rows.arg_true()[0])
-        self.cause = cause
-        self.cure = cure
 
 
 def parse_numbers(cells: pl.Series, marks: Collection[str], absent: Collection[str]) -> tuple[Column, Mask]:
@@ -54,8 +45,8 @@ def parse_floats(
         values = np.where(present, values, 0.0)
         cells = cells.set(pl.Series(~present), "0")
     if _largest(values) > _LIMIT:
-        cure = "Leave the cell empty, or name it as missing."
-        raise CellError(floats.fill_nan(0).abs() > _LIMIT, "is infinite or past the limit of 1e300", cure)
+        huge = floats.fill_nan(0).abs() > _LIMIT
+        raise CellError(huge, "is infinite or past the limit of 1e300", "Correct or empty the cell.", is_word=True)
     return cells, values, present
 
 
@@ -72,23 +63,40 @@ def _plain(cells: pl.Series, floats: pl.Series, marks: Collection[str], absent: 
         odd = cells.is_not_null()
     text = cells.filter(odd).str.strip_chars(' \t\r"')
     if (text.str.len_bytes() != text.str.len_chars()).any():
-        text = text.str.normalize("NFKC").str.replace_all(MINUS, "-", literal=True).str.strip_chars()
+        text = text.str.normalize("NFKC").str.replace_all(MINUS, "-").str.strip_chars()
     text = text.set(text.str.contains(f"^(?:{NO_READING})$") | text.is_in(list(absent)), None)
     try:
-        text = _with_points(text, marks)
+        text = seconds_of(text) if _are_times(text, floats) else _with_points(text, marks)
     except CellError as error:
         error.row = int(odd.arg_true()[error.row])
         raise
     return cells.clone().scatter(odd.arg_true(), text)
 
 
+def _are_times(text: pl.Series, floats: pl.Series) -> bool:
+    """Whether the column starts with a time, and has no plain number."""
+    first = text.drop_nulls().first()
+    return isinstance(first, str) and kind_of(first) == CellKind.DATE and not floats.is_not_nan().any()
+
+
+def _in_decimal(text: pl.Series) -> pl.Series:
+    if not text.str.contains_any(["0x", "0X"]).any():
+        return text
+    is_hexadecimal = text.str.contains(f"^{HEXADECIMAL}$").fill_null(False)
+    values = text.str.replace("0[xX]", "").str.to_integer(base=16, strict=False)
+    return values.cast(pl.String).zip_with(is_hexadecimal, text)
+
+
 def _with_points(text: pl.Series, marks: Collection[str]) -> pl.Series:
     if "," not in marks and text.cast(pl.Float64, strict=False).null_count() == text.null_count():
         return text
+    text = _in_decimal(text)
     point, comma = (text.str.contains(f"^(?:{pattern})$") for pattern in (WITH_POINT, WITH_COMMA))
     if (unreadable := ~(point | comma)).any():
-        cure = "Write a plain number, leave the cell empty, or name the word as missing."
-        raise CellError(unreadable, "is not a number", cure)
+        cure = "Write a plain number, or leave the cell empty."
+        if text.filter(unreadable).str.contains("^[0-9A-Fa-f]+$").all() and unreadable.sum() > 1:
+            cure = "If these are hexadecimal, write 0x before each."
+        raise CellError(unreadable, "is not a number", cure, is_word=True)
     only_point, only_comma = point & ~comma, comma & ~point
     if only_point.any() and only_comma.any():
         rarer = only_point if only_point.sum() < only_comma.sum() else only_comma

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -15,15 +14,18 @@ from flint import fmpq
 from numpy.typing import NDArray
 
 from mcufit.errors import McufitError, located, suggest
+from mcufit.files import reading
 from mcufit.tables.body import body_of
-from mcufit.tables.column import Column, Floats, Mask
-from mcufit.tables.grid import read_grid
+from mcufit.tables.cells import CellGrid
+from mcufit.tables.column import CellError, Column, Floats, Mask
+from mcufit.tables.delimited import delimited_grid, find_delimited
 from mcufit.tables.layout import TextRow
-from mcufit.tables.numbers import CellError, parse_floats, parse_numbers
+from mcufit.tables.logs import find_log, log_grid
+from mcufit.tables.markers import Missing, words_of
+from mcufit.tables.numbers import parse_floats, parse_numbers
 from mcufit.tables.spelling import CellKind, decimal_mark, kind_of, tidy
-
-Missing = Collection[Fraction | str]
-"""Values and words that mark no reading."""
+from mcufit.tables.text import HEAD_LINES, text_of
+from mcufit.tables.workbook import WORKBOOKS, workbook_grid
 
 _SAMPLE_CELLS = 2000
 
@@ -39,6 +41,7 @@ class DataTable:
     separator: str | None
     notes: tuple[str, ...]  # what was skipped
     line_noun: str = "line"  # what `lines` counts
+    given_numbers: tuple[int | None, ...] = ()
 
     @property
     def rows(self) -> int:
@@ -51,31 +54,47 @@ class DataTable:
         return tuple(given[index] if index < len(given) else "" for index in range(self.cells.width))
 
     @cached_property
+    def numbers(self) -> tuple[int | None, ...]:
+        """The number by which users know each column. A log's time stamp has none."""
+        return self.given_numbers or tuple(range(1, self.cells.width + 1))
+
+    @property
+    def has_names(self) -> bool:
+        return any(title for title, number in zip(self.titles, self.numbers, strict=True) if number)
+
+    @cached_property
     def names(self) -> tuple[str, ...]:
         """A name of its own for each column."""
         uses = Counter(self.titles)
         return tuple(
-            f"column{number}" if not title else title if uses[title] == 1 else f"{title} [{number}]"
-            for number, title in enumerate(self.titles, 1)
+            f"column{number}" if not title else title if uses[title] == 1 or not number else f"{title} [{number}]"
+            for number, title in zip(self.numbers, self.titles, strict=True)
         )
 
     def find(self, column: str | int) -> int:
         """The index of the column with this name, in any case, or this number."""
         matches = self.named(column) if isinstance(column, str) else []
         if len(matches) > 1:
-            numbers = " and ".join(str(index + 1) for index in matches)
+            numbers = " and ".join(str(self.numbers[index]) for index in matches)
             raise McufitError(f"columns {numbers} are all named '{column}'", "Give its number.", file=self.path)
         if matches:
             return matches[0]
+        known = [number for number in self.numbers if number]
+        span = f"from 1 to {len(known)}" if known[-1] == len(known) else f"as {', '.join(map(str, known))}"
         if re.fullmatch(r"\s*[-+]?[0-9]{1,9}\s*", str(column)):
-            if 1 <= int(column) <= len(self.names):
-                return int(column) - 1
-            cure = f"Columns are numbered from 1 to {len(self.names)}."
-        elif self.headers:
+            if int(column) in known:
+                return self.numbers.index(int(column))
+            cure = f"Columns are numbered {span}."
+        elif self.has_names:
             cure = suggest(str(column), self.names)
         else:
-            cure = f"The table has no header: give a number from 1 to {len(self.names)}."
+            cure = f"The table has no header: give a number {span}."
         raise McufitError(f"there is no column '{column}'", cure, file=self.path)
+
+    def reference(self, index: int) -> str | int:
+        """What `find` takes for the column: its title if no other has it, or else its number."""
+        number = self.numbers[index]
+        return number if number and self.titles[index] != self.names[index] else self.titles[index]
 
     def named(self, name: str) -> list[int]:
         """The columns that answer to the name, by the strictest comparison that finds any."""
@@ -89,32 +108,44 @@ class DataTable:
         return []
 
     def numeric(self) -> list[int]:
-        """The columns that hold numbers rather than words or dates."""
-        kinds = (Counter(map(kind_of, sample)) for sample in self._samples)
+        """The columns that hold numbers rather than words, times, or a few settings beside the table."""
         return [
             index
-            for index, count in enumerate(kinds)
+            for index, count in enumerate(self._kinds)
             if count[CellKind.NUMBER]
             and 2 * count[CellKind.NUMBER] >= count[CellKind.TEXT] + count[CellKind.DATE] + count[CellKind.DRESSED]
+            and self.numbers[index]
+            and (
+                self.titles[index]
+                or 2 * self.cells.to_series(index).null_count() < self.rows
+                or not count[CellKind.TEXT]
+            )
         ]
 
-    def readings(self, index: int, missing: Missing = ()) -> tuple[Column, Mask]:
-        """A column's exact values, and which rows have one."""
-        words = [marker for marker in missing if isinstance(marker, str)]
-        with self._parsing(index) as cells:
-            column, present = parse_numbers(cells, self._marks, words)
-        for marker in missing:
+    def times(self) -> list[int]:
+        """The columns of dates or times of day, which are read as seconds from the first."""
+        return [index for index, count in enumerate(self._kinds) if 2 * count[CellKind.DATE] > count.total()]
+
+    def readings(self, index: int, missing: Missing | None = None) -> tuple[Column, Mask]:
+        """A column's exact values, and which rows have one. `missing` is None if the user can give none."""
+        with self._parsing(index, missing) as cells:
+            column, present = parse_numbers(cells, self._marks, words_of(missing))
+        for marker in missing or ():
             if not isinstance(marker, str):
                 present &= ~column.equals(marker)
         return column, present
 
-    def floats(self, index: int) -> tuple[Floats, Callable[[Mask], tuple[list[fmpq | None], NDArray[np.uint32]]]]:
+    def floats(
+        self, index: int, missing: Missing = ()
+    ) -> tuple[Floats, Callable[[Mask], tuple[list[fmpq | None], NDArray[np.uint32]]]]:
         """The float nearest to each value, or NaN; and a way to the exact values of a few rows.
 
         That gives the distinct values, and which of them each of those rows has.
         """
-        with self._parsing(index) as cells:
-            plain, values, present = parse_floats(cells, self._marks, ())
+        with self._parsing(index, missing) as cells:
+            plain, values, present = parse_floats(cells, self._marks, words_of(missing))
+        if len(missing) > len(words_of(missing)):
+            present = self.readings(index, missing)[1]
         values[~present] = np.nan
 
         def exactly(rows: Mask) -> tuple[list[fmpq | None], NDArray[np.uint32]]:
@@ -130,11 +161,13 @@ class DataTable:
         return values, exactly
 
     @contextmanager
-    def _parsing(self, index: int) -> Iterator[pl.Series]:
+    def _parsing(self, index: int, missing: Missing | None) -> Iterator[pl.Series]:
         try:
             with located(f"column '{self.names[index]}'", file=self.path):
                 yield self.cells.to_series(index)
         except CellError as error:
+            if error.is_word and missing is not None:
+                error.cure += " If it means no reading, name it with --missing, or under missing in [trained]."
             raise self._refusal(error, error.row, index) from None
 
     def _refusal(self, error: CellError, row: int, index: int) -> McufitError:
@@ -156,6 +189,10 @@ class DataTable:
         return [list(map(cells.item, range(0, len(cells), len(cells) // size + 1))) for cells in filled]
 
     @cached_property
+    def _kinds(self) -> list[Counter[CellKind]]:
+        return [Counter(map(kind_of, sample)) for sample in self._samples]
+
+    @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks in use. Spreadsheets separate with semicolons where the mark is a comma."""
         cells = [cell for sample in self._samples for cell in sample]
@@ -171,12 +208,32 @@ def rationals(column: Column, present: Mask) -> list[fmpq | None]:
     return [unit * integer if known else None for integer, known in pairs]
 
 
-def read_table(path: Path) -> DataTable:
-    """Find the table in a CSV, TSV, whitespace-separated or xlsx file."""
+def read_table(path: Path, missing: Missing = ()) -> DataTable:
+    """Find the table in a CSV, TSV, whitespace-separated, log or xlsx file.
+
+    A line that is only a word of `missing` is then a row with no reading, and not a message.
+    """
     with located(file=path):
-        grid = read_grid(path)
+        if (grid := _grid_of(path, words_of(missing))) is None:
+            raise McufitError(
+                f"no row of numbers in the first {HEAD_LINES} lines",
+                "Give columns of numbers, or lines such as ms:10,adc:2040.",
+            )
         cells, lines, notes = body_of(grid)
-    return DataTable(path, cells, lines, grid.headers, grid.separator, notes)
+    return DataTable(path, cells, lines, grid.headers, grid.separator, notes, given_numbers=grid.numbers)
+
+
+def _grid_of(path: Path, absent: Collection[str]) -> CellGrid | None:
+    with reading(path):
+        if path.suffix.lower() in WORKBOOKS:
+            return workbook_grid(path.read_bytes())
+        file = text_of(path.read_bytes())
+    if not any(map(str.strip, file.head)):
+        raise McufitError("the file is empty", "Export the table again.")
+    table = find_delimited(file.head)
+    if log := find_log(file.head, table):
+        return log_grid(file, log, absent)
+    return delimited_grid(file, table, absent) if table else None
 
 
 def _folded(name: str) -> str:

@@ -4,16 +4,36 @@ import re
 import unicodedata
 from enum import StrEnum
 
-NO_READING = r"(?i)(\?+|-+|–|—|\.|n/?a|n\.a\.|<na>|[-+]?nan|null|none|#[a-z/0]+[!?]?)?"
+NO_READING = r"(?i)(\?+|-+|–|—|\.|n/?a|n\.a\.|<na>|[-+]?nan|ovf|null|none|#[a-z/0]+[!?]?)?"
 
 _EXPONENT = r"([eE][-+]?[0-9]+)?"
 WITH_POINT = rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([, '’][0-9]{{3}})+)(\.[0-9]*)?|\.[0-9]+){_EXPONENT}"
 WITH_COMMA = rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([. '’][0-9]{{3}})+)(,[0-9]+)?|,[0-9]+){_EXPONENT}"
-MINUS = "\N{MINUS SIGN}"
+HEXADECIMAL = r"[-+]?0[xX][0-9a-fA-F]{1,15}"
+MINUS = "[\N{MINUS SIGN}\N{EN DASH}\N{FIGURE DASH}\N{HYPHEN}]"
+COMMENT = r"\s*(#($|[^A-Z]|[A-Z][^A-Z/])|//|```)"  # but not a spreadsheet's #N/A or #DIV/0!
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[pnuµμmckMGh]?([sVAWgmNFHJKΩhlLT]|Hz|Pa|Ohms?|[WA]h|VA|bar)(/\w+)?"
+    r"|(°|deg ?|\ufffd)[CF]?|C|%\w*|-?"
+    r"|(?i:units?|sec(ond)?s?|min|volts?|amp(ere)?s?|watts?|hertz|decibels?|counts?|lsb|rpm|ppm|lu?x|db\w?)"
+)
+
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:\.\d+)?"
+_DAY = (
+    rf"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?"
+    rf"(?:\d{{1,4}}(?:-\d\d?-|/\d\d?/|\.\d\d?\.|[- ]{_MONTH}[- ])\d{{2,4}}|{_MONTH} +\d\d?(?:,? \d{{4}})?)"
+)
+# After a comma, three digits are part of a time only where a log's own text follows them.
+TIME = (
+    rf"(?:{_DAY}[T ]+)?{_CLOCK}(?:,\d{{3}}(?=\]| [-A-Z\[]))?(?: ?[AP]M)?(?:Z|[-+]\d\d:?\d\d\b| \d{{4}}(?=\]))?"
+    rf"|{_DAY}(?![.\d])"
+)
 
 _NO_READING, _WITH_POINT, _WITH_COMMA = map(re.compile, (NO_READING, WITH_POINT, WITH_COMMA))
+_NUMBER = re.compile(f"{WITH_POINT}|{WITH_COMMA}|{HEXADECIMAL}")
 _DRESSED = re.compile(r"(?i)[-+(<>~≈$€£ ]*(\.?\d[\d.,]* ?[^\d\s]{0,5}|0x[\da-f]+|inf(inity)?)")
-_DATE = re.compile(r"\d+([-/.]\w+[-/.]\d+|:\d\d)[-+:.,/ \dTZAPM]*")
+_DATE = re.compile(rf"\d+([-/.]\w+[-/.]\d+|:\d\d)[-+:.,/ \dTZAPM]*|{TIME}")
 
 
 class CellKind(StrEnum):
@@ -28,12 +48,14 @@ class CellKind(StrEnum):
 
 def tidy(cell: str) -> str:
     """The cell without padding or typographic forms."""
-    return unicodedata.normalize("NFKC", cell).replace(MINUS, "-").strip().strip('"')
+    if not cell.isascii():
+        cell = re.sub(MINUS, "-", unicodedata.normalize("NFKC", cell))
+    return cell.strip().strip('"')
 
 
 def kind_of(cell: str) -> CellKind:
     cell = tidy(cell)
-    if _WITH_POINT.fullmatch(cell) or _WITH_COMMA.fullmatch(cell):
+    if _NUMBER.fullmatch(cell):
         return CellKind.NUMBER
     if _NO_READING.fullmatch(cell):
         return CellKind.NOTHING

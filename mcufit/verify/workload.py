@@ -29,6 +29,7 @@ def workload(
     column: str | None = None,
     every: int = 1,
     counts: bool = False,
+    missing: object = (),
     params: Mapping[str, object] | None = None,
     feed: Mapping[str, str] | None = None,
     seed: int = 0,
@@ -39,15 +40,27 @@ def workload(
     if data is None:
         if column is not None or every != 1 or counts:
             raise McufitError("column, every and counts describe a recording", "Name one with --data.")
+        if missing:
+            raise McufitError("--missing applies to a recording", "Name one with --data.")
         if params or feed:
             raise McufitError("--param and --feed apply to a recording", "Name one with --data.")
         return Workload(kernel.oracle.scenarios(seed))
     from mcufit.playback.calls import fed_back, played, recorded_table
     from mcufit.playback.parameters import given_parameters
     from mcufit.recording import read_recording
+    from mcufit.tables.markers import markers_of
 
-    given, table = given_parameters(kernel, params or {}, feed or {}), recorded_table(data)
-    recording = read_recording(table, kernel.channels, column=column, every=every, counts=counts)
+    given, markers = given_parameters(kernel, params or {}, feed or {}), markers_of(missing)
+    table = recorded_table(data, markers)
+    recording = read_recording(
+        table,
+        kernel.channels,
+        column=column,
+        every=every,
+        counts=counts,
+        missing=markers,
+        samples_per_row=kernel.samples_per_row,
+    )
     replayed = played(kernel, recording.counts, table.path, given)
     scenarios = chain(
         kernel.oracle.scenarios(seed), fed_back(kernel, replayed, given) if given.feeds else replayed

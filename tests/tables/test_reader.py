@@ -153,14 +153,13 @@ REFUSED = {
     "x,y\n1,2\n3,-inf\n": "line 3, column 'y': '-inf' is infinite",
     "x,y\n1,2\n3,1e999\n": "line 3.*infinite",
     "x,y\n1,2\n3,1,234.5\n5,6\n": "line 3: more cells",
-    "x,y\n1,5,2,5\n3,5,4,5\n": "line 2: more cells.*comma",
+    "x,y\n1,5,2,5\n3,5,4,5\n": "line 1: the header has too few names.*comma",
     "x y z\n1 2 3\n4 6\n7 8 9\n": "line 3: fewer cells",
     "x;y\n1;2,5\n2;3.5\n3;4,5\n": "line 3.*another decimal mark",
     'x,y\n1,"1,234"\n2,"2,345"\n': "line 2.*decimal mark or a thousands separator",
     "x;y\n1,5;999\n2,5;1.000\n": "line 3.*decimal mark or a thousands separator",
     'x,y\n1,2\n"3,4\n5,6\n': "quotes",
     "x,y\n1,1e-290\n2,1e290\n": "column 'y'.*300 digits",
-    CLEAN.encode("utf-16"): "not UTF-8",
 }
 
 

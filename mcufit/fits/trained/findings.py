@@ -1,6 +1,6 @@
 """What `mcufit fit` would say of a trained fit's table, and the equation that it would print."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -61,7 +61,18 @@ def notes_on(
         between=lambda: None if is_plain else _between_rows(fit, curve),
         in_spec=True,
     )
-    return findings.notes
+    return (*_on_constant_target(fit, spec), *findings.notes)
+
+
+def _on_constant_target(fit: TableFit, spec: Spec) -> Iterator[str]:
+    """The two slips that give a perfect fit of no use."""
+    assert spec.trained
+    name = fit.rows.target_name
+    is_input = any(name == key or each.column in (1, name) for key, each in spec.inputs.items())
+    if str(spec.trained.target) == "1" and is_input:
+        yield f"target = 1 is the first column, '{name}', which is an input too. The constant is 1.0."
+    if spec.model.intercept and fit.target.min() == fit.target.max():
+        yield "The target is constant, so the intercept alone fits it. Set intercept = false in [model]."
 
 
 def _between_rows(fit: TableFit, curve: Curve) -> Sweep | None:

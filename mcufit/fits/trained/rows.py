@@ -1,5 +1,6 @@
 """The rows of a table that a fit uses, and an account of those that it leaves out."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,7 +19,8 @@ from mcufit.spec.channel import Input
 from mcufit.spec.trained import Trained
 from mcufit.tables.body import counted, listed
 from mcufit.tables.column import Column, Mask
-from mcufit.tables.reader import DataTable, Missing, rationals
+from mcufit.tables.markers import Missing
+from mcufit.tables.reader import DataTable, rationals
 
 MARGIN = Fraction(1, 10)
 """How far a range may reach beyond the data, as a share of the data's span."""
@@ -146,6 +148,8 @@ def _formula(table: DataTable, target: str | int) -> Expression | None:
     except McufitError:
         return None
     names = formula.names - REALS.constants.keys()
+    if not names:  # a constant, unless it is a column's number
+        return None if re.fullmatch(r"\s*[-+]?[0-9]+\s*", target) else formula
     # With no number and no column in it, such as `Temp (C)`, it is more likely a mistyped name.
     telling = any(map(table.named, names)) or any(isinstance(node, Fraction) for node in walk(formula.root))
-    return formula if isinstance(formula.root, Apply) and names and telling else None
+    return formula if isinstance(formula.root, Apply) and telling else None

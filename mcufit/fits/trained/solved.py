@@ -69,7 +69,7 @@ def solved_of(source: SpecFile) -> SolvedCurves:
         # The table reader brings numpy and polars with it, which given coefficients do not need.
         from mcufit.tables.reader import read_table
 
-        table = read_table(source.path.parent / spec.trained.data)
+        table = read_table(source.path.parent / spec.trained.data, spec.trained.missing)
     return rigorously(lambda: _solve(spec, table, terms, requests))
 
 

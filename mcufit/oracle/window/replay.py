@@ -27,10 +27,10 @@ def sliding(series: Frames, length: int) -> Frames:
     return sliding_window_view(series, length, axis=0).transpose(0, 2, 1)
 
 
-def whole_runs(is_good: Flags, length: int) -> Flags:
-    """For each window, whether all its frames are good."""
-    gaps = np.concatenate([[0], np.cumsum(~is_good)])
-    return np.asarray(gaps[length:] == gaps[: len(gaps) - length])
+def whole_starts(is_good: Flags, fit: WindowFit) -> Integers:
+    """Where the windows start whose frames are all good. A grid's start only with a row of the recording."""
+    gaps, step = np.concatenate([[0], np.cumsum(~is_good)]), fit.design.window.samples_per_row
+    return step * np.flatnonzero((gaps[fit.length :] == gaps[: len(gaps) - fit.length])[::step])
 
 
 def replayed(answers: Answers, recorded: Floats, *, for_results: bool) -> Iterator[Scenario]:
@@ -45,14 +45,15 @@ def replayed(answers: Answers, recorded: Floats, *, for_results: bool) -> Iterat
         refused, is_good = signal.refused_counts, readings(recorded[:, place], signal)
         series[:, place] = np.where(is_good, recorded[:, place], refused[0] if refused else 0)
         can_be_told &= is_good | bool(refused)
-    if not whole_runs(good_frames(recorded, fit.signals), length).any():
-        raise McufitError(f"no {length} rows in a row are valid", "Check the column, range and scale.")
-    starts = np.flatnonzero(whole_runs(can_be_told, length))
+    if not len(whole_starts(good_frames(recorded, fit.signals), fit)):
+        cause = "no row holds a whole grid" if fit.design.window.grid else f"no {length} rows in a row are valid"
+        raise McufitError(cause, "Check the column, range and scale.")
+    starts = whole_starts(can_be_told, fit)
     windows, size = sliding(series, length), max(1, BATCH_SAMPLES // length // fit.stride)
     fits = (
         Scenario(RECORDING, _Fits(answers, windows, starts[k : k + size])) for k in range(0, len(starts), size)
     )
-    is_streamed = fit.design.window.stream and not for_results
+    is_streamed = fit.design.window.stream and not fit.design.window.grid and not for_results
     return chain(fits, _streams(answers, series, starts) if is_streamed else ())
 
 
@@ -74,7 +75,8 @@ class _Fits(Batch):
         )
         self._parameters = _made_up(fit, self._windows)
         arguments = (spread(fit, self._windows), *[self._parameters] * bool(fit.parameters))
-        fits = CallGroup("fit", arguments, rows=starts + fit.length - 1, skews=_SKEWS)
+        rows = (starts + fit.length - 1) // fit.design.window.samples_per_row
+        fits = CallGroup("fit", arguments, rows=rows, skews=_SKEWS)
         super().__init__([fits], np.zeros(len(starts), np.uint8))
 
     def screen(self, statuses: Statuses) -> Iterator[Expectations]:

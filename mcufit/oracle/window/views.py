@@ -5,7 +5,7 @@ import numpy as np
 from mcufit.kernel import Axis, Counts, View
 from mcufit.oracle.window.definitions import Definitions
 from mcufit.oracle.window.reference import WindowReference
-from mcufit.oracle.window.replay import recorded_frames, sliding, whole_runs
+from mcufit.oracle.window.replay import recorded_frames, sliding, whole_starts
 from mcufit.oracle.window.vectors import Windows, good_frames
 from mcufit.spec.channel import Channel
 
@@ -18,7 +18,7 @@ def views_of(definitions: Definitions, counts: Counts | None) -> list[View]:
     if counts is None or len(recorded := recorded_frames(fit, counts)) < fit.length:
         return []
     is_good = good_frames(recorded, fit.signals)
-    if not len(whole := np.flatnonzero(whole_runs(is_good, fit.length))):
+    if not len(whole := whole_starts(is_good, fit)):
         return []
     starts = whole[:: -(-len(whole) * fit.length * len(fit.signals) // _MOST_SAMPLES)]
     frames = sliding(np.where(is_good[:, None], recorded, 0).astype(np.int64), fit.length)[starts]

@@ -1,0 +1,58 @@
+"""A table's body as cells of text, whichever kind of file it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mcufit.errors import McufitError
+from mcufit.tables.layout import TextRow
+
+MAX_COLUMNS = 4096
+
+Indices = NDArray[np.int64]
+
+
+class Stray(Enum):
+    """A line among the rows that is not of their shape. All but a message are damaged rows."""
+
+    MESSAGE = "a message"
+    SHORT = "fewer cells than the other rows"
+    LONG = "more cells than the table has columns"
+    GARBLED = "not of the same shape as the other rows"
+
+
+@dataclass(frozen=True)
+class CellGrid:
+    """A row of `cells` for each line from the first row of data on, and what is known of them."""
+
+    cells: pl.DataFrame
+    lines: Indices  # of each row in the file, counted from 1
+    unusual: pl.Series  # the rows whose first cell may be no number
+    title_lines: int
+    headers: tuple[TextRow, ...]
+    separator: str | None = None
+    strays: Mapping[Stray, Indices] = field(default_factory=dict)  # as rows of `cells`
+    unfinished: str = ""  # the last line, if it has no end
+    numbers: tuple[int | None, ...] = ()  # of a log's columns, which need not count from 1
+    notes: tuple[str, ...] = ()
+
+
+def column_names(width: int) -> list[str]:
+    """Those of `CellGrid.cells`, and one more, which shows rows that are too long."""
+    if width > MAX_COLUMNS:
+        raise McufitError(f"{width} columns are past the limit of {MAX_COLUMNS}", "Put one reading a row.")
+    return [f"column_{number}" for number in range(1, width + 2)]
+
+
+def unusual_rows(column: pl.Series) -> pl.Series:
+    """Those that do not start as a number does, by their first character alone."""
+    return ((column < "+") | (column >= ":") | column.str.starts_with("/")).fill_null(True).arg_true()
+
+
+def picked(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """As `cells[rows]`, which would first copy each column into one piece."""
+    return cells.filter(pl.zeros(cells.height, pl.Boolean, eager=True).scatter(rows, True))

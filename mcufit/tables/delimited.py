@@ -1,0 +1,159 @@
+"""Tables whose cells have one separator: a comma, a semicolon, a tab, a bar or spaces."""
+
+import csv
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from mcufit.errors import McufitError
+from mcufit.tables.cells import CellGrid, Indices, Stray, column_names, picked, unusual_rows
+from mcufit.tables.layout import TableLayout, TextRow, find_layout
+from mcufit.tables.spelling import CellKind, kind_of
+from mcufit.tables.strays import judged, masked, stray_of, suspects, without_ragged
+from mcufit.tables.text import FileText
+
+# Where whitespace separates the cells, a pattern matches each. Under the second, a name may hold single spaces.
+SPACED = {" ": r'"[^"]*"(?:\s|$)|\S+', "  ": r"\S+(?: \S+)*"}
+_SEPARATORS = (",", "\t", ";", "|", *SPACED)  # of two that explain a file equally well, the first is taken
+
+
+@dataclass(frozen=True)
+class DelimitedTable:
+    """A separator, and the table that it finds in a file's first lines."""
+
+    separator: str
+    layout: TableLayout
+    lines: Sequence[int]  # how many come before each row
+
+
+def find_delimited(head: Sequence[str]) -> DelimitedTable | None:
+    """By the separator that explains the lines best."""
+    found = []
+    for separator in _SEPARATORS:
+        if separator == "\t" or any(separator in line for line in head):
+            rows, lines = split(head, separator)
+            if layout := find_layout(rows, spaced=separator in SPACED):
+                found.append(DelimitedTable(separator, layout, lines))
+    return max(found, key=lambda table: table.layout.score, default=None)
+
+
+def split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """Each row's cells, and how many lines come before it."""
+    if separator in SPACED:
+        rows = [[word.strip() for word in re.findall(SPACED[separator], line)] for line in head]
+        return rows, list(range(len(head)))
+    rows, lines = [], [0]
+    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            rows.append(row)
+            lines.append(reader.line_num)
+    except csv.Error:  # a cell too long to be one: this is not the separator
+        return [], []
+    return rows, lines
+
+
+def delimited_grid(file: FileText, table: DelimitedTable, absent: Collection[str]) -> CellGrid:
+    separator, layout, skipped = table.separator, table.layout, table.lines[table.layout.start]
+    spaced, headers = separator in SPACED, _whole_headers(file.head, table)
+    names = column_names(layout.width)
+    # An inch mark inside a cell opens no quotation.
+    quoted = not spaced and '"' in file.text and re.search(r'(^|[,;|\t\n] *)"', file.text) is not None
+    cells = _words(file, skipped, separator, names) if spaced else _cells(file, skipped, separator, names, quoted)
+    lines = np.arange(skipped + 1, skipped + 1 + cells.height)
+    if quoted:
+        lines = _past_line_breaks(cells, lines, separator)
+    markers = set(map(masked, absent))
+
+    def judge(line: str) -> Stray | None:
+        rows = split([line], separator)[0]
+        return stray_of(line, rows[0] if rows else [line], layout, spaced, markers)
+
+    if (
+        re.search(r"[ \t]" + re.escape(separator) + "|" + re.escape(separator) + r" |^ ", file.head[skipped])
+        and not spaced
+    ):
+        # Each later look at these columns is quicker without their padding.
+        cells = cells.with_columns(pl.nth(*{0, layout.values[0], layout.values[-1]}).str.strip_chars(" "))
+    unusual = unusual_rows(cells.to_series())
+    found = suspects(cells, unusual, layout, has_garbage="\x1a" in file.text or "\ufffd" in file.text)
+    if (last := cells.to_series(layout.values[-1])).null_count() and (
+        len(found) or spaced or quoted or not _are_even(file, table, cells.height)
+    ):
+        found = found.append(last.is_null().arg_true())
+    rows = found.unique().sort().to_numpy().astype(np.int64)
+    strays = judged(file.lines.gather(lines[rows] - 1), rows, judge) if len(rows) else {}
+    if not spaced and Stray.SHORT in strays:
+        strays[Stray.SHORT] = without_ragged(strays[Stray.SHORT], cells)
+    top = table.lines[layout.top] if headers else skipped
+    return CellGrid(cells.drop(names[-1]), lines, unusual, top, headers, separator, strays, file.unfinished)
+
+
+def _are_even(file: FileText, table: DelimitedTable, rows: int) -> bool:
+    """Whether the rows have all their separators, so that an absent cell is only empty."""
+    above = "".join(file.head[: table.lines[table.layout.start]])
+    separators = np.count_nonzero(np.frombuffer(file.encoded, np.uint8) == ord(table.separator))
+    return bool(separators - above.count(table.separator) == rows * (len(table.layout.typical) - 1))
+
+
+def _whole_headers(head: Sequence[str], table: DelimitedTable) -> tuple[TextRow, ...]:
+    """The header, if it has a name for each column."""
+    layout = table.layout
+    if not layout.headers or (named := len(layout.headers[0])) == layout.width:
+        return layout.headers
+    top, first = (head[table.lines[row]].strip() for row in (layout.top, layout.start))
+    if named == layout.width - 1 and top.startswith('"') and first.startswith('"'):
+        return tuple(["", *row] for row in layout.headers)  # R gives its column of row names no name
+    if table.separator in SPACED or top.endswith((".", "!")) or (", " in top and ", " not in first):
+        return ()  # a sentence
+    cure = "Name every column in the header."
+    if table.separator == ",":
+        cure += " Put a number with a comma in quotes, or separate the cells with semicolons."
+    cause = f"the header has too few names: {named} for {layout.width} columns"
+    raise McufitError(cause, cure, where=f"line {table.lines[layout.top] + 1}")
+
+
+def _cells(file: FileText, skipped: int, separator: str, names: Sequence[str], quoted: bool) -> pl.DataFrame:
+    data = file.encoded
+    if quoted and f'{separator} "' in file.text:
+        data = re.sub(rb'(?<=%s) +(?="[^"\n]*" *(%s|\r?\n|$))' % ((re.escape(separator.encode()),) * 2), b"", data)
+    try:
+        return pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            quote_char='"' if quoted else None,
+            skip_lines=skipped,
+            schema=dict.fromkeys(names, pl.String),
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+    except pl.exceptions.PolarsError:
+        cure = 'Put quotes around whole cells only, and write a quote inside one as "".'
+        raise McufitError("the quotes in it do not pair up", cure) from None
+
+
+def _words(file: FileText, skipped: int, separator: str, names: Sequence[str]) -> pl.DataFrame:
+    words = file.lines.slice(skipped).to_frame().lazy().select(pl.col("line").str.extract_all(SPACED[separator]))
+    columns = (pl.col("line").list.get(index, null_on_oob=True).alias(name) for index, name in enumerate(names))
+    return words.select(columns).collect(engine="streaming")
+
+
+def _past_line_breaks(cells: pl.DataFrame, lines: Indices, separator: str) -> Indices:
+    """A quoted cell may run over several lines. One that holds whole rows has a stray quote."""
+    has_break = pl.all().str.contains("\n", literal=True)
+    if (rows := cells.select(pl.any_horizontal(has_break)).to_series().arg_true()).is_empty():
+        return lines
+    added = np.zeros(len(lines), dtype=np.int64)
+    for row, texts in zip(rows, picked(cells, rows).iter_rows(), strict=True):
+        for later in (line for cell in texts if cell for line in cell.split("\n")[1:]):
+            parts = later.split(separator)
+            if len(parts) == len(texts) - 1 and CellKind.NUMBER in map(kind_of, parts):
+                where = f"line {lines[row] + added[:row].sum()}"
+                raise McufitError("the quotes here take in the rows below", "Close or remove them.", where=where)
+            added[row] += 1
+    return lines + np.cumsum(added) - added

@@ -1,0 +1,108 @@
+"""Lines of another shape among the rows: which are messages, and which are damaged rows."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from mcufit.tables.cells import Indices, Stray, unusual_rows
+from mcufit.tables.layout import TableLayout, TextRow
+from mcufit.tables.spelling import NO_READING, CellKind, kind_of
+from mcufit.tables.text import HEAD_LINES
+
+_LETTER = r"[^\W\d]"
+_GARBAGE = re.compile(r"[\x01-\x08\x0e-\x1f]|\ufffd.*\ufffd")
+_INTERRUPTED = re.compile(rf"[-+\d\s,;|.:/]*\d({_LETTER}{{4}}|[^-+\d\s,;|.:/][^,;|\t]*\s\W*{_LETTER}{{3}})")
+_SENTENCE = re.compile(rf"{_LETTER}{{2}}(.*\s.*{_LETTER}{{2}}|[:=]|\.\.|!)")
+_MISTYPED = re.compile(r"(?=.*\d)[-+.\d]*(\S[-+.\d]*){0,2}")
+_RAGGED_RUN = 3
+
+
+def masked(text: str) -> str:
+    """With every digit the same, so that lines of one shape are judged once."""
+    return re.sub("[0-9]", "0", text)
+
+
+def judged(lines: pl.Series, rows: Indices, judge: Callable[[str], Stray | None]) -> dict[Stray, Indices]:
+    """The rows by what `judge` says of their lines, which it gets `masked`."""
+    shapes = lines.str.replace_many(list("123456789"), ["0"])
+    verdicts = {shape: judge(shape) for shape in shapes.unique()}
+    alike = {stray: [shape for shape, verdict in verdicts.items() if verdict is stray] for stray in Stray}
+    return {stray: rows[shapes.is_in(found).to_numpy()] for stray, found in alike.items() if found}
+
+
+def suspects(cells: pl.DataFrame, unusual: pl.Series, layout: TableLayout, *, has_garbage: bool) -> pl.Series:
+    """The rows that may hold a word or a cell too many. Most are cleared by a first character and a length."""
+    first, last = (cells.to_series(layout.values[end]) for end in (0, -1))
+    lengths = last.str.len_bytes()
+    is_lengthy = lengths > (lengths.head(HEAD_LINES).median() or 0) + 2  # type: ignore[operator]
+    found = [
+        _not_plain(first, unusual_rows(first) if layout.values[0] else unusual),
+        _not_plain(last, is_lengthy.arg_true()),
+    ]
+    if len(_filled(layout.typical)) > layout.values[-1] + 1:  # a row that lost its start has text there
+        found.append(_not_plain(last, unusual_rows(last)))
+    if (extra := cells.to_series(-1)).null_count() < len(extra):
+        found.append((extra.str.strip_chars() != "").arg_true())
+    if has_garbage:
+        found += [cells.to_series(index).str.contains(_GARBAGE.pattern).arg_true() for index in layout.values]
+    return pl.concat(found)
+
+
+def _not_plain(column: pl.Series, rows: pl.Series) -> pl.Series:
+    if rows.is_empty():
+        return rows
+    cells = column if len(rows) == len(column) else column.gather(rows)
+    rows = rows.filter(is_odd := cells.cast(pl.Float64, strict=False).is_null())
+    return rows.filter(~cells.filter(is_odd).str.contains(rf'^[ \t"]*([-+.,0-9eE]+|{NO_READING})[ \t"]*$'))
+
+
+def stray_of(
+    line: str, cells: TextRow, layout: TableLayout, spaced: bool, absent: Collection[str]
+) -> Stray | None:
+    """What a line of a table is, or None for a row. One with a mistyped number is a row, to be refused later."""
+    values = [cells[index].strip() for index in layout.values if index < len(cells)]
+    is_long = any(map(str.strip, cells[layout.width :]))
+    readings = sum(_is_reading(value, absent) for value in values)
+    if (
+        not is_long
+        and len(values) == len(layout.values)
+        and all(kind_of(v) in "n-" or v in absent for v in values)
+    ):
+        return None if all(values) or len(cells) >= len(layout.typical) else Stray.SHORT
+    if any(map(_GARBAGE.search, values)) or _INTERRUPTED.match(line):
+        return Stray.GARBLED if re.search(r"(?<!\w)\d\d|^\s*\d", line) else Stray.MESSAGE
+
+    starts_as_row = _is_reading(values[0], absent) if values else not re.search(_LETTER, line)
+    if is_long or len(cells) < len(_filled(layout.typical)):
+        words = [cell for cell in cells[layout.values[0] :] if kind_of(cell) == CellKind.TEXT]
+        if not starts_as_row or not re.search(r"\d", line) or (spaced and len(words) > readings):
+            return Stray.MESSAGE
+        return Stray.LONG if is_long else Stray.SHORT
+    if starts_as_row or 2 * readings > len(values):
+        return None
+    # With a separator between them, single words such as ERROR,timeout may stand for readings.
+    return (
+        Stray.MESSAGE
+        if spaced or layout.width == 1 or _SENTENCE.search(" ".join(values[:1] if readings else [line]))
+        else None
+    )
+
+
+def _is_reading(cell: str, absent: Collection[str]) -> bool:
+    return kind_of(cell) not in (CellKind.TEXT, CellKind.DATE) or cell in absent or bool(_MISTYPED.fullmatch(cell))
+
+
+def _filled(row: TextRow) -> Sequence[str]:
+    return row[:-1] if row and not row[-1].strip() else row
+
+
+def without_ragged(short: Indices, cells: pl.DataFrame) -> Indices:
+    """The short rows that were cut. Where many are as short, their last cells are just empty."""
+    if not len(short):
+        return short
+    widths = cells[short].select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    runs = np.cumsum((np.diff(short, prepend=-2) > 1) | (np.diff(widths, prepend=0) != 0))
+    is_common = 3 * np.bincount(widths)[widths] >= cells.height
+    return np.compress(~is_common & (np.bincount(runs)[runs] < _RAGGED_RUN), short)
