@@ -105,7 +105,7 @@ class _IntegerPrinter:
                 case Divide():
                     self._divide(op)
                 case If():
-                    self._branch(self._condition(op), op.body, op.otherwise)
+                    self._branch(self._condition(op) if op.tests else "", op.body, op.otherwise)
                 case Choose():
                     self._choose(op)
                 case Return(value=Status() as status):
@@ -115,7 +115,10 @@ class _IntegerPrinter:
 
     def _branch(self, condition: str, body: Sequence[Statement], otherwise: Sequence[Statement] = ()) -> None:
         lines, tables = self.lines, self._tables
-        for head, ops in [(f"if ({condition}) {{", body), *[("} else {", otherwise)] * bool(otherwise)]:
+        for head, ops in [
+            (f"if ({condition}) {{" if condition else "{", body),
+            *[("} else {", otherwise)] * bool(otherwise),
+        ]:
             self.lines, self._tables = [], dict(tables)
             self.block(ops)
             lines += [head, *_indented(self.lines)]
@@ -277,11 +280,10 @@ class _IntegerPrinter:
         adds = lone_value(products[:1]) == target
         match products:
             case [Product(False, (value, Constant() as factor))] if (
-                value == target and shift == _SHORT_BITS >= max(target.type.bits, factor.size.bit_length())
+                value == target and shift == target.type.bits >= factor.size.bit_length()
             ):
-                self.lines.append(
-                    f"{self._helper('short_scale', self._operand(target), self._table(factor, UINT64, 2))};"
-                )
+                arguments = self._text(target), self._table(factor, UINT32, target.words), "0u"
+                self.lines.append(f"{self._helper('wide_high_product', self._operand(target), *arguments)};")
             case _ if shift or any(target in product.factors for product in products[adds:]):
                 self._run(
                     target, "shift", self._operand(self._shifted(products, shift, target.words)), f"{shift}u"

@@ -15,6 +15,9 @@ from mcufit.kernel import Interface, Options
 from mcufit.lowering.online import OnlineSteps
 from mcufit.spec.document import SpecFile
 
+MAX_UNROLLED = 12
+"""Past this many terms, the certified solve keeps its loops: written out, it grows with their cube."""
+
 
 def online_files(source: SpecFile, interface: Interface, plan: OnlinePlan, options: Options) -> dict[str, str]:
     context = _context(plan, options, Unrolled.ALL)
@@ -34,7 +37,9 @@ def _loops_are_smaller(use: Helpers) -> bool:
 
 
 def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, Any]:
-    use = Helpers(plan.spec.name, options)
+    unrolls = plan.spec.optimize == "speed" and not options.portable and len(plan.basis.columns) <= MAX_UNROLLED
+    # The high product's length is a constant only where all sums have it.
+    use = Helpers(plan.spec.name, options, unrolls=unrolls and bool(plan.sums.words))
     basis, layout, steps = plan.basis, ModelLayout(plan), OnlineSteps(plan)
     return {
         "plan": plan,
@@ -44,7 +49,10 @@ def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, 
         "limits": plan.limits,
         "head": [f"0x{word:08X}u" for word in struct.unpack("<3I", layout.head)],
         "steps": steps,
-        "work": steps.elimination,
+        "solver": steps.solver,
+        "work": steps.solver.work,
+        "normal": plan.normal,
+        "unrolls": unrolls,
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in basis.variables],
         "measured": plan.spec.measured_signals,

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from math import isqrt
 from typing import NamedTuple
 
 from flint import arb, ctx
@@ -21,6 +22,8 @@ ROOT_ERROR = Fraction(1, 1 << 19)
 FRACTION_ERROR = Fraction(1, 1 << 18)
 ARCTANGENT_ERROR = Fraction(1, 1 << 18)
 ANGLE_ERROR = FRACTION_ERROR + ARCTANGENT_ERROR + Fraction(4, RADIAN)
+RECIPROCAL_ROOTS = tuple(min(isqrt((1 << 36) // k), 0xFFFF) for k in range(16, 65))
+"""1 / (2√x) in Q16, at x = 16/64, 17/64, … 1: the first guess of the certified solve's pivots."""
 
 
 class Parabola(NamedTuple):

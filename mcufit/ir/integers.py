@@ -50,6 +50,7 @@ ROUTINES: dict[str, tuple[IntType, ...]] = {
     "coarse_product": (INT64, UINT64, INT32, UINT32),
     "coarse_square": (INT64, INT64, UINT32),
     "fine_square": (INT64, INT64),
+    "high_product": (INT64, INT64, INT64),
     "not_negative": (UINT64, INT64),
     "add_whole_product": (INT32, INT32, INT32, INT32),
     "two_short_steps": (INT32, INT32, INT32, INT32, UINT32, INT32, UINT32),
@@ -74,6 +75,12 @@ def stored(name: str, span: Interval, owner: str = "") -> Integer:
     """A value in as few signed words as hold it. It is an array only past 64 bits."""
     words = words_for(max(~span[0], span[1]))
     return Integer(name, span, IntType(32 * words, True), owner, words > 2)
+
+
+def array(name: str, words: int, owner: str = "") -> Integer:
+    """Words that may hold anything."""
+    c_type = IntType(32 * words, True)
+    return Integer(name, c_type.span, c_type, owner, is_array=True)
 
 
 def none_of(output: Output, *, is_public: bool = True) -> Constant:
@@ -132,7 +139,7 @@ class Comparison(NamedTuple):
 
 
 class If(NamedTuple):
-    """The body runs if all of the tests hold, or with `needs_all` false, if any does."""
+    """The body runs if all of the tests hold, or with `needs_all` false, if any does. None make a block."""
 
     tests: tuple[Comparison, ...]
     body: tuple["Statement", ...]

@@ -1,9 +1,10 @@
 """Builds operations on exact integers. Each new value gets the narrowest storage that its interval allows."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import reduce
+from math import prod
 
 from mcufit.exact.interval import Interval, plus, times
 from mcufit.exact.types import IntType, words_for
@@ -55,6 +56,9 @@ class Procedure:
         if value not in self.values:
             self.values[value] = self.sources[value]()
         return self.values[value]
+
+    def size_of(self, factors: Iterable[Value]) -> int:
+        return prod(self[each].size for each in factors)
 
     def note(self, text: str) -> None:
         self.ops.append(Note(text))
@@ -132,6 +136,10 @@ class Procedure:
             yield
         self.ops.append(If(tests, tuple(body)))
 
+    def scope(self) -> AbstractContextManager[None]:
+        """The values that are defined within it need no storage after it."""
+        return self.when()
+
     @contextmanager
     def otherwise(self) -> Iterator[None]:
         """It follows a `when` directly."""
@@ -158,7 +166,7 @@ class Procedure:
         below = [self.test(value, "<", limits[0])] if low < limits[0] else []
         return below + ([self.test(value, ">", limits[1])] if high > limits[1] else [])
 
-    def confine(self, name: str, limits: Interval, failure: Status) -> Integer:
+    def confine(self, name: str, limits: Interval, failure: Status | Integer) -> Integer:
         """Return `failure` unless the value lies within the limits. From here on it is known to."""
         value = self[name]
         self.leave_if(self._outside(value, limits), failure)

@@ -1,6 +1,7 @@
 """The solve written out in full, for a few terms."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from math import prod
 
@@ -15,65 +16,83 @@ Entries = dict[tuple[int, int], str]
 
 
 def solve_by_cramer(code: Procedure, plan: OnlinePlan) -> None:
-    """Define the `determinant` and each slope's `numerator`, or return SINGULAR."""
+    """Define the `determinant`, each slope's `numerator` and each border's leverage, or return SINGULAR."""
     basis, equations = plan.basis, plan.sums.equations
-    last = len(equations)
-    for i, row in enumerate(equations):
-        for j in range(i, last + 1):
-            code.sources[f"g{i}{j}"] = partial(code.define, f"g{i}{j}", row[j])
+    count = len(equations)
+    given = {(i, j): f"g{i}{j}" for i, row in enumerate(equations) for j in range(i, len(row))}
+    for (i, j), name in given.items():
+        code.sources[name] = partial(code.define, name, equations[i][j])
     if plan.margins:
         code.note("The equations must stay positive definite with a margin for the sums' rounding.")
-        for i in range(last):
+        for i in range(count):
             code.define(f"spare_g{i}{i}", ((1, (f"g{i}{i}",)), (-plan.margins[i], ())))
-        entries = {(i, j): f"{'spare_' * (i == j)}g{i}{j}" for i in range(last) for j in range(i, last)}
-        for step in range(last):
+        entries = {(i, j): "spare_" * (i == j) + name for (i, j), name in given.items() if j < count}
+        for step in range(count):
             code.leave_if([code.test(entries[step, step], "<=")], Status.SINGULAR)
             entries = _reduced(code, entries, step, f"spare{step + 1}_")
-    if not basis.slopes:
-        return
-    entries = {(i, j): f"g{i}{j}" for i in range(last) for j in range(i, last + 1)}
     # Only exact sums are positive semidefinite, so that their diagonal bounds every minor.
-    radii = [0] * (last + 1) if plan.margins else plan.radii
+    radii = [radius * plan.minors.is_semidefinite for radius in plan.minors.radii]
+    radii += radii[-1:] * len(basis.targets)
+    if basis.slopes:
+        _slopes(code, plan, given, radii)
+    whole = _Cofactors(code, given, radii, "whole")
+    for k, border in enumerate(plan.borders):
+        block = range(len(border))
+        pairs = ((i, j, *whole.cofactor(block, i, j)) for i in block for j in block if i <= j)
+        factor = plan.sums.multiplier
+        terms = [((1 + (i < j)) * sign * border[i] * border[j] * factor, names) for i, j, sign, names in pairs]
+        code.define(f"leverage{k}_above", terms)
+        code.define(f"leverage{k}_below", [(1, whole.minor(block, block))])
+
+
+def _slopes(code: Procedure, plan: OnlinePlan, entries: Entries, radii: Sequence[int]) -> None:
+    basis, unknowns = plan.basis, plan.basis.slopes
     if basis.intercept:
         code.note("Centre the equations on the rows' means, with no division. The last column is y's.")
         radii = [radii[0] * radius for radius in radii]
         entries = _reduced(code, entries, 0, "c", radii)
-    _by_cofactors(code, entries, basis.slopes, radii)
+    if len(unknowns) > 1:
+        code.note("Cramer's rule.")
+    cofactors, volume = _Cofactors(code, entries, radii, "minor"), prod(radii[i] ** 2 for i in unknowns)
+    code.define("determinant", cofactors.expansion(unknowns, unknowns[0], unknowns[0]), span=_within(volume))
+    for column, target in enumerate(basis.targets, unknowns.stop):
+        for i in unknowns:
+            span = _within(volume and volume // radii[i] * radii[column])
+            code.define(f"numerator{target.first + i}", cofactors.expansion(unknowns, i, column), span=span)
     code.leave_if([code.test("determinant", "<=")], Status.SINGULAR)
 
 
-def _by_cofactors(code: Procedure, entries: Entries, unknowns: range, radii: Sequence[int]) -> None:
-    """Cramer's rule: the `determinant`, and a `numerator` for each."""
-    last, volume = unknowns.stop, prod(radii[i] ** 2 for i in unknowns)
-    if len(unknowns) > 1:
-        code.note("Cramer's rule.")
+@dataclass(frozen=True)
+class _Cofactors:
+    code: Procedure
+    entries: Entries
+    radii: Sequence[int]
+    stem: str
 
-    def entry(i: int, j: int) -> str:
-        return entries[min(i, j), max(i, j)]
+    def _entry(self, i: int, j: int) -> str:
+        return self.entries[min(i, j), max(i, j)]
 
-    def minor(rows: Sequence[int], columns: Sequence[int]) -> Monomial:
+    def minor(self, rows: Sequence[int], columns: Sequence[int]) -> Monomial:
         """Expanded along its first row. Each is defined once, and serves for its transpose too."""
         if len(rows) < 2:
-            return tuple(map(entry, rows, columns))
+            return tuple(map(self._entry, rows, columns))
         rows, columns = sorted((rows, columns), key=list)
-        name = f"minor{''.join(map(str, rows))}_{''.join(map(str, columns))}"
-        if name not in code.values:
+        name = f"{self.stem}{''.join(map(str, rows))}_{''.join(map(str, columns))}"
+        if name not in self.code.values:
             form = tuple(
-                ((-1) ** place, (*minor(rows[1:], _without(columns, column)), entry(rows[0], column)))
+                ((-1) ** place, (*self.minor(rows[1:], _without(columns, column)), self._entry(rows[0], column)))
                 for place, column in enumerate(columns)
             )
-            code.define(name, form, span=_within(prod(radii[k] for k in (*rows, *columns))))
+            self.code.define(name, form, span=_within(prod(self.radii[k] for k in (*rows, *columns))))
         return (name,)
 
-    def cofactor(i: int, j: int) -> tuple[int, Monomial]:
-        return (-1) ** (i + j), minor(_without(unknowns, i), _without(unknowns, j))
+    def cofactor(self, block: range, i: int, j: int) -> tuple[int, Monomial]:
+        return (-1) ** (i + j), self.minor(_without(block, i), _without(block, j))
 
-    def expansion(i: int, column: int) -> SumOfProducts:
-        return tuple((sign, (*names, entry(j, column))) for j in unknowns for sign, names in [cofactor(i, j)])
-
-    code.define("determinant", expansion(unknowns[0], unknowns[0]), span=_within(volume))
-    for i in unknowns:
-        code.define(f"numerator{i}", expansion(i, last), span=_within(volume and volume // radii[i] * radii[last]))
+    def expansion(self, block: range, i: int, column: int) -> SumOfProducts:
+        """The block's determinant, with this column in the place of its column i."""
+        cofactors = ((j, *self.cofactor(block, i, j)) for j in block)
+        return tuple((sign, (*names, self._entry(j, column))) for j, sign, names in cofactors)
 
 
 def _within(size: int) -> Interval | None:

@@ -1,53 +1,23 @@
 """The arithmetic of each of an online fit's functions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import accumulate
+from dataclasses import replace
+from functools import partial
 from math import isqrt
 
-from mcufit.errors import McufitError
 from mcufit.exact.printing import figure
 from mcufit.exact.types import INT32, INT64, UINT32, IntType, words_for
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.fields import LinearField, RmsField, Statistic, TimeField, TotalField
 from mcufit.fits.online.plan import OnlinePlan
-from mcufit.fits.online.sums import WEIGHT, sum_name
+from mcufit.fits.online.sums import sum_name
 from mcufit.ir.integers import Integer, Statement, call, integer, none_of, stored
 from mcufit.ir.procedure import Procedure, Value, counts_of
 from mcufit.kernel import Status
-from mcufit.lowering.cramer import solve_by_cramer
 from mcufit.lowering.expressions import ExpressionSteps
-from mcufit.lowering.statistics import add_exact_leverages, add_statistics
+from mcufit.lowering.solve import SolveSteps
+from mcufit.lowering.statistics import add_statistics
 from mcufit.lowering.transforms import rounding, steps_of
-
-MAX_CLOSED_FORM = {"size": 3, "speed": 4}
-"""Up to this many terms besides the intercept, Cramer's rule is written out. Past it, loops eliminate."""
-MAX_CLOSED_MARGINS = 3
-"""The same with forgetting, with the intercept: written out, the margins' test doubles its widths with each."""
-MAX_WORK_BYTES = 32768
-
-
-@dataclass(frozen=True)
-class Elimination:
-    """The words that Bareiss's elimination works in. Row i holds columns i and up, each as wide as it ends up."""
-
-    widths: tuple[int, ...]  # of the entries after each number of steps
-    numerator: int
-
-    @cached_property
-    def starts(self) -> list[int]:
-        """Where each row starts, and where the last one ends."""
-        return [0, *accumulate(width * (len(self.widths) + 1 - i) for i, width in enumerate(self.widths))]
-
-    def entry(self, row: int, column: int, steps: int = 0) -> Integer:
-        place = self.starts[row] + (column - row) * self.widths[row]
-        return _array(f"&work[{place}]", self.widths[steps])
-
-
-def _array(name: str, words: int) -> Integer:
-    c_type = IntType(32 * words, True)
-    return Integer(name, c_type.span, c_type, is_array=True)
 
 
 class OnlineSteps:
@@ -57,6 +27,7 @@ class OnlineSteps:
         self._plan, self._basis, self._sums = plan, plan.basis, plan.sums
         self.sums = {name: stored(name, (-size, size), "state->") for name, size in plan.sums.bounds.items()}
         self.members = {m.name: stored(m.name, IntType(32 * m.words, True).span, "model->") for m in plan.stored}
+        self.solver = SolveSteps(plan, self.sums)
 
         basis = plan.basis
         sample_owner = "signals->" if plan.spec.signals else ""
@@ -109,7 +80,7 @@ class OnlineSteps:
             factors: tuple[Value, ...] = (*monomial[::-1], *sign)
             if one > 1 and monomial:
                 factors = (code.define("_".join(("row", *monomial)), [(1, monomial)]),)
-            code.add(sum_name(monomial), [(one, factors)])
+            code.add(sum_name(monomial), [(one >> self._sums.dropped(monomial), factors)])
         return code.ops
 
     def advance(self) -> list[Statement]:
@@ -117,70 +88,30 @@ class OnlineSteps:
         assert self._basis.clock
         code, step = Procedure(self.sums), stored("step", (0, self._basis.clock.limit))
         for monomial in reversed(self._sums.kept):
-            if moves := self._sums.moved(monomial):
-                code.add(sum_name(monomial), [(c, (sum_name(lower), *[step] * drop)) for c, lower, drop in moves])
+            name, gains = sum_name(monomial), []
+            for c, lower, drop in self._sums.moved(monomial):
+                gain: tuple[int, tuple[Value, ...]] = c, (sum_name(lower), *[step] * drop)
+                if shift := self._sums.dropped(monomial) - self._sums.dropped(lower):
+                    gain = 1, (code.define(f"gain{drop}_{name}", [gain], shift=shift),)
+                gains.append(gain)
+            if gains:
+                code.add(name, gains)
         return code.ops
 
     def decay(self) -> list[Statement]:
         code = Procedure(self.sums)
-        for name in self.sums:
-            multiplier, shift = self._sums.decay(name)
-            code.assign(name, [(multiplier, (name,))], shift=shift)
-        return code.ops
-
-    @cached_property
-    def elimination(self) -> Elimination | None:
-        plan, count = self._plan, len(self._basis.columns)
-        is_few = len(self._basis.slopes) <= MAX_CLOSED_FORM[plan.spec.optimize]
-        if is_few and (count <= MAX_CLOSED_MARGINS or not plan.margins):
-            return None
-        widths = accumulate((words_for(plan.minor_bound(order + 1)) for order in range(count)), max)
-        work = Elimination(tuple(widths), words_for(plan.numerator_bound))
-        if (size := 4 * (work.starts[-1] + count * work.numerator)) > MAX_WORK_BYTES:
-            cause = f"the solve needs {size} bytes of stack, past the limit of {MAX_WORK_BYTES}"
-            cure = "Use fewer terms, lower powers or narrower ranges, or round the scales and offsets."
-            raise McufitError(cause, cure, where="model")
-        return work
-
-    def equations(self, work: Elimination) -> list[Statement]:
-        code = Procedure(self.sums)
-        for i, row in enumerate(self._sums.equations):
-            for j in range(i, len(row)):
-                code.assign(work.entry(i, j), row[j])
-        return code.ops
-
-    def take_margins(self, work: Elimination) -> list[Statement]:
-        code = Procedure()
-        for i, margin in enumerate(self._plan.margins):
-            code.add(work.entry(i, i), [(-margin, ())])
+        for name, value in self.sums.items():
+            multiplier, shift, is_coarse = self._sums.decay(name)
+            if is_coarse:
+                code.add(name, [(1, (call("high_product", value, multiplier, span=value.span),))])
+            else:
+                code.assign(name, [(multiplier, (name,))], shift=shift)
         return code.ops
 
     def solve(self) -> list[Statement]:
-        """From the sums, and from what an elimination has left, to the model."""
-        plan, code, slopes = self._plan, Procedure(self.sums), self._basis.slopes
-        if plan.margins:
-            code.note("Rows that have all but faded are no fit.")
-            code.leave_if([code.test(WEIGHT, "<", plan.least_weight)], Status.SINGULAR)
-        if work := self.elimination:
-            last, most = len(work.widths) - 1, plan.numerator_bound
-            code.values["determinant"] = replace(
-                work.entry(last, last, last), span=(1, plan.minor_bound(last + 1))
-            )
-            for j in slopes:
-                code.values[f"numerator{j}"] = replace(
-                    _array(f"numerators[{j}]", work.numerator), span=(-most, most)
-                )
-        else:
-            solve_by_cramer(code, plan)
-        code.note("Each coefficient is rounded once, towards zero. One that is too large is refused.")
-        for j in slopes:
-            each = plan.precision.coefficients[j]
-            above = [(1 << max(-each.exponent, 0), (f"numerator{j}",))]
-            below = [(1 << max(each.exponent, 0), ("determinant",))]
-            code.divide(f"b{j}", above, below, each.words, Status.SINGULAR)
-        if self._basis.intercept:
-            code.divide("b0", *plan.mean, plan.precision.coefficients[0].words, Status.SINGULAR)
-        add_exact_leverages(code, plan)
+        """From the sums, and from the `solution` if there is one, to the model."""
+        plan, code = self._plan, Procedure(self.sums)
+        self.solver.add_coefficients(code)
         self._residuals(code)
         for name, meaning, excess in plan.doubts:
             code.note(f"UNCERTAIN if {meaning}.")

@@ -34,13 +34,6 @@ def add_statistics(code: Procedure, plan: OnlinePlan) -> None:
                 _variance(code, field, determinant, residual, leverage)
 
 
-def add_exact_leverages(code: Procedure, plan: OnlinePlan) -> None:
-    for k, border in enumerate(plan.borders):
-        determinant, (_, leverage) = _bordered(code, plan, plan.basis.targets[0], [border], f"_l{k}")
-        code.define(f"leverage{k}_above", [(-1 << plan.sums.frac_bits, (leverage,))])
-        code.values[f"leverage{k}_below"] = determinant
-
-
 def _declared(code: Procedure, field: Statistic) -> Integer:
     name = field.output.name
     code.values[name] = code.declare(stored(name, (-1, field.most)), integer(-1))
@@ -66,7 +59,7 @@ def _bordered(
     """The determinant of XᵀX; and times that, Σr² and then −borderᵀ(XᵀX)⁻¹border for each."""
     sums, size, given = plan.sums, len(borders[0]), plan.sums.entries_of(target)
     given = tuple((*row[:size], row[-1]) for row in (*given[:size], given[-1]))
-    radii = [*plan.radii[:size], max(plan.radii[-1], isqrt(sums.size_of(given[size][size])) + 1)]
+    radii = [*plan.minors.radii[:size], max(plan.minors.radii[-1], isqrt(sums.size_of(given[size][size])) + 1)]
     entries: dict[tuple[int, int], Entry] = {
         (i, j): (1, (code.define(f"e0_{i}_{j}{suffix}", given[i][j]),))
         for i in range(size + 1)

@@ -4,7 +4,6 @@ from random import Random
 
 import numpy as np
 import pytest
-from flint import fmpz_mat
 
 from mcufit.errors import McufitError
 from mcufit.files import read_toml
@@ -17,6 +16,7 @@ from mcufit.kernel import Call, Reply, Status
 from mcufit.lowering.online import OnlineSteps
 from mcufit.lowering.trained import CurveSteps
 from mcufit.lowering.window import finish
+from mcufit.oracle.online.solver import solved
 from mcufit.oracle.online.twin import Twin
 from mcufit.oracle.window.precomputed import PrecomputedAnswers
 from mcufit.spec.document import read_spec
@@ -72,15 +72,12 @@ def test_a_windows_finish(name):
         assert reply(ops, memory, fitted.outputs) == wanted
 
 
-def eliminated(steps, memory):
-    """What the hand-written elimination leaves of equations that are not singular."""
-    work, size = steps.elimination, len(steps.elimination.widths)
-    run(steps.equations(work), memory)
-    rows = [[memory[work.entry(*sorted((i, j))).name] for j in range(size + 1)] for i in range(size)]
-    gram = fmpz_mat([row[:-1] for row in rows])
-    solution = gram.solve(fmpz_mat([row[-1:] for row in rows])) * gram.det()
-    memory[work.entry(size - 1, size - 1).name] = int(gram.det())
-    memory |= {f"numerators[{j}]": int(solution[j, 0]) for j in range(size)}
+def add_solution(plan, steps, memory):
+    """What the hand-written solves leave of equations that are not singular."""
+    if plan.normal:
+        run(steps.solver.gather(), memory)
+    values = solved(plan, {name: memory[f"state->{name}"] for name in plan.sums.bounds})
+    memory |= {f"solution.{name}": values[name] for name in steps.solver.solution()}
 
 
 def online_plans():
@@ -111,13 +108,13 @@ def test_an_online_fits_functions():
             inputs, ((sample,),) = point(basis.inputs, "inputs->"), point(basis.samples, "")
             assert run(steps.is_good() + advance + decay + account, memory) is None
             assert twin.call(Call("push", (*inputs, sample))).status == Status.OK
-        solved = twin.call(Call("solve")).status
-        if rows < plan.min_rows or (steps.elimination and solved):
+        status = twin.call(Call("solve")).status
+        if rows < plan.min_rows or (status and not plan.is_closed_form):
             continue
-        if steps.elimination:
-            eliminated(steps, memory)
-        assert (run(steps.solve(), memory) or Status.OK) == solved
-        if solved == Status.OK:
+        if not plan.is_closed_form:
+            add_solution(plan, steps, memory)
+        assert (run(steps.solve(), memory) or Status.OK) == status
+        if status == Status.OK:
             model = ModelLayout(plan).load(bytes(twin.call(Call("model_save")).values))
             memory |= {f"model->{name}": model.get(name) for name in ("rows", "origin")}
             assert {name: memory[f"model->{name}"] for name in model} == model

@@ -19,7 +19,9 @@ SIGNATURES = {
     "quotient": ("int", "int32_t *q, int64_t a, uint32_t shift, int64_t b"),
     "long_quotient": ("int", "int64_t *q, uint64_t low, uint64_t high, int64_t b"),
     "wide_divide": ("int", ", ".join(map(ARRAY.format, "qab"))),
-    "short_scale": ("void", f"{ARRAY.format('a')}, uint64_t *f"),
+    "wide_high_product": ("void", f"{ARRAY.format('s')}, uint32_t *a, uint32_t *b, uint32_t fill"),
+    "high_product": ("int64_t", "int64_t a, int64_t b"),
+    "reciprocal_root": ("int32_t", "uint32_t x"),
     "short_add_shifted": ("void", f"{SUM}, int64_t a, uint32_t bits"),
 }
 for family in ("wide", "short"):
@@ -138,10 +140,23 @@ def test_products_and_shifts(c, family, most):
         assert read(total) == signed(a >> bits, words)
 
 
-def test_scaling(c):
+def test_high_products(c):
     random = Random(4)
     for _ in range(TRIALS):
-        words, fraction = random.choice([3, 4]), number(random, 4) % 2**128
-        value = array(start := number(random, words), words)
-        c.short_scale(*value, [fraction % 2**64, fraction >> 64])
-        assert read(value) == start * fraction >> 128
+        words = random.randint(2, 6)
+        start, other = (
+            number(random, words),
+            number(random, words) % random.choice([1 << 32 * words, -1 << 32 * words]),
+        )
+        value = array(start, words)
+        c.wide_high_product(*value, value[0], array(other, words)[0], 2**32 - 1 if other < 0 else 0)
+        assert read(value) == start * other >> 32 * words
+        a, b = number(random, 2) >> 1, min(number(random, 2), 2**62)
+        assert abs(c.high_product(a, b) * 2**64 - a * b) <= 5 * 2**62
+
+
+def test_the_reciprocal_root_is_within_four(c):
+    random = Random(5)
+    for top in range(1 << 14, 1 << 16):
+        for x in (top << 16, top << 16 | random.getrandbits(16), top << 16 | 0xFFFF):
+            assert abs(c.reciprocal_root(x) + 2**32 - isqrt(2**94 // x)) < 4

@@ -42,7 +42,7 @@ def test_four_inputs_are_solved_written_out_or_in_loops(optimize, model):
     inputs = dict.fromkeys("abcd", TWELVE_BITS)
     spec = {"online": {"samples": 8}, "inputs": inputs, "signal": TWELVE_BITS, "model": model}
     kernel = mcufit.load(spec | {"name": "four", "optimize": optimize})
-    assert ("four_eliminate" in kernel.files["four.c"]) == (optimize == "size")
+    assert ("FOUR_UNROLL" in kernel.files["four.c"]) == (optimize == "speed")
     with host_runner(kernel) as runner:
         assert verify(kernel, runner, kernel.oracle.scenarios(0)).passed
         ends = next(each.calls for each in kernel.oracle.scenarios(1) if each.label == "the ends of the ranges")
@@ -86,9 +86,11 @@ def test_nearly_collinear_inputs_give_a_right_answer_or_a_status(meter, rows, ra
     assert seen["solve", Status.OK] + seen["solve", Status.SINGULAR] == 1
 
 
-def test_a_count_of_difference_is_enough_to_solve(meter):
-    rows = [(5 * step, 2000 + step, 1000 + step) for step in range(0, 690, 30)] + [(1001, 2200, 1201)]
-    assert meter(rows)["predict", Status.OK] == 5
+def test_a_count_of_difference_is_enough_to_solve_and_with_forgetting_eight(meter, request):
+    rows = [(5 * step, 2000 + step, 1000 + step) for step in range(0, 690, 30)]
+    fades = "forgetting" in request.node.name.partition("[")[2]
+    assert meter([*rows, (1001, 2200, 1201)])["predict", Status.OK] == (0 if fades else 5)
+    assert meter([*rows, (1008, 2200, 1201)])["predict", Status.OK] == 5
 
 
 def test_the_worst_error_seen_is_near_the_bound():

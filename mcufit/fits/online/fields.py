@@ -11,6 +11,7 @@ from mcufit.exact.real import rational
 from mcufit.exact.scale import Scaling, floor_log2, power_of_two
 from mcufit.exact.types import INT64, words_for
 from mcufit.fits.online.basis import Basis, Target
+from mcufit.fits.online.choice import choose_precision
 from mcufit.fits.online.forms import Monomial, SumOfProducts, content, factored, form_of, monomials, whole_vector
 from mcufit.fits.online.precision import (
     COEFFICIENT_SHARE,
@@ -19,7 +20,6 @@ from mcufit.fits.online.precision import (
     ROUNDING_SHARE,
     SCALING_SHARE,
     Precision,
-    choose_precision,
     column_rate,
     linear_weights,
     rms_weights,
@@ -264,7 +264,7 @@ def squares_stages(precision: Precision, target: Target) -> tuple[tuple[str, Sum
         stages.append((f"part{i}{target.suffix}", row))
         total.append((int(outer * factor), (f"part{i}{target.suffix}", *name)))
     # The sums' own error is added, so that the total cannot be negative.
-    if bias := ceil(precision.squares_error):
+    if bias := ceil(precision.squares_error(target)):
         total.append((bias << (-2 * finest), ()))
     return (*stages, (f"squares{target.suffix}", tuple(total)))
 
@@ -273,7 +273,7 @@ def _rms(request: RmsRequest, precision: Precision) -> RmsField:
     sums = precision.sums
     unit = request.factor * request.target.step * power_of_two(finest_exponent(precision))
     ratio = (2 * unit / request.output.scale) ** 2
-    error = precision.error(rms_weights(sums, request.factor))
+    error = precision.error(rms_weights(sums, request.target, request.factor))
     if sums.window.forgetting is not None:
         error += request.slack * SCALING_SHARE
     used = ratio
@@ -284,7 +284,7 @@ def _rms(request: RmsRequest, precision: Precision) -> RmsField:
         error += 2 * request.output.high * (1 - used / ratio)
     numerator, denominator = (
         ((used.numerator, (f"squares{request.target.suffix}",)),),
-        ((used.denominator, (sums.total,)),),
+        ((used.denominator * sums.total_factor, (sums.total,)),),
     )
     return RmsField(request.settled(error), numerator, denominator, request.target, ratio)
 
@@ -293,17 +293,24 @@ def _determination(request: DeterminationRequest, precision: Precision) -> Deter
     """Both sums of squares are times the weight, and in the finest coefficient's steps."""
     sums, fine = precision.sums, 1 << (-2 * finest_exponent(precision))
     target, entries = request.target, sums.entries_of(request.target)
-    total = [(c, (*each, sums.total)) for c, each in entries[-1][-1]]
+    total = [(c * sums.total_factor, (*each, sums.total)) for c, each in entries[-1][-1]]
     if sums.basis.intercept:
         total += [(-a * b, (*one, *other)) for a, one in entries[0][-1] for b, other in entries[0][-1]]
-    enough = factored([*total, (-((request.threshold / target.step) ** 2), (sums.total, sums.total))])[1]
+    enough = factored(
+        [*total, (-((request.threshold * sums.total_factor / target.step) ** 2), (sums.total, sums.total))]
+    )[1]
     # The residual is least at the exact fit, so the coefficients' error counts only squared, unless a ridge pulls.
     ratio, step = request.slack / request.threshold, request.output.scale
     error = (4 * ratio if sums.ridge else ratio**2) + step
     output = replace(request.output, low=Fraction(0), high=Fraction(1), max_error=error)
     scaled = tuple((c * fine, each) for c, each in total)
     return DeterminationField(
-        output, target, int(1 / step), ((1, (f"squares{target.suffix}", sums.total)),), scaled, enough
+        output,
+        target,
+        int(1 / step),
+        ((sums.total_factor, (f"squares{target.suffix}", sums.total)),),
+        scaled,
+        enough,
     )
 
 

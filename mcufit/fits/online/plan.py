@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import isqrt, prod
+from math import prod
 from typing import TYPE_CHECKING
 
 from mcufit.errors import McufitError
 from mcufit.exact.printing import figure
 from mcufit.exact.types import words_for
 from mcufit.fits.online.basis import Basis, Variable, choose_basis
+from mcufit.fits.online.choice import MAX_CLOSED_FORM
 from mcufit.fits.online.fields import (
     DeterminationField,
     LinearField,
@@ -18,14 +19,15 @@ from mcufit.fits.online.fields import (
     Statistic,
     TimeField,
     TotalField,
-    finest_exponent,
     planned_fields,
     squares_stages,
 )
 from mcufit.fits.online.forms import SumOfProducts
+from mcufit.fits.online.minors import Minors
+from mcufit.fits.online.normal import NormalEquations
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision
 from mcufit.fits.online.requests import OutputReader
-from mcufit.fits.online.sums import Sums
+from mcufit.fits.online.sums import Entry, Sums, rescaled
 from mcufit.fits.online.trust import Doubt, Limit, StderrLimit, doubts_of, limits_of, residual_requests
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
@@ -114,42 +116,41 @@ class OnlinePlan:
         return tuple(margin * self.sums.denominator for margin in self.precision.margins)
 
     @cached_property
-    def radii(self) -> list[int]:
-        """Numbers with |entry i, j| ≤ radii[i] · radii[j], for the equations with or without their margins."""
-        sizes = [[self.sums.size_of(entry) for entry in row] for row in self.sums.equations]
-        for i, margin in enumerate(self.margins):
-            sizes[i][i] += margin
-        # Σy² completes the matrix, whether or not the chip keeps it.
-        squares = self.sums.denominator * (self.window.capacity or 0) * self.basis.target_size**2
-        squares *= self.basis.weight.limit if self.basis.weight else 1
-        radii: list[int] = []
-        for j, diagonal in enumerate([*(row[i] for i, row in enumerate(sizes)), squares]):
-            radii.append(max([isqrt(diagonal) + 1, *(-(-sizes[i][j] // radii[i]) for i in range(j))]))
-        return radii
-
-    def _hadamard(self, order: int) -> int:
-        """A minor is at most this times its rows' and columns' radii. Exact sums are positive semidefinite."""
-        return 1 if self.window.forgetting is None else isqrt(order**order - 1) + 1
-
-    def minor_bound(self, order: int) -> int:
-        """A bound on the entries of an elimination after `order` − 1 steps: they are minors of that order."""
-        radii = self.radii
-        shared = prod(radii[: order - 1]) ** 2
-        return self._hadamard(order) * shared * max(radii[order - 1 : -1]) * max(radii[order - 1 :])
-
-    @property
-    def numerator_bound(self) -> int:
-        """A bound on the numerators of Cramer's rule."""
-        *radii, last = self.radii
-        return self._hadamard(len(radii)) * prod(radii) ** 2 * last // min(radii[j] for j in self.basis.slopes)
+    def minors(self) -> Minors:
+        return Minors(self.sums, self.margins)
 
     @cached_property
-    def mean(self) -> tuple[SumOfProducts, SumOfProducts]:
-        """The intercept as a ratio: the mean of what the other, rounded, coefficients leave of the target."""
-        finest, first = finest_exponent(self.precision), self.sums.entries[0]
-        shifts = [each.exponent - finest for each in self.precision.coefficients]
-        rest = [(-c << shifts[j], (f"b{j}", *each)) for j in self.basis.slopes for c, each in first[j]]
-        return (*((c << -finest, each) for c, each in first[-1]), *rest), ((1 << shifts[0], (self.sums.total,)),)
+    def normal(self) -> NormalEquations | None:
+        """What the certified solve is given, if there is one."""
+        return NormalEquations(self.precision, self.borders) if self.precision.tolerances else None
+
+    @property
+    def is_closed_form(self) -> bool:
+        """Whether Cramer's rule is the only solve."""
+        return not self.normal and len(self.basis.columns) <= MAX_CLOSED_FORM
+
+    @cached_property
+    def means(self) -> dict[int, tuple[Entry, SumOfProducts]]:
+        """Each intercept as a ratio: the mean of what the other, rounded, coefficients leave of its target.
+
+        With short sums it has two more bits, and is then rounded to nearest.
+        """
+        basis, row = self.basis, self.sums.entries[0]
+        found: dict[int, tuple[Entry, SumOfProducts]] = {}
+        for k, target in enumerate(basis.targets if basis.intercept else (), len(basis.columns)):
+            exponents = [
+                each.exponent for each in self.precision.coefficients[target.first :][: len(basis.columns)]
+            ]
+            finest = min(0, *exponents)
+            form = [(c << -finest, each) for c, each in row[k]]
+            for j in basis.slopes:
+                form += [(-c << (exponents[j] - finest), (*each, f"b{target.first + j}")) for c, each in row[j]]
+            factor = self.sums.total_factor << (exponents[0] - finest)
+            if self.sums.words:  # the divisor then stays as short as the sums are
+                found[target.first] = rescaled(tuple(form), 3 - factor.bit_length()), ((1, (self.sums.total,)),)
+            else:
+                found[target.first] = Entry(tuple(form)), ((factor, (self.sums.total,)),)
+        return found
 
     @cached_property
     def squares(self) -> tuple[tuple[str, SumOfProducts], ...]:
@@ -205,9 +206,10 @@ class OnlinePlan:
                 meaning = f"{field.output.expression}, in steps of {figure(field.output.scale)}; -1 for NONE"
                 members.append(Stored(field.output.name, words_for(field.most), meaning))
         for name, form in self.line.items():
-            solved = {f"numerator{j}": self.numerator_bound for j in range(len(self.precision.coefficients))}
-            solved["determinant"] = self.minor_bound(len(self.basis.columns))
-            limits = self.sums.bounds | solved
+            limits = self.sums.bounds | {"determinant": self.minors.bound(len(self.basis.columns))}
+            limits |= {
+                f"numerator{j}": self.minors.numerator_bound for j in range(len(self.precision.coefficients))
+            }
             size = sum(abs(c) * prod(limits[factor] for factor in each) for c, each in form)
             members.append(Stored(name, words_for(size), "of the line before any rounding"))
         return tuple(members)

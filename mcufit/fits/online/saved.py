@@ -41,7 +41,7 @@ class ModelLayout:
             *((each.function, each.input, each.factor, *each.above, *each.below) for each in basis.transforms),
             *((each.name, each.base, each.step, each.unit) for each in basis.targets if each.formula),
             *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, basis.target)),
-            (plan.sums.frac_bits, *(each.exponent for each in plan.precision.coefficients)),
+            (plan.precision.wide_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),
             *(((r.numerator, ("squares",)), (r.denominator, (WEIGHT,))) for r in ratios),
             *(field.meaning for field in plan.fields if isinstance(field, Statistic)),

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, comb, factorial, lcm, prod
+from typing import NamedTuple
 
 from mcufit.errors import McufitError
-from mcufit.exact.types import SHORT_WORDS
+from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
+from mcufit.exact.types import words_for
 from mcufit.fits.online.basis import Basis, Target, symbol
-from mcufit.fits.online.forms import Monomial, Polynomial, SumOfProducts, monomials
+from mcufit.fits.online.forms import Monomial, Polynomial, SumOfProducts, form_of, monomials
 from mcufit.spec.online import Online
 
 MAX_SUMS = 512
@@ -21,23 +23,47 @@ def sum_name(monomial: Monomial) -> str:
     return "_".join(("sum", *monomial)) if monomial else WEIGHT
 
 
+class Entry(NamedTuple):
+    """form / 2 ** shift, rounded down."""
+
+    form: SumOfProducts
+    shift: int = 0
+
+
+def rescaled(form: SumOfProducts, power: int) -> Entry:
+    """form · 2 ** power, with the least shift that leaves its coefficients whole."""
+    shift = max(0, *(-power - (c & -c).bit_length() + 1 for c, _ in form))
+    return Entry(tuple((int(c * power_of_two(power + shift)), each) for c, each in form), shift)
+
+
+class Decay(NamedTuple):
+    """λ as a multiplier and a shift. If `is_coarse`, a sum gains `high_product` of itself and the multiplier."""
+
+    multiplier: int
+    shift: int
+    is_coarse: bool
+
+
 @dataclass(frozen=True)
 class Sums:
-    """With forgetting, each sum has `frac_bits` fraction bits. Otherwise all are whole and exact."""
+    """With forgetting, each sum has `frac_bits` fraction bits, less those `dropped`. Otherwise all are exact."""
 
     basis: Basis
     window: Online
     ridge: Fraction
     with_squares: bool  # whether Σy² is kept
     frac_bits: int = 0
+    words: int = 0  # of every sum, if they are short: each is then scaled to fill them
 
     @cached_property
     def products(self) -> tuple[tuple[Polynomial, ...], ...]:
-        """What each entry of [X y]ᵀ[X y] sums."""
-        columns = (*self.basis.columns, self.basis.target)
-        rows = columns if self.with_squares else columns[:-1]
+        """What each entry of [X y]ᵀ[X y] sums, with a y for each target. No two targets are multiplied."""
+        count, columns = len(self.basis.columns), (*self.basis.columns, *(t.value for t in self.basis.targets))
         weight = symbol(self.basis.ring, self.basis.weight.symbol) if self.basis.weight else 1
-        return tuple(tuple(weight * row * column for column in columns) for row in rows)
+        return tuple(
+            tuple(weight * row * column * int(i == j or min(i, j) < count) for j, column in enumerate(columns))
+            for i, row in enumerate(columns if self.with_squares else columns[:count])
+        )
 
     @property
     def _weight(self) -> Monomial:
@@ -76,7 +102,7 @@ class Sums:
             for drop in range(1, power + 1)
         ]
 
-    def _aged(self, power: int) -> Fraction:
+    def aged(self, power: int) -> Fraction:
         """A bound on Σ weight · (age in spans) ** power over the rows."""
         if self.window.forgetting is None:
             return Fraction(self.window.capacity or 0)
@@ -85,58 +111,113 @@ class Sums:
 
     def true_size(self, monomial: Monomial) -> Fraction:
         """A bound on the sum's exact value."""
-        return prod(self.basis.limits[name] for name in monomial) * self._aged(self.clock_power(monomial))
+        return prod(self.basis.limits[name] for name in monomial) * self.aged(self.clock_power(monomial))
+
+    @cached_property
+    def exponents(self) -> dict[str, int]:
+        """With forgetting, no sum is past the largest weight times 2 ** this for each of its factors."""
+        found = {each.symbol: ceil_log2(Fraction(max(each.limit, 1))) for each in self.basis.variables}
+        if clock := self.basis.clock:
+            for power in range(1, max(map(self.clock_power, self.kept)) + 1):
+                bits = ceil_log2(clock.limit**power * self.aged(power) / self.aged(0))
+                found[clock.symbol] = max(found[clock.symbol], -(-bits // power))
+        return found
+
+    def frac_bits_within(self, bits: int) -> int:
+        """The most that keep the largest weight, and its error, to so many bits."""
+        return floor_log2(Fraction(255 << bits, 256) / self.aged(0))
+
+    def dropped(self, monomial: Monomial) -> int:
+        return sum(self.exponents[name] for name in monomial) if self.words else 0
 
     def error(self, monomial: Monomial) -> int:
         """A bound on the sum's error in its last bit, after any number of pushes."""
         if self.window.forgetting is None:
             return 0
-        span = self.basis.clock.limit if self.basis.clock else 0
-        carried = sum(abs(factor) * span**drop * self._aged(drop) for factor, _, drop in self.moved(monomial))
-        return ceil(DECAY_ERROR * (self._aged(0) + carried))
+        span, own = self.basis.clock.limit if self.basis.clock else 0, self.dropped(monomial)
+
+        def added(each: Monomial) -> Fraction:
+            # In a short sum, each part of a clock's move is rounded too.
+            return (DECAY_ERROR + bool(self.words) * self.clock_power(each)) * power_of_two(
+                self.dropped(each) - own
+            )
+
+        carried = sum(
+            abs(c) * span**drop * self.aged(drop) * added(lower) for c, lower, drop in self.moved(monomial)
+        )
+        return ceil(added(monomial) * self.aged(0) + carried)
+
+    @property
+    def total_factor(self) -> int:
+        """What gives the sum `total` all of its fraction bits."""
+        return 1 << self.dropped(self._weight)
+
+    @property
+    def total_error(self) -> int:
+        return self.error(self._weight) * self.total_factor
 
     @cached_property
     def bounds(self) -> dict[str, int]:
         """The largest size of each stored sum."""
+        if self.words:
+            return dict.fromkeys(map(sum_name, self.kept), 1 << (32 * self.words - 2))
         one = 1 << self.frac_bits
         return {sum_name(each): ceil(self.true_size(each) * one) + self.error(each) for each in self.kept}
 
-    def decay(self, name: str) -> tuple[int, int]:
-        """λ as a multiplier and a shift, so fine that its own error moves this sum by less than one."""
-        assert self.window.forgetting is not None
-        shift = max(self.bounds[name].bit_length() - 1, 32 * SHORT_WORDS)
-        return round(self.window.forgetting * (1 << shift)), shift
+    def decay(self, name: str) -> Decay:
+        """λ is so fine that its own error moves this sum by a quarter of its last bit at most."""
+        factor, shift = self.window.forgetting, 32 * words_for(self.bounds[name])
+        assert factor is not None
+        is_coarse = shift == 64 and self.bounds[name] <= 1 << 62 and 2 * factor >= 1
+        return Decay(min(round((factor - is_coarse) * (1 << shift)), (1 << shift) - 1), shift, is_coarse)
 
     @cached_property
     def entries(self) -> tuple[tuple[SumOfProducts, ...], ...]:
-        """[X y]ᵀ[X y] in terms of the sums."""
+        """[X y]ᵀ[X y] in terms of the sums, with `frac_bits` fraction bits."""
         return tuple(
-            tuple(tuple((int(c), (sum_name(each),)) for each, c in monomials(entry).items()) for entry in row)
-            for row in self.products
+            tuple(tuple((c, (sum_name(each),)) for c, each in entry) for entry in row) for row in self._stored
         )
 
     def entries_of(self, target: Target) -> tuple[tuple[SumOfProducts, ...], ...]:
-        return self.entries
+        """The same for this target alone."""
+        own = *range(count := len(self.basis.columns)), count + self.basis.targets.index(target)
+        return tuple(tuple(row[j] for j in own) for i, row in enumerate(self.entries) if i in own)
 
     @cached_property
     def entry_errors(self) -> tuple[tuple[int, ...], ...]:
+        errors = {each: self.error(each) for each in self.kept}
         return tuple(
-            tuple(sum(abs(int(c)) * self.error(each) for each, c in monomials(entry).items()) for entry in row)
-            for row in self.products
+            tuple(sum(abs(c) * errors[each] for c, each in entry) for entry in row) for row in self._stored
         )
 
     @cached_property
-    def _penalty(self) -> list[list[Fraction]]:
+    def _stored(self) -> list[list[SumOfProducts]]:
+        return [
+            [tuple((c << self.dropped(each), each) for c, each in form_of(entry)) for entry in row]
+            for row in self.products
+        ]
+
+    @cached_property
+    def penalty(self) -> list[list[Fraction]]:
         """The ridge, which is stated on the spec's own coefficients, as a matrix on the columns' ones."""
         basis, size = self.basis, range(len(self.basis.columns))
-        rows = [basis.to_terms[i] for i in basis.slopes] if self.ridge else []
-        scale = self.ridge * (1 << self.frac_bits)
-        return [[scale * sum(row[i] * row[j] for row in rows) for j in size] + [Fraction(0)] for i in size]
+        rows, none = [basis.to_terms[i] for i in basis.slopes] if self.ridge else [], [Fraction(0)]
+        return [
+            [self.ridge * sum(row[i] * row[j] for row in rows) for j in size] + none * len(basis.targets)
+            for i in size
+        ]
 
     @cached_property
     def denominator(self) -> int:
-        """What the equations are multiplied by, to make the ridge whole."""
-        return lcm(*(value.denominator for row in self._penalty for value in row))
+        """What the entries are multiplied by, to make the ridge whole."""
+        return lcm(
+            *((value * (1 << self.frac_bits)).denominator for row in self.penalty for value in row if value)
+        )
+
+    @property
+    def multiplier(self) -> int:
+        """The equations are this times the real ones."""
+        return self.denominator << self.frac_bits
 
     @cached_property
     def equations(self) -> tuple[tuple[SumOfProducts, ...], ...]:
@@ -144,10 +225,10 @@ class Sums:
         return tuple(
             tuple(
                 tuple((c * self.denominator, each) for c, each in entry)
-                + (((int(extra * self.denominator), ()),) if extra else ())
+                + (((int(extra * self.multiplier), ()),) if extra else ())
                 for entry, extra in zip(row, penalties, strict=True)
             )
-            for row, penalties in zip(self.entries, self._penalty, strict=False)
+            for row, penalties in zip(self.entries, self.penalty, strict=False)
         )
 
     def size_of(self, form: SumOfProducts) -> int:

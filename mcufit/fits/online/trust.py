@@ -131,7 +131,10 @@ def doubts_of(limits: Sequence[Limit], precision: Precision) -> tuple[Doubt, ...
             terms: list[tuple[Fraction, Monomial]] = [(ratio, (f"squares{each.target.suffix}", above))]
             terms += [(Fraction(-c), (below, *names)) for c, names in freedom]
         else:
-            terms = [(_short((each.bound / each.factor) ** 2), (above, sums.total)), (Fraction(-one), (below,))]
+            terms = [
+                (_short((each.bound / each.factor) ** 2) * sums.total_factor, (above, sums.total)),
+                (Fraction(-one), (below,)),
+            ]
         doubts.append(Doubt(f"excess{number}", str(each), factored(terms)[1]))
     return tuple(doubts)
 

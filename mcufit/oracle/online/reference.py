@@ -197,16 +197,21 @@ class OnlineReference:
         return self.columns.terms(low + places * (high - low))
 
     def _may_refuse(self, target: Target, fit: Refit) -> bool:
-        """Whether the fit is near the limits that the docs give: too steep or, with forgetting, too quiet."""
+        """Whether the fit is near the limits that the docs give: too steep or, with forgetting, quiet or alike."""
         basis = self._plan.basis
         leeway = 2 * 4**basis.degree  # a polynomial's coefficients can be larger than its values
         scaled = (self._probes - fit.means) / fit.lengths
         steepest = long_of(target.extent * basis.steepest)
-        if fit.disturbance == inf or np.abs(scaled @ fit.theta).max() * leeway > steepest:
+        if fit.disturbance == inf or (largest := np.abs(scaled @ fit.theta).max()) * leeway > steepest:
             return True
         if self._window.forgetting is None:
             return False
         leverage = ((scaled @ fit.whiten.T) ** 2).sum(axis=1).max() + basis.intercept / fit.weight
+        if not self._plan.precision.can_eliminate:
+            # Short sums refuse inputs that are too alike, and a steep fit sooner than a flat one.
+            if (fit.whiten**2).sum() * 16 * len(basis.terms) > 2**24:
+                return True
+            leverage *= (1 + largest / long_of(target.extent)) * max(self._window.memory / fit.weight / 16, 1)
         too_quiet = leverage * leeway**2 * len(basis.terms) * float(quiet_of(basis)) > 1
         return bool(too_quiet or fit.aged < 2 * LEAST_WEIGHT)
 

@@ -4,18 +4,18 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from math import isqrt, prod
 
-from flint import fmpz_mat
-
 from mcufit.exact.types import INT32, UINT32
 from mcufit.fits.online.basis import Variable
 from mcufit.fits.online.fields import LinearField, OnlineField, RmsField, Statistic, TimeField, TotalField
 from mcufit.fits.online.forms import value_of
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.saved import ModelLayout
-from mcufit.fits.online.sums import WEIGHT, sum_name
+from mcufit.fits.online.sums import sum_name
 from mcufit.kernel import Call, Reply, Status
 from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.online.arguments import CountRow, pushed_row
+from mcufit.oracle.online.cholesky import high_product
+from mcufit.oracle.online.solver import SingularError, solved
 from mcufit.oracle.online.statistics import statistic_of
 from mcufit.oracle.online.transforms import rounded_steps
 
@@ -36,9 +36,14 @@ class Twin:
     def __init__(self, plan: OnlinePlan) -> None:
         self._plan, self._basis, self._window = plan, plan.basis, plan.window
         self._layout = ModelLayout(plan)
-        self._kept = [(sum_name(each), each) for each in plan.sums.kept]
-        self._moves = [(name, moves) for name, each in self._kept[::-1] if (moves := plan.sums.moved(each))]
-        self._decays = {name: plan.sums.decay(name) for name, _ in self._kept if plan.window.forgetting}
+        sums = plan.sums
+        self._kept = [(sum_name(each), each, sums.frac_bits - sums.dropped(each)) for each in sums.kept]
+        self._moves = [
+            (sum_name(each), c, sum_name(lower), drop, sums.dropped(each) - sums.dropped(lower))
+            for each in sums.kept[::-1]
+            for c, lower, drop in sums.moved(each)
+        ]
+        self._decays = {name: sums.decay(name) for name in sums.bounds if plan.window.forgetting}
         self._clock = plan.basis.inputs.index(plan.basis.clock) if plan.basis.clock else None
         self._span = plan.basis.clock.limit if plan.basis.clock else 0
         self._expressions = ExpressionTwin(plan.computed.calculation) if plan.computed else None
@@ -67,7 +72,7 @@ class Twin:
         self._origin = self._taken = self._elapsed = 0
 
     def _forget(self) -> None:
-        self._sums = {name: 0 for name, _ in self._kept}
+        self._sums = dict.fromkeys(self._plan.sums.bounds, 0)
         self._good = 0
 
     def push(self, inputs: CountRow, samples: CountRow) -> None:
@@ -103,11 +108,12 @@ class Twin:
         elif step > self._span:
             self._forget()
         if self._clock is not None:
-            for name, moves in self._moves:
-                self._sums[name] += sum(c * self._sums[sum_name(lower)] * step**drop for c, lower, drop in moves)
+            for name, c, lower, drop, shift in self._moves:
+                self._sums[name] += (c * self._sums[lower] * step**drop) >> shift
             self._origin = inputs[self._clock]
-        for name, (multiplier, shift) in self._decays.items():
-            self._sums[name] = (self._sums[name] * multiplier) >> shift
+        for name, (multiplier, shift, is_coarse) in self._decays.items():
+            old = self._sums[name]
+            self._sums[name] = old + high_product(old, multiplier) if is_coarse else (old * multiplier) >> shift
         self._account(inputs, samples, 1)
 
     def _account(self, inputs: CountRow, samples: CountRow | None, sign: int) -> None:
@@ -117,9 +123,8 @@ class Twin:
             )
             if values.get("w") == 0:
                 return
-            weight = sign << self._plan.sums.frac_bits
-            for name, monomial in self._kept:
-                self._sums[name] += weight * prod([values[factor] for factor in monomial])
+            for name, monomial, frac_bits in self._kept:
+                self._sums[name] += (sign * prod([values[factor] for factor in monomial])) << frac_bits
             self._good = min(self._good + sign, INT32.high)
 
     def _point(self, known: Sequence[Variable], inputs: CountRow, origin: int) -> dict[str, int]:
@@ -135,28 +140,12 @@ class Twin:
         return values
 
     def solve(self) -> None:
-        plan, values = self._plan, dict(self._sums)
+        plan = self._plan
         _require(self._good >= plan.min_rows, Status.NOT_READY)
-        equations = [[value_of(entry, values) for entry in row] for row in plan.sums.equations]
-        if plan.margins:
-            _require(values[WEIGHT] >= plan.least_weight and _can_spare(equations, plan.margins), Status.SINGULAR)
-        gram = fmpz_mat([row[:-1] for row in equations])
-        determinant = values["determinant"] = int(gram.det())
-        _require(determinant, Status.SINGULAR)
-        solution = gram.solve(fmpz_mat([row[-1:] for row in equations]))
-        for j in self._basis.slopes:
-            numerator = values[f"numerator{j}"] = int(solution[j, 0] * determinant)
-            exponent = plan.precision.coefficients[j].exponent
-            values[f"b{j}"] = self._coefficient(j, numerator << max(-exponent, 0), determinant << max(exponent, 0))
-        if self._basis.intercept:
-            values["b0"] = self._coefficient(0, *(value_of(form, values) for form in plan.mean))
-        for k, border in enumerate(plan.borders):
-            block = fmpz_mat([row[: len(border)] for row in equations[: len(border)]])
-            leverage = sum(
-                c * x for c, x in zip(border, block.solve(fmpz_mat([[c] for c in border])).entries(), strict=True)
-            )
-            values[f"leverage{k}_above"] = int(leverage.numerator) << plan.sums.frac_bits
-            values[f"leverage{k}_below"] = int(leverage.denominator)
+        try:
+            values = solved(plan, self._sums)
+        except SingularError:
+            raise _RefusedError(Status.SINGULAR) from None
         for name, form in (*plan.squares, *plan.line.items()):
             values[name] = value_of(form, values)
         _require(all(value_of(each.excess, values) <= 0 for each in plan.doubts), Status.UNCERTAIN)
@@ -168,11 +157,6 @@ class Twin:
                 values[field.output.name] = statistic_of(field, plan, values)
         values |= {"rows": self._good, "origin": INT32.wrap(self._origin)}
         self._model = {member.name: values[member.name] for member in plan.stored}
-
-    def _coefficient(self, j: int, numerator: int, denominator: int) -> int:
-        size = abs(numerator) // denominator
-        _require(size < self._plan.precision.coefficients[j].bound, Status.SINGULAR)
-        return size if numerator >= 0 else -size
 
     def predict(self, inputs: CountRow, parameters: CountRow = ()) -> tuple[int, ...]:
         basis = self._basis
@@ -224,12 +208,6 @@ def _centred(variables: Sequence[Variable], counts: CountRow, origin: int) -> di
         each.symbol: INT32.wrap(count - origin) if each.span else count - each.centre
         for each, count in zip(variables, counts, strict=True)
     }
-
-
-def _can_spare(equations: Sequence[Sequence[int]], margins: Sequence[int]) -> bool:
-    """Sylvester's criterion."""
-    rows = [[entry - margins[i] * (i == j) for j, entry in enumerate(row)] for i, row in enumerate(equations)]
-    return all(fmpz_mat([row[:order] for row in rows[:order]]).det() > 0 for order in range(1, len(rows) + 1))
 
 
 def _field(field: OnlineField, values: dict[str, int]) -> int:
