@@ -14,8 +14,8 @@ from mcufit.errors import McufitError
 from mcufit.exact.expression import Expression
 from mcufit.exact.normal import Condition
 from mcufit.exact.printing import decimal, figure, nearest_float
-from mcufit.fits.window.design import TIME
-from mcufit.fits.window.fitted import Fitted, fitted_of
+from mcufit.fits.window.design import TIME, Design, design_of
+from mcufit.fits.window.fitted import Fitted, fitted_of, resolved_requests
 from mcufit.fits.window.frames import WindowFit
 from mcufit.kernel import Counts, Interface, Kernel, Options, Oracle, View, signal_channels
 from mcufit.schedule.routines import Scheduler
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 def assemble(source: SpecFile, options: Options) -> Kernel:
     spec = source.spec
     assert spec.window
+    if (design := design_of(spec.window, spec.model, spec.parameters)).model_parameters:
+        return _with_a_parameter(source, options, design)
     notes = spec.model.harmonics.notes(spec.window.duration, "the window", TIME) if spec.model.harmonics else ()
     try:
         fitted = fitted_of(spec)
@@ -52,6 +54,35 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
         notes=notes,
         inner_weights=lambda: _inner_weights(fitted),
+    )
+
+
+def _with_a_parameter(source: SpecFile, options: Options, design: Design) -> Kernel:
+    """Most windows have none in their terms, and do not wait for these to load."""
+    from mcufit.cgen.window.varying.source import varying_context
+    from mcufit.fits.window.varying.planner import varying_fit
+
+    def make_answers() -> "Answers":
+        from mcufit.oracle.window.varying import VaryingAnswers
+
+        return VaryingAnswers(fit)
+
+    spec = source.spec
+    fit = varying_fit(design, spec.all_signals, resolved_requests(spec, design))
+    pieces, words = len(fit.sizer.pieces.ends), fit.sizer.words
+    follows = (
+        f"The fit is at the {fit.parameter} that is given, and each bound holds over its whole range. "
+        f"That is in {pieces} piece{'s' * (pieces > 1)}, with {fit.table_bytes} bytes of {words.bits}-bit tables."
+    )
+    return window_kernel(
+        source,
+        options,
+        fit,
+        template="window/varying/fit.j2",
+        context=varying_context(fit, spec.name, options, spec.optimize),
+        make_answers=make_answers,
+        summary=(*summary_of(fit, None), follows),
+        facts={"tables": {"pieces": pieces, "bytes": fit.table_bytes, "word_bits": words.bits}},
     )
 
 

@@ -44,6 +44,11 @@ class Channel(Table):
     def high(self) -> int:
         return self.range[1]
 
+    @property
+    def ends(self) -> tuple[Fraction, Fraction]:
+        """The values at the low count and at the high one."""
+        return self.offset + self.scale * self.low, self.offset + self.scale * self.high
+
     @cached_property
     def c_type(self) -> IntType:
         """The type given, or the narrower of 16 and 32 bits that fits."""

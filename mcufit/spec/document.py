@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
-from mcufit.errors import McufitError, located
+from mcufit.errors import McufitError, located, suggest
 from mcufit.exact.printing import decimal
 from mcufit.files import read_toml
 from mcufit.spec.channel import MAX_SIGNALS, Channel, Input, Signal, of_one_type
@@ -110,13 +110,27 @@ class Spec(Table):
     def _window_is_meant(self) -> Self:
         """Two slips that would otherwise give a wrong answer in silence."""
         window, harmonics = self.window, self.model.harmonics
+        highest = self._highest_frequency(harmonics.frequency) if harmonics else 0
         if window is None or not self.all_signals:
             return self
-        is_timed = window.period or window.rate or window.times
-        if harmonics and not is_timed and harmonics.frequency > Fraction(1, 2):
-            cause = f"a frequency of {decimal(harmonics.frequency, 6)} needs the rate of the samples"
+        if not (window.period or window.rate or window.times) and highest > Fraction(1, 2):
+            cause = f"a frequency of {decimal(Fraction(highest), 6)} needs the rate of the samples"
             raise InvalidError(cause, "Give rate, period or times.", "window")
         return self
+
+    def _highest_frequency(self, given: Fraction | str) -> Fraction:
+        if not isinstance(given, str):
+            return given
+        key = "model.harmonics.frequency"
+        if self.window is None:
+            raise InvalidError("only a window's frequency can be a parameter", "Write a number.", key)
+        if given not in self.parameters:
+            cure = suggest(given, self.parameters) or "Add it to [parameters], or write a number."
+            raise InvalidError(f"unknown parameter '{given}'", cure, key)
+        if (lowest := min(ends := self.parameters[given].ends)) <= 0:
+            cause = f"it is a frequency, and goes down to {decimal(lowest, 6)}"
+            raise InvalidError(cause, "Keep its range above zero.", f"parameters.{given}")
+        return max(ends)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -6,23 +6,43 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictBool, model_validator
 
 from mcufit.exact.printing import decimal
-from mcufit.spec.values import Formula, InvalidError, Number, Positive, Table, TypeName, whole
+from mcufit.spec.values import (
+    JSON_POSITIVE,
+    JSON_TEXT,
+    Formula,
+    InvalidError,
+    Number,
+    Positive,
+    Table,
+    TypeName,
+    parsed_by,
+    to_positive,
+    whole,
+)
 
 MAX_TERMS = 64
 MAX_OUTPUTS = 64
 _FEWEST_CYCLES = Fraction(1, 20)
 
 
+def _to_frequency(value: object) -> Fraction | str:
+    return value if isinstance(value, str) and value.isidentifier() and value != "pi" else to_positive(value)
+
+
 class Harmonics(Table):
     """Cosines and sines at whole multiples of a frequency."""
 
-    frequency: Positive = Field(description="The fundamental, in cycles for each unit of t.")
+    frequency: Annotated[Fraction | str, parsed_by(_to_frequency, JSON_POSITIVE, JSON_TEXT)] = Field(
+        description="The fundamental, in cycles for each unit of t. In a window it may be a parameter's name."
+    )
     orders: Annotated[
         tuple[Annotated[int, whole(1, 1 << 16)], ...], Field(min_length=1, max_length=MAX_TERMS // 2)
     ] = Field(default=(1,), description="The multiples to fit. Order h gives the coefficients cos<h> and sin<h>.")
 
     def notes(self, extent: Fraction, place: str, variable: str) -> tuple[str, ...]:
         """Over a small part of a cycle a wave is all but a polynomial, and its amplitude is mostly noise."""
+        if isinstance(self.frequency, str):
+            return ()
         cycles = self.frequency * min(self.orders) * extent
         if cycles >= _FEWEST_CYCLES:
             return ()

@@ -1,12 +1,13 @@
 """The named columns of X that a `[model]` asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from mcufit.errors import McufitError
 from mcufit.exact.expression import MATH_FUNCTIONS, Apply, Expression, Node
 from mcufit.exact.printing import decimal
+from mcufit.spec.channel import Channel
 from mcufit.spec.model import MAX_TERMS, Model
 
 INTERCEPT = "intercept"
@@ -20,10 +21,16 @@ class Term:
     expression: Expression
     key: str  # where the spec asks for it
     power: int | None = None  # of the variable, for the intercept and `degree`
-    frequency: Fraction | None = None  # for `harmonics`
+    frequency: Fraction | None = None  # for `harmonics`; the highest, if it follows a parameter
 
 
-def terms_of(model: Model, variables: Sequence[str], *, each_is_a_term: bool) -> tuple[Term, ...]:
+def terms_of(
+    model: Model,
+    variables: Sequence[str],
+    *,
+    each_is_a_term: bool,
+    parameters: Mapping[str, Channel] | None = None,
+) -> tuple[Term, ...]:
     """The terms in order, intercept first. `degree` and `harmonics` need exactly one variable.
 
     With `each_is_a_term`, a model that lists nothing else has the variables themselves as terms.
@@ -38,7 +45,7 @@ def terms_of(model: Model, variables: Sequence[str], *, each_is_a_term: bool) ->
         terms.append(Term(f"c{power}", Expression(text, root), "model.degree", power))
     if model.harmonics:
         for order in model.harmonics.orders:
-            terms += _harmonic_pair(order, order * model.harmonics.frequency, variables[0])
+            terms += _harmonic_pair(order, model.harmonics.frequency, variables[0], parameters or {})
     terms += [Term(name, value, f"model.terms.{name}") for name, value in model.terms.items()]
     if each_is_a_term and model.degree is None and not model.harmonics and not model.terms:
         terms += [Term(name, Expression(name, name), f"inputs.{name}") for name in variables]
@@ -46,12 +53,20 @@ def terms_of(model: Model, variables: Sequence[str], *, each_is_a_term: bool) ->
     return tuple(terms)
 
 
-def _harmonic_pair(order: int, frequency: Fraction, variable: str) -> list[Term]:
-    angle: Node = Apply("*", (Apply("*", (2 * frequency, variable)), "pi"))
+def _harmonic_pair(
+    order: int, fundamental: Fraction | str, variable: str, parameters: Mapping[str, Channel]
+) -> list[Term]:
+    doubled: Node
+    if isinstance(fundamental, str):
+        frequency, text = order * max(parameters[fundamental].ends), f"{order}*" * (order > 1) + fundamental
+        doubled = Apply("*", (Fraction(2 * order), fundamental))
+    else:
+        frequency, text, doubled = order * fundamental, decimal(order * fundamental, 17), 2 * order * fundamental
+    angle: Node = Apply("*", (Apply("*", (doubled, variable)), "pi"))
     return [
         Term(
             f"{function}{order}",
-            Expression(f"{function}(2*pi*{decimal(frequency, 17)}*{variable})", Apply(function, (angle,))),
+            Expression(f"{function}(2*pi*{text}*{variable})", Apply(function, (angle,))),
             "model.harmonics",
             frequency=frequency,
         )

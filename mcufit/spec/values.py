@@ -17,6 +17,7 @@ from mcufit.exact.real import constant
 from mcufit.exact.types import INT_TYPES, IntType
 
 JSON_NUMBER = {"type": "number"}
+JSON_POSITIVE = {**JSON_NUMBER, "exclusiveMinimum": 0}
 JSON_TEXT = {"type": "string"}
 _WITH_UNIT = re.compile(r"[\d.]+ ?[^\W\d_]+")
 
@@ -70,7 +71,7 @@ def to_number(value: object) -> Fraction:
     raise InvalidError(f"{_shown(value)} is not a number", "Write a number, or an expression in quotes.")
 
 
-def _to_positive(value: object) -> Fraction:
+def to_positive(value: object) -> Fraction:
     if (number := to_number(value)) <= 0:
         raise InvalidError(f"{value} is not greater than zero", "Write a positive number.")
     return number
@@ -146,7 +147,7 @@ def whole(low: int, high: int, cure: str = "Write a whole number.") -> GetPydant
 
 
 Number = Annotated[Fraction, parsed_by(to_number, JSON_NUMBER, JSON_TEXT)]
-Positive = Annotated[Fraction, parsed_by(_to_positive, {**JSON_NUMBER, "exclusiveMinimum": 0}, JSON_TEXT)]
+Positive = Annotated[Fraction, parsed_by(to_positive, JSON_POSITIVE, JSON_TEXT)]
 _IN_COUNTS = "Write the converter's counts, as in range = [0, 4095]; scale and offset turn them into values."
 Count = Annotated[int, whole(-(1 << 31), (1 << 32) - 1, _IN_COUNTS)]
 Formula = Annotated[Expression, parsed_by(to_expression, JSON_TEXT, JSON_NUMBER)]

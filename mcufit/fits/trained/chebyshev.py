@@ -11,15 +11,15 @@ from functools import cache, cached_property
 from itertools import accumulate
 from typing import Any
 
-from flint import arb, arb_mat, arb_poly, arb_series, ctx, fmpq, fmpq_mat, fmpz_poly
+from flint import arb, arb_mat, arb_poly, ctx, fmpq
 
 from mcufit.errors import McufitError
-from mcufit.exact.real import SERIES, UndefinedError, above, midpoint
+from mcufit.exact.real import SERIES, above, midpoint
+from mcufit.exact.taylor import DivergenceError, chebyshev, expanded, to_chebyshev
 from mcufit.fits.trained.curve import Curve
 
 TAYLOR_ORDER = 32
 MAX_EXPANSIONS = 8000
-_TOO_LARGE = arb(2) ** 4096
 
 # The range is tightened to the first share of the curve's span. A curve with many equal peaks makes that slow,
 # and after so many halvings the second will do.
@@ -50,7 +50,7 @@ class Series:
         z = arb_poly([(2 * origin - self.first - self.last) / width, 2 * step / width])
         total = arb_poly()
         for order, value in enumerate(self.coefficients[: degree + 1]):
-            total += arb_poly(_chebyshev(order)) * value
+            total += arb_poly(chebyshev(order)) * value
         powers = total(z)
         return [powers[power] for power in range(degree + 1)]
 
@@ -113,25 +113,16 @@ class Expander:
 
     def _expand(self, first: int, last: int) -> Series | None:
         middle, radius = arb(first + last) / 2, arb(last - first) / 2
-        # Lagrange's form: the next coefficient, taken anywhere in the stretch, bounds all that follow.
-        anywhere = self._taylor(arb(middle, radius), radius, self._order + 2)
-        centred = anywhere and self._taylor(middle, radius, self._order + 1)
-        if not anywhere or not centred:
-            return None
-        chebyshev = arb_mat([centred]) * _to_chebyshev(self._order, ctx.prec)
-        return Series(first, last, tuple(chebyshev.entries()), abs(anywhere[-1]).upper())
-
-    def _taylor(self, about: arb, radius: arb, length: int) -> list[arb] | None:
-        saved, ctx.cap = ctx.cap, length
         try:
-            series = self._curve.evaluate(SERIES, {self._name: arb_series([about, radius])}) + arb_series([0])
-        except (UndefinedError, ZeroDivisionError, ValueError):
+            centred, remainder = expanded(self._function, middle, radius, self._order)
+        except DivergenceError:
             return None
-        finally:
-            ctx.cap = saved
-        coefficients = [series[power] for power in range(length)]
-        usable = series.prec >= length and all(abs(value) < _TOO_LARGE for value in coefficients)
-        return coefficients if usable else None
+        return Series(
+            first, last, tuple((arb_mat([centred]) * _to_chebyshev(self._order, ctx.prec)).entries()), remainder
+        )
+
+    def _function(self, count: Any) -> Any:
+        return self._curve.evaluate(SERIES, {self._name: count})
 
 
 def _halves(first: int, last: int) -> list[tuple[int, int]]:
@@ -140,13 +131,6 @@ def _halves(first: int, last: int) -> list[tuple[int, int]]:
 
 
 @cache
-def _chebyshev(order: int) -> fmpz_poly:
-    return fmpz_poly.chebyshev_t(order)
-
-
-@cache
 def _to_chebyshev(order: int, precision: int) -> arb_mat:
-    """Row k holds zᵏ in Chebyshev's basis."""
-    rows = [[_chebyshev(k)[power] for power in range(order + 1)] for k in range(order + 1)]
     with ctx.workprec(precision):
-        return arb_mat(fmpq_mat(rows).inv())
+        return arb_mat(to_chebyshev(order))

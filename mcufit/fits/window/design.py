@@ -8,7 +8,7 @@ from functools import cached_property
 from flint import arb
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.expression import MATH_FUNCTIONS, Expression
+from mcufit.exact.expression import MATH_FUNCTIONS, Expression, substituted
 from mcufit.exact.printing import decimal
 from mcufit.exact.real import Real, UndefinedError, derivative_of, midpoint, rational, value_of
 from mcufit.spec.channel import Channel
@@ -29,6 +29,32 @@ class Design:
     ridge: Fraction
     parameters: Mapping[str, Channel]
     delay: Fraction = Fraction(0)  # of the signal: its terms are taken this much after each frame's time
+    fundamental: Fraction | str = Fraction(0)  # the harmonics' frequency, or the parameter that gives it
+
+    @cached_property
+    def model_parameters(self) -> list[str]:
+        """Those that stand in the terms."""
+        used = {name for term in self.terms for name in term.expression.names}
+        return [name for name in self.parameters if name in used - {*self.window.variables, *_RESERVED}]
+
+    def at(self, counts: Mapping[str, int]) -> "Design":
+        """With these counts of the parameters in its terms."""
+        channels = {name: self.parameters[name] for name in self.model_parameters}
+        values = {name: channel.offset + channel.scale * counts[name] for name, channel in channels.items()}
+        fundamental = values[self.fundamental] if isinstance(self.fundamental, str) else self.fundamental
+        terms = tuple(
+            replace(
+                term,
+                expression=Expression(term.expression.text, substituted(term.expression.root, values)),
+                frequency=term.frequency and self.order_of(term.name) * fundamental,
+            )
+            for term in self.terms
+        )
+        return replace(self, terms=terms, fundamental=fundamental)
+
+    def order_of(self, name: str) -> int:
+        """Of the term with this name, or 0 if it is no harmonic."""
+        return next((int(name[3:]) for term in self.terms if term.name == name and term.frequency), 0)
 
     @cached_property
     def landmarks(self) -> Mapping[str, Real]:
@@ -40,7 +66,8 @@ class Design:
         return tuple(time + self.delay for time in self.window.instants) if self.delay else self.window.instants
 
     @cached_property
-    def _samples(self) -> list[Mapping[str, Real]]:
+    def samples(self) -> list[Mapping[str, Real]]:
+        """What each name stands for at each sample."""
         series = {TIME: self.times, **self.window.variables}
         return [
             {**self.landmarks, **dict(zip(series, map(rational, values), strict=True))}
@@ -56,7 +83,7 @@ class Design:
     @cached_property
     def orders(self) -> tuple[int, ...]:
         """Of the harmonics, from the lowest."""
-        return tuple(sorted({int(term.name[3:]) for term in self.terms if term.frequency}))
+        return tuple(sorted({self.order_of(term.name) for term in self.terms if term.frequency}))
 
     def columns(self) -> list[list[Real]]:
         """Each term's value at each sample."""
@@ -100,7 +127,7 @@ class Design:
         values: list[Real] = []
         with located(key):
             try:
-                for names in self._samples:
+                for names in self.samples:
                     values.append(value_of(expression, names))
             except UndefinedError as error:
                 place = f"at sample {len(values)} (t = {decimal(self.times[len(values)], 6)})"
@@ -110,7 +137,7 @@ class Design:
 
 def design_of(window: Window, model: Model, parameters: Mapping[str, Channel]) -> Design:
     """Name the terms, and refuse what cannot be solved for."""
-    terms = terms_of(model, [TIME], each_is_a_term=False)
+    terms = terms_of(model, [TIME], each_is_a_term=False, parameters=parameters)
     for name in window.variables:
         if name in (*_RESERVED, *MATH_FUNCTIONS) or not name.isidentifier():
             raise McufitError(f"'{name}' cannot name a variable", "Rename it.", where="window.variables")
@@ -122,4 +149,5 @@ def design_of(window: Window, model: Model, parameters: Mapping[str, Channel]) -
     if window.length < len(terms) and not model.ridge:
         cause = f"{window.length} samples cannot determine {len(terms)} terms"
         raise McufitError(cause, "Use more samples or fewer terms, or set ridge.", where="window")
-    return Design(window, terms, model.ridge, parameters)
+    fundamental = model.harmonics.frequency if model.harmonics else Fraction(0)
+    return Design(window, terms, model.ridge, parameters, fundamental=fundamental)

@@ -64,10 +64,23 @@ class FrequencyStep(NamedTuple):
     mixes: Sequence[Sequence[Fraction]]  # each row of `size`, very nearly, as multiples of cos1 and sin1
 
 
-def frequency_step(design: Design, signal: Channel) -> FrequencyStep:
+def require_frequency(design: Design) -> None:
+    """Refuse a model in which a step of the frequency has no meaning."""
     require_fundamental(design, "frequency")
     if design.ridge:
         raise McufitError("frequency() needs the least-squares fit, which ridge shrinks", "Remove ridge.")
+    if design.window.length < len(design.terms) + 2:
+        raise _explained()
+
+
+def _explained() -> McufitError:
+    return McufitError(
+        "the model's terms already explain a change of frequency", "Use more samples or fewer terms."
+    )
+
+
+def frequency_step(design: Design, signal: Channel) -> FrequencyStep:
+    require_frequency(design)
     places = [[term.name for term in design.terms].index(name) for name in ("cos1", "sin1")]
     frequency, middle = design.terms[places[0]].frequency, design.window.landmarks["middle"] + design.delay
     assert frequency
@@ -87,8 +100,7 @@ def frequency_step(design: Design, signal: Channel) -> FrequencyStep:
         if not gram.det() > 0:
             if ctx.prec < normal.PRECISIONS[-1]:
                 raise normal.ImpreciseError
-            cure = "Use more samples or fewer terms."
-            raise McufitError("the model's terms already explain a change of frequency", cure)
+            raise _explained()
         trace, first = gram[0, 0] + gram[1, 1], gram[0, 0].sqrt()
         root = arb_mat([[first, gram[0, 1] / first], [0, gram.det().sqrt() / first]]) * (1 / trace.sqrt())
         size = root * turn * arb_mat([coefficients.tolist()[k] for k in places])

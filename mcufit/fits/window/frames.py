@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mcufit.exact.types import IntType
-from mcufit.fits.window.design import TIME, Design
+from mcufit.fits.window.design import Design
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel, Signal
 
@@ -45,6 +45,4 @@ class WindowFit:
 
     @property
     def model_parameters(self) -> list[str]:
-        """Those that stand in the terms."""
-        used = {name for term in self.design.terms for name in term.expression.names}
-        return [name for name in self.parameters if name in used - self.design.window.variables.keys() - {TIME}]
+        return self.design.model_parameters

@@ -36,6 +36,9 @@ class Definitions:
         """With each parameter at the middle of its range, and nothing left out."""
         return self._reference(signal, tuple(middle_of(self.fit.parameters[name]) for name in self._varying), ())
 
+    def reference_at(self, signal: str, counts: Mapping[str, int]) -> WindowReference:
+        return self._reference(signal, tuple(counts[name] for name in self._varying), ())
+
     def _made_reference(self, name: str, counts: tuple[int, ...], left_out: tuple[int, ...]) -> WindowReference:
         design = (
             self._design_at(dict(zip(self._varying, counts, strict=True))) if self._design_at else self.fit.design

@@ -1,12 +1,13 @@
 """Fixed-point values with proven errors, and the few moves from which every operation on them is made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import count
 from math import ceil, floor
 from typing import Any
 
+from mcufit.exact.expression import Node
 from mcufit.exact.interval import Interval, total_span
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.exact.types import words_for
@@ -14,6 +15,8 @@ from mcufit.outputs.graph.program import Clamp, Guard, Instruction, Routine, Sig
 from mcufit.outputs.graph.ranges import ONE, ZERO, Range
 
 Term = tuple[int, tuple[Instruction, ...]]
+Discount = Callable[[Mapping[Node, Fraction]], Fraction]
+"""How much less an error is where some leaves have these sizes. The rest grows no faster than any of them."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Fixed:
     step: Fraction
     error: Fraction = ZERO
     offset: Fraction = ZERO
+    discount: Discount | None = None
+
+    def error_at(self, sizes: Mapping[Node, Fraction]) -> Fraction:
+        return self.error - self.discount(sizes) if self.discount else self.error
 
     @property
     def range(self) -> Range:
@@ -39,7 +46,9 @@ class Fixed:
         return Range.of(*((end - self.offset) / self.step for end in values))
 
     def times(self, factor: Fraction, plus: Fraction = ZERO) -> "Fixed":
-        return Fixed(self.integer, self.step * factor, self.error * abs(factor), self.offset * factor + plus)
+        error, own = self.error * abs(factor), self.discount
+        discount: Discount | None = (lambda sizes: own(sizes) * abs(factor)) if own else None
+        return Fixed(self.integer, self.step * factor, error, self.offset * factor + plus, discount)
 
     def worse(self, error: Fraction) -> "Fixed":
         return replace(self, error=self.error + error)
@@ -145,7 +154,7 @@ class Calculator:
         shift = max(bits - (32 * words_for((1 << max(bits - spare, 0)) - 1) - 1), 0)
         step = like.step * (1 << shift)
         error = like.error + abs(step) - abs(like.step)
-        return Fixed(self.total(name, terms, constant, shift), step, error, like.offset)
+        return Fixed(self.total(name, terms, constant, shift), step, error, like.offset, like.discount)
 
     def added(
         self, values: Sequence[Fixed], tolerance: Fraction, step: Fraction | None = None, name: str = "sum"
@@ -168,7 +177,9 @@ class Calculator:
 
     def plain(self, value: Fixed, tolerance: Fraction) -> Fixed:
         """With no offset and a positive step, as most operations need."""
-        return self.added([value], tolerance) if value.offset or value.step < 0 else value
+        if value.offset or value.step < 0:
+            return replace(self.added([value], tolerance), discount=value.discount)
+        return value
 
     def constant(self, value: Fraction) -> Fixed:
         return Fixed(self.number((value > 0) - (value < 0)), abs(value) or ONE)

@@ -14,7 +14,7 @@ from mcufit.exact.scale import norm
 from mcufit.outputs.field import floor_note
 from mcufit.outputs.graph import routines
 from mcufit.outputs.graph.fixed import Calculator, Fixed
-from mcufit.outputs.graph.parts import Facts, Known, Part, doubt_of
+from mcufit.outputs.graph.parts import Facts, Known, Leaf, Part, doubt_of
 from mcufit.outputs.graph.ranges import ONE, PI, VAST, ZERO, Range, enclosed, image
 
 _THRESHOLD = Fraction(3, 4)
@@ -126,7 +126,14 @@ class QuotientByProduct(Part):
 
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         (above, left, right), most = values, max(known[self].care.size, tolerance)
-        leasts = [least - each.error for least, each in zip(self._leasts(known), (left, right), strict=True)]
+        # An error that grows no faster than the factors does the most harm where they are least.
+        pairs = list(zip((each.operands[0] for each in self.operands[1:]), self._leasts(known), strict=True))
+        sizes = {part.node: least for part, least in pairs if isinstance(part, Leaf)}
+        errors = [
+            value.error_at({part.node: least} if isinstance(part, Leaf) else {})
+            for value, (part, least) in zip((left, right), pairs, strict=True)
+        ]
+        leasts = [least - error for (_, least), error in zip(pairs, errors, strict=True)]
         if min(leasts) <= 0:
             return replace(above, error=VAST)
         least, unit = prod(leasts, start=ONE), Fixed(left.integer, left.step * right.step)
@@ -134,8 +141,8 @@ class QuotientByProduct(Part):
             "product", [(1, (left.integer, right.integer))], 0, unit, least * tolerance / most / 8
         )
         value = routines.quotient(calc, replace(above, error=ZERO), below, least, most, tolerance / 2)
-        relative = left.error / leasts[0] + right.error / leasts[1]
-        return value.worse(above.error / least + value.range.size * relative)
+        relative = errors[0] / leasts[0] + errors[1] / leasts[1]
+        return value.worse(above.error_at(sizes) / least + value.range.size * relative)
 
 
 class Logarithm(Floored):

@@ -15,8 +15,8 @@ from mcufit.exact.interval import Interval, total_span
 from mcufit.exact.printing import figure
 from mcufit.exact.scale import round_up
 from mcufit.exact.types import IntType
-from mcufit.outputs.graph.fixed import Calculator, Fixed
-from mcufit.outputs.graph.program import Greatest, Least
+from mcufit.outputs.graph.fixed import Calculator, Discount, Fixed
+from mcufit.outputs.graph.program import Caption, Greatest, Guard, Instruction, Least
 from mcufit.outputs.graph.ranges import ONE, VAST, ZERO, Range, enclosed
 
 
@@ -88,6 +88,16 @@ class LeafFacts(NamedTuple):
     usual: Range | None = None  # where the range is far wider than any ordinary value
 
 
+class Derivation(NamedTuple):
+    """A quantity that the fit gives as steps on integers of its own, in place of one that is read."""
+
+    integer: Instruction
+    guards: Sequence[Guard]
+    captions: Mapping[Instruction, Caption]
+    methods: Mapping[Instruction, str]
+    discount: Discount | None
+
+
 class Supply(NamedTuple):
     """A quantity as planned: offset + step · integer. Outside `span` it is NONE, or else has no meaning."""
 
@@ -97,6 +107,7 @@ class Supply(NamedTuple):
     offset: Fraction = ZERO
     stored: Interval | None = None  # what the integer can hold, if that is more than `span`
     none_note: str = ""  # says when it is NONE, if it can be
+    derivation: Derivation | None = None
 
     @classmethod
     def within(cls, values: Range, step: Fraction, error: Fraction, c_type: IntType) -> "Supply":

@@ -60,6 +60,14 @@ def plan_expressions(
     return _Planner(graph, leaves, parameters, supplier).plan()
 
 
+def plan_as_supplied(
+    graph: Graph, leaves: Mapping[Leaf, LeafFacts], parameters: Mapping[str, Channel], supplier: Supplier[T]
+) -> tuple[Expressions, T] | None:
+    """None at once, if the supplies do not meet every output with its first floors and its own error."""
+    attempt = _Planner(graph, leaves, parameters, supplier).first_attempt()
+    return None if attempt.faults else (attempt.expressions, attempt.supplied)
+
+
 class _Target(NamedTuple):
     extremes: Range
     field: FieldFormat
@@ -73,8 +81,7 @@ class _Attempt(NamedTuple, Generic[T]):
 
 
 def _count_facts(channel: Channel) -> LeafFacts:
-    ends = Range.of(*(channel.offset + channel.scale * end for end in channel.range))
-    return LeafFacts(ends, ZERO, abs(channel.scale), channel.unit)
+    return LeafFacts(Range.of(*channel.ends), ZERO, abs(channel.scale), channel.unit)
 
 
 def _count_supply(channel: Channel) -> Supply:
@@ -104,11 +111,18 @@ class _Planner(Generic[T]):
     def _analysed(self, floors: Mapping[Part, Fraction]) -> Known:
         return analysed(self._graph.parts, self._leaves, list(self._graph.roots.values()), floors)
 
-    def plan(self) -> tuple[Expressions, T]:
-        errors = {name: request.max_error for name, request in self._graph.requests.items()}
-        for name in errors:
+    def _asked_errors(self) -> dict[str, Fraction | None]:
+        for name in self._graph.requests:
             with located(f"outputs.{name}"):
                 self._require_meaningful(name)
+        return {name: request.max_error for name, request in self._graph.requests.items()}
+
+    def first_attempt(self) -> _Attempt[T]:
+        targets = {name: self._target(name, error) for name, error in self._asked_errors().items()}
+        return self._tightened(self._known, targets)
+
+    def plan(self) -> tuple[Expressions, T]:
+        errors = self._asked_errors()
         while (attempt := self._best_attempt(errors)).faults:
             # An output that asks too much of a part also spoils those above it that share the part.
             name = list(attempt.faults)[-1]
@@ -275,12 +289,18 @@ class _Evaluation:
 
     def _read(self, leaf: Leaf) -> Fixed:
         calc, supply = self._calc, self._supplies[leaf]
-        stored = Read(leaf.key, supply.stored or supply.span, (), leaf.is_parameter)
+        stored: Instruction = Read(leaf.key, supply.stored or supply.span, (), leaf.is_parameter)
+        discount = None
+        if supply.derivation:
+            stored, guards, captions, methods, discount = supply.derivation
+            calc.methods |= methods
+            calc.guards += guards
+            self._captions = {**captions, **self._captions}
         self._captions[stored] = Caption(leaf.text, supply.step, supply.offset)
         if supply.none_note:
             calc.require(Fixed(stored, ONE), Range(*map(Fraction, supply.span)), f"{leaf.text} has one")
             calc.notes.append(supply.none_note)
-        return Fixed(calc.clamp(stored, *supply.span), supply.step, supply.error, supply.offset)
+        return Fixed(calc.clamp(stored, *supply.span), supply.step, supply.error, supply.offset, discount)
 
     def field(self, graph: Graph, name: str, target: _Target, tolerance: Fraction) -> ComputedField:
         request, root, (c_type, scale) = graph.requests[name], graph.roots[name], target.field

@@ -1,0 +1,1 @@
+"""The C of a window with a parameter in its terms."""

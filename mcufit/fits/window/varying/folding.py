@@ -1,0 +1,150 @@
+"""The route for harmonics on an even grid: Xᵀy by a recurrence, and only (XᵀX)⁻¹ from a table."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import cache, cached_property, partial
+
+from flint import arb
+
+from mcufit.exact import normal
+from mcufit.exact.real import rational
+from mcufit.exact.scale import root_above
+from mcufit.exact.taylor import TaylorMatrix
+from mcufit.fits.window.design import Design
+from mcufit.fits.window.varying.expansion import Expansion, Matrix
+from mcufit.fits.window.varying.pieces import Pieces
+from mcufit.fits.window.varying.routes import CURVED, GRADIENT, ONE, Drift, Model, Route
+from mcufit.fits.window.varying.vectors import Dot, Folded, Owned, Quadratic, RampSums, Slice, WaveSums, product
+from mcufit.spec.channel import Signal
+
+MAX_FOLDED_ORDERS = 16
+_NO_DELAY = Fraction(0)
+_RECURRENCE_BITS = 10  # more than the other tables have, as its errors add up along the window
+_FUNDAMENTAL_BITS = 3  # more for the frequency, which divides by the fundamental twice
+
+
+def can_fold(design: Design) -> bool:
+    window, waves = design.window, [term for term in design.terms if term.frequency]
+    if not (isinstance(design.fundamental, str) and window.step and window.weights is None):
+        return False
+    is_plain = design.terms[0].power == 0 and len(waves) == len(design.terms) - 1
+    is_slow = not design.aliased and min(design.parameters[design.fundamental].ends) > 0
+    return is_plain and is_slow and len(design.orders) <= MAX_FOLDED_ORDERS
+
+
+class FoldedRoute(Route):
+    """About the middle, cosines are even and sines odd, so XᵀX falls into two blocks and the products halve."""
+
+    def __init__(self, design: Design, signals: Mapping[str, Signal], *, has_frequency: bool) -> None:
+        super().__init__(design, signals)
+        assert design.window.step and isinstance(design.fundamental, str)
+        self._period, self._orders = design.window.step, [design.order_of(name) for name in self.wave_names[::2]]
+        self._total_shift, size = self.length.bit_length() // 2, len(self.names)
+        folded = Folded("folded", "the samples", self.length)
+        self.samples = folded.whole
+        self._inverse = cache(self._inverse_at)
+
+        ends = sorted(design.parameters[design.fundamental].ends)
+        fine = partial(Matrix, extra_bits=lambda row, column: _RECURRENCE_BITS)
+        self._sums = WaveSums(
+            "sums",
+            "X'y: the total, then the sums with each cosine and sine",
+            size,
+            folded,
+            self._total_shift,
+            Matrix("gram", "", (size, size), self._gram),
+            fine("starts", "where each cosine and sine starts", (len(self._orders), 2), self._starts),
+            tuple(
+                fine(
+                    f"bend{h}",
+                    f"2 cos(a) - 2, for harmonic {h}'s turn a in a period",
+                    (1, 1),
+                    partial(self._bend, h),
+                )
+                for h in self._orders
+            ),
+            tuple((h * self._period * ends[0], h * self._period * ends[1]) for h in self._orders),
+        )
+        finer = {self.names.index(name) for name in ("cos1", "sin1") if has_frequency and name in self.names}
+        inverse = Matrix(
+            "coefficients",
+            "the coefficients, inverse(X'X) X'y",
+            (size, size),
+            self._inverse,
+            lambda row, column: _FUNDAMENTAL_BITS * bool({row, column} & finer),
+        )
+        self._coefficients = product(inverse, self._sums.whole, gram=inverse)
+
+    def _scaling(self, expansion: Expansion, power: int) -> TaylorMatrix:
+        """From the terms to those that the sums use, or with a power of −1 back."""
+        factors = [arb(2) ** -self._total_shift, *[self.amplitude] * len(self.wave_names)]
+        return expansion.constant(normal.diagonal([factor**power for factor in factors]))
+
+    def _gram(self, expansion: Expansion) -> TaylorMatrix:
+        fit = expansion.fit(_NO_DELAY)
+        back = self._scaling(expansion, 1) @ expansion.constant(fit.change.terms[0].inv())
+        return back @ fit.gram @ back.transpose()
+
+    def _inverse_at(self, expansion: Expansion) -> TaylorMatrix:
+        fit = expansion.fit(_NO_DELAY)
+        change = fit.change @ self._scaling(expansion, -1)
+        return change.transpose() @ fit.inverse @ change
+
+    def _starts(self, expansion: Expansion) -> TaylorMatrix:
+        if self.length % 2:
+            rows = [([1], expansion.turned(h * self._period)[1]) for h in self._orders]
+        else:
+            rows = [expansion.turned(h * self._period / 2) for h in self._orders]
+        return expansion.matrix(rows) * self.amplitude
+
+    def _bend(self, order: int, expansion: Expansion) -> TaylorMatrix:
+        return expansion.matrix([[expansion.turned(order * self._period)[0]]]) * 2 - expansion.constant([[2]])
+
+    def linear(self, name: str, meaning: str, signal: str, form: Model) -> Slice:
+        matrix = Matrix(name, meaning, (1, len(self.names)), lambda at: form(at) @ self._scaling(at, 1))
+        return product(matrix, self._coefficients)
+
+    def waves(self, signal: str) -> Slice:
+        return self._coefficients.part(1, len(self.wave_names))
+
+    def deviation_gain(self, pieces: Pieces) -> Fraction:
+        """With no ridge the residuals are orthogonal to the waves, so their variances add."""
+        largest = pieces.norm(self._sums.gram)
+        return root_above(1 + largest if self.design.ridge else max(ONE, largest))
+
+    def rest(self, v: str, i: str) -> Quadratic:
+        """With an intercept the residuals have no mean. Delays turn each pair of waves, and leave their span."""
+        terms = [(ONE, self.samples, self.samples), (-ONE, self._sums.whole, self._coefficients)]
+        terms += [(-self.design.ridge * 2 / self.length, self.waves(v), self.waves(i))] * bool(self.design.ridge)
+        return [(weight, Dot(Owned(v, left), Owned(i, right))) for weight, left, right in terms]
+
+    def residual(self, signal: str) -> Quadratic:
+        return self.rest(signal, signal)
+
+    def mean(self) -> tuple[Fraction, Slice]:
+        return Fraction(4**self._total_shift, self.length), self._sums.whole.part(0, 1)
+
+    def drift(self, signal: str) -> Drift:
+        return self._drift
+
+    @cached_property
+    def _drift(self) -> Drift:
+        shift = (self.length - 1).bit_length()
+        span = self._period * (1 << shift)
+        ramps = RampSums(
+            "ramps", "the sums with the derivatives of cos1 and sin1", 2, self._sums, self._orders.index(1), shift
+        )
+
+        @cache
+        def parts(expansion: Expansion) -> tuple[TaylorMatrix, TaylorMatrix]:
+            fit = expansion.fit(_NO_DELAY)
+            slopes = fit.slopes(span)[0] * self.amplitude
+            overlaps = slopes @ fit.plain.transpose() @ self._scaling(expansion, 1)
+            return overlaps, slopes @ slopes.transpose() - overlaps @ self._inverse(
+                expansion
+            ) @ overlaps.transpose()
+
+        overlaps = Matrix("gradient", GRADIENT, (2, len(self.names)), lambda at: parts(at)[0] * -1)
+        gram = Matrix("unexplained", "", (2, 2), lambda at: parts(at)[1])
+        curvature = Matrix("curved", CURVED, (2, 2), lambda at: parts(at)[1] * (arb.pi() * rational(span)))
+        return Drift(product(overlaps, self._coefficients, ramps.whole, gram), curvature)

@@ -1,0 +1,127 @@
+"""What is computed from each signal's samples, before any word is chosen. All of it is in counts.
+
+Every vector is linear in the samples less their centre: the mean, rounded, in a model with an intercept, and
+otherwise the count at which the signal is zero.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from mcufit.fits.window.varying.expansion import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Vector:
+    name: str
+    meaning: str
+    length: int
+
+    @property
+    def whole(self) -> "Slice":
+        return Slice(self, 0, self.length)
+
+    @property
+    def operands(self) -> Sequence["Slice"]:
+        return ()
+
+
+class Slice(NamedTuple):
+    vector: Vector
+    start: int
+    length: int
+
+    def part(self, start: int, length: int) -> "Slice":
+        return Slice(self.vector, self.start + start, length)
+
+    @property
+    def places(self) -> slice:
+        return slice(self.start, self.start + self.length)
+
+
+class Samples(Vector):
+    """Less their centre."""
+
+
+class Folded(Vector):
+    """The same, as the sums and differences of those that are equally far from the middle."""
+
+
+@dataclass(frozen=True, eq=False)
+class WaveSums(Vector):
+    """Xᵀy: the samples' total over 2**total_shift, then their sums with each harmonic's cosine and sine.
+
+    The waves have an amplitude of √(2 / n), so that over whole cycles XᵀX is about the identity.
+    """
+
+    folded: Folded
+    total_shift: int
+    gram: Matrix
+    starts: Matrix  # a row for each harmonic: its cosine at the first step, and its first sine that is not zero
+    bends: tuple[Matrix, ...]  # 2·cos(θ) − 2, where a harmonic turns by θ from one sample to the next
+    turns: tuple[tuple[Fraction, Fraction], ...]  # the least and the most θ / 2π
+
+    @property
+    def operands(self) -> Sequence[Slice]:
+        return (self.folded.whole,)
+
+
+@dataclass(frozen=True, eq=False)
+class RampSums(Vector):
+    """The sums with −j·sin and j·cos of the first of the waves, over 2**shift. j counts half periods."""
+
+    waves: WaveSums
+    harmonic: int  # its place among them
+    shift: int
+
+    @property
+    def operands(self) -> Sequence[Slice]:
+        return (self.waves.whole,)
+
+
+@dataclass(frozen=True, eq=False)
+class Product(Vector):
+    """matrix · operand + addend. If the whole is M times the samples, `gram` is at least MMᵀ."""
+
+    matrix: Matrix
+    operand: Slice
+    addend: Slice | None = None
+    gram: Matrix | None = None
+
+    @property
+    def operands(self) -> Sequence[Slice]:
+        return (self.operand, self.addend) if self.addend else (self.operand,)
+
+
+def product(matrix: Matrix, operand: Slice, addend: Slice | None = None, gram: Matrix | None = None) -> Slice:
+    return Product(matrix.name, matrix.meaning, matrix.shape[0], matrix, operand, addend, gram).whole
+
+
+class Owned(NamedTuple):
+    """Some of a vector of one signal."""
+
+    signal: str
+    entries: Slice
+
+
+class Dot(NamedTuple):
+    left: Owned
+    right: Owned
+
+
+Quadratic = Sequence[tuple[Fraction, Dot]]
+"""A weighted sum of dot products."""
+
+
+def upstream(vector: Vector) -> Iterator[Vector]:
+    """All that it is made from, and then itself."""
+    for operand in vector.operands:
+        yield from upstream(operand.vector)
+    yield vector
+
+
+def stored_matrices(vector: Vector) -> Sequence[Matrix]:
+    if isinstance(vector, WaveSums):
+        return vector.starts, *vector.bends
+    return (vector.matrix,) if isinstance(vector, Product) else ()

@@ -1,0 +1,217 @@
+"""The twin of a window with a parameter in its terms, and the windows that try it hardest."""
+
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from mcufit.exact.expression import Apply, bare, dotted
+from mcufit.exact.scale import floor_log2
+from mcufit.fits.window.varying.planner import VaryingFit
+from mcufit.fits.window.varying.ratios import FUNDAMENTAL_SHARE
+from mcufit.fits.window.varying.recurrence import SizedSums, SizedWaves
+from mcufit.fits.window.varying.scalars import Centre, Reading
+from mcufit.fits.window.varying.sizing import SizedProduct
+from mcufit.fits.window.varying.tables import Table
+from mcufit.fits.window.varying.vectors import Folded, Owned, Product, RampSums, Slice, Vector, WaveSums
+from mcufit.kernel import Reply, Status
+from mcufit.oracle.expressions.twin import ExpressionTwin
+from mcufit.oracle.window.answers import Answers
+from mcufit.oracle.window.nonlinear import Definition, ExpectedColumn, shaped_windows
+from mcufit.oracle.window.vectors import Frames, Parameters, made_frames, middle_of
+
+Wholes = Any
+"""An array of Python's integers, with a row for each window."""
+_MOST_SEAMS = 6
+_AT_ONCE = 1 << 16  # samples
+
+
+class VaryingTwin:
+    """Many valid windows at once, each at its own count of the parameter."""
+
+    def __init__(self, fit: VaryingFit, frames: Frames, counts: Parameters) -> None:
+        self._fit, self._words, pieces = fit, fit.sizer.words, fit.sizer.pieces
+        self._samples = {name: frames[:, :, place].astype(object) for place, name in enumerate(fit.signals)}
+        distinct, self._rows = np.unique(counts, return_inverse=True)
+        self._pieces = np.searchsorted([last for _, last in pieces.ends], distinct)
+        ends, gains = np.array(pieces.ends, object)[self._pieces], np.array(pieces.gains, object)[self._pieces]
+        self._places = (2 * distinct.astype(object) - ends.sum(axis=1)) * gains
+        self.vector, self._weights, self._waves = (
+            cache(self._vector),
+            cache(self._evaluated),
+            cache(self._made_waves),
+        )
+        self._tables: dict[int, Table] = {id(table): table for table in fit.sizer.tables}
+
+    def _evaluated(self, key: int) -> Wholes:
+        """For each distinct count."""
+        columns = []
+        for polynomial in self._tables[key].polynomials:
+            value, *others = np.array(polynomial, object)[self._pieces].T
+            for coefficient in others:
+                value = coefficient + (value * self._places >> 32)
+            columns.append(value)
+        return np.column_stack(columns)
+
+    def centre(self, signal: str) -> Wholes:
+        mean = self._fit.centring.mean
+        return (self._samples[signal].sum(axis=1) * mean.multiplier + mean.addend) >> mean.shift
+
+    def _centred(self, signal: str, lift: int) -> Wholes:
+        if self._fit.centring.is_mean:
+            return (self._samples[signal] - self.centre(signal)[:, None]) << lift
+        return (self._samples[signal] << lift) - round(self._fit.centring.zeros[signal] * (1 << lift))
+
+    def _entries(self, signal: str, entries: Slice) -> Wholes:
+        return self.vector(entries.vector, signal)[:, entries.places]
+
+    def _vector(self, vector: Vector, signal: str) -> Wholes:
+        sized = self._fit.sizer.of[vector]
+        if isinstance(vector, Product) and isinstance(sized, SizedProduct):
+            weights = self._weights(id(sized.table)).reshape(-1, *vector.matrix.shape)[self._rows]
+            sums = (weights * self._entries(signal, vector.operand)[:, None] >> self._words.dropped).sum(axis=2)
+            if vector.addend:
+                sums += _lifted(self._entries(signal, vector.addend), sized.lift)
+            return (sums + sized.start) >> sized.shift
+        if isinstance(vector, WaveSums) and isinstance(sized, SizedWaves):
+            halves = self._halves(vector, signal)
+            sums = [self._sum(sized, wave, halves[k % 2]) for k, wave in enumerate(self._waves(vector))]
+            return np.column_stack([_lifted(self._centred(signal, 0).sum(axis=1), sized.total_lift), *sums])
+        if isinstance(vector, RampSums) and isinstance(sized, SizedSums):
+            length, (even, odd) = self._fit.length, self._halves(vector.waves, signal)
+            distances = np.arange(1 - length % 2, length, 2).astype(object)
+            cosine, sine = (each >> vector.shift for each in self._waves(vector.waves)[2 * vector.harmonic :][:2])
+            return np.column_stack(
+                [self._sum(sized, -distances * sine, even), self._sum(sized, distances * cosine, odd)]
+            )
+        return self._centred(signal, -floor_log2(sized.step))
+
+    def _sum(self, sized: SizedSums, weights: Wholes, half: Wholes) -> Wholes:
+        return (
+            (weights[self._rows] * half >> self._words.dropped_in_sums).sum(axis=1) + sized.start
+        ) >> sized.shift
+
+    def _halves(self, waves: WaveSums, signal: str) -> tuple[Wholes, Wholes]:
+        samples, length = self.vector(waves.folded, signal), self._fit.length
+        newer, older = samples[:, length // 2 :], samples[:, (length - 1) // 2 :: -1]
+        even = newer + older
+        if length % 2:
+            even[:, 0] = newer[:, 0]
+        return even, newer - older
+
+    def _made_waves(self, waves: WaveSums) -> list[Wholes]:
+        """Each cosine and sine from the middle outwards, for each distinct count."""
+        sized, bits, length, made = self._fit.sizer.of[waves], self._words.bits, self._fit.length, []
+        assert isinstance(sized, SizedWaves)
+        starts = self._weights(id(sized.starts))
+        for place, (table, shift, _) in enumerate(sized.chains):
+            bend, cosine, sine = self._weights(id(table))[:, 0], starts[:, 2 * place], starts[:, 2 * place + 1]
+            firsts = [(cosine, 0), (sine, _lifted(sine, shift + 1))]
+            if length % 2:
+                firsts = [(cosine, -(bend * cosine >> (bits + 1))), (0 * sine, _lifted(sine, shift))]
+            for wave, slope in firsts:
+                values = []
+                for _ in range((length + 1) // 2):
+                    values.append(wave)
+                    slope = slope + (bend * wave >> bits)
+                    wave = wave + _lifted(slope, -shift)
+                made.append(np.column_stack(values))
+        return made
+
+    def read(self, source: Reading) -> Wholes:
+        if isinstance(source, Centre):
+            return self.centre(source.signal)
+        if isinstance(source, Owned):
+            return self._entries(*source)[:, 0]
+        if isinstance(source.left.entries.vector, Folded):
+            return (self._centred(source.left.signal, 0) * self._centred(source.right.signal, 0)).sum(axis=1)
+        return (self._entries(*source.left) * self._entries(*source.right) >> self._words.dropped).sum(axis=1)
+
+
+def _lifted(values: Wholes, bits: int) -> Wholes:
+    return values << bits if bits >= 0 else values >> -bits
+
+
+class VaryingAnswers(Answers):
+    def __init__(self, fit: VaryingFit) -> None:
+        super().__init__(fit, fit.design.at)
+        self._fit, self._twin = fit, ExpressionTwin(fit.computed.calculation)
+        self._place = list(fit.parameters).index(fit.parameter)
+
+    def replies(self, frames: Frames, parameters: Parameters) -> Iterator[Reply]:
+        size = max(1, _AT_ONCE // self._fit.length // len(self._fit.design.terms))
+        for first in range(0, len(frames), size):
+            yield from self._replies(frames[first : first + size], parameters[first : first + size])
+
+    def _replies(self, frames: Frames, parameters: Parameters) -> Iterator[Reply]:
+        fit, valid = self._fit, self.valid(frames, parameters)
+        rows: Iterator[Any] = iter(())
+        if valid.any():
+            twin = VaryingTwin(fit, frames[valid], parameters[valid, self._place])
+            rows = zip(*map(twin.read, fit.reads.values()), strict=True)
+        names = [read.name for read in fit.reads]
+        for is_valid, counts in zip(valid, parameters.tolist(), strict=True):
+            if not is_valid:
+                yield Reply(Status.BAD_SAMPLE)
+                continue
+            known = dict(zip(names, next(rows), strict=True))
+            fields = self._twin.fields(known.__getitem__, dict(zip(fit.parameters, counts, strict=True)))
+            yield self.narrowed([fields[output.name] for output in fit.outputs])
+
+    def columns(self, frames: Frames, parameters: Parameters) -> list[ExpectedColumn]:
+        fit = self._fit
+        wanted = {leaf.key: Definition(leaf.node, quantity.floor) for leaf, quantity in fit.quantities.items()}
+        drifting = {leaf.key: leaf.signals[0] for leaf in fit.quantities if _is_frequency(leaf.node)}
+        sizes = {
+            f"{key} size": Definition(Apply(dotted(name, "rms"), (Fraction(1),))) for key, name in drifting.items()
+        }
+        leaves = self.definitions.columns(wanted | sizes, frames, parameters)
+        for key, name in drifting.items():
+            signal, (size, doubt, _) = fit.signals[name], leaves[f"{key} size"]
+            values = float(signal.scale) * frames[:, :, list(fit.signals).index(name)]
+            spread = (
+                values.std(axis=1)
+                if fit.centring.is_mean
+                else np.sqrt(((values + float(signal.offset)) ** 2).mean(axis=1))
+            )
+            is_faint = size - doubt < float(FUNDAMENTAL_SHARE) * spread
+            leaves[key] = leaves[key]._replace(may_be_none=leaves[key].may_be_none | is_faint)
+        columns = self.definitions.columns({}, frames, parameters, computed=fit.computed, known=leaves)
+        return [columns[output.name] for output in fit.outputs]
+
+    def hard_windows(self, seed: int) -> Iterator[tuple[str, Frames, Parameters | None]]:
+        """At both ends of the parameter's range, on both sides of seams between its pieces, and in between."""
+        fit, random = self._fit, np.random.default_rng(seed)
+        channel, ends = fit.parameters[fit.parameter], fit.sizer.pieces.ends
+        seams = random.permutation([first for first, _ in ends[1:]])[:_MOST_SEAMS].tolist()
+        groups = {
+            "ends of the parameter's range": channel.range,
+            "seams between the parameter's pieces": [count - side for count in seams for side in (1, 0)],
+            "within the parameter's pieces": [
+                int(random.integers(ends[k][0], ends[k][1] + 1)) for k in random.integers(len(ends), size=3)
+            ],
+        }
+        for label, counts in groups.items():
+            frames, parameters = [], []
+            for count in map(channel.reading_near, counts):
+                given = {name: middle_of(each) for name, each in fit.parameters.items()} | {fit.parameter: count}
+                frames.append(self._windows_at(given, random))
+                parameters += [list(given.values())] * len(frames[-1])
+            if frames:
+                yield label, np.vstack(frames), np.array(parameters)
+
+    def _windows_at(self, counts: Mapping[str, int], random: np.random.Generator) -> Frames:
+        """Close fits of every size, and the corners of the range at which each coefficient is largest."""
+        each_signal = []
+        for name, signal in self._fit.signals.items():
+            reference = self.definitions.reference_at(name, counts)
+            signs = np.linalg.pinv(reference.columns)[random.permutation(reference.columns.shape[1])[:3]] > 0
+            corners = np.where(np.vstack([signs, ~signs[:1]]), signal.high, signal.low)
+            each_signal.append(np.vstack([corners, *shaped_windows(reference, signal, random, 3)]))
+        return made_frames(np.stack(each_signal, axis=2), self._fit.signals)
+
+
+def _is_frequency(node: object) -> bool:
+    return isinstance(node, Apply) and bare(node.function) == "frequency"
