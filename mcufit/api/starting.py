@@ -15,6 +15,7 @@ _JOBS = {
     "phasor": (".toml",),
     "online": (".toml",),
     "timestamps": (".toml",),
+    "touch": (".toml",),
     "compass": (".toml",),
     "calibration": (".toml", ".csv"),
 }

@@ -44,6 +44,12 @@ SHAPES = {
     "cubic": line({"total": 9}, ["prediction", "c3"], model={"degree": 3}),
     "quintic": line({"samples": 6}, ["prediction"], model={"degree": 5, "ridge": 2}),
     "small": line({"samples": 6}, EVERYTHING, **TIMED, parameters=LEVEL, optimize="size"),
+    "computed": {
+        "online": {"samples": 9},
+        "inputs": {"x": {"range": [1, 4095], "min_spread": 9}, "n": {"range": [0, 255], "weight": True}},
+        "signals": {"a": TWELVE_BITS, "b": {"value": "log(x) + sqrt(x) + 1 / x"}},
+        "outputs": {"y": "a.prediction", "rate": {"value": "b.x", "max_stderr": 1}},
+    },
     "only_rows": line(
         {"samples": 6}, {"n": "rows()"}, x={"range": [0, 65535]}, parameters=LEVEL, model={"degree": 0}
     ),

@@ -10,7 +10,7 @@ import mcufit
 from tests.support import cli
 
 JOBS = {"trend": "window", "smoother": "window", "phasor": "window", "online": "online", "calibration": "trained"}
-JOBS |= dict.fromkeys(("timestamps", "compass"), "online")
+JOBS |= dict.fromkeys(("timestamps", "touch", "compass"), "online")
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -22,6 +22,7 @@ from mcufit.spec.terms import Term, terms_of
 
 MAX_TERMS = 16
 MAX_CHANNELS = 16
+_MOST_GRAINS = 1 << 40
 
 
 @dataclass(frozen=True)
@@ -263,6 +264,7 @@ def _target(
     step = content(rest := whole - rational(base))
     value, grain = rest / rational(step), min(map(abs, parts.values()))
     width = 2 * (largest - abs(level)) if signal.value else (signal.high - signal.low) * grain
+    grain = max(grain, width / _MOST_GRAINS)  # a power of a reciprocal has more than any field could hold
     size, extent = int(magnitude(value, limits)), width if intercept else max(width, largest)
     return Target(name, first, value, size, base, step, grain, width, largest, extent, signal.unit, formula)
 
