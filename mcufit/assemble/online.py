@@ -66,8 +66,6 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
 
 
 def _refuse_idle_keys(spec: Spec) -> None:
-    if spec.signals:
-        raise McufitError("an online fit cannot take several signals yet", "Use [signal].", where="signals")
     if spec.online and spec.online.lead and not spec.inputs:
         raise McufitError("there are no inputs to delay", "Remove lead, or add [inputs].", where="online.lead")
 

@@ -134,26 +134,6 @@ class Basis:
         """The largest size of each column."""
         return tuple(int(magnitude(column, self.limits)) for column in self.columns)
 
-    @property
-    def target(self) -> Polynomial:
-        return self.targets[0].value
-
-    @property
-    def target_size(self) -> int:
-        return self.targets[0].size
-
-    @property
-    def base(self) -> Fraction:
-        return self.targets[0].base
-
-    @property
-    def step(self) -> Fraction:
-        return self.targets[0].step
-
-    @property
-    def signal_extent(self) -> Fraction:
-        return self.targets[0].extent
-
     @cached_property
     def sweep(self) -> int:
         """The largest size of any product of counts in the columns."""
@@ -238,6 +218,7 @@ def _default_regressors(spec: Spec, formulas: Mapping[str, Node]) -> list[str]:
     given = {name for signal in spec.all_signals.values() if signal.value for name in signal.value.names}
     if not spec.model.degree:  # a sphere's coordinates are terms too, and what a signal is the log of is not
         given -= {name for formula in formulas.values() for name in symbols_of(formula).names}
+        given = set() if spec.measured_signals else given
     return [name for name, channel in spec.inputs.items() if not (channel.weight or name in given)]
 
 

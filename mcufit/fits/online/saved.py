@@ -34,13 +34,14 @@ class ModelLayout:
             )
             for each in basis.variables
         ]
+        signals = [each.value for each in basis.targets]
         ratios = [field.ratio for field in plan.fields if isinstance(field, RmsField)]
         facts = [
             (plan.spec.name, window.samples, window.total, window.forgetting, window.lead, plan.spec.model.ridge),
             *channels,
             *((each.function, each.input, each.factor, *each.above, *each.below) for each in basis.transforms),
             *((each.name, each.base, each.step, each.unit) for each in basis.targets if each.formula),
-            *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, basis.target)),
+            *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, *signals)),
             (plan.precision.wide_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),
             *(((r.numerator, ("squares",)), (r.denominator, (WEIGHT,))) for r in ratios),
