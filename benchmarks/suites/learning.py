@@ -14,7 +14,10 @@ SPECS = {
     "One `max_stderr`": _PLAIN | {"outputs": _PLAIN["outputs"] | {"tilt": {"value": "x", "max_stderr": 0.1}}},
     "Two signals": _FIT | {"signals": dict.fromkeys("ab", _COUNTS)},
     "An 8-bit weight": _PLAIN | {"inputs": _FIT["inputs"] | {"n": {"range": [0, 255], "weight": True}}},
-    **{f"The signal `{value}`": _PLAIN | {"signal": {"value": value}} for value in ("x**2 + y**2 + z**2", "log(x)")},
+    **{
+        f"The signal `{value}`": _PLAIN | {"signal": {"value": value}}
+        for value in ("x**2 + y**2 + z**2", "log(x)")
+    },
 }
 
 
@@ -23,4 +26,6 @@ def run(selection: Selection) -> Report:
         (name, short(core), *(Cell(name, SPECS[name], core).counts(each).time for each in ("push", "solve")))
         for name, core in selection.pairs(SPECS, ("cortex-m0plus", "cortex-m4"))
     ]
-    return Report("What trust, signals and computed channels add to an online fit", ("Spec", "Core", "Push", "Solve"), rows)
+    return Report(
+        "What trust, signals and computed channels add to an online fit", ("Spec", "Core", "Push", "Solve"), rows
+    )

@@ -81,7 +81,11 @@ def add_solution(plan, steps, memory):
 
 
 def online_plans():
-    for tables in (*(each for each in SHAPES.values() if "signal" in each), read_toml(spec_path("expression_motor")), *map(random_spec, range(30))):
+    for tables in (
+        *(each for each in SHAPES.values() if "signal" in each),
+        read_toml(spec_path("expression_motor")),
+        *map(random_spec, range(30)),
+    ):
         try:
             yield make_plan(read_spec(tables | {"online": tables["online"] | {"lead": 0}}).spec)
         except McufitError:

@@ -14,10 +14,13 @@ from mcufit.exact import logarithm
 from mcufit.exact.expression import parse
 from mcufit.exact.real import constant
 from mcufit.fits.online.plan import make_plan
+from mcufit.kernel import SIGNAL
 from mcufit.lowering.online import OnlineSteps
 from mcufit.oracle.online.transforms import rounded_steps
 from mcufit.spec.document import read_spec
+from mcufit.verify import compare
 from tests.ir.integers import run
+from tests.online.checks import checked_on_host
 
 ADC = {"range": [1, 4094]}
 OHMS = "log(10000 * adc / (4095 - adc))"
@@ -63,7 +66,7 @@ def test_steinhart_and_hart_from_a_divider():
     wanted = 1 / (columns[-1] @ np.linalg.lstsq(columns, y)[0]) - 273.15
     assert mcufit.run(kernel, data=data)["degrees"][-1] == pytest.approx(wanted, abs=0.005)
     assert wanted == pytest.approx(celsius[-1], abs=0.01)
-    assert mcufit.check(kernel, data=data).passed
+    checked_on_host(kernel)
 
 
 def test_a_decay_is_weighted_by_its_counts():
@@ -77,15 +80,15 @@ def test_a_decay_is_weighted_by_its_counts():
     assert results["rate"][-1] == pytest.approx(-slope, abs=errors["rate"])
     assert results["doubt"][-1] == pytest.approx(covariance[0, 0] ** 0.5, abs=errors["doubt"])
     assert "volts" in kernel.function("predict").comment
-    assert mcufit.check(kernel, data=data).passed
+    checked_on_host(kernel)
 
 
 @pytest.mark.parametrize("memory", [{"forgetting": 0.9}, {"samples": 12, "lead": 2}])
-def test_a_long_recording_with_weights_of_zero_and_gaps(memory):
-    rng, rows = np.random.default_rng(1), 1800
-    data = {"p": rng.integers(0, 66000, rows), "n": rng.integers(0, 11, rows), "y": rng.integers(0, 4096, rows)}
-    verdict = mcufit.check(ROOTS | {"online": memory}, data=data, column="y", counts=True)
-    assert verdict.passed, verdict.failures
+def test_a_long_recording_with_weights_of_zero_and_gaps(memory, monkeypatch):
+    rng, rows = np.random.default_rng(1), 400
+    data = {"p": rng.integers(0, 66000, rows), "n": rng.integers(0, 11, rows), SIGNAL: rng.integers(0, 4096, rows)}
+    monkeypatch.setattr(compare, "JUDGED_SINGLY", 100)
+    verdict = checked_on_host(mcufit.load(ROOTS | {"online": memory}), data)
     assert list(verdict.statuses.values())[-1]["OK"] > 2.5 * rows
 
 

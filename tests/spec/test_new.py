@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 
 import mcufit
+from tests.online.checks import checked_on_host
 from tests.support import cli
 
 JOBS = {"trend": "window", "smoother": "window", "phasor": "window", "online": "online", "calibration": "trained"}
@@ -20,7 +21,7 @@ def test_each_starter_works_and_pins_its_units(tmp_path, job):
     tables = tomllib.loads(text, parse_float=Fraction)
     assert JOBS[job] in tables and "my_fit.h" in text and "my_fit.h" in kernel.files
     assert {o.name: o.scale for o in kernel.outputs} == {n: o["resolution"] for n, o in tables["outputs"].items()}
-    assert mcufit.check(kernel).passed
+    assert (checked_on_host if JOBS[job] == "online" else mcufit.check)(kernel).passed
 
 
 @pytest.mark.parametrize(("job", "line"), [("phasor", "stride = 3"), ("online", "lead = 1")])
