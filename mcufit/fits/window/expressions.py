@@ -30,6 +30,7 @@ from mcufit.spec.model import OutputRequest
 
 _RESIDUAL_SHARE = Fraction(1, 32)  # of a count: a tenth of the residual that rounding to counts leaves
 _MOST_RAISED_FLOOR = 16
+_METERED_GRAIN = 8  # counts RMS. A power factor is an angle's cosine, so it has the floor of phase().
 
 
 class Supplied(NamedTuple):
@@ -52,7 +53,10 @@ class WindowQuantities:
         self._design, rewriter = design, Rewriter(design, signals)
         self.graph = graph = Graph(vocabulary_of(design, signals), requests, names, rewriter, rewriter.labels)
         taken = [*requests, *(leaf.key for leaf in graph.leaves)]
-        self.of = {name: SignalQuantities(replace(design, delay=s.delay), s, taken) for name, s in signals.items()}
+        self.of = {
+            name: SignalQuantities(replace(design, delay=each.delay), each, taken, is_metered=name in rewriter.metered)
+            for name, each in signals.items()
+        }
         self.covariances: dict[str, Covariance] = {}
         for leaf in graph.leaves:
             with located(f"outputs.{graph.users[leaf]}"):
@@ -85,7 +89,8 @@ class WindowQuantities:
 class SignalQuantities:
     """One signal's leaves, each under its key."""
 
-    def __init__(self, design: Design, signal: Channel, taken: list[str]) -> None:
+    def __init__(self, design: Design, signal: Channel, taken: list[str], *, is_metered: bool) -> None:
+        self._is_metered = is_metered
         self._design, self._signal, self._vocabulary, self._taken = design, signal, vocabulary_of(design), taken
         self.calls: dict[str, NonLinearCall] = {}
         self.linear: dict[str, Expression] = {}
@@ -148,6 +153,7 @@ class SignalQuantities:
         is_size = field.call.function in ("amplitude", "rms", "residual_rms")
         grain = count if is_size else (output.high - output.low) / 4096
         error = count * _RESIDUAL_SHARE if field.call.function == "residual_rms" else grain
+        grain *= _METERED_GRAIN if self._is_metered and field.call.function in ("amplitude", "rms") else 1
         # Its ends were rounded to its steps.
         low, high = output.low - output.scale * bool(output.low), output.high + output.scale
         return LeafFacts(Range(low, high), error, grain, output.unit)

@@ -20,7 +20,7 @@ from mcufit.spec.channel import Signal
 
 COVARIANCE = "the covariance"
 """A function of two signals that no user can write: that of their samples."""
-_FREQUENCY_FLOOR = 16  # counts RMS
+_FREQUENCY_FLOOR = 32  # counts RMS, as for thd()
 
 
 class MadeRow(NamedTuple):
@@ -40,6 +40,7 @@ class Rewriter:
         self._found: dict[Atom, Node | None] = {}
         self.rows: dict[Node, MadeRow] = {}
         self.labels: dict[Node, str] = {}
+        self.metered: set[str] = set()  # the signals whose power is taken
 
     def __call__(self, atom: Atom) -> Node | None:
         if atom not in self._found:
@@ -60,9 +61,11 @@ class Rewriter:
             case "fit" | "slope" | "derivative", [*_, time]:
                 return self._vocabulary.of_signal(signal, self._derivative_at(derivative_order(atom), time))
             case "power", _:
+                self.metered |= set(atom.signals)
                 return self._power(*atom.signals)
             case "reactive_power", _:
                 require_fundamental(self._design, atom.name)
+                self.metered |= set(atom.signals)
                 return reactive_power(*atom.signals)
             case "frequency", _:
                 return self._frequency(signal)
@@ -91,11 +94,11 @@ class Rewriter:
             products.append(
                 Apply("*", (sizes[-1], self._made(name, f"({dotted(name, part)} drift)", MadeRow(drift))))
             )
-        norm = Apply("hypot", tuple(sizes))
-        self.labels[norm] = f"{name}'s fundamental" if name else "the fundamental"
+        square = _total(Apply("*", (size, size)) for size in sizes)
+        self.labels[square] = f"the square of {name}'s fundamental" if name else "the fundamental's square"
         nominal = next(term.frequency for term in design.terms if term.name == "cos1")
         assert nominal
-        return Apply("+", (nominal, Apply("/", (_total(products), Apply("*", (norm, norm))))))
+        return Apply("+", (nominal, Apply("/", (_total(products), square))))
 
     def _error_gain(self, expression: Node, side: Side) -> Node:
         """What white noise does to the expression, for each unit of the residual's RMS that it leaves."""
