@@ -96,6 +96,6 @@ class Reader:
 
     def toml(self, text, title):
         tables = tomllib.loads(text).keys()
-        if not title and tables & {"window", "online", "trained"} and tables & {"signal", "inputs"}:
+        if not title and tables & {"window", "online", "trained"} and tables & {"signal", "signals", "inputs"}:
             (self.folder / "snippet.toml").write_text(text)
             mcufit.load("snippet.toml")

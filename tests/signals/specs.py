@@ -60,6 +60,12 @@ SPECS = {
         "model": {"harmonics": {"frequency": 50}},
         "outputs": {"a": "a.rms()", "b": "b.rms()", "ab": "power(a, b)", "ac": "power(a, c)", "lag": "c.phase(1)"},
     },
+    "paired": {
+        "window": {"samples": 8, "stream": True},
+        "signals": {"v": VOLTS, "i": AMPS | {"checked": False}},
+        "model": {"harmonics": {"frequency": 0.125}},
+        "outputs": {"volts": "v.rms()", "watts": "power(v, i)"},
+    },
     "coefficients": {
         "window": {"samples": 9},
         "signals": {"left": UNSIGNED, "right": UNSIGNED},

@@ -1,4 +1,4 @@
-"""The examples of a grid and of a stride give back what they were made from."""
+"""The examples of a grid and of several signals give back what they were made from."""
 
 import re
 
@@ -26,4 +26,7 @@ def test_the_plane(tmp_path):
 
 
 def test_three_phases(tmp_path):
-    assert rows("three-phase", tmp_path) == pytest.approx(np.array([[230, 0], [225, -120], [235, 120]]), abs=0.05)
+    volts, (b_lag, c_lag, unbalance) = rows("three-phase", tmp_path)
+    assert [*volts, b_lag, c_lag] == pytest.approx([230, 225, 235, 120, -120], abs=0.05)
+    negative = abs(np.dot([230, 225, 235], np.exp(2j * np.pi * np.arange(3) / 3))) / 3
+    assert unbalance == pytest.approx(100 * negative / 230, abs=0.03)

@@ -4,6 +4,7 @@ from functools import cache
 
 import mcufit
 from tests.online.specs import SHAPES as ONLINE
+from tests.signals.specs import SPECS as SIGNALS
 from tests.support import ROOT
 from tests.trained.curves import SHAPES as TRAINED
 from tests.trained.curves import variant
@@ -30,6 +31,8 @@ WINDOWS = {
     "filling": spec({"samples": 40, "stream": True}, {"degree": 1}, FILLING) | TARGET,
     "settling": spec(120, {"degree": 1, "terms": {"decay": "exp(-t / 30)"}}, range=[0, 2**24 - 1]),
     "wide_cubic": spec({"samples": 100, "stream": True}, {"degree": 3}, range=[0, 2**32 - 1]),
+    "axes": SIGNALS["axes"],
+    "paired": SIGNALS["paired"],
     **{f"random{seed}": random_spec(seed, longest=120) for seed in range(8)},
 }
 SPECS = {

@@ -54,7 +54,9 @@ class WindowQuantities:
         self.graph = graph = Graph(vocabulary_of(design, signals), requests, names, rewriter, rewriter.labels)
         taken = [*requests, *(leaf.key for leaf in graph.leaves)]
         self.of = {
-            name: SignalQuantities(replace(design, delay=each.delay), each, taken, is_metered=name in rewriter.metered)
+            name: SignalQuantities(
+                replace(design, delay=each.delay), each, taken, is_metered=name in rewriter.metered
+            )
             for name, each in signals.items()
         }
         self.covariances: dict[str, Covariance] = {}
