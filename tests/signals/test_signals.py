@@ -62,7 +62,7 @@ def test_the_bounds_hold_against_exact_arithmetic_on_worst_cases_and_at_the_floo
         np.reshape(call.arguments[0], (40, 2)) for call in (*calls["worst cases"], *calls["extremes"][::12])
     ]
     angles = 2 * np.pi * 49 * np.arange(40)[:, None] / 2400
-    for sizes in [(100, 16), (2000, 16), (100, 2000), (2000, 2000)] * 3:
+    for sizes in [(48, 16), (2000, 16), (48, 2000), (2000, 2000)] * 3:
         level = random.uniform(-1, 1, 2) * (2047 - np.array(sizes))
         windows.append(np.rint(level + sizes * np.cos(angles + random.uniform(0, 7, 2))).astype(int))
     v, i, answered = ExactSignal("0.2", 0), ExactSignal("0.02", "1e-4"), 0

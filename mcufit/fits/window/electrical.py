@@ -57,7 +57,7 @@ def power_rows(v: Side, i: Side) -> tuple[dict[str, Row], dict[str, Row]]:
 
 
 class FrequencyStep(NamedTuple):
-    """The step is size · drift / ‖size‖², for two vectors of two rows. ‖size‖ is about the fundamental's RMS."""
+    """The step is size · drift / ‖size‖², for two vectors of two rows. ‖size‖ is at least rms(1)."""
 
     size: Sequence[Row]
     drift: Sequence[Row]
@@ -101,10 +101,12 @@ def frequency_step(design: Design, signal: Channel) -> FrequencyStep:
             if ctx.prec < normal.PRECISIONS[-1]:
                 raise normal.ImpreciseError
             raise _explained()
-        trace, first = gram[0, 0] + gram[1, 1], gram[0, 0].sqrt()
-        root = arb_mat([[first, gram[0, 1] / first], [0, gram.det().sqrt() / first]]) * (1 / trace.sqrt())
+        # Twice the lesser eigenvalue. Any scale would give the same step, so an estimate will do.
+        gap = ((gram[0, 0] - gram[1, 1]).mid() ** 2 + 4 * gram[0, 1].mid() ** 2).mid().sqrt()
+        scale, first = (4 * gram.det() / (gram[0, 0] + gram[1, 1] + gap)).mid(), gram[0, 0].sqrt()
+        root = arb_mat([[first, gram[0, 1] / first], [0, gram.det().sqrt() / first]]) * (1 / scale.sqrt())
         size = root * turn * arb_mat([coefficients.tolist()[k] for k in places])
-        drift = root.transpose().inv() * weighted * (1 / trace)
+        drift = root.transpose().inv() * weighted * (1 / scale)
         mixes = [list(map(midpoint, row)) for row in (root * turn).tolist()]
         return FrequencyStep(rows_of(size.tolist(), signal), rows_of(drift.tolist(), signal), mixes)
 

@@ -95,7 +95,7 @@ class Rewriter:
                 Apply("*", (sizes[-1], self._made(name, f"({dotted(name, part)} drift)", MadeRow(drift))))
             )
         square = _total(Apply("*", (size, size)) for size in sizes)
-        self.labels[square] = f"the square of {name}'s fundamental" if name else "the fundamental's square"
+        self.labels[square] = f"the weighted square of the fundamental{f' of {name}' * bool(name)}"
         nominal = next(term.frequency for term in design.terms if term.name == "cos1")
         assert nominal
         return Apply("+", (nominal, Apply("/", (_total(products), square))))
