@@ -28,7 +28,7 @@ from mcufit.fits.online.normal import NormalEquations
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision
 from mcufit.fits.online.requests import OutputReader
 from mcufit.fits.online.sums import Entry, Sums, rescaled
-from mcufit.fits.online.trust import Doubt, Limit, StderrLimit, doubts_of, limits_of, residual_requests
+from mcufit.fits.online.trust import Doubt, Limit, StderrLimit, borders_of, doubts_of, limits_of, residual_requests
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
@@ -165,7 +165,7 @@ class OnlinePlan:
     @property
     def borders(self) -> tuple[tuple[int, ...], ...]:
         """Those whose leverage the solver finds."""
-        return tuple(each.border for each in self.limits)
+        return borders_of(self.limits)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:

@@ -117,6 +117,10 @@ def residual_requests(limits: Sequence[Limit]) -> list[ResidualRequest]:
     return list(map(residual_request, targets.values()))
 
 
+def borders_of(limits: Sequence[Limit]) -> tuple[tuple[int, ...], ...]:
+    return tuple(dict.fromkeys(each.border for each in limits))
+
+
 def doubts_of(limits: Sequence[Limit], precision: Precision) -> tuple[Doubt, ...]:
     """In the sums, each signal's `squares`, and the solver's leverage of each limit's border."""
     sums, one, doubts = precision.sums, 1 << precision.sums.frac_bits, []
@@ -125,7 +129,7 @@ def doubts_of(limits: Sequence[Limit], precision: Precision) -> tuple[Doubt, ...
         few = ((-1, (WEIGHT,)), (len(sums.basis.columns) * one + ceil(LEAST_FREEDOM * one), ()))
         doubts.append(Doubt("shortfall", "there are too few rows for a standard error", few))
     for number, each in enumerate(limits):
-        above, below = f"leverage{number}_above", f"leverage{number}_below"
+        above, below = (f"leverage{borders_of(limits).index(each.border)}_{part}" for part in ("above", "below"))
         if isinstance(each, StderrLimit):
             ratio = _short((each.factor * power_of_two(finest_exponent(precision)) / each.bound) ** 2)
             terms: list[tuple[Fraction, Monomial]] = [(ratio, (f"squares{each.target.suffix}", above))]
