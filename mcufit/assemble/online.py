@@ -147,9 +147,10 @@ def _functions(plan: OnlinePlan) -> tuple[Function, ...]:
     unread = [each.field for each in plan.basis.inputs if each not in plan.point]
     ignored = f" It does not read {' or '.join(unread)}." * bool(unread)
     uncertain = ""
-    if plan.doubts:
-        causes = ", or ".join(each.meaning for each in plan.doubts)
-        uncertain = f" UNCERTAIN: {causes}; within 10 % of a limit it may go either way."
+    if plan.limits:
+        causes = ", or ".join(map(str, plan.limits))
+        unknown = ", or there are too few rows to tell" * any(each.max_stderr for each in spec.outputs.values())
+        uncertain = f" UNCERTAIN: {causes}{unknown}; within 10 % of a limit it may go either way."
     read = "The outputs, which need no point. The statuses are those of predict."
     return (
         Function("init", (new_state,), "Starts with no rows.", returns_status=False),

@@ -38,7 +38,9 @@ def solve_by_cramer(code: Procedure, plan: OnlinePlan) -> None:
     whole = _Cofactors(code, given, radii, "whole")
     for k, border in enumerate(plan.borders):
         block = range(len(border))
-        pairs = ((i, j, *whole.cofactor(block, i, j)) for i in block for j in block if i <= j and border[i] * border[j])
+        pairs = (
+            (i, j, *whole.cofactor(block, i, j)) for i in block for j in block if i <= j and border[i] * border[j]
+        )
         factor = plan.sums.multiplier
         terms = [((1 + (i < j)) * sign * border[i] * border[j] * factor, names) for i, j, sign, names in pairs]
         code.define(f"leverage{k}_above", terms)

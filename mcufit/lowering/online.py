@@ -113,9 +113,9 @@ class OnlineSteps:
         plan, code = self._plan, Procedure(self.sums)
         self.solver.add_coefficients(code)
         self._residuals(code)
-        for name, meaning, excess in plan.doubts:
+        for number, (meaning, excess) in enumerate(plan.doubts):
             code.note(f"UNCERTAIN if {meaning}.")
-            code.leave_if([code.test(code.define(name, excess), ">")], Status.UNCERTAIN)
+            code.leave_if([code.test(code.define(f"excess{number}", excess), ">")], Status.UNCERTAIN)
         add_statistics(code, plan)
         code.note("Nothing can fail from here on.")
         for name, member in self.members.items():

@@ -33,7 +33,7 @@ class SolveSteps:
             most = plan.precision.limit(plan.precision.coefficients[j]) - 1
             members[f"b{j}"] = stored(f"b{j}", (-most, most), owner)
         for k in range(len(plan.borders)):
-            members[f"leverage{k}"] = stored(f"leverage{k}", (1, 2 * MAX_LEVERAGE), owner)
+            members[f"leverage{k}"] = stored(f"leverage{k}", (0, 2 * MAX_LEVERAGE), owner)
         return members
 
     def gather(self) -> list[Statement]:
@@ -100,7 +100,7 @@ class SolveSteps:
 
     def _store_leverage(self, code: Procedure, k: int) -> None:
         name, member = f"leverage{k}", self.solution()[f"leverage{k}"]
-        step, per = leverage_scale(self._plan.sums, self._plan.borders[k])
+        step, per = leverage_scale(self._plan.sums, self._plan.leverages[k])
         above = code.define(f"{name}_scaled", [(c, (f"{name}_above", *each)) for c, each in per])
         below = code.define(f"{name}_step", [(step, (f"{name}_below",))])
         code.assign(member, integer(MAX_LEVERAGE))
@@ -132,8 +132,8 @@ class SolveSteps:
             self._cramer(code)
         else:
             code.values |= self.solution("solution.")
-            for k, border in enumerate(plan.borders):
-                above, below = leverage_scale(plan.sums, border)
+            for k, request in enumerate(plan.leverages):
+                above, below = leverage_scale(plan.sums, request)
                 code.define(f"leverage{k}_above", [(above, (f"leverage{k}",))])
                 code.define(f"leverage{k}_below", below)
         if plan.means and not plan.is_closed_form:

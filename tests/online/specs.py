@@ -46,7 +46,11 @@ SHAPES = {
     "small": line({"samples": 6}, EVERYTHING, **TIMED, parameters=LEVEL, optimize="size"),
     "computed": {
         "online": {"samples": 9},
-        "inputs": {"x": {"range": [1, 4095], "min_spread": 9}, "n": {"range": [0, 255], "weight": True}},
+        "inputs": {
+            "x": {"range": [1, 4095], "min_spread": 9},
+            "z": TWELVE_BITS,
+            "n": {"range": [0, 255], "weight": True},
+        },
         "signals": {"a": TWELVE_BITS, "b": {"value": "log(x) + sqrt(x) + 1 / x"}},
         "outputs": {"y": "a.prediction", "rate": {"value": "b.x", "max_stderr": 1}},
     },

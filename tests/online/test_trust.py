@@ -7,6 +7,7 @@ import mcufit
 from mcufit.kernel import SIGNAL, Call, Status
 from mcufit.toolchain.host import host_runner
 from mcufit.verify import compare
+from tests.online.specs import pushes
 
 AXIS = {"range": [-2048, 2047], "min_spread": 100}
 COMPASS = {
@@ -34,10 +35,10 @@ def solved_twice(tables, good, poor, point):
 
     def learn(rows):
         width = len(tables["inputs"])
-        pushes = (
+        rows_in = (
             Call("push", (row[:width], *row[width:])) for row in map(tuple, np.rint(rows).astype(int).tolist())
         )
-        return [Call("init"), *pushes, Call("solve"), Call("predict", (point,))]
+        return [Call("init"), *rows_in, Call("solve"), Call("predict", (point,))]
 
     kernel, first = mcufit.load(tables), learn(good)
     with host_runner(kernel) as runner:
@@ -89,7 +90,7 @@ def fading(count, rows=1500):
         (2, {"samples": 30}, "min_spread"),
         (2, {"forgetting": 0.95}, "max_stderr"),
         (4, {"forgetting": 0.95}, "min_spread"),
-        (4, {"samples": 30}, "max_stderr"),
+        (11, {"samples": 30}, "max_stderr"),
     ],
 )
 def test_a_limit_is_kept_to_a_tenth(count, memory, key, monkeypatch):
@@ -125,6 +126,25 @@ def test_a_limit_is_kept_to_a_tenth(count, memory, key, monkeypatch):
     assert (over, under)[:: 1 if key == "min_spread" else -1] == ({Status.OK}, {Status.UNCERTAIN})
     trace = kernel.traces(counts)[-1]
     assert trace.limit == bound and trace.values[30:] == pytest.approx(measures, rel=1e-4)
+
+
+@pytest.mark.parametrize("key", ["min_spread", "max_stderr"])
+@pytest.mark.parametrize(("count", "online"), [(3, {"samples": 40}), (1, {"forgetting": 0.95})])
+def test_a_limit_holds_for_an_input_that_moves_a_billionth_of_its_range(count, online, key):
+    inputs, output = {f"a{i}": {"range": [0, 2**32 - 1]} for i in range(count)}, {"value": "a0", "max_error": 1e-4}
+    inputs["a0"], output = (
+        (inputs["a0"] | {key: 10}, output) if key == "min_spread" else (inputs["a0"], output | {key: 0.1})
+    )
+    kernel = mcufit.load(
+        {"online": online, "inputs": inputs, "signal": {"range": [0, 255]}, "outputs": {"c": output}}
+    )
+    with host_runner(kernel) as runner:
+        for spread, status in ((5, Status.UNCERTAIN), (20, Status.OK), (2e8, Status.OK)):
+            rows = np.random.default_rng(0).normal([2e9] * count + [100], [spread] * count + [6], (40, count + 1))
+            assert (
+                list(runner.run([Call("init"), *pushes(*rows.astype(int).tolist()), Call("solve")]))[-1].status
+                == status
+            )
 
 
 def test_with_no_more_rows_than_terms_there_is_no_standard_error():

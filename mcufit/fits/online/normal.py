@@ -28,20 +28,27 @@ class Border(NamedTuple):
     bits: int
 
 
-def _leverage_step(sums: Sums, border: Sequence[int]) -> Fraction:
-    """Of the leverage, times the rows' weight if there is an intercept. That is at least 256 steps."""
+class LeverageRequest(NamedTuple):
+    border: tuple[int, ...]
+    least: Fraction  # no decision turns on a leverage under this, times the rows' weight
+
+
+def _leverage_step(sums: Sums, request: LeverageRequest) -> Fraction:
+    """Of the leverage, times the rows' weight if there is an intercept. Any that matters is at least 256 steps."""
     if sums.basis.intercept:
         diagonal = [size**2 + sums.penalty[j][j] / LEAST_WEIGHT for j, size in enumerate(row_sizes(sums))]
     else:
         diagonal = [Fraction(sums.size_of(row[j]), sums.multiplier) for j, row in enumerate(sums.equations)]
-    least = max(weight**2 / size for weight, size in zip(border, diagonal, strict=False))
+    least = max(weight**2 / size for weight, size in zip(request.border, diagonal, strict=False))
+    heaviest = 2 * sums.aged(0) * (sums.basis.weight.limit if sums.basis.weight else 1)
+    least = max(least, request.least / (1 if sums.basis.intercept else heaviest))
     factor = 1 if sums.window.forgetting else sums.denominator
     return factor * power_of_two(floor_log2(least / (256 * factor)))
 
 
-def leverage_scale(sums: Sums, border: Sequence[int]) -> tuple[int, SumOfProducts]:
+def leverage_scale(sums: Sums, request: LeverageRequest) -> tuple[int, SumOfProducts]:
     """One step of a leverage, as a numerator and a denominator."""
-    step = _leverage_step(sums, border)
+    step = _leverage_step(sums, request)
     if not sums.basis.intercept:
         return step.numerator, ((step.denominator, ()),)
     step *= Fraction(1 << sums.frac_bits, sums.total_factor)
@@ -130,7 +137,7 @@ class NormalEquations:
     Exact sums are centred as they are gathered. Those that fade are centred afterwards, from `weight` and `first`.
     """
 
-    def __init__(self, precision: Precision, borders: Sequence[Sequence[int]]) -> None:
+    def __init__(self, precision: Precision, leverages: Sequence[LeverageRequest]) -> None:
         self._sums, self._basis = sums, basis = precision.sums, precision.sums.basis
         self._fading = Fading(sums, precision.fading_words) if precision.fading_words else None
         self.size, count = len(basis.slopes), len(basis.columns)
@@ -141,7 +148,7 @@ class NormalEquations:
         self.weight, self.first = Entry(()), list[Entry]()
         if self.is_centred_late:
             self.weight, *self.first = (self._entry(0, j) for j in range(count + len(basis.targets)))
-        self.borders = [self._add_border(border) for border in borders]
+        self.borders = list(map(self._add_border, leverages))
 
         self.fine: list[list[int]] = []  # for each target, each unknown is found in units of 2 ** −this
         self.lifts: dict[int, int] = {}  # such a unit is 2 ** this of the coefficient's steps
@@ -169,8 +176,8 @@ class NormalEquations:
         row = self._sums.entries[0]
         return Entry((*_times(value, row[0]), *((-c, each) for c, each in _times(row[i], first))))
 
-    def _add_border(self, border: Sequence[int]) -> Border:
-        basis, step = self._basis, _leverage_step(self._sums, border)
+    def _add_border(self, request: LeverageRequest) -> Border:
+        basis, border, step = self._basis, request.border, _leverage_step(self._sums, request)
         weights = [*border, *[0] * (len(basis.columns) - len(border))]
         if fading := self._fading:
             scaled = [Fraction(weight, 1 << e) for weight, e in zip(weights, fading.exponents, strict=False)]

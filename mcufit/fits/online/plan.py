@@ -24,11 +24,19 @@ from mcufit.fits.online.fields import (
 )
 from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.minors import Minors
-from mcufit.fits.online.normal import NormalEquations
+from mcufit.fits.online.normal import LeverageRequest, NormalEquations
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision
 from mcufit.fits.online.requests import OutputReader
 from mcufit.fits.online.sums import Entry, Sums, rescaled
-from mcufit.fits.online.trust import Doubt, Limit, StderrLimit, borders_of, doubts_of, limits_of, residual_requests
+from mcufit.fits.online.trust import (
+    Doubt,
+    Limit,
+    StderrLimit,
+    doubts_of,
+    leverages_of,
+    limits_of,
+    residual_requests,
+)
 from mcufit.kernel import Output
 from mcufit.spec.channel import Channel
 from mcufit.spec.document import Spec
@@ -122,7 +130,7 @@ class OnlinePlan:
     @cached_property
     def normal(self) -> NormalEquations | None:
         """What the certified solve is given, if there is one."""
-        return NormalEquations(self.precision, self.borders) if self.precision.tolerances else None
+        return NormalEquations(self.precision, self.leverages) if self.precision.tolerances else None
 
     @property
     def is_closed_form(self) -> bool:
@@ -162,14 +170,17 @@ class OnlinePlan:
         targets = {each.target.name: each.target for each in users}
         return tuple(stage for target in targets.values() for stage in squares_stages(self.precision, target))
 
+    @cached_property
+    def leverages(self) -> tuple[LeverageRequest, ...]:
+        return leverages_of(self.limits, self.window)
+
     @property
     def borders(self) -> tuple[tuple[int, ...], ...]:
-        """Those whose leverage the solver finds."""
-        return borders_of(self.limits)
+        return tuple(each.border for each in self.leverages)
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
-        return doubts_of(self.limits, self.precision)
+        return doubts_of(self.limits, self.precision, saturates=not self.is_closed_form)
 
     @cached_property
     def line(self) -> dict[str, SumOfProducts]:

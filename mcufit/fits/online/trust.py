@@ -17,12 +17,14 @@ from mcufit.exact.scale import floor_log2, power_of_two
 from mcufit.fits.online.basis import Basis, Target, Variable, symbol
 from mcufit.fits.online.fields import finest_exponent
 from mcufit.fits.online.forms import Monomial, SumOfProducts, factored, monomials, whole_vector
+from mcufit.fits.online.normal import MAX_LEVERAGE, LeverageRequest
 from mcufit.fits.online.precision import LEAST_FREEDOM, Precision
 from mcufit.fits.online.requests import OutputReader, ResidualRequest, residual_request, standard_error_weights
 from mcufit.fits.online.sums import WEIGHT
 from mcufit.outputs.grammar import unlimited
 from mcufit.spec.document import Spec
 from mcufit.spec.model import OutputRequest
+from mcufit.spec.online import Online
 
 _RATIO_BITS = 10
 
@@ -58,7 +60,6 @@ class StderrLimit(Limit):
 class Doubt(NamedTuple):
     """The fit is UNCERTAIN if this sum is positive."""
 
-    name: str
     meaning: str
     excess: SumOfProducts
 
@@ -117,29 +118,47 @@ def residual_requests(limits: Sequence[Limit]) -> list[ResidualRequest]:
     return list(map(residual_request, targets.values()))
 
 
-def borders_of(limits: Sequence[Limit]) -> tuple[tuple[int, ...], ...]:
-    return tuple(dict.fromkeys(each.border for each in limits))
+def _sharing(limits: Sequence[Limit]) -> list[list[Limit]]:
+    """Limits of one kind on one border share a leverage, as those of two signals may."""
+    groups: dict[tuple[type, tuple[int, ...]], list[Limit]] = {}
+    for each in limits:
+        groups.setdefault((type(each), each.border), []).append(each)
+    return list(groups.values())
 
 
-def doubts_of(limits: Sequence[Limit], precision: Precision) -> tuple[Doubt, ...]:
-    """In the sums, each signal's `squares`, and the solver's leverage of each limit's border."""
+def leverages_of(limits: Sequence[Limit], window: Online) -> tuple[LeverageRequest, ...]:
+    def least(limit: Limit) -> Fraction:
+        if not isinstance(limit, StderrLimit):
+            return (limit.factor / limit.bound) ** 2
+        # No fit leaves more than all coefficients at zero do.
+        freedom = LEAST_FREEDOM if window.forgetting else 1
+        return freedom * (limit.bound / (limit.factor * 2 * limit.target.size)) ** 2
+
+    return tuple(LeverageRequest(group[0].border, min(map(least, group))) for group in _sharing(limits))
+
+
+def doubts_of(limits: Sequence[Limit], precision: Precision, *, saturates: bool) -> tuple[Doubt, ...]:
+    """In the sums, each signal's `squares`, and the solver's leverages. If one `saturates`, it may be any size."""
     sums, one, doubts = precision.sums, 1 << precision.sums.frac_bits, []
     freedom = (1, (WEIGHT,)), (-len(sums.basis.columns) * one, ())
     if any(isinstance(each, StderrLimit) for each in limits):
         few = ((-1, (WEIGHT,)), (len(sums.basis.columns) * one + ceil(LEAST_FREEDOM * one), ()))
-        doubts.append(Doubt("shortfall", "there are too few rows for a standard error", few))
-    for number, each in enumerate(limits):
-        above, below = (f"leverage{borders_of(limits).index(each.border)}_{part}" for part in ("above", "below"))
-        if isinstance(each, StderrLimit):
-            ratio = _short((each.factor * power_of_two(finest_exponent(precision)) / each.bound) ** 2)
-            terms: list[tuple[Fraction, Monomial]] = [(ratio, (f"squares{each.target.suffix}", above))]
-            terms += [(Fraction(-c), (below, *names)) for c, names in freedom]
-        else:
-            terms = [
-                (_short((each.bound / each.factor) ** 2) * sums.total_factor, (above, sums.total)),
-                (Fraction(-one), (below,)),
-            ]
-        doubts.append(Doubt(f"excess{number}", str(each), factored(terms)[1]))
+        doubts.append(Doubt("there are too few rows for a standard error", few))
+    for number, group in enumerate(_sharing(limits)):
+        above, below = f"leverage{number}_above", f"leverage{number}_below"
+        if saturates and isinstance(group[0], StderrLimit):
+            vast = (1, (f"leverage{number}",)), (1 - MAX_LEVERAGE, ())
+            doubts.append(Doubt(f"the standard error of {group[0].name} is too large to find", vast))
+        for each in group:
+            terms: list[tuple[Fraction, Monomial]]
+            if isinstance(each, StderrLimit):
+                ratio = _short((each.factor * power_of_two(finest_exponent(precision)) / each.bound) ** 2)
+                terms = [(ratio, (f"squares{each.target.suffix}", above))]
+                terms += [(Fraction(-c), (below, *names)) for c, names in freedom]
+            else:
+                ratio = _short((each.bound / each.factor) ** 2) * sums.total_factor
+                terms = [(ratio, (above, sums.total)), (Fraction(-one), (below,))]
+            doubts.append(Doubt(str(each), factored(terms)[1]))
     return tuple(doubts)
 
 

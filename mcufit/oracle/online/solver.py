@@ -29,9 +29,9 @@ def solved(plan: OnlinePlan, sums: Mapping[str, int]) -> dict[str, int]:
     if plan.window.forgetting:
         _require(sums[WEIGHT] >= plan.least_weight)
     values = dict(sums) | _slopes(plan, sums)
-    for k, border in enumerate(plan.borders):
+    for k, request in enumerate(plan.leverages):
         if f"leverage{k}" in values:
-            above, below = leverage_scale(plan.sums, border)
+            above, below = leverage_scale(plan.sums, request)
             values[f"leverage{k}_above"] = above * values[f"leverage{k}"]
             values[f"leverage{k}_below"] = value_of(below, values)
     for j, (numerator, denominator) in plan.means.items():
@@ -103,7 +103,7 @@ def _exactly(plan: OnlinePlan, sums: Mapping[str, int]) -> dict[str, int]:
         if plan.is_closed_form:
             found |= {f"leverage{k}_above": leverage.numerator, f"leverage{k}_below": leverage.denominator}
         else:
-            above, below = leverage_scale(plan.sums, border)
+            above, below = leverage_scale(plan.sums, plan.leverages[k])
             found[f"leverage{k}"] = min(int(leverage * Fraction(value_of(below, sums), above)), MAX_LEVERAGE)
     return found
 
