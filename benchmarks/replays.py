@@ -13,7 +13,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 JOBS = {
     "window": ("meter/meter.toml",),
     "online": ("forecast/peak.toml",),
-    "clock": ("filling/filler.toml", "--column", "grams", "--param", "target=250"),
+    "clock": ("time-stamps/filler.toml", "--column", "grams", "--param", "target=250"),
     "phasors": ("mains/fixed.toml", "--column", "wave", "--counts"),
 }
 # For a million rows: seconds, and MB.

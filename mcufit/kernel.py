@@ -204,6 +204,7 @@ class View(NamedTuple):
     measured: Axis
     fitted: Sequence[float] = ()
     curve: Sequence[tuple[float, float]] = ()
+    left_out: Sequence[int] = ()  # the points that the fit does without
 
 
 class Trace(NamedTuple):
@@ -251,6 +252,10 @@ class Kernel(Interface):
     # The fit on a recording, if one is given, or on the kernel's own data.
     views: Callable[[Counts | None], Sequence[View]] = field(default=lambda counts: (), repr=False, compare=False)
     traces: Callable[[Counts], Sequence[Trace]] = field(default=lambda counts: (), repr=False, compare=False)
+    # What in a recording, of one in so many of its file's rows, calls for a change to the spec.
+    advice: Callable[[Counts, int], Sequence[str]] = field(default=lambda *_: (), repr=False, compare=False)
+    # If it can leave samples out: those that the results at these rows of a recording do, and then -1.
+    left_out: Callable[[Counts, Any], Any] | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def oracle(self) -> Oracle:

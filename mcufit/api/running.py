@@ -9,6 +9,7 @@ from typing import Any
 from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
 from mcufit.files import StrPath, protect_inputs, write_in_parts
+from mcufit.kernel import Status
 from mcufit.playback.calls import path_of, played, recorded_table
 from mcufit.playback.parameters import given_parameters, require_all
 from mcufit.playback.results import Progress, Results, collect
@@ -63,9 +64,15 @@ def run(
     del table  # its text is larger than all that follows
     with host_runner(kernel, given.feeds) as runner:
         results = collect(kernel, runner, scenarios, recording.rows, on_progress)
-    notes = (*kernel.notes, *recording.notes, *given.notes, *results.notes)
-    if left_out := recording.rows - (int(results.rows[0]) - 1) - len(results):
-        notes += (f"There is no result for {counted(left_out, 'row')}, as the C cannot be given a gap.",)
+    advice = kernel.advice(recording.counts, every)
+    notes = (*kernel.notes, *recording.notes, *given.notes, *results.notes, *advice)
+    if unplayed := recording.rows - (int(results.rows[0]) - 1) - len(results):
+        notes += (f"There is no result for {counted(unplayed, 'row')}, as the C cannot be given a gap.",)
+    if kernel.left_out:
+        found = kernel.left_out(recording.counts, results.rows - 1)
+        is_marked = (found >= 0) & (results.statuses == Status.OK)[:, None]
+        numbers = found % kernel.samples_per_row if kernel.samples_per_row > 1 else found * every
+        results = replace(results, left_out=(numbers + 1) * is_marked)
     rows = (results.rows - 1) * every
     results = replace(
         results, rows=rows + 1, kept={name: cells[rows] for name, cells in kept.items()}, notes=notes

@@ -23,6 +23,7 @@ from mcufit.schedule.source import stream_source
 from mcufit.spec.document import SpecFile
 
 if TYPE_CHECKING:
+    from mcufit.ir.integers import Statement
     from mcufit.oracle.window.answers import Answers
 
 
@@ -39,6 +40,13 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         raise
     use = helpers_of(next(iter(fitted.of.values())).plan, spec.name, options)
     context = (_of_several if fitted.has_frames else _of_one)(fitted, use, spec.optimize)
+    summary = list(summary_of(fitted, fitted.condition))
+    if fitted.skipping:
+        from mcufit.cgen.window.skipping import skipping_summary
+
+        context |= _leaving_out(fitted, use, spec.optimize)
+        context["apart"] += ["fit_around_gaps", "reconsider", *["fill"] * (not fitted.is_linear)]
+        summary += skipping_summary(fitted)
     fields = (field for own in fitted.of.values() for field in own.nonlinear.fields)
     floors = {field.output.name: nearest_float(field.setting.floor) for field in fields if field.setting.floor}
     return window_kernel(
@@ -48,7 +56,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         template="window/signals.j2" if fitted.has_frames else "",
         context=context,
         make_answers=lambda: _answers(fitted),
-        summary=summary_of(fitted, fitted.condition),
+        summary=summary,
         has_array=True,
         has_helium=any(path.isa is Isa.HELIUM for path in context["paths"]),
         facts={"condition": vars(fitted.condition), **({"floors": floors} if floors else {})},
@@ -118,17 +126,36 @@ def window_kernel(
     def views(counts: Counts | None) -> list[View]:
         from mcufit.oracle.window.views import views_of
 
-        return views_of(make_answers().definitions, counts)
+        return views_of(make_answers(), counts)
+
+    def advice(counts: Counts, every: int) -> list[str]:
+        from mcufit.oracle.window.spikes import advice_on_spikes
+
+        return advice_on_spikes(make_answers().definitions, counts, every)
+
+    def left_out(counts: Counts, rows: Any) -> Any:
+        from mcufit.oracle.window.replay import samples_left_out
+
+        return samples_left_out(make_answers(), counts, rows)
 
     return Kernel(
         **vars(interface),
-        files=render_kernel(source, interface, options, template, fit=fit, **context),
+        files=render_kernel(
+            source,
+            interface,
+            options,
+            template,
+            fit=fit,
+            **{"skipping": None, "counted": (), "fusing": False, **context},
+        ),
         make_oracle=make_oracle,
         sources=source.files,
         times=window.instants,
         time_unit=window.time_unit,
         samples_per_row=window.samples_per_row,
         views=views,
+        advice=advice,
+        left_out=left_out if window.skip else None,
         **details,
     )
 
@@ -136,8 +163,9 @@ def window_kernel(
 def _of_one(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
     scheduler = scheduler_of(fitted, optimize)
     paths = paths_for(scheduler, use.prefix, use.options)
-    finish = "" if scheduler.fusing else _finish(fitted, use, optimize)
-    return {"finish": finish, **template_context(scheduler, paths, use, is_linear=fitted.is_linear)}
+    finish = "" if scheduler.fusing and not fitted.skipping else _finish(fitted, use, optimize)
+    is_linear = fitted.is_linear and not fitted.design.window.outlier
+    return {"finish": finish, **template_context(scheduler, paths, use, is_linear=is_linear)}
 
 
 def _of_several(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
@@ -150,9 +178,9 @@ def _of_several(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
 def scheduler_of(fitted: Fitted, optimize: str) -> Scheduler:
     """Of a lone signal."""
     plan, variance = fitted.of[""].plan, fitted.of[""].nonlinear.variance
-    fusing = fitted.is_linear and all(
-        output.type is linear.type for output, linear in zip(fitted.outputs, plan.linears, strict=True)
-    )
+    types = {output.name: output.type for output in fitted.outputs}
+    is_direct = fitted.is_linear and not fitted.design.window.outlier
+    fusing = is_direct and all(types.get(linear.name) is linear.type for linear in plan.linears)
     stream = stream_source(plan) if fitted.design.window.stream else None
     return Scheduler(plan, optimize, stream, fusing, variance.dropped if variance else None)
 
@@ -166,16 +194,36 @@ def _inner_weights(fitted: Fitted) -> dict[str, Sequence[Fraction]]:
 
 
 def _finish(fitted: Fitted, use: Helpers, optimize: str) -> str:
-    """Most windows have no such step, and do not wait for these to load."""
-    from mcufit.cgen.integers import Unrolled, body
+    """Most windows have no such step, and do not wait for its modules to load."""
     from mcufit.lowering.window import finish
 
-    return body(
-        finish(fitted),
-        "params" * bool(fitted.parameters),
-        use=use,
-        unroll=Unrolled.ALL if optimize == "speed" else Unrolled.NONE,
-    )
+    return _printed(finish(fitted), use, optimize, "params" * bool(fitted.parameters))
+
+
+def _printed(ops: Sequence["Statement"], use: Helpers, optimize: str, *parameters: str) -> str:
+    from mcufit.cgen.integers import Unrolled, body
+
+    return body(ops, *parameters, use=use, unroll=Unrolled.ALL if optimize == "speed" else Unrolled.NONE)
+
+
+def _leaving_out(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
+    from mcufit.cgen.integers import declaration
+    from mcufit.cgen.window.skipping import skipping_context
+    from mcufit.lowering.skipping import refit_steps
+    from mcufit.lowering.window import known_moment, whole_moments
+
+    assert fitted.skipping
+    steps = refit_steps(fitted, fitted.skipping)._asdict()
+    return {
+        "refit_steps": {
+            part: _printed(ops, use, optimize if part == "each" else "size") for part, ops in steps.items()
+        },
+        "whole_moments": _printed(whole_moments(fitted), use, optimize),
+        "moments": {
+            declaration(known_moment(fitted, name)): each for name, each in fitted.skipping.moments.items()
+        },
+        **skipping_context(fitted),
+    }
 
 
 def summary_of(fit: WindowFit, condition: Condition | None) -> Iterator[str]:
@@ -214,5 +262,6 @@ def _bracketed(expression: Expression) -> str:
 
 def _answers(fitted: Fitted) -> "Answers":
     from mcufit.oracle.window.precomputed import PrecomputedAnswers
+    from mcufit.oracle.window.skipping.answers import SkippingAnswers
 
-    return PrecomputedAnswers(fitted)
+    return SkippingAnswers(fitted) if fitted.skipping else PrecomputedAnswers(fitted)

@@ -81,6 +81,22 @@ def invert(gram: Any, terms: Sequence[str]) -> Any:
     return solve(gram, diagonal([fmpq(1)] * len(terms)), terms)
 
 
+def inverse_cholesky(gram: Any) -> Any:
+    """The lower triangle of balls T for which T · gram · Tᵀ = I. None unless gram is surely positive definite."""
+    inverse: list[list[arb]] = []
+    for k, overlaps in enumerate(gram.tolist()):
+        parts = [sum((a * b for a, b in zip(row, overlaps, strict=True)), arb(0)) for row in inverse]
+        pivot = overlaps[k] - sum((part * part for part in parts), arb(0))
+        if not pivot > 0:
+            return None
+        row = [
+            arb(j == k) - sum((p * r[j] for p, r in zip(parts, inverse, strict=True)), arb(0))
+            for j in range(len(overlaps))
+        ]
+        inverse.append([entry / pivot.sqrt() for entry in row])
+    return arb_mat(inverse)
+
+
 def diagonal(entries: Sequence[Real]) -> Any:
     """A square matrix with these entries on its diagonal."""
     zero = fmpq(0)

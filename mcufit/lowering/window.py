@@ -1,8 +1,9 @@
 """What a window computes after its mix: the non-linear outputs, and the tests that stand before its result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from math import isqrt
 from typing import NamedTuple
 
 from mcufit.exact.curves import ONE
@@ -12,11 +13,14 @@ from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.plan import NonLinearField, Variance
 from mcufit.fits.window.plan import Linear, WindowPlan
-from mcufit.ir.integers import Integer, Statement, call, integer, none_of
+from mcufit.fits.window.skipping.plan import Skipping, square_name, total_name
+from mcufit.ir.integers import Integer, Statement, call, integer, none_of, stored
 from mcufit.ir.procedure import Procedure, Terms, counts_of
 from mcufit.kernel import Status
 from mcufit.lowering.expressions import ExpressionSteps
 
+KNOWN = "known->"
+"""Where samples may be left out, all that the outputs are made from lies here, by whichever way it came."""
 _ROOTS = 0, INT32.high  # the grids leave room for a root's error
 _MEAN_SQUARES = 0, INT32.high**2
 
@@ -24,13 +28,18 @@ _MEAN_SQUARES = 0, INT32.high**2
 class _SignalNames(NamedTuple):
     """What the C calls one signal's sums, linear quantities and variance."""
 
-    sums: str = "sums->"
-    linear: str = "linear."
-    variance: str = "variance"
+    sums: str
+    linear: str
+    variance: str
 
     @classmethod
-    def of(cls, signal: str) -> "_SignalNames":
-        return cls(f"sums->of_{signal}.", f"linear_{signal}.", f"variance_{signal}") if signal else cls()
+    def of(cls, signal: str, fitted: Fitted) -> "_SignalNames":
+        linear = f"{KNOWN * bool(fitted.skipping)}linear{f'_{signal}' * bool(signal)}."
+        return (
+            cls(f"sums->of_{signal}.", linear, f"variance_{signal}")
+            if signal
+            else cls("sums->", linear, "variance")
+        )
 
     def read(self, linear: Linear) -> Integer:
         return Integer(linear.name, linear.span, linear.type, self.linear)
@@ -41,9 +50,8 @@ def finish(fitted: Fitted) -> list[Statement]:
     code = Procedure()
     counts = {counts_of(name, channel, "params->"): channel for name, channel in fitted.parameters.items()}
     code.refuse(counts, Status.BAD_SAMPLE)
-    for signal, own in fitted.of.items():
-        if own.nonlinear.variance:
-            _variance(code, own.nonlinear.variance, own.plan, signal)
+    if not (skipping := fitted.skipping):
+        _variances(code, fitted)
     nonlinear = {f.output.name: (signal, f) for signal, own in fitted.of.items() for f in own.nonlinear.fields}
     # Hidden rows of two signals may have one name, but it is no output's or leaf's.
     linears = {each.name: (signal, each) for signal, own in fitted.of.items() for each in own.plan.linears}
@@ -53,14 +61,16 @@ def finish(fitted: Fitted) -> list[Statement]:
             signal, field = nonlinear[key]
             code.note(f"{key} = {field.output.expression}")
             return _FieldSteps(code, field, fitted, signal).lowered()
+        if skipping and key in (*skipping.counts, *skipping.moments):
+            return known_count(skipping) if key in skipping.counts else known_moment(fitted, key)
         if key in fitted.covariances:
             return _covariance(code, key, fitted)
-        return _SignalNames.of(linears[key][0]).read(linears[key][1])
+        return linear_of(fitted, *linears[key])
 
     fields = []
     steps = fitted.computed and ExpressionSteps(code, fitted.computed.calculation, fitted.parameters, quantity)
     for output in fitted.outputs:
-        if output.name in nonlinear:
+        if output.name in nonlinear or (skipping and output.name in skipping.counts):
             fields.append(quantity(output.name))
         elif steps and output.name not in linears:
             fields.append(steps.field(output.name))
@@ -71,11 +81,46 @@ def finish(fitted: Fitted) -> list[Statement]:
     return code.ops
 
 
+def linear_of(fitted: Fitted, signal: str, linear: Linear) -> Integer:
+    return _SignalNames.of(signal, fitted).read(linear)
+
+
+def known_count(skipping: Skipping) -> Integer:
+    return Integer("skipped", (0, skipping.refit.skip), INT32, KNOWN)
+
+
+def known_moment(fitted: Fitted, name: str) -> Integer:
+    assert fitted.skipping
+    moment = fitted.skipping.moments[name]
+    if name in fitted.covariances:
+        return stored(name, fitted.covariances[name].supply.stored or moment.span, KNOWN)
+    if moment.whole_root is None:
+        return Integer(name, moment.span, UINT64, KNOWN)
+    return Integer(name, (0, isqrt(moment.span[1])), INT32, KNOWN)
+
+
+def whole_moments(fitted: Fitted) -> list[Statement]:
+    """From the sums of a window with no sample left out, the moments that a refit would otherwise give."""
+    assert fitted.skipping
+    code = Procedure()
+    _variances(code, fitted)
+    for signal, own in fitted.of.items():
+        for field in own.nonlinear.fields:
+            for name, value in _FieldSteps(code, field, fitted, signal).whole_squares():
+                code.assign(known_moment(fitted, name), value)
+    for name, moment in fitted.skipping.moments.items():
+        if name in fitted.covariances:
+            code.assign(known_moment(fitted, name), _covariance(code, name, fitted))
+        elif moment.whole_root is not None:
+            code.assign(known_moment(fitted, name), integer(moment.whole_root))
+    return code.ops
+
+
 def _covariance(code: Procedure, key: str, fitted: Fitted) -> Integer:
     covariance, totals = fitted.covariances[key], []
     for signal in covariance.names:
         own = fitted.of[signal]
-        totals += [_SignalNames.of(signal).read(each) for each in own.plan.linears if each.name == own.total]
+        totals += [linear_of(fitted, signal, each) for each in own.plan.linears if each.name == own.total]
     products, supply = Integer("products", covariance.products, INT64, f"sums->{key}."), covariance.supply
     if supply.stored:
         products, *totals = (replace(each, span=each.type.span) for each in (products, *totals))
@@ -90,7 +135,7 @@ def _covariance(code: Procedure, key: str, fitted: Fitted) -> Integer:
 
 def _with_parameters(code: Procedure, signal: str, linear: Linear, fitted: Fitted) -> Integer:
     """Counts that are not checked can hold any bits, so the sums wrap."""
-    own, value = fitted.of[signal], _SignalNames.of(signal).read(linear)
+    own, value = fitted.of[signal], linear_of(fitted, signal, linear)
     planned, terms = own.linear_outputs[linear.name], [(1, (value,))]
     if not planned.scalings:
         return value
@@ -108,10 +153,15 @@ def _with_parameters(code: Procedure, signal: str, linear: Linear, fitted: Fitte
     return code.define(f"sum_{linear.name}", terms, wraps=True)
 
 
-def _variance(code: Procedure, variance: Variance, plan: WindowPlan, owner: str) -> None:
+def _variances(code: Procedure, fitted: Fitted) -> None:
+    for signal, own in fitted.of.items():
+        if own.nonlinear.variance:
+            _variance(code, own.nonlinear.variance, own.plan, signal, _SignalNames.of(signal, fitted))
+
+
+def _variance(code: Procedure, variance: Variance, plan: WindowPlan, owner: str, names: _SignalNames) -> None:
     """Its terms may wrap, and so may the sum of the squares, but the result is in range."""
     length, signal = plan.length, plan.signal
-    names = _SignalNames.of(owner)
     total, bits = names.read(variance.total), variance.bits
     most = length * (max(end * end for end in signal.range) >> variance.dropped)
     squares = Integer("squares", (0, min(most, UINT64.high)), UINT64, names.sums)
@@ -148,7 +198,7 @@ class _FieldSteps:
 
     def __init__(self, code: Procedure, field: NonLinearField, fitted: Fitted, signal: str) -> None:
         self._code, self._field, self._fitted = code, field, fitted
-        self._unit, self._names = fitted.signals[signal].unit, _SignalNames.of(signal)
+        self._unit, self._names = fitted.signals[signal].unit, _SignalNames.of(signal, fitted)
         self._inputs = [self._names.read(linear) for linear in field.inputs]
         self._floor = f"the floor of {self._physical(field.setting.floor)}"
 
@@ -239,7 +289,21 @@ class _FieldSteps:
         terms = [(1, (value, value)) for value in values]
         return self._code.define(self._name(stem), terms, span=_MEAN_SQUARES, c_type=UINT64, wraps=True)
 
+    def whole_squares(self) -> Iterator[tuple[str, Integer]]:
+        """Its mean squares with no sample left out, each under its moment's name."""
+        quantity, name = self._field.quantity, self._field.output.name
+        if isinstance(quantity, quantities.Energy):
+            yield square_name(name), self._from_variance("power", quantity, None)
+        if isinstance(quantity, quantities.Determination):
+            yield total_name(name), self._from_variance("sum", quantity, quantity.means)
+
     def _mean_square(self, stem: str, energy: quantities.Energy, count: int | None = None) -> Integer:
+        if self._fitted.skipping:
+            name = self._field.output.name
+            return known_moment(self._fitted, square_name(name) if count is None else total_name(name))
+        return self._from_variance(stem, energy, count)
+
+    def _from_variance(self, stem: str, energy: quantities.Energy, count: int | None) -> Integer:
         """From the variance and the first so many inputs; by default, all."""
         squares = [
             (1 if k < energy.added else -1, (call("fine_square", each),) if energy.is_fine else (each, each))

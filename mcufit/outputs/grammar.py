@@ -41,6 +41,7 @@ _FUNCTIONS: Mapping[str, Mapping[str, Sequence[tuple[str, ...]]]] = {
         "r_squared": [()],
         "stderr": [("expression",)],
         "time_to": [("value",)],
+        "skipped": [()],
         "frequency": [()],
         "power": [("v", "i")],
         "reactive_power": [("v", "i")],
@@ -60,6 +61,7 @@ _LINEAR_FUNCTIONS = ("fit", "slope", "derivative")
 OF_TWO_SIGNALS = ("power", "reactive_power")
 """Once it is resolved, `power(v, i)` is the function `v,i.power`, with no arguments."""
 _OF_NO_SIGNAL = ("stderr", "rows", "skipped")
+SKIPPED = Apply("skipped", ())
 OF_SEVERAL = ("atan2", "hypot", "min", "max")
 """Functions that only outputs have."""
 WITHIN = "in range"

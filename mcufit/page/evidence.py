@@ -90,7 +90,10 @@ def gather(
         except McufitError as error:
             unmeasured.setdefault(str(error), []).append(core.name)
     omissions += [f"Not measured on {', '.join(names)}: {reason}" for reason, names in unmeasured.items()]
-    verdict = replace(verdict, failures=tuple(failures), notes=kernel.notes + work.notes + verdict.notes)
+    advice = kernel.advice(work.counts, work.every) if work.counts else ()
+    verdict = replace(
+        verdict, failures=tuple(failures), notes=(*kernel.notes, *work.notes, *advice, *verdict.notes)
+    )
     views = kernel.views(work.counts)
     return Report(
         path,

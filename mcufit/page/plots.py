@@ -16,9 +16,11 @@ from mcufit.exact.expression import parse
 from mcufit.kernel import Kernel, Output, Trace, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import frequency_response
+from mcufit.tables.body import counted
 from mcufit.tables.column import Floats
 
 _DATA, _FIT, _RULE = "#1f5fa8", "#d9650d", "#8a94a0"
+_LEFT_OUT = "#b3261e"
 _STYLE = {
     "svg.fonttype": "none",  # the browser's fonts have every script
     "svg.hashsalt": "mcufit",  # the same bytes each time
@@ -72,7 +74,8 @@ def _fit(view: View) -> Picture:
     across, measured, fitted = (
         np.array(v, float) for v in (view.across.values, view.measured.values, view.fitted)
     )
-    shown = np.isfinite(measured) & np.isfinite(fitted)
+    shown, left_out = np.isfinite(measured) & np.isfinite(fitted), list(view.left_out)
+    shown[left_out], marks = False, (across[left_out], measured[left_out])
     order = np.argsort(across[shown], kind="stable")
     across, measured, fitted = (values[shown][order] for values in (across, measured, fitted))
     figure, caption = _figure(3.9 if len(across) else 2.8), ""
@@ -86,6 +89,9 @@ def _fit(view: View) -> Picture:
         sizes = np.hypot.reduce(residuals) / np.sqrt(len(residuals)), np.abs(residuals).max()
         rms, largest = (f"{abs(size):.4g} {view.measured.unit}".strip() for size in sizes)
         caption = f"Residual: {rms} RMS, {largest} at most."
+        if left_out:
+            _mark_left_out(upper, *marks)
+            caption += f" The fit and these figures leave out {counted(len(left_out), 'sample')}."
     else:
         upper = lower = figure.subplots()
     upper.plot(
@@ -96,11 +102,18 @@ def _fit(view: View) -> Picture:
     )
     upper.set_ylabel(_label(view.measured.name, view.measured.unit))
     upper.legend(
-        loc="lower right", bbox_to_anchor=(1, 0.97), ncols=2, borderaxespad=0, markerscale=1 + (len(across) > _FEW)
+        loc="lower right", bbox_to_anchor=(1, 0.97), ncols=3, borderaxespad=0, markerscale=1 + (len(across) > _FEW)
     )
     lower.set_xlabel(_label(view.across.name, view.across.unit))
     figure.align_ylabels()
     return Picture(view.title, _url(figure), caption)
+
+
+def _mark_left_out(axes: Axes, across: Floats, measured: Floats) -> None:
+    """A sample that is no reading has only its line."""
+    for number, place in enumerate(across):
+        axes.axvline(place, color=_LEFT_OUT, linewidth=0.8, linestyle=":", label="" if number else "left out")
+    axes.plot(across, measured, "x", color=_LEFT_OUT)
 
 
 def _results(kernel: Kernel, report: Report) -> Iterator[Picture]:

@@ -15,6 +15,7 @@ from mcufit.playback.calls import batch_of
 from mcufit.tables.body import counted
 from mcufit.toolchain.host import HostRunner
 
+LEFT_OUT = "samples_left_out"
 Progress = Callable[[int, int], object]
 """Is told how many rows of the recording are done, and how many there are."""
 
@@ -29,6 +30,8 @@ class Results:
     values: Mapping[str, Floats]  # in physical units, with NaN for NONE or a failure
     kept: Mapping[str, Any] = field(default_factory=dict)  # the text of some of the recording's columns there
     notes: tuple[str, ...] = ()
+    # With `skip`: for each result, the rows that it does without, and then zeros. For a grid, places in the row.
+    left_out: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -49,6 +52,8 @@ class Results:
         }
         if not with_values:
             return summary
+        if self.left_out is not None:
+            summary[LEFT_OUT] = [list(filter(None, rows)) for rows in self.left_out.tolist()]
         return summary | {
             "row": self.rows.tolist(),
             "status": [Status(status).name for status in self.statuses.tolist()],

@@ -11,6 +11,7 @@ from mcufit.exact.expression import Expression
 from mcufit.exact.printing import decimal
 from mcufit.spec.values import (
     JSON_NUMBER,
+    JSON_POSITIVE,
     JSON_TEXT,
     InvalidError,
     Positive,
@@ -18,11 +19,13 @@ from mcufit.spec.values import (
     parsed_by,
     to_expression,
     to_number,
+    to_positive,
     whole,
 )
 
 MAX_SAMPLES = 16384
 MAX_STRIDE = 256
+MAX_SKIP = 8
 
 
 def _to_series(value: object) -> tuple[Fraction, ...]:
@@ -38,6 +41,18 @@ def _to_weights(value: object) -> tuple[Fraction, ...] | Expression:
     return to_expression(value) if isinstance(value, str) else _to_series(value)
 
 
+def _to_limits(value: object) -> Fraction | dict[str, Fraction]:
+    if not isinstance(value, dict):
+        return to_positive(value)
+    if not value:
+        raise InvalidError("the table is empty", "Give a limit, or remove outlier.")
+    return {name: to_positive(limit) for name, limit in value.items()}
+
+
+_JSON_LIMITS = {"type": "object", "additionalProperties": {"anyOf": [JSON_POSITIVE, JSON_TEXT]}}
+OutlierLimits = Annotated[
+    Fraction | dict[str, Fraction], parsed_by(_to_limits, JSON_POSITIVE, JSON_TEXT, _JSON_LIMITS)
+]
 _JSON_LIST = {"type": "array", "items": {"anyOf": [JSON_NUMBER, JSON_TEXT]}}
 SampleValues = Annotated[tuple[Fraction, ...], parsed_by(_to_series, _JSON_LIST)]
 SampleWeights = Annotated[tuple[Fraction, ...] | Expression, parsed_by(_to_weights, _JSON_LIST, JSON_TEXT)]
@@ -91,6 +106,14 @@ class Window(Table):
         default=1, description="Elements from one sample to the next in an interleaved buffer."
     )
     stream: StrictBool = Field(default=False, description="Also generate the sample-by-sample interface.")
+    skip: Annotated[int, whole(0, MAX_SKIP)] = Field(
+        default=0, description="How many samples a fit may leave out: bad ones first, and then outliers."
+    )
+    outlier: OutlierLimits | None = Field(
+        default=None,
+        description="With skip: a sample is left out if it lies more than this from the fit of the others, in the "
+        "signal's unit. For several signals, one limit for all, or a table of those that have one.",
+    )
 
     @property
     def length(self) -> int:
@@ -141,6 +164,8 @@ class Window(Table):
             raise InvalidError(f"both {given[0]} and {given[1]} are given", "Keep one of them.")
         if not self.length:
             raise InvalidError("the window has no length", "Give samples, times or grid.")
+        if self.outlier and not self.skip:
+            raise InvalidError("outlier needs skip", "Add skip, the most samples to leave out.", "outlier")
         if self.grid and (cells := self.grid.columns * self.grid.rows) != self.length:
             raise InvalidError(f"the grid has {cells} samples, not {self.length}", "Make them agree.", "grid")
         lists = {"times": self.times, "weights": self.weights}

@@ -20,6 +20,7 @@ class Workload:
     notes: tuple[str, ...] = ()
     counts: Counts | None = None  # the recording, if there is one
     parameters: frozenset[str] = frozenset()  # those that were given for it; the others are made up
+    every: int = 1  # the recording has one in so many of its file's rows
 
 
 def workload(
@@ -65,7 +66,7 @@ def workload(
     scenarios = chain(
         kernel.oracle.scenarios(seed), fed_back(kernel, replayed, given) if given.feeds else replayed
     )
-    return Workload(scenarios, recording.notes + given.notes, recording.counts, frozenset(given.counts))
+    return Workload(scenarios, recording.notes + given.notes, recording.counts, frozenset(given.counts), every)
 
 
 def with_files_from(kernel: Kernel, directory: Path) -> tuple[Kernel, tuple[Failure, ...]]:

@@ -55,7 +55,7 @@ def test_the_slowest_call_covers_every_wrap_and_alignment(kernel):
 
 
 def test_no_ordinary_time_to_is_slower_than_the_slowest_seen():
-    filler, random, calls = mcufit.load(ROOT / "examples" / "filling" / "filler.toml"), Random(1), []
+    filler, random, calls = mcufit.load(ROOT / "examples" / "time-stamps" / "filler.toml"), Random(1), []
     for _ in range(10):
         rate = random.randrange(1, 120)
         calls += session([(200 * k, rate * 200 * k + random.randrange(500)) for k in range(12)])

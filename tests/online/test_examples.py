@@ -96,7 +96,7 @@ def test_the_calibration_is_saved_and_loaded(tmp_path):
 
 
 def test_the_time_to_a_weight_counts_down_across_the_wrap(tmp_path):
-    lines = run_example("filling", "filler", tmp_path).splitlines()
+    lines = run_example("time-stamps", "filler", tmp_path).splitlines()
     ticks, _, flow, left = np.array([[*map(int, re.findall(r"\d+", line))] for line in lines]).T
     elapsed = (ticks + 3001) % 2**32
     assert ticks[0] > 2**32 - 3001 and ticks[-1] < 4000 and len(lines) > 55
@@ -108,6 +108,6 @@ def test_the_time_to_a_weight_counts_down_across_the_wrap(tmp_path):
 def test_a_recording_with_unix_times_and_gaps_is_replayed(tmp_path):
     rows = [f"{1_800_000_000 + i * 0.107:.3f},{'' if i == 30 else 4 * i}" for i in range(60)]
     (tmp_path / "bag.csv").write_text("\n".join(["now,grams", *rows]))
-    verdict = mcufit.check(EXAMPLES / "filling" / "filler.toml", data=tmp_path / "bag.csv", column="grams")
+    verdict = mcufit.check(EXAMPLES / "time-stamps" / "filler.toml", data=tmp_path / "bag.csv", column="grams")
     assert verdict.passed, verdict.failures
     assert verdict.statuses["recording"] == {"OK": 2 + 3 * 60 - 15, "NOT_READY": 14, "BAD_SAMPLE": 1}

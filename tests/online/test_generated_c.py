@@ -47,7 +47,7 @@ def test_size_and_speed_give_the_same_bits():
         assert verify(fast, runner, fast.oracle.scenarios(2)).passed
 
 
-@pytest.mark.parametrize("job", ["forecast/peak", "filling/filler", "calibration/gauge"])
+@pytest.mark.parametrize("job", ["forecast/peak", "time-stamps/filler", "calibration/gauge"])
 def test_no_scenario_is_undefined_behaviour(job):
     compiler = f"{tool('gcc')} -fsanitize=undefined,bounds-strict -fsanitize-undefined-trap-on-error"
     done = cli("check", ROOT / "examples" / f"{job}.toml", env=os.environ | {"CC": compiler})

@@ -77,4 +77,4 @@ def test_the_command_exits_with_2_and_no_traceback(tmp_path):
 
 def test_generating_does_not_import_numpy():
     script = "import sys, mcufit; mcufit.load(sys.argv[1]); sys.exit('numpy' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script, ROOT / "examples/filling/filler.toml"], check=True)
+    subprocess.run([sys.executable, "-c", script, ROOT / "examples/time-stamps/filler.toml"], check=True)

@@ -22,7 +22,13 @@ def functions_of(name: str, fit: WindowFit, *, slides: bool) -> Iterator[Functio
 
     comment = f"Fits {upper}_SAMPLES {noun}s, oldest first{spacing}. They must not change during the call."
     comment += " Tuned code may make unaligned loads, unless it is built with -mno-unaligned-access."
-    comment += f" Returns {upper}_BAD_SAMPLE if any{' sample' * fit.has_frames} is not a reading." * guarded
+    window = fit.design.window
+    bad = (
+        f"more than {upper}_SKIP {noun}s are bad"
+        if window.skip
+        else f"any{' sample' * fit.has_frames} is not a reading"
+    )
+    comment += f" Returns {upper}_BAD_SAMPLE if {bad}." * guarded
     if any(channel.is_guarded for channel in parameters.values()):
         comment += f" A parameter that is out of its range gives {upper}_BAD_SAMPLE."
     yield Function("fit", (samples, *params, result), comment)
@@ -36,7 +42,7 @@ def functions_of(name: str, fit: WindowFit, *, slides: bool) -> Iterator[Functio
         f"{upper}_NOT_READY if the ring is shorter than the window, "
         f"and {upper}_BAD_SAMPLE if `oldest` is not in it.",
     )
-    if not fit.design.window.stream:
+    if not window.stream:
         return
 
     changed, seen = (Parameter("state", role, f"{name}_state_t") for role in (Role.WRITES_SLOT, Role.READS_SLOT))
@@ -48,6 +54,8 @@ def functions_of(name: str, fit: WindowFit, *, slides: bool) -> Iterator[Functio
         "push", (changed, pushed), f"Adds a {noun} and drops the oldest, in constant time.{refusal * guarded}"
     )
     cost = "in constant time" if slides else "for the cost of one fit"
+    if slides and window.skip:
+        cost = "after a search for outliers" if window.outlier else "in constant time unless one was bad"
     yield Function(
         "read",
         (seen, *params, result),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from math import isqrt
+from math import ceil, isqrt
 
 from mcufit.errors import McufitError
 from mcufit.exact.interval import Interval
@@ -19,6 +19,9 @@ class Covariance:
     names: tuple[str, ...]
     signals: tuple[Channel, ...]
     length: int
+    kept: tuple[Fraction, Fraction] | None = (
+        None  # its size and error, as it stands for power() of the kept frames
+    )
 
     def __post_init__(self) -> None:
         if not INT64.holds(*self.products):
@@ -36,6 +39,8 @@ class Covariance:
     def span(self) -> Interval:
         v, i = self.signals
         most = self.length**2 * (v.high - v.low) * (i.high - i.low) // 4
+        if self.kept:
+            most = max(most, ceil(self.kept[0] / abs(self.step)))
         return 0 if self.names[0] == self.names[1] else -most, most
 
     @property
@@ -54,7 +59,8 @@ class Covariance:
         """The error covers the rows of `power_rows` that could not be told from zero."""
         is_checked = all(signal.checked for signal in self.signals)
         stored = None if is_checked else self.spanned_by_any_bits
-        return Supply(self.step, self.span, self.facts.range.size * NEGLIGIBLE, stored=stored)
+        error = self.facts.range.size * NEGLIGIBLE + (self.kept[1] if self.kept else 0)
+        return Supply(self.step, self.span, error, stored=stored)
 
     @property
     def spanned_by_any_bits(self) -> Interval:

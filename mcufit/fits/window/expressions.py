@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mcufit.errors import McufitError, located
 from mcufit.exact.expression import Apply, Expression, bare, unowned
@@ -20,13 +20,16 @@ from mcufit.fits.window.planner import extremes, plan_linear
 from mcufit.fits.window.rewriting import COVARIANCE, MadeRow, Rewriter
 from mcufit.fits.window.solve import Row
 from mcufit.outputs.field import MODULO_A_TURN
-from mcufit.outputs.grammar import call_request
+from mcufit.outputs.grammar import SKIPPED, call_request
 from mcufit.outputs.graph.building import Graph
 from mcufit.outputs.graph.parts import Leaf, LeafFacts, Supply
 from mcufit.outputs.graph.planner import Expressions, Order, plan_expressions
 from mcufit.outputs.graph.ranges import Range
 from mcufit.spec.channel import Channel, Signal
 from mcufit.spec.model import OutputRequest
+
+if TYPE_CHECKING:
+    from mcufit.fits.window.skipping.quantities import KeptQuantities
 
 _RESIDUAL_SHARE = Fraction(1, 32)  # of a count: a tenth of the residual that rounding to counts leaves
 _MOST_RAISED_FLOOR = 16
@@ -49,6 +52,7 @@ class WindowQuantities:
         names: Iterable[str],
         design: Design,
         signals: Mapping[str, Signal],
+        kept: "KeptQuantities | None",
     ) -> None:
         self._design, rewriter = design, Rewriter(design, signals)
         self.graph = graph = Graph(vocabulary_of(design, signals), requests, names, rewriter, rewriter.labels)
@@ -60,25 +64,37 @@ class WindowQuantities:
             for name, each in signals.items()
         }
         self.covariances: dict[str, Covariance] = {}
+        self._of_kept: dict[str, tuple[LeafFacts, Supply]] = {}  # those that only the kept samples' places decide
         for leaf in graph.leaves:
+            name, made = leaf.signals[0], rewriter.rows.get(leaf.node)
             with located(f"outputs.{graph.users[leaf]}"):
                 if isinstance(leaf.node, Apply) and bare(leaf.node.function) == COVARIANCE:
                     pair = tuple(signals[name] for name in leaf.signals)
-                    self.covariances[leaf.key] = Covariance(leaf.signals, pair, design.window.length)
+                    covariance = Covariance(leaf.signals, pair, design.window.length)
+                    self.covariances[leaf.key] = kept.covariance(leaf.key, covariance) if kept else covariance
+                elif kept and leaf.node == SKIPPED:
+                    self._of_kept[leaf.key] = kept.count(leaf.key)
+                elif kept and leaf.node in rewriter.gains:
+                    self._of_kept[leaf.key] = kept.error_gain(leaf.key, leaf.text, name, rewriter.gains[leaf.node])
                 else:
-                    self.of[leaf.signals[0]].add(leaf, rewriter.rows.get(leaf.node))
+                    self.of[name].add(leaf, made._replace(row=kept.unneeded(made.row)) if made and kept else made)
+        if kept:
+            for name, own in self.of.items():
+                own.calls = {key: kept.call(name, call) for key, call in own.calls.items()}
 
     def planned(
         self, rows: Mapping[str, Mapping[str, Row]], calls: Mapping[str, Mapping[str, NonLinearCall]]
     ) -> tuple[Expressions, dict[str, Supplied]]:
         """Both are by signal. `calls` are the outputs that are one function alone: they share the leaves' rows."""
         facts = {key: each.facts for key, each in self.covariances.items()}
+        facts |= {key: own for key, (own, _) in self._of_kept.items()}
         for name, signal in self.of.items():
             facts |= signal.facts(rows[name], calls[name])
 
         def supplier(orders: Mapping[Leaf, Order]) -> tuple[dict[Leaf, Supply], dict[str, Supplied]]:
             errors = {leaf.key: order.tolerance for leaf, order in orders.items()}
             supplies, plans = {key: each.supply for key, each in self.covariances.items()}, {}
+            supplies |= {key: own for key, (_, own) in self._of_kept.items()}
             for name, signal in self.of.items():
                 own, plans[name] = signal.supplied(rows[name], calls[name], errors)
                 supplies |= own

@@ -1,6 +1,5 @@
 """From what `[outputs]` asks of a linear output to its planned, described field."""
 
-from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 
@@ -48,7 +47,7 @@ class LinearOutput:
         self._parameters = parameters = design.parameters
         self._unit = combination.unit(lambda atom: unit_of(atom, design, signal))
         weights = {atom.name: weight for atom, weight in combination.weights_of(AtomKind.PARAMETER).items()}
-        row = replace(row, constant=row.constant + sum(w * parameters[key].offset for key, w in weights.items()))
+        row = row.plus(sum((w * parameters[key].offset for key, w in weights.items()), Fraction(0)))
         gains = {key: weight * parameters[key].scale for key, weight in weights.items()}
         parts = [[gain * end for end in parameters[key].range] for key, gain in gains.items()]
         low, high = self._extremes = total_span([extremes(row, signal), *parts])
@@ -103,7 +102,7 @@ def default_error(row: Row, design: Design) -> Fraction:
     """The converter's own noise for a polynomial on an even grid; otherwise what rounding to counts can do."""
     window, has_only_powers = design.window, all(term.power is not None for term in design.terms)
     is_polynomial = has_only_powers or (degree_of(row) or len(row)) < len(row) - 2
-    is_even = window.weights is None and window.step is not None
+    is_even = window.weights is None and window.step is not None and not window.skip
     return row.norm2 / _ROOT_12_ABOVE if is_polynomial and is_even else row.norm1 / 2
 
 

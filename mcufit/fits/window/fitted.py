@@ -1,13 +1,13 @@
 """A `[window]` spec through solve and plan: everything that fixes the bits of its results."""
 
 from collections.abc import Collection, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.expression import Expression, Node, parse, unowned, written
+from mcufit.exact.expression import Expression, Node, parse, unowned, walk, written
 from mcufit.exact.normal import Condition
 from mcufit.fits.window.design import Design, design_of
 from mcufit.fits.window.fields import LinearOutput
@@ -21,7 +21,7 @@ from mcufit.fits.window.sharing import Wanted, planned_together
 from mcufit.fits.window.solve import Row, SolvedRows, solve
 from mcufit.kernel import Output
 from mcufit.outputs.combination import AtomKind, Combination
-from mcufit.outputs.grammar import requests_of
+from mcufit.outputs.grammar import SKIPPED, requests_of
 from mcufit.spec.channel import Signal
 from mcufit.spec.document import Spec
 from mcufit.spec.model import OutputRequest
@@ -29,6 +29,8 @@ from mcufit.spec.model import OutputRequest
 if TYPE_CHECKING:
     from mcufit.fits.window.covariance import Covariance
     from mcufit.fits.window.expressions import SignalQuantities
+    from mcufit.fits.window.skipping.plan import Skipping
+    from mcufit.fits.window.skipping.quantities import KeptQuantities
     from mcufit.outputs.graph.planner import Expressions
 
 
@@ -65,6 +67,7 @@ class Fitted(WindowFit):
     of: Mapping[str, FittedSignal]
     computed: "Expressions | None" = None  # the outputs that are neither linear nor one function alone
     covariances: Mapping[str, "Covariance"] = field(default_factory=dict)  # among its leaves, by key
+    skipping: "Skipping | None" = None
 
     @property
     def is_linear(self) -> bool:
@@ -79,16 +82,38 @@ def resolved_requests(spec: Spec, design: Design) -> dict[str, OutputRequest]:
         if "period" in request.value.names - {*spec.parameters, *requests} and design.window.step is None:
             cure = "Write the interval as a number."
             raise McufitError("uneven times have no period", cure, where=f"outputs.{name}")
+        if SKIPPED in walk(request.value.root) and not design.window.skip:
+            cause = "skipped() counts the samples that are left out, and none can be"
+            raise McufitError(cause, "Add skip to [window], or remove it.", where=f"outputs.{name}")
     return vocabulary.resolved(requests)
 
 
 def fitted_of(spec: Spec) -> Fitted:
     assert spec.window is not None
-    design, signals = design_of(spec.window, spec.model, spec.parameters), spec.all_signals
-    requests, vocabulary = resolved_requests(spec, design), vocabulary_of(design, signals)
-    planners = {name: _SignalPlanner(design, signal, requests) for name, signal in signals.items()}
-    others = []
+    design = design_of(spec.window, spec.model, spec.parameters)
+    requests = resolved_requests(spec, design)
+    if not design.window.skip:
+        return _fitted(spec, design, requests, None)
+    from mcufit.fits.window.skipping.planner import shared_hat
+    from mcufit.fits.window.skipping.quantities import KeptQuantities
+
+    hat = shared_hat(design, spec.all_signals)
+    with suppress(McufitError):
+        return _fitted(spec, design, requests, KeptQuantities(design, spec.all_signals, hat, bits=32))
+    return _fitted(spec, design, requests, KeptQuantities(design, spec.all_signals, hat, bits=64))
+
+
+def _fitted(
+    spec: Spec, design: Design, requests: Mapping[str, OutputRequest], kept: "KeptQuantities | None"
+) -> Fitted:
+    signals = spec.all_signals
+    vocabulary = vocabulary_of(design, signals)
+    planners = {name: _SignalPlanner(name, design, signal, requests, kept) for name, signal in signals.items()}
+    others, outputs = [], {}
     for name, request in requests.items():
+        if kept and (count := kept.count_output(name, request)):
+            outputs[name] = count
+            continue
         combination = vocabulary.combination(request.value.root)
         owner, *more = {signal for atom in combination.weights for signal in atom.signals} or list(signals)[:1]
         if more or request.range or not planners[owner].takes(name, combination):
@@ -98,7 +123,7 @@ def fitted_of(spec: Spec) -> Fitted:
         # Most windows have none, and do not wait for this to load.
         from mcufit.fits.window.expressions import WindowQuantities
 
-        quantities = WindowQuantities(requests, others, design, signals)
+        quantities = WindowQuantities(requests, others, design, signals, kept)
         used = {leaf.key for leaf in quantities.graph.parameters}
         for name, planner in planners.items():
             planner.leaves = quantities.of[name]
@@ -109,7 +134,7 @@ def fitted_of(spec: Spec) -> Fitted:
         solutions = {name: planner.solved() for name, planner in planners.items()}
     for name, planner in planners.items():
         planner.plan_linear_outputs(solutions[name].rows)
-    computed, covariances, outputs, of = None, quantities.covariances if quantities else {}, {}, {}
+    computed, covariances, of = None, quantities.covariances if quantities else {}, {}
     if quantities:
         rows, calls = (
             {name: solutions[name].rows for name in signals},
@@ -117,20 +142,31 @@ def fitted_of(spec: Spec) -> Fitted:
         )
         with quantities.graph.blaming():
             computed, supplied = quantities.planned(rows, calls)
-        outputs = {name: field.output for name, field in computed.calculation.fields.items()}
+        outputs |= {name: field.output for name, field in computed.calculation.fields.items()}
     for name, planner in planners.items():
         inner, nonlinear = supplied[name] if quantities else ((), planner.nonlinear(solutions[name].rows))
         is_paired = any(name in each.names for each in covariances.values())
         of[name], own = planner.finished(solutions[name], inner, nonlinear, needs_total=is_paired)
         outputs |= own
     ordered, condition = tuple(outputs[name] for name in requests), next(iter(solutions.values())).condition
-    return Fitted(design, signals, spec.parameters, ordered, condition, of, computed, covariances)
+    skipping = (
+        kept.planned({name: (own.plan, own.nonlinear) for name, own in of.items()}, computed) if kept else None
+    )
+    return Fitted(design, signals, spec.parameters, ordered, condition, of, computed, covariances, skipping)
 
 
 class _SignalPlanner:
     """One signal's outputs that are linear or one function alone, and then all its sums."""
 
-    def __init__(self, design: Design, signal: Signal, requests: Mapping[str, OutputRequest]) -> None:
+    def __init__(
+        self,
+        name: str,
+        design: Design,
+        signal: Signal,
+        requests: Mapping[str, OutputRequest],
+        kept: "KeptQuantities | None",
+    ) -> None:
+        self._name, self._kept = name, kept
         self._design, self._signal, self._requests = replace(design, delay=signal.delay), signal, requests
         self._combinations: dict[str, Combination] = {}
         self._planned: dict[str, LinearOutput] = {}
@@ -143,7 +179,8 @@ class _SignalPlanner:
             self._combinations[name] = combination
         elif (found := combination.lone_call()) and is_quantity(found[1]):
             with located(f"outputs.{name}"):
-                self.calls[name] = call_of(self._requests[name], *found, self._design, self._signal)
+                call = call_of(self._requests[name], *found, self._design, self._signal)
+                self.calls[name] = self._kept.call(self._name, call) if self._kept else call
         return name in self._combinations or name in self.calls
 
     @property
@@ -163,7 +200,10 @@ class _SignalPlanner:
 
     def solved(self) -> SolvedRows:
         hidden = hidden_expressions(self._all_calls, self._design)
-        return _solved(self._design, self._signal, self._expressions, hidden)
+        solution = _solved(self._design, self._signal, self._expressions, hidden)
+        if kept := self._kept:
+            return replace(solution, rows={key: kept.row(self._name, row) for key, row in solution.rows.items()})
+        return solution
 
     def plan_linear_outputs(self, rows: Mapping[str, Row]) -> None:
         for name, combination in self._combinations.items():
@@ -188,6 +228,7 @@ class _SignalPlanner:
     ) -> tuple[FittedSignal, dict[str, Output]]:
         signal, window = self._signal, self._design.window
         hidden, total = [*nonlinear.hidden, *inner], nonlinear.variance.total if nonlinear.variance else None
+        hidden += self._kept.first_coordinates(self._name, self._requests) if self._kept else []
         if not total and (needs_total or not (hidden or self._wanted)):  # an idle signal is still checked
             total = self._total([*self._requests, *(linear.name for linear in hidden)])
             hidden.append(total)

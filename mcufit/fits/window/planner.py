@@ -37,7 +37,10 @@ def degree_of(row: Row) -> int | None:
 def extremes(row: Row, signal: Channel) -> tuple[Fraction, Fraction]:
     """The least and the most that the exact output can be."""
     low, high = span_of(row.numerators, signal.low, signal.high)
-    return Fraction(low, row.denominator) + row.constant, Fraction(high, row.denominator) + row.constant
+    ends = [Fraction(low, row.denominator) + row.constant, Fraction(high, row.denominator) + row.constant]
+    if kept := row.kept:
+        ends += [kept.centre - kept.reach, kept.centre + kept.reach]
+    return min(ends), max(ends)
 
 
 def plan_linear(demand: Demand, signal: Channel) -> Linear:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mcufit.errors import McufitError
 from mcufit.exact.calculus import derived
-from mcufit.exact.expression import Apply, Expression, Node, dotted, substituted, unowned
+from mcufit.exact.expression import Apply, Expression, Node, dotted, substituted, unowned, written
 from mcufit.fits.window.design import TIME, Design
 from mcufit.fits.window.electrical import Side, frequency_step, power_rows, require_fundamental
 from mcufit.fits.window.forms import derivative_order, vocabulary_of
@@ -20,6 +20,8 @@ from mcufit.spec.channel import Signal
 
 COVARIANCE = "the covariance"
 """A function of two signals that no user can write: that of their samples."""
+ERROR_GAIN = "the error gain"
+"""Another, of a linear expression: its standard error over `residual_rms()`, where samples may be left out."""
 _FREQUENCY_FLOOR = 32  # counts RMS, as for thd()
 
 
@@ -39,6 +41,7 @@ class Rewriter:
         self._sides = {name: Side(replace(design, delay=each.delay), each) for name, each in signals.items()}
         self._found: dict[Atom, Node | None] = {}
         self.rows: dict[Node, MadeRow] = {}
+        self.gains: dict[Node, Row] = {}  # the expression's row, for each ERROR_GAIN
         self.labels: dict[Node, str] = {}
         self.metered: set[str] = set()  # the signals whose power is taken
 
@@ -53,7 +56,7 @@ class Rewriter:
         match atom.name, atom.node.arguments:
             case "stderr", [expression]:
                 signal = next((name for each in atom.arguments[0].weights for name in each.signals), "")
-                gain = self._error_gain(unowned(expression), self._sides[signal])
+                gain = self._error_gain(expression, signal)
                 return Apply("*", (gain, Apply(dotted(signal, "residual_rms"), ())))
             case "phase", [_, time]:
                 order = harmonic_orders(atom, self._design)[0]
@@ -87,6 +90,8 @@ class Rewriter:
 
     def _frequency(self, name: str) -> Node:
         design, signal = self._sides[name]
+        if design.window.skip:
+            raise McufitError("frequency() needs every sample of its window", "Remove skip, or this output.")
         step, floor, sizes, products = frequency_step(design, signal), _FREQUENCY_FLOOR * abs(signal.scale), [], []
         for part, size, drift, mix in zip(("in-phase", "quadrature"), *step, strict=True):
             like = _total(Apply("*", pair) for pair in zip(mix, ("cos1", "sin1"), strict=True))
@@ -100,17 +105,21 @@ class Rewriter:
         assert nominal
         return Apply("+", (nominal, Apply("/", (_total(products), square))))
 
-    def _error_gain(self, expression: Node, side: Side) -> Node:
+    def _error_gain(self, expression: Node, signal: str) -> Node:
         """What white noise does to the expression, for each unit of the residual's RMS that it leaves."""
-        rows, terms = self._design.window.length, len(self._design.terms)
+        rows, terms, side = self._design.window.length, len(self._design.terms), self._sides[signal]
         if rows <= terms:
             cause = f"stderr() needs more samples than terms, and {rows} samples fit {terms} terms exactly"
             raise McufitError(cause, "Use more samples or fewer terms.")
         try:
-            (row,) = solve(*side, {"": Expression("", expression)}).rows.values()
+            (row,) = solve(*side, {"": Expression("", unowned(expression))}).rows.values()
         except McufitError as error:
             error.where = "" if error.where == "outputs." else error.where
             raise
+        if self._design.window.skip:
+            node = Apply(dotted(signal, ERROR_GAIN), (expression,))
+            self.gains[node], self.labels[node] = row, f"(the error gain of {written(expression, {})})"
+            return node
         squares = Fraction(sum(each * each for each in row.numerators), row.denominator**2)
         return Apply("sqrt", (squares / side.signal.scale**2 * Fraction(rows, rows - terms),))
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from math import ceil, floor
 
 from mcufit.exact.interval import span_of
 from mcufit.exact.scale import nearest
@@ -98,10 +99,13 @@ def prove(
         start = round(row.constant / step) + (1 << shift) // 2  # a flat signal has no bits to drop
     elif shift and 16 * abs(start - (1 << (shift - 1))) < most - least:
         start = 1 << (shift - 1)  # as good as plain rounding to nearest
-    reach = max(abs(signal.low), abs(signal.high))
-    uncertainty = row.radius * len(row) * reach + row.constant_radius
+    uncertainty = row.radius * len(row) * max(abs(signal.low), abs(signal.high)) + row.constant_radius
     error = max(abs(least + start), abs(most + start)) * step + uncertainty
     low, high = span_of(weights, signal.low, signal.high, start)
     low, high = low + less, high + more
     constant = start - sum(multiplier * total.start for multiplier, total in products)
-    return Linear(name, row, tuple(products), constant, shift, scale, (low >> shift, high >> shift), error)
+    low, high = low >> shift, high >> shift
+    if kept := row.kept:  # a refit gives the same integer another way
+        error, reach = max(error, kept.error + scale / 2), kept.reach + kept.error
+        low, high = min(low, floor((kept.centre - reach) / scale)), max(high, ceil((kept.centre + reach) / scale))
+    return Linear(name, row, tuple(products), constant, shift, scale, (low, high), error)

@@ -1,11 +1,11 @@
 """Solve: each linear output's exact weights, its combination of the rows of (XᵀWX + ridge)⁻¹XᵀW."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from math import isqrt
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
 
@@ -25,6 +25,15 @@ WEIGHT_BITS = 192
 _MAX_EXACT_DENOMINATOR_BITS = 1024
 
 
+class Kept(NamedTuple):
+    """An output once samples are left out: centre + Σ gains[k] · coordinate k, which is within centre ± reach."""
+
+    gains: tuple[Fraction, ...]
+    centre: Fraction
+    reach: Fraction
+    error: Fraction  # of the computed value, before it is rounded to its steps
+
+
 @dataclass(frozen=True)
 class Row(Sequence[Fraction]):
     """An output's real weights per count: its exact value is Σ row[i] · count[i] + constant.
@@ -37,6 +46,7 @@ class Row(Sequence[Fraction]):
     constant: Fraction
     radius: Fraction = Fraction(0)
     constant_radius: Fraction = Fraction(0)
+    kept: Kept | None = None
 
     def __len__(self) -> int:
         return len(self.numerators)
@@ -49,6 +59,10 @@ class Row(Sequence[Fraction]):
         if isinstance(index, slice):
             return [Fraction(numerator, self.denominator) for numerator in self.numerators[index]]
         return Fraction(self.numerators[index], self.denominator)
+
+    def plus(self, constant: Fraction) -> "Row":
+        kept = self.kept and self.kept._replace(centre=self.kept.centre + constant)
+        return replace(self, constant=self.constant + constant, kept=kept)
 
     @cached_property
     def total(self) -> Fraction:

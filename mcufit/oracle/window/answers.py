@@ -58,6 +58,10 @@ class Answers(ABC):
             valid &= readings(counts, channel)
         return valid
 
+    def kept(self, frames: Frames) -> Flags | None:
+        """Which frames of each window are fitted, where some may be left out."""
+        return None
+
     def fields(self, frames: Frames) -> NDArray[Any] | None:
         """The twin's fields for all of these windows at once, where that is quick."""
         return None

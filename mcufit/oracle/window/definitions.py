@@ -34,18 +34,17 @@ class Definitions:
 
     def usual_reference(self, signal: str) -> WindowReference:
         """With each parameter at the middle of its range, and nothing left out."""
-        return self._reference(signal, tuple(middle_of(self.fit.parameters[name]) for name in self._varying), ())
+        return self._reference(signal, tuple(middle_of(self.fit.parameters[name]) for name in self._varying))
 
     def reference_at(self, signal: str, counts: Mapping[str, int]) -> WindowReference:
-        return self._reference(signal, tuple(counts[name] for name in self._varying), ())
+        return self._reference(signal, tuple(counts[name] for name in self._varying))
 
-    def _made_reference(self, name: str, counts: tuple[int, ...], left_out: tuple[int, ...]) -> WindowReference:
+    def _made_reference(self, name: str, counts: tuple[int, ...]) -> WindowReference:
         design = (
             self._design_at(dict(zip(self._varying, counts, strict=True))) if self._design_at else self.fit.design
         )
         signal = self.fit.signals[name]
-        kept = ~np.isin(np.arange(self.fit.length), left_out)
-        return WindowReference(replace(design, delay=signal.delay), signal, kept)
+        return WindowReference(replace(design, delay=signal.delay), signal)
 
     def _made_form(self, reference: WindowReference, node: Node) -> ReferenceForm:
         form: ReferenceForm = reference.form(Expression("", unowned(node)), self.fit.parameters)
@@ -76,13 +75,16 @@ class Definitions:
             key: ExpectedColumn(np.zeros(count), np.zeros(count), np.zeros(count, bool)) for key in definitions
         }
         for rows, counts, left_out in self._alike(parameters, kept):
+            wholes = {name: self._reference(name, counts) for name in self.fit.signals}
             solved = {
-                name: Solved(self._reference(name, counts, left_out), frames[rows, :, place], parameters[rows])
-                for place, name in enumerate(self.fit.signals)
+                name: Solved(
+                    whole.without(left_out) if left_out else whole, frames[rows, :, place], parameters[rows]
+                )
+                for place, (name, whole) in enumerate(wholes.items())
             }
             for key, definition in definitions.items():
-                for whole, part in zip(found[key], self._column(definition, solved), strict=True):
-                    whole[rows] = part
+                for column, part in zip(found[key], self._column(definition, solved), strict=True):
+                    column[rows] = part
         columns = {key: found[key] for key in wanted} | dict(known or {})
         if computed:
             anything = np.zeros(count), np.full(count, np.inf), np.zeros(count, bool)
@@ -105,9 +107,11 @@ class Definitions:
         for column, name in zip(counts.T, self._varying, strict=True):  # the others' answers are never read
             column[:] = column.clip(*self.fit.parameters[name].range)
         groups: dict[tuple[tuple[int, ...], tuple[int, ...]], list[int]] = {}
+        gaps: dict[int, list[int]] = {}
+        for row, place in np.argwhere(~kept).tolist() if kept is not None else ():
+            gaps.setdefault(row, []).append(place)
         for row, own in enumerate(counts.tolist()):
-            left_out = () if kept is None else np.flatnonzero(~kept[row]).tolist()
-            groups.setdefault((tuple(own), tuple(left_out)), []).append(row)
+            groups.setdefault((tuple(own), tuple(gaps.get(row, ()))), []).append(row)
         yield from ((rows, *key) for key, rows in groups.items())
 
     def _column(self, definition: Definition, solved: Mapping[str, Solved]) -> ExpectedColumn:
@@ -116,6 +120,6 @@ class Definitions:
         if found := self._combination(node).lone_call():
             column = column_of(definition, *found, fits, self.fit.parameters)
         else:
-            values, tolerances = fits[0].linear(self._form(fits[0].reference, node))
+            values, tolerances = fits[0].linear(self._form(fits[0].reference.whole, node))
             column = ExpectedColumn(values, tolerances, np.zeros(len(values), bool))
         return column.where_finite(np.sum([each.uncertainty for each in fits], axis=0))

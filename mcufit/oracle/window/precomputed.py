@@ -14,6 +14,7 @@ from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.plan import NonLinearField
 from mcufit.fits.window.nonlinear.quantities import NONE, Arrival, Given
 from mcufit.fits.window.plan import Linear
+from mcufit.fits.window.skipping.plan import square_name, total_name
 from mcufit.kernel import Reply, Status
 from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.window.answers import Answers
@@ -76,7 +77,9 @@ class PrecomputedAnswers(Answers):
         return [(name, call) for name, call in calls if call.function == "time_to"]
 
     def columns(self, frames: Frames, parameters: Parameters) -> list[ExpectedColumn]:
-        found = self.definitions.columns(self._wanted, frames, parameters, computed=self._fitted.computed)
+        found = self.definitions.columns(
+            self._wanted, frames, parameters, self.kept(frames), self._fitted.computed
+        )
         return [found[output.name] for output in self.fit.outputs]
 
     def fields(self, frames: Frames) -> Exact | None:
@@ -107,6 +110,12 @@ class PrecomputedAnswers(Answers):
 
     def replies(self, frames: Frames, parameters: Parameters) -> Iterator[Reply]:
         """The plan's integers."""
+        is_valid = self.valid(frames, parameters)
+        whole = self._whole_replies(frames[is_valid], parameters[is_valid], {})
+        return (next(whole) if each else Reply(Status.BAD_SAMPLE) for each in is_valid)
+
+    def _whole_replies(self, frames: Frames, parameters: Parameters, known: Mapping[str, int]) -> Iterator[Reply]:
+        """Of valid windows. `known` has the leaves that are the same in all."""
         fitted, mixed = self._fitted, self._mixed(frames)
         samples = dict(zip(fitted.of, frames.transpose(2, 0, 1), strict=True))
         squares = {
@@ -118,34 +127,53 @@ class PrecomputedAnswers(Answers):
             key: (samples[each.names[0]] * samples[each.names[1]]).sum(axis=1).tolist()
             for key, each in fitted.covariances.items()
         }
-        for k, valid in enumerate(self.valid(frames, parameters)):
-            if not valid:
-                yield Reply(Status.BAD_SAMPLE)
-                continue
-            given = dict(zip(fitted.parameters, parameters[k].tolist(), strict=True))
+        for k, counts in enumerate(parameters):
             linears = {name: {key: values[k] for key, values in own.items()} for name, own in mixed.items()}
-            known: dict[str, int | None] = {}
-            for name, own in fitted.of.items():
-                known |= self._of_signal(own, linears[name], squares[name][k] if name in squares else 0, given)
-            for key, covariance in fitted.covariances.items():
-                totals = tuple(linears[name][fitted.of[name].total] for name in covariance.names)
-                known[key] = covariance.value(products[key][k], totals)
-            if self._twin:
-                known |= self._twin.fields(partial(_stored, known), given)
-            yield self.narrowed([known[output.name] for output in fitted.outputs])
+            variances = {
+                name: variance.value(linears[name][variance.total.name], squares[name][k], fitted.length)
+                for name, own in fitted.of.items()
+                if (variance := own.nonlinear.variance)
+            }
+            covariances = {
+                key: each.value(
+                    products[key][k], tuple(linears[name][fitted.of[name].total] for name in each.names)
+                )
+                for key, each in fitted.covariances.items()
+            }
+            yield self._reply(linears, variances, {**known, **covariances}, counts)
+
+    def _reply(
+        self,
+        linears: Mapping[str, Mapping[str, int]],
+        variances: Mapping[str, int],
+        others: Mapping[str, int],
+        parameters: Parameters,
+    ) -> Reply:
+        """The first two are by signal. Mean squares that are among the `others` need no variance."""
+        fitted, known = self._fitted, dict[str, int | None](others)
+        given = dict(zip(fitted.parameters, parameters.tolist(), strict=True))
+        for name, own in fitted.of.items():
+            known |= self._of_signal(own, linears[name], Given((), variances.get(name, 0), given), others)
+        if self._twin:
+            known |= self._twin.fields(partial(_stored, known), given)
+        return self.narrowed([known[output.name] for output in fitted.outputs])
 
     @staticmethod
     def _of_signal(
-        own: FittedSignal, linears: Mapping[str, int], squares: int, given: Mapping[str, int]
+        own: FittedSignal, linears: Mapping[str, int], shared: Given, moments: Mapping[str, int]
     ) -> dict[str, int | None]:
         known: dict[str, int | None] = dict(linears)
-        variance = own.nonlinear.variance
-        spread = variance.value(linears[variance.total.name], squares, own.plan.length) if variance else 0
         for field in own.nonlinear.fields:
-            raw = field.quantity.raw(
-                Given([linears[each.name] for each in field.inputs], spread, given), field.setting
-            )
+            kept = [
+                moments[key]
+                for key in (square_name(field.output.name), total_name(field.output.name))
+                if key in moments
+            ]
+            inputs = [] if kept else [linears[each.name] for each in field.inputs]
+            raw = field.quantity.raw(shared._replace(inputs=inputs, kept=kept), field.setting)
             known[field.output.name] = None if raw == NONE else field.scaling(raw)
         for name, each in own.linear_outputs.items():
-            known[name] = linears[name] + sum(scaling(given[key]) for key, scaling in each.scalings.items())
+            known[name] = linears[name] + sum(
+                scaling(shared.parameters[key]) for key, scaling in each.scalings.items()
+            )
         return known

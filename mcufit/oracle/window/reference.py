@@ -6,8 +6,9 @@ counts, and without the offset if an intercept absorbs it, so that no choice of 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from math import factorial
 from typing import Any, NamedTuple
 
@@ -50,10 +51,9 @@ class ReferenceForm(NamedTuple):
 class WindowReference:
     """Least squares over one window, in a well-conditioned basis that spans the model's terms."""
 
-    def __init__(self, design: Design, signal: Channel, kept: NDArray[np.bool_] | None = None) -> None:
-        """Only the samples that are `kept` are fitted; by default, all."""
+    def __init__(self, design: Design, signal: Channel) -> None:
         window = design.window
-        self.kept = np.ones(window.length, bool) if kept is None else kept
+        self.whole, self.kept = self, np.ones(window.length, bool)
         self.design, self._signal = design, signal
         self.in_counts = cache(lambda text: self.form(parse(text), {}, self.count))
         self.count = abs(signal.scale)
@@ -68,7 +68,7 @@ class WindowReference:
 
         with np.errstate(all="ignore"):
             columns = np.column_stack([*self._polynomial_columns(), *map(self._other_column, self._others)])
-            self._root_weights = np.sqrt(self._sample_weights()) * self.kept
+            self._root_weights = np.sqrt(self._sample_weights())
             penalised = [term for term in design.terms if design.ridge and term.power != 0]
             root = _mp.sqrt(_number(design.ridge))
             penalties = [np.array([root * part for part in self._coefficient(term)], float) for term in penalised]
@@ -81,12 +81,25 @@ class WindowReference:
         self.can_tell = bool(np.isfinite(self._system).all() and np.isfinite(self.columns).all())
         """Whether float64 can make this fit at all."""
         if self.can_tell:
-            largest, *_, smallest = np.linalg.svd(self._system, compute_uv=False).repeat(2).tolist()
-            self._smallest = max(smallest, _EPSILON * largest)
-            self._condition = largest / self._smallest
-            self.can_tell = self._condition * self._margin < 1  # or the first-order bound below does not hold
+            self._measure()
         else:
             self.columns = np.ones_like(columns)
+
+    def _measure(self) -> None:
+        largest, *_, smallest = np.linalg.svd(self._system, compute_uv=False).repeat(2).tolist()
+        self._smallest = max(smallest, _EPSILON * largest)
+        self._condition = largest / self._smallest
+        self.can_tell = self._condition * self._margin < 1  # or the first-order bound below does not hold
+
+    def without(self, places: Sequence[int]) -> "WindowReference":
+        """The fit of all the other samples. Its columns are the same, so the forms of the `whole` serve it too."""
+        other = copy(self)
+        other.kept, other._system = self.kept.copy(), self._system.copy()
+        other.kept[list(places)], other._system[list(places)] = False, 0
+        other._root_weights = self._root_weights * other.kept
+        if self.can_tell:
+            other._measure()
+        return other
 
     @property
     def _landmarks(self) -> dict[str, Any]:
@@ -116,6 +129,22 @@ class WindowReference:
             return series, np.full(len(series), np.inf)
         left = right - self._system @ np.linalg.lstsq(self._system, right, rcond=0)[0]
         return left.T, 4 * self._margin * self._condition * np.linalg.norm(right, axis=0)
+
+    @cached_property
+    def orthonormal(self) -> tuple[Floats, Floats]:
+        """Of the whole: the samples' rows of Q in a QR factorisation, and the roots of their relative weights."""
+        basis = np.linalg.qr(self._system if self.can_tell else self.columns)[0][: len(self.columns)]
+        return basis * (self._root_weights > 0)[:, None], self._root_weights / self._root_weights.max()
+
+    def noise_gain(self, form: ReferenceForm) -> tuple[float, float]:
+        """The 2-norm of an output's weights on the physical samples, and how far out that may be."""
+        if not self.can_tell:
+            return 0.0, np.inf
+        weights = (
+            np.linalg.lstsq(self._system.T, form.vector, rcond=0)[0][: len(self.columns)] * self._root_weights
+        )
+        gain = float(np.linalg.norm(weights) / float(self.count))
+        return gain, 4 * gain * self._condition * self._margin
 
     @property
     def is_wave(self) -> NDArray[np.bool_]:

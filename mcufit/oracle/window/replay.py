@@ -27,27 +27,54 @@ def sliding(series: Frames, length: int) -> Frames:
     return sliding_window_view(series, length, axis=0).transpose(0, 2, 1)
 
 
-def whole_starts(is_good: Flags, fit: WindowFit) -> Integers:
-    """Where the windows start whose frames are all good. A grid's start only with a row of the recording."""
+def whole_starts(is_good: Flags, fit: WindowFit, spare: int = 0) -> Integers:
+    """Where the windows start whose frames are all good, but for so many. A grid's start only with a row."""
     gaps, step = np.concatenate([[0], np.cumsum(~is_good)]), fit.design.window.samples_per_row
-    return step * np.flatnonzero((gaps[fit.length :] == gaps[: len(gaps) - fit.length])[::step])
+    return step * np.flatnonzero((gaps[fit.length :] - gaps[: len(gaps) - fit.length] <= spare)[::step])
 
 
-def replayed(answers: Answers, recorded: Floats, *, for_results: bool) -> Iterator[Scenario]:
-    """`fit` on every run of frames. To check a stream, the same frames then go through `filter`."""
-    fit = answers.fit
-    length = fit.length
-    if len(recorded) < length:
-        raise McufitError(f"{len(recorded)} rows cannot fill a window of {length}", "Use a longer recording.")
+def fitted_starts(fit: WindowFit, recorded: Floats, can_be_told: Flags) -> Integers:
+    """Those of the windows that the C is given, and can fit."""
+    starts = whole_starts(good_frames(recorded, fit.signals), fit, fit.design.window.skip)
+    return starts if can_be_told.all() else np.intersect1d(starts, whole_starts(can_be_told, fit))
+
+
+def as_given(fit: WindowFit, recorded: Floats) -> tuple[Frames, Flags]:
+    """The frames that the C is given, and which of them it can be given at all."""
     series, can_be_told = np.zeros(recorded.shape, np.int64), np.ones(len(recorded), bool)
     for place, signal in enumerate(fit.signals.values()):
         # A row with no reading goes in as a count that the kernel refuses, if it has one.
         refused, is_good = signal.refused_counts, readings(recorded[:, place], signal)
         series[:, place] = np.where(is_good, recorded[:, place], refused[0] if refused else 0)
         can_be_told &= is_good | bool(refused)
-    if not len(whole_starts(good_frames(recorded, fit.signals), fit)):
+    return series, can_be_told
+
+
+def samples_left_out(answers: Answers, counts: Counts, rows: Integers) -> Integers:
+    """For the result at each of these rows: the recording's samples that it leaves out, in order, and then -1."""
+    fit, window = answers.fit, answers.fit.design.window
+    series, _ = as_given(fit, recorded_frames(fit, counts))
+    windows, found = sliding(series, fit.length), np.full((len(rows), window.skip), -1)
+    size = max(1, BATCH_SAMPLES // fit.length // len(fit.signals))
+    for first in range(0, len(rows), size):
+        starts = (rows[first : first + size] + 1) * window.samples_per_row - fit.length
+        if (kept := answers.kept(windows[starts])) is not None:
+            numbers, places = np.nonzero(~kept)
+            ranks = np.arange(len(numbers)) - np.searchsorted(numbers, numbers)
+            found[first + numbers, ranks] = starts[numbers] + places
+    return found
+
+
+def replayed(answers: Answers, recorded: Floats, *, for_results: bool) -> Iterator[Scenario]:
+    """`fit` on every run of frames. To check a stream, the same frames then go through `filter`."""
+    fit = answers.fit
+    length, skip = fit.length, fit.design.window.skip
+    if len(recorded) < length:
+        raise McufitError(f"{len(recorded)} rows cannot fill a window of {length}", "Use a longer recording.")
+    series, can_be_told = as_given(fit, recorded)
+    if not len(fitted_starts(fit, recorded, can_be_told)):
         cause = "no row holds a whole grid" if fit.design.window.grid else f"no {length} rows in a row are valid"
-        raise McufitError(cause, "Check the column, range and scale.")
+        raise McufitError(cause + f", but for {skip}" * bool(skip), "Check the column, range and scale.")
     starts = whole_starts(can_be_told, fit)
     windows, size = sliding(series, length), max(1, BATCH_SAMPLES // length // fit.stride)
     fits = (

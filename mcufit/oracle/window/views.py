@@ -2,50 +2,71 @@
 
 import numpy as np
 
+from mcufit.batch import Flags, Floats, readings
 from mcufit.kernel import Axis, Counts, View
-from mcufit.oracle.window.definitions import Definitions
+from mcufit.oracle.window.answers import Answers
 from mcufit.oracle.window.reference import WindowReference
-from mcufit.oracle.window.replay import recorded_frames, sliding, whole_starts
-from mcufit.oracle.window.vectors import Windows, good_frames
+from mcufit.oracle.window.replay import as_given, fitted_starts, recorded_frames, sliding
+from mcufit.oracle.window.vectors import Windows
 from mcufit.spec.channel import Channel
 
 _MOST_SAMPLES = 1 << 22  # in all the windows that are ranked
 
 
-def views_of(definitions: Definitions, counts: Counts | None) -> list[View]:
-    """For each signal, the whole windows with the median and the largest residual."""
-    fit = definitions.fit
+def views_of(answers: Answers, counts: Counts | None) -> list[View]:
+    """For each signal, the windows with the median and the largest residual, of those that can be fitted."""
+    fit = answers.fit
     if counts is None or len(recorded := recorded_frames(fit, counts)) < fit.length:
         return []
-    is_good = good_frames(recorded, fit.signals)
-    if not len(whole := whole_starts(is_good, fit)):
+    series, can_be_told = as_given(fit, recorded)
+    if not len(whole := fitted_starts(fit, recorded, can_be_told)):
         return []
     starts = whole[:: -(-len(whole) * fit.length * len(fit.signals) // _MOST_SAMPLES)]
-    frames = sliding(np.where(is_good[:, None], recorded, 0).astype(np.int64), fit.length)[starts]
+    frames = sliding(series, fit.length)[starts]
+    kept = answers.kept(frames)
     return [
         view
         for place, (name, signal) in enumerate(fit.signals.items())
         for view in _of_signal(
-            name, signal, definitions.usual_reference(name), frames[..., place], starts, len(whole)
+            name, signal, answers.definitions.usual_reference(name), frames[..., place], kept, starts, len(whole)
         )
     ]
 
 
+def _residuals(reference: WindowReference, windows: Windows, kept: Flags | None) -> Floats:
+    """Of every sample, under the fit of those that are kept."""
+    if kept is None:
+        return reference.levels(windows) - reference.fit(windows)[0] @ reference.columns.T
+    residuals, (patterns, numbers) = np.empty(windows.shape), np.unique(kept, axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        rows = numbers.ravel() == number
+        residuals[rows] = _residuals(reference.without(np.flatnonzero(~pattern).tolist()), windows[rows], None)
+    return residuals
+
+
 def _of_signal(
-    name: str, signal: Channel, reference: WindowReference, windows: Windows, starts: Windows, whole: int
+    name: str,
+    signal: Channel,
+    reference: WindowReference,
+    windows: Windows,
+    kept: Flags | None,
+    starts: Windows,
+    whole: int,
 ) -> list[View]:
     window = reference.design.window
     if not reference.can_tell:
         return []
-    residuals = reference.levels(windows) - reference.fit(windows)[0] @ reference.columns.T
-    ranked = np.argsort(np.square(residuals).sum(axis=1), kind="stable")
-    measured = windows * float(signal.scale) + float(signal.offset)
-    fitted = measured - residuals * float(reference.count)
+    residuals, is_reading = _residuals(reference, windows, kept), readings(windows, signal)
+    ranked = np.argsort(np.square(residuals * is_reading).sum(axis=1), kind="stable")
+    values = windows * float(signal.scale) + float(signal.offset)
+    measured, fitted = np.where(is_reading, values, np.nan), values - residuals * float(reference.count)
     among = f"{len(starts):,} windows" + (f", spread evenly over all {whole:,}" if len(starts) < whole else "")
     chosen = {
         f"The median of {among}, by RMS residual": ranked[(len(ranked) - 1) // 2],
         "The worst of them": ranked[-1],
     }
+    if kept is not None and (counts := kept.sum(axis=1)).min() < counts[list(chosen.values())].min():
+        chosen["The first that leaves out most"] = counts.argmin()
     return [
         View(
             f"{title}{f', for {name}' * bool(name)}: samples {starts[index] + 1:,} to "
@@ -53,6 +74,7 @@ def _of_signal(
             Axis("t", window.time_unit, [float(time) for time in reference.design.times]),
             Axis(name or "signal", signal.unit, measured[index].tolist()),
             fitted[index].tolist(),
+            left_out=() if kept is None else np.flatnonzero(~kept[index]).tolist(),
         )
         for title, index in (chosen if len(starts) > 1 else {"The only whole window": 0}).items()
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from mcufit.errors import McufitError
 from mcufit.exact.expression import Apply, Expression, Node, parse
@@ -17,6 +18,14 @@ WAVES = ("cos", "sin")
 ELECTRICAL = ("power", "reactive_power", "frequency")
 
 
+class KeptRoots(NamedTuple):
+    """Bounds on the roots of a function's mean squares once samples are left out."""
+
+    size: Fraction
+    error: Fraction
+    spread: Fraction  # of the residual's mean square over the total's
+
+
 @dataclass(frozen=True)
 class NonLinearCall:
     """factor · function(…), as the spec asks for it."""
@@ -26,6 +35,7 @@ class NonLinearCall:
     function: str
     orders: tuple[int, ...] = ()  # the harmonics that it is made of; for thd(), the fundamental first
     level: Fraction | str = Fraction(0)  # what time_to() waits for: a value, or a parameter's name
+    kept: KeptRoots | None = None
 
     @property
     def direction(self) -> int:
@@ -34,7 +44,10 @@ class NonLinearCall:
 
 def is_quantity(atom: Atom) -> bool:
     """Whether the function is planned as a whole. The others are expressions in these, or carry another's keys."""
-    return atom.name not in ("fit", "slope", "derivative", "stderr", *ELECTRICAL) and len(atom.arguments) < 2
+    return (
+        atom.name not in ("fit", "slope", "derivative", "stderr", "skipped", *ELECTRICAL)
+        and len(atom.arguments) < 2
+    )
 
 
 def call_of(

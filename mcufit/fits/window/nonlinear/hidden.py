@@ -25,10 +25,10 @@ class Need(NamedTuple):
 
 
 def identity(row: Row, signal: Channel) -> Identity:
-    """The same for rows that agree to 2⁻¹⁵⁰ of a count."""
+    """The same for rows that agree to 2⁻¹⁵⁰ of a count, and of which both or neither are refitted."""
     over, under = (abs(signal.scale) * row.denominator).as_integer_ratio()
     weights = (nearest((numerator * under) << 150, over) for numerator in row.numerators)
-    return (*weights, round(row.constant / abs(signal.scale) * (1 << 150)))
+    return (*weights, round(row.constant / abs(signal.scale) * (1 << 150)), row.kept is None)
 
 
 def reach(row: Row, signal: Channel) -> Fraction:

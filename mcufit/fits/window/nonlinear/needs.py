@@ -77,7 +77,8 @@ class QuantityMaker:
 
     def _largest(self, square: MeanSquare) -> Fraction:
         """A bound on the root of the mean square, and on that of each of its parts."""
-        return norm([self._deviation, *map(self._reach, (*square.mean, *square.plus))])
+        whole = norm([self._deviation, *map(self._reach, (*square.mean, *square.plus))])
+        return max([whole, *(call.kept.size for call in self._calls.values() if call.kept)])
 
     @cached_property
     def step(self) -> Fraction:
@@ -118,7 +119,7 @@ class QuantityMaker:
         grid = step if is_coarse else step / (1 << 32)
         needs = tuple(Need(f"{label}{k}", row, grid) for k, row in enumerate(square.rows))
         lost = ((1 << self.dropped) - 1) * self._signal.scale**2
-        shape = step, lost, len(square.mean), len(square.mean) + len(square.plus)
+        shape = step, lost, len(square.mean), len(square.mean) + len(square.plus), call.kept and call.kept.error
         if corrected:
             part = root_above(corrected.share)
             return quantities.RootMeanSquare(
@@ -131,6 +132,7 @@ class QuantityMaker:
             return quantities.RootMeanSquare(needs, step, Fraction(0), largest, *shape, size, gain)
         gains = (row.norm2 / self._signal.scale * Fraction(1025, 1024) for row in square.plus)
         spread = ceil_log2(1 + self._design.window.length * sum((gain**2 for gain in gains), Fraction(0)))
+        spread = max(spread, ceil_log2(call.kept.spread) if call.kept else 0)
         if spread > 16:
             raise McufitError("with these weights R² can be below the limit of -65535", "Use residual_rms().")
         unit, low = Fraction(1 << spread, curves.ONE), Fraction(1 - (1 << spread))

@@ -29,6 +29,7 @@ class Given(NamedTuple):
     inputs: Sequence[int]
     variance: int
     parameters: Mapping[str, int]
+    kept: Sequence[int] = ()  # once samples are left out: the mean square, and any total that it is held against
 
 
 class Setting(NamedTuple):
@@ -142,6 +143,7 @@ class Energy(Quantity):
     lost: Fraction  # the most that the variance lacks, where squared counts drop low bits
     means: int
     added: int
+    kept_error: Fraction | None  # of the mean square's root once samples are left out, before it is rounded
 
     @property
     def is_fine(self) -> bool:
@@ -149,6 +151,8 @@ class Energy(Quantity):
 
     def mean_square(self, given: Given, count: int | None = None) -> int:
         """From the variance and the first so many needs; by default, all."""
+        if given.kept:
+            return given.kept[count is not None]
         squares = [fine_square(each) if self.is_fine else each * each for each in given.inputs[:count]]
         return max(0, given.variance + sum(squares[: self.added]) - sum(squares[self.added :]))
 
@@ -169,6 +173,8 @@ class RootMeanSquare(Energy):
         if self.gain:
             moved = min(moved, 2 * self.gain * norm(errors) + root_above(self.square_error(errors, Fraction(0))))
         moved += self.neglected * self.high
+        if self.kept_error:
+            moved = max(moved, self.kept_error + 2 * self.step)
         return moved + setting.root_error * (self.high + moved) + self.unit
 
     def raw(self, given: Given, setting: Setting) -> int:
@@ -182,6 +188,10 @@ class Determination(Energy):
     spread: int
 
     floors = Fraction(1), Fraction(1, 256)
+
+    def square_error(self, errors: Errors, size: Fraction) -> Fraction:
+        moved = self.kept_error or 0
+        return max(super().square_error(errors, size), 2 * size * moved + moved * moved + 2 * self.step**2)
 
     def error(self, errors: Errors, setting: Setting) -> Fraction:
         # Errors grow no faster than the total, so the worst is at the smallest that can pass the threshold.

@@ -144,21 +144,11 @@ def centred(rows: Any) -> Any:
 def _orthonormal(columns: Sequence[Sequence[Any]]) -> Any:
     """Rows whose outputs' squares add up to the mean square of the samples' projection on the columns."""
     matrix, length = arb_mat(columns), len(columns[0])
-    gram = (matrix * matrix.transpose()).tolist()
-    inverse: list[list[arb]] = []  # of the Cholesky factor, a row at a time
-    for k, overlaps in enumerate(gram):
-        parts = [sum((a * b for a, b in zip(row, overlaps, strict=True)), arb(0)) for row in inverse]
-        pivot = overlaps[k] - sum((part * part for part in parts), arb(0))
-        if not pivot > 0:
-            if ctx.prec < normal.PRECISIONS[-1]:
-                raise normal.ImpreciseError
-            raise McufitError("this needs terms that are independent even without ridge", "Remove a term.")
-        row = [
-            arb(j == k) - sum((p * r[j] for p, r in zip(parts, inverse, strict=True)), arb(0))
-            for j in range(len(gram))
-        ]
-        inverse.append([entry / pivot.sqrt() for entry in row])
-    return arb_mat(inverse) * matrix * (1 / arb(length).sqrt())
+    if (factor := normal.inverse_cholesky(matrix * matrix.transpose())) is None:
+        if ctx.prec < normal.PRECISIONS[-1]:
+            raise normal.ImpreciseError
+        raise McufitError("this needs terms that are independent even without ridge", "Remove a term.")
+    return factor * matrix * (1 / arb(length).sqrt())
 
 
 def coefficient_rows(design: Design, columns: Sequence[Sequence[Any]]) -> Any:

@@ -1,0 +1,1 @@
+"""Fits of a window that leave some of its samples out."""

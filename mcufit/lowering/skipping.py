@@ -1,0 +1,111 @@
+"""From the coordinates of a window's kept samples to the quantities that its outputs are made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from mcufit.exact.interval import Interval
+from mcufit.exact.printing import figure
+from mcufit.exact.types import UINT64, IntType
+from mcufit.fits.window.fitted import Fitted
+from mcufit.fits.window.skipping.plan import Moment, Refitted, Remainder, Skipping
+from mcufit.ir.integers import Integer, Statement, call, integer, stored
+from mcufit.ir.procedure import Procedure, Terms
+from mcufit.lowering.window import KNOWN, known_count, known_moment, linear_of
+
+
+class RefitSteps(NamedTuple):
+    """The last three are about a pass over the kept samples, in which the C gives each remainder by its name."""
+
+    linears: Sequence[Statement]
+    before: Sequence[Statement]
+    each: Sequence[Statement]
+    after: Sequence[Statement]
+
+
+def refit_steps(fitted: Fitted, plan: Skipping) -> RefitSteps:
+    """Counts that are not checked can put any bits in a word, so only a word's type is then trusted."""
+    code, word = Procedure(), IntType(plan.refit.words.bits, True)
+    is_checked = all(signal.checked for signal in fitted.signals.values())
+
+    def within(size: int) -> Interval:
+        return (-size, size) if is_checked else word.span
+
+    def mixed(mix: Refitted) -> Terms:
+        owner = (
+            f"refit->signals[{list(fitted.signals).index(mix.signal)}]."
+            if len(fitted.signals) > 1
+            else "refit->signal."
+        )
+        coordinates = (
+            Integer(f"kept[{k}]", within(plan.refit.largest), word, owner) for k in range(len(mix.multipliers))
+        )
+        return [
+            *((factor, (each,)) for factor, each in zip(mix.multipliers, coordinates, strict=True)),
+            (mix.constant, ()),
+        ]
+
+    for signal, own in fitted.of.items():
+        for linear in own.plan.linears:
+            if mix := plan.linears[signal].get(linear.name):
+                if mix.multipliers:
+                    code.remark(f"In steps of {figure(linear.scale)}.")
+                code.assign(linear_of(fitted, signal, linear), mixed(mix), shift=mix.shift, wraps=True)
+    linears, code.ops = code.ops, []
+
+    values = {each: Integer(each.name, within(each.size), word) for each in plan.remainders}
+    wanted = {moment.pair: None for moment in plan.moments.values()}
+    summed = [*wanted, *dict.fromkeys((r,) for m in plan.moments.values() if m.is_centred for r in m.pair)]
+    sums: dict[tuple[Remainder, ...], Integer] = {}
+    for factors in summed:
+        size = fitted.length * values[factors[0]].size * (values[factors[1]].size if factors[1:] else 1)
+        sums[factors] = code.declare(
+            stored("_".join(["sum", *(each.name for each in factors)]), (-size, size)), ()
+        )
+    before, code.ops = code.ops, []
+    for factors, total in sums.items():
+        code.add(total, [(1, tuple(values[each] for each in factors))])
+    each, code.ops = code.ops, []
+
+    if plan.moments:
+        count = replace(known_count(plan), span=(1, plan.refit.skip))
+        code.define("kept", [(fitted.length, ()), (-1, (count,))])
+        parts: dict[Refitted, Integer] = {}
+        for name, moment in plan.moments.items():
+            code.note(f"{KNOWN}{name} is {moment.meaning}.")
+            for mix in (mix for pair in moment.parts for mix in pair if mix not in parts):
+                parts[mix] = code.define(f"harmonic{len(parts)}", mixed(mix), shift=mix.shift)
+            _moment(code, name, moment, count, sums, parts, known_moment(fitted, name))
+    return RefitSteps(linears, before, each, code.ops)
+
+
+def _moment(
+    code: Procedure,
+    name: str,
+    moment: Moment,
+    count: Integer,
+    sums: Mapping[tuple[Remainder, ...], Integer],
+    parts: Mapping[Refitted, Integer],
+    target: Integer,
+) -> None:
+    products: Terms = [(1, (sums[moment.pair],))]
+    if moment.parts:
+        waves = code.define(f"waves_{name}", [(1, (parts[left], parts[right])) for left, right in moment.parts])
+        products = [*products, (1, (waves, "kept"))]
+    terms: Terms = [(1, (code.define(f"products_{name}", products), "kept"))]
+    if moment.is_centred:
+        terms = [*terms, (-1, tuple(sums[each,] for each in moment.pair))]
+    scaled = code.define(f"scaled_{name}", terms)
+    factor = stored(f"factor_{name}", (min(moment.factors), max(moment.factors)))
+    code.remark("This divides by what depends on the number of kept samples, and converts the steps.")
+    *others, last = map(integer, moment.factors)
+    if others:
+        code.choose(factor, [(code.test(count, "==", k), each) for k, each in enumerate(others, 1)], last)
+    terms = [(1, (scaled, factor if others else last))]
+    if moment.whole_root is None:
+        code.assign(target, terms, shift=moment.shift, wraps=True)
+    else:
+        square = code.define(
+            f"square_{name}", terms, shift=moment.shift, span=moment.span, c_type=UINT64, wraps=True
+        )
+        code.assign(target, call("square_root", square, span=target.span))

@@ -1,0 +1,1 @@
+"""Testing a window that leaves samples out."""
