@@ -76,6 +76,9 @@ def _with_a_parameter(source: SpecFile, options: Options, design: Design) -> Ker
         return VaryingAnswers(fit)
 
     spec = source.spec
+    if design.window.skip:
+        cause = "a model with a parameter in its terms cannot leave samples out"
+        raise McufitError(cause, "Remove skip and outlier, or make the parameter a constant.", where="window.skip")
     fit = varying_fit(design, spec.all_signals, resolved_requests(spec, design))
     pieces, words = len(fit.sizer.pieces.ends), fit.sizer.words
     follows = (

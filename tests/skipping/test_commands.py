@@ -12,6 +12,7 @@ from tests.skipping.specs import ENDS, LINE, MAINS, PHASES, spec
 from tests.streams.test_examples import built, printed
 
 SQUARE = {"terms": {"square": "t**2"}}
+DECAY = {"terms": {"d": "exp(-t / tau)"}}
 BOTH = {"v": "v.fit(last)", "i": "i.fit(last)"}
 
 
@@ -28,6 +29,10 @@ BOTH = {"v": "v.fit(last)", "i": "i.fit(last)"}
         (spec({"samples": 8, "skip": 1, "outlier": {"w": 5}}, LINE, BOTH, signals=PHASES), "unknown signal 'w'"),
         (spec({"samples": 16, "skip": 1}, SQUARE, BOTH, signals=PHASES), "different delays"),
         (spec({"samples": 24, "skip": 1}, MAINS, {"f": "frequency()"}), "needs every sample"),
+        (
+            spec({"samples": 24, "skip": 1}, DECAY, {"d": "d"}, parameters={"tau": {"range": [5, 9]}}),
+            "in its terms",
+        ),
     ],
 )
 def test_refusals(tables, words):
