@@ -143,7 +143,8 @@ def _is_cut(cells: pl.DataFrame, keep: Mask, unfinished: str) -> bool:
     with suppress(CellError):  # that is reported if the column is used
         marks = {decimal_mark(others[-1] or "") or "."}
         _, values, present = parse_floats(others.append(pl.Series([last])), marks, ())
-        if len(known := np.unique(values[:-1][present[:-1]])):
+        if present[:-1].sum() > 1:
+            known = np.unique(values[:-1][present[:-1]])
             if abs(values[-1]) > np.abs(known).max() and not others.str.contains(r"\d[eE]").any():
                 return False  # only a lost exponent makes a number larger
             step = np.diff(known).max() if len(known) > 1 else abs(known[0]) / 10

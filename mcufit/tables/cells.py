@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
-from mcufit.tables.layout import TextRow
+from mcufit.tables.spelling import TextRow
 
 MAX_COLUMNS = 4096
 

@@ -10,9 +10,9 @@ import polars as pl
 
 from mcufit.errors import McufitError
 from mcufit.tables.cells import CellGrid, Indices, Stray, column_names, picked, unusual_rows
-from mcufit.tables.layout import TableLayout, TextRow, find_layout
-from mcufit.tables.spelling import CellKind, kind_of
-from mcufit.tables.strays import judged, masked, stray_of, suspects, without_ragged
+from mcufit.tables.layout import TableLayout, find_layout
+from mcufit.tables.spelling import CellKind, TextRow, kind_of
+from mcufit.tables.strays import judged, suspects, table_stray, without_ragged
 from mcufit.tables.text import FileText
 
 # Where whitespace separates the cells, a pattern matches each. Under the second, a name may hold single spaces.
@@ -34,13 +34,17 @@ def find_delimited(head: Sequence[str]) -> DelimitedTable | None:
     found = []
     for separator in _SEPARATORS:
         if separator == "\t" or any(separator in line for line in head):
-            rows, lines = split(head, separator)
-            if layout := find_layout(rows, spaced=separator in SPACED):
+            rows, lines = _split(head, separator)
+            if layout := find_layout(rows, separator):
                 found.append(DelimitedTable(separator, layout, lines))
     return max(found, key=lambda table: table.layout.score, default=None)
 
 
-def split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
+def cells_of(line: str, separator: str) -> list[str]:
+    return next(iter(_split([line], separator)[0]), [line])
+
+
+def _split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
     """Each row's cells, and how many lines come before it."""
     if separator in SPACED:
         rows = [[word.strip() for word in re.findall(SPACED[separator], line)] for line in head]
@@ -66,30 +70,37 @@ def delimited_grid(file: FileText, table: DelimitedTable, absent: Collection[str
     lines = np.arange(skipped + 1, skipped + 1 + cells.height)
     if quoted:
         lines = _past_line_breaks(cells, lines, separator)
-    markers = set(map(masked, absent))
-
-    def judge(line: str) -> Stray | None:
-        rows = split([line], separator)[0]
-        return stray_of(line, rows[0] if rows else [line], layout, spaced, markers)
-
-    if (
-        re.search(r"[ \t]" + re.escape(separator) + "|" + re.escape(separator) + r" |^ ", file.head[skipped])
-        and not spaced
-    ):
+    if not spaced and re.search(rf"^ | {re.escape(separator)}|{re.escape(separator)} ", file.head[skipped]):
         # Each later look at these columns is quicker without their padding.
         cells = cells.with_columns(pl.nth(*{0, layout.values[0], layout.values[-1]}).str.strip_chars(" "))
     unusual = unusual_rows(cells.to_series())
+    strays = _strays(file, table, cells, lines, unusual, absent)
+    top = table.lines[layout.top] if headers else skipped
+    return CellGrid(cells.drop(names[-1]), lines, unusual, top, headers, separator, strays, file.unfinished)
+
+
+def _strays(
+    file: FileText,
+    table: DelimitedTable,
+    cells: pl.DataFrame,
+    lines: Indices,
+    unusual: pl.Series,
+    absent: Collection[str],
+) -> dict[Stray, Indices]:
+    layout, spaced = table.layout, table.separator in SPACED
+
+    def judge(line: str) -> Stray | None:
+        return table_stray(line, cells_of(line, table.separator), layout, spaced, absent)
+
     found = suspects(cells, unusual, layout, has_garbage="\x1a" in file.text or "\ufffd" in file.text)
-    if (last := cells.to_series(layout.values[-1])).null_count() and (
-        len(found) or spaced or quoted or not _are_even(file, table, cells.height)
-    ):
-        found = found.append(last.is_null().arg_true())
+    last = cells.to_series(layout.values[-1])
+    if last.null_count() and (len(found) or spaced or not _are_even(file, table, cells.height)):
+        found.append(last.is_null().arg_true())
     rows = found.unique().sort().to_numpy().astype(np.int64)
     strays = judged(file.lines.gather(lines[rows] - 1), rows, judge) if len(rows) else {}
     if not spaced and Stray.SHORT in strays:
         strays[Stray.SHORT] = without_ragged(strays[Stray.SHORT], cells)
-    top = table.lines[layout.top] if headers else skipped
-    return CellGrid(cells.drop(names[-1]), lines, unusual, top, headers, separator, strays, file.unfinished)
+    return strays
 
 
 def _are_even(file: FileText, table: DelimitedTable, rows: int) -> bool:

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mcufit.tables.spelling import COMMENT, UNIT, CellKind, kind_of
-
-TextRow = Sequence[str]
+from mcufit.tables.headers import headers_of
+from mcufit.tables.spelling import COMMENT, CellKind, TextRow, kind_of, trimmed
 
 _HEADER_ROWS = 3
 
@@ -24,6 +23,11 @@ class TableLayout:
     typical: TextRow  # a row of the commonest shape
     rows: int  # how many have that shape
     score: float  # how well this way of splitting the lines explains them
+
+    @property
+    def is_named(self) -> bool:
+        """Whether a header has a cell for each column. A single name could be any line of text."""
+        return bool(self.headers) and len(self.headers[0]) >= max(2, self.width)
 
 
 @dataclass
@@ -47,8 +51,9 @@ class _NumericRows:
         return 2 * filled > self.shapes.total()
 
 
-def find_layout(rows: Sequence[TextRow], *, spaced: bool = False) -> TableLayout | None:
-    """The table among the rows, if any holds a number. `spaced` rows were split at whitespace."""
+def find_layout(rows: Sequence[TextRow], separator: str = "") -> TableLayout | None:
+    """The table among the rows, if any holds a number. A workbook's have no separator."""
+    spaced = separator.startswith(" ")
     shapes = _settled([_shape(row) for row in rows])
     if not (runs := _runs(rows, shapes)):
         return None
@@ -61,60 +66,37 @@ def find_layout(rows: Sequence[TextRow], *, spaced: bool = False) -> TableLayout
         start += 1
     start, labels = _first_row(start, body, rows, shapes)
     typical = [row for row, shape in zip(rows[start:], shapes[start:], strict=True) if shape == body]
-    top, headers = _headers(labels, rows, shapes, typical[0], spaced)
-    numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == CellKind.NUMBER]
+    # A message may have the same kinds of cells as the rows, but not their text.
+    forms = [re.sub(r"[-+.\d ]+", "0", "\0".join(row)) for row in typical]
+    typical.insert(0, typical.pop(forms.index(Counter(forms).most_common(1)[0][0])))
+    top, headers = headers_of(labels, rows, shapes, typical[0], spaced)
     if headers:
         width = max(len(headers[0]), len(body))
     else:
         width = max(
             len(s) for row, s in zip(rows, shapes, strict=True) if _widens(s, row, run, typical[0], spaced)
         )
-
-    # A comma that ends a cell separates it from the next.
-    is_named = headers and len(headers[0]) >= len(body) and not any(n.endswith((",", ";")) for n in numbers)
-    score = sum(map(str.isdigit, "".join(n for n in numbers if not n.endswith((",", ";"))))) * (
-        4 if is_named else 1
-    )
-    if width == 1 and not _is_one_column(numbers, headers[0][0] if headers else ""):
-        score = 0
-    if spaced and not headers and sum("," in cell for cell in typical[0]) == 1 and not _show_decimals(numbers):
-        score = 0
-    values = tuple(k for k in range(width) if run.holds_numbers(k)) or (body.index(CellKind.NUMBER),)
+    values = tuple(filter(run.holds_numbers, range(width))) or (body.index(CellKind.NUMBER),)
+    score = _score(typical, body, headers[0] if headers else (), width, separator)
     return TableLayout(
         start, start if top is None else top, headers, width, values, typical[0], len(typical), score
     )
 
 
-def _headers(
-    labels: Sequence[int], rows: Sequence[TextRow], shapes: Sequence[str], typical: TextRow, spaced: bool
-) -> tuple[int | None, tuple[TextRow, ...]]:
-    """The first row of the header, and its rows with the names first. `labels` are the rows that may be one."""
-    width = len(_trimmed(typical))
-    if len(labels) == 1 and _numbers_channels(labels[0] - 1, rows, shapes):
-        labels = [labels[0], labels[0] - 1]
-    found = {}
-    for index in labels:
-        names = _names(rows[index], width, spaced)
-        if len(rows[index]) >= width > len(names) > 1:
-            names += [""] * (width - len(names))  # the last names are empty
-        if len(names) > 1 or (names and width == 1):
-            found[index] = names
-    order = list(found)
-    if len(order) > 1 and _is_second_line(found[order[0]], found[order[1]]):
-        order[:2] = order[1], order[0]
-    return order[0] if order else None, tuple(found[index] for index in order)
-
-
-def _numbers_channels(index: int, rows: Sequence[TextRow], shapes: Sequence[str]) -> bool:
-    """Whether the row is one such as "x-axis,1,2" above a row of units, and not the last of some settings."""
-    if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(shapes[index]) != len(shapes[index + 1]):
-        return False
-    numbers = [c.strip() for c, kind in zip(rows[index], shapes[index], strict=False) if kind == CellKind.NUMBER]
-    return (
-        all(re.fullmatch("[1-9]", number) for number in numbers)
-        and all(map(UNIT.fullmatch, _trimmed(rows[index + 1])))
-        and (index == 0 or len(shapes[index - 1]) < 2)
-    )
+def _score(typical: Sequence[TextRow], body: str, names: TextRow, width: int, separator: str) -> float:
+    """How many digits the table explains, with more weight under a header. Zero if its commas separate cells."""
+    numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == CellKind.NUMBER]
+    if width == 1 and not _is_one_column(numbers, "".join(names)):
+        return 0
+    # "10,2040" beside a count of ticks or a time is two values, if nothing shows otherwise.
+    has_one_comma = sum("," in cell for cell in typical[0]) == 1
+    is_stamped = separator.startswith(" ") or (separator == "\t" and body == CellKind.DATE + CellKind.NUMBER)
+    is_european = re.match(r"\d\d?\.\d\d?\.\d", typical[0][0])  # by its date
+    if has_one_comma and is_stamped and not (names or is_european) and not _show_decimals(numbers):
+        return 0
+    whole = [number for number in numbers if not number.endswith((",", ";"))]
+    is_named = len(names) >= len(body) and len(whole) == len(numbers)
+    return sum(map(str.isdigit, "".join(whole))) * (4 if is_named else 1)
 
 
 def _widens(shape: str, row: TextRow, run: _NumericRows, typical: TextRow, spaced: bool) -> bool:
@@ -138,14 +120,15 @@ def _is_one_column(numbers: Sequence[str], name: str) -> bool:
 def _show_decimals(numbers: Sequence[str]) -> bool:
     """Whether the commas are decimal marks: by digits that start no whole number, or by tenths throughout."""
     decimals = {number.partition(",")[2] for number in numbers} - {""}
-    are_tenths = len(decimals) > 2 and max(map(len, decimals)) == 1
+    repeat = 4 * len({number.partition(",")[0] for number in numbers}) <= 3 * len(numbers)  # unlike a clock
+    are_tenths = repeat and len(decimals) > 2 and max(map(len, decimals)) == 1
     return are_tenths or any(re.match(r"-0,|.*,0\d", number) for number in numbers)
 
 
 def _shape(row: TextRow) -> str:
     if row and re.match(COMMENT, row[0]):
-        return CellKind.TEXT * len(_trimmed(row))
-    return "".join(map(kind_of, _trimmed(row)))
+        return CellKind.TEXT * len(trimmed(row))
+    return "".join(map(kind_of, trimmed(row)))
 
 
 def _settled(shapes: Sequence[str]) -> list[str]:
@@ -158,13 +141,6 @@ def _settled(shapes: Sequence[str]) -> list[str]:
         settled.append(shape.replace(CellKind.DRESSED, CellKind.NUMBER if is_data else CellKind.TEXT))
         above = shape
     return settled
-
-
-def _trimmed(row: TextRow) -> list[str]:
-    cells = [cell.strip() for cell in row]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
 
 
 def _runs(rows: Sequence[TextRow], shapes: Sequence[str]) -> list[_NumericRows]:
@@ -238,26 +214,3 @@ def _first_row(start: int, body: str, rows: Sequence[TextRow], shapes: Sequence[
             break
         start -= 1
     return start, labels
-
-
-def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
-    names = [" ".join(name.split()) for name in _trimmed(row)]
-    is_comment = bool(re.match(COMMENT, names[0]))
-    names[0] = re.sub(r"^(#|%|//)\s*(?=\w)", "", names[0])
-    if not spaced:
-        return [] if is_comment and len(names) < width else names
-    # A unit in brackets belongs to the word before it, and "#" or "Data:" only introduces the names.
-    names = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", " ".join(n.replace(" ", "\0") for n in names))
-    if len(names) == width + 1 and (names[0].endswith(":") or not any(map(str.isalnum, names[0]))):
-        del names[0]
-    if len(names) != width and not (len(names) == width - 1 and all(name.startswith('"') for name in row)):
-        return []
-    # Any line of as many words looks like a header here, so none may take a column's number from it.
-    taken = set(map(str, range(1, width + 1)))
-    return ["" if name in taken else name.replace("\0", " ").strip('"') for name in names]
-
-
-def _is_second_line(lower: TextRow, upper: TextRow) -> bool:
-    """Whether the lower row only adds units or rules to the names in the upper one."""
-    adds_little = all(UNIT.fullmatch(cell) or not any(map(str.isalnum, cell)) for cell in lower)
-    return len(upper) >= len(lower) and all(upper) and (adds_little or len(lower) < len(upper))

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,12 +19,12 @@ from mcufit.tables.body import body_of
 from mcufit.tables.cells import CellGrid
 from mcufit.tables.column import CellError, Column, Floats, Mask
 from mcufit.tables.delimited import delimited_grid, find_delimited
-from mcufit.tables.layout import TextRow
-from mcufit.tables.logs import find_log, log_grid
+from mcufit.tables.log_cells import log_grid
+from mcufit.tables.logs import find_log
 from mcufit.tables.markers import Missing, words_of
 from mcufit.tables.numbers import parse_floats, parse_numbers
-from mcufit.tables.spelling import CellKind, decimal_mark, kind_of, tidy
-from mcufit.tables.text import HEAD_LINES, text_of
+from mcufit.tables.spelling import CellKind, TextRow, decimal_mark, kind_of, tidy
+from mcufit.tables.text import HEAD_LINES, FileText, text_of
 from mcufit.tables.workbook import WORKBOOKS, workbook_grid
 
 _SAMPLE_CELLS = 2000
@@ -214,26 +214,40 @@ def read_table(path: Path, missing: Missing = ()) -> DataTable:
     A line that is only a word of `missing` is then a row with no reading, and not a message.
     """
     with located(file=path):
-        if (grid := _grid_of(path, words_of(missing))) is None:
-            raise McufitError(
-                f"no row of numbers in the first {HEAD_LINES} lines",
-                "Give columns of numbers, or lines such as ms:10,adc:2040.",
-            )
-        cells, lines, notes = body_of(grid)
-    return DataTable(path, cells, lines, grid.headers, grid.separator, notes, given_numbers=grid.numbers)
-
-
-def _grid_of(path: Path, absent: Collection[str]) -> CellGrid | None:
-    with reading(path):
+        with reading(path):
+            data = path.read_bytes()
         if path.suffix.lower() in WORKBOOKS:
-            return workbook_grid(path.read_bytes())
-        file = text_of(path.read_bytes())
-    if not any(map(str.strip, file.head)):
+            return _table(path, workbook_grid(data), HEAD_LINES)
+        file = text_of(data)
+        grid = _grid_of(file, words_of(missing))
+        if len(file.head) == HEAD_LINES and (grid is None or _ends_in_head(grid)):
+            # All that was found may be a long start-up's messages.
+            file = replace(file, head_lines=10 * HEAD_LINES)
+            grid = _grid_of(file, words_of(missing))
+        return _table(path, grid, file.head_lines)
+
+
+def _grid_of(file: FileText, absent: Collection[str]) -> CellGrid | None:
+    if not file.text or file.text.isspace():
         raise McufitError("the file is empty", "Export the table again.")
     table = find_delimited(file.head)
     if log := find_log(file.head, table):
         return log_grid(file, log, absent)
     return delimited_grid(file, table, absent) if table else None
+
+
+def _ends_in_head(grid: CellGrid) -> bool:
+    """Whether nearly all the lines after the first few hundred are strays."""
+    later = grid.lines > HEAD_LINES
+    return bool(sum(later[rows].sum() for rows in grid.strays.values()) > 0.98 * later.sum())
+
+
+def _table(path: Path, grid: CellGrid | None, searched: int) -> DataTable:
+    if grid is None:
+        cure = "Give columns of numbers, or lines such as ms:10,adc:2040."
+        raise McufitError(f"no row of numbers in the first {searched:,} lines", cure)
+    cells, lines, notes = body_of(grid)
+    return DataTable(path, cells, lines, grid.headers, grid.separator, notes, given_numbers=grid.numbers)
 
 
 def _folded(name: str) -> str:

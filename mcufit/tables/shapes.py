@@ -14,15 +14,17 @@ _UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = (
     rf"(?P<time>(?<![\w.])(?:{TIME}))"
     r"|(?P<ticks>(?<![\w)])[(\[] *\d+(?:\.\d+)? ?(?:[mu]?s)?[)\]])"
+    r"""|(?P<string>(?:(?<=":")|(?<=": "))[^"\d.+-][^"]*(?="))"""
     r"|(?P<word>\d+(?:\.\d+){2,}|[^\W\d](?:\w|[-./^]\w)*)"
     rf"|(?P<number>{HEXADECIMAL}|{_SIGN}(?:%s))"
 )
 _WITH_POINTS, _WITH_COMMAS = (re.compile(_TOKEN.replace("%s", n)) for n in (_UNSIGNED, r"\d+(?:,\d+)?"))
 _LABEL = re.compile(
-    r"""([^\W\d][-\w./%°]*(?: [-\w./%°#]+)*(?: ?[(\[][^()\[\]]*[)\]])?)["']?\s*([:=]?)[\s"'(\[{#]*$"""
+    r"""([^\W\d][-\w./%°]*(?: [\w%°#][-\w./%°#]*)*(?: ?[(\[][^()\[\]]*[)\]])?)["']?\s*([:=]?)[\s"'(\[{#]*$"""
 )
 _CELL = r"""[^\s,;:=|"'()\[\]{}<>\x00-\x1f\ufffd]"""
 _PLAIN = "[-+.0-9]+"
+_TIME_FORMS = {"digits": r"[0-9]+(?:\.[0-9]+)?", "letters": "[A-Za-z]+", "sign": "[-+]", "blank": " +"}
 _BLANK = r"[ \t]"
 
 
@@ -81,7 +83,12 @@ class LineShape:
         units = []
         for index, (slot, after) in enumerate(zip(self.slots, self.fixed[1:], strict=True)):
             found = re.match(r"(\s*)([^\s,;|:=\"'()\[\]{}<>]+)(\s*[:=])?", after)
-            if not found or found[3] or slot.kind is not SlotKind.NUMBER:
+            if (
+                not found
+                or found[3]
+                or not re.match(r"[^\W\d]|[%°*].|%", found[2])
+                or slot.kind is not SlotKind.NUMBER
+            ):
                 units.append("")
                 continue
             rest, is_last = after[found.end() :], index == len(self.slots) - 1
@@ -98,7 +105,10 @@ class LineShape:
 
     def pattern(self, *, plain: bool) -> str:
         """A regular expression with a group for each slot. One for `plain` decimals only is far quicker."""
-        return f"{self._start_pattern(len(self.slots), plain)}{_fixed_pattern(self.end, is_between=False)}$"
+        end = _fixed_pattern(self.end, is_between=False)
+        if self.key[-1][-2:] in ("},", "],", "),"):  # the last entry of a list has no comma
+            end = end.removesuffix(f"{_BLANK}*") + f"?{_BLANK}*"
+        return f"{self._start_pattern(len(self.slots), plain)}{end}$"
 
     @cached_property
     def prefix(self) -> str:
@@ -117,16 +127,9 @@ class LineShape:
         """A value's is wide enough for a mistyped number, which is then refused by its line and column."""
         _, kind, text = self.slots[index]
         if kind in (SlotKind.STAMP, SlotKind.TIME):
-            pieces = re.findall(r"\d+|[A-Za-z]+|.", re.sub(r"(?<=:\d\d)\.\d+", "\0", " ".join(text.split())))
-            forms = {"\0": "", " ": " +", "+": "[-+]", "-": "[-+]"}
-            return "".join(
-                r"[0-9]+(?:\.[0-9]+)?"
-                if p.isdigit()
-                else "[A-Za-z]+"
-                if p.isalpha()
-                else forms.get(p, _escaped(p))
-                for p in pieces
-            )
+            return _time_pattern(text)
+        if kind is SlotKind.WORD and self.fixed[index].endswith('"'):
+            return '[^"]*'
         if plain and re.fullmatch(_PLAIN, text):
             return _PLAIN
         cell = _CELL.replace(",", "") if any("," in number for number in self.numbers) else _CELL
@@ -144,7 +147,8 @@ def shape_of(line: str, *, fixed_indices: bool) -> LineShape:
     if re.search(r"\d,\d", line) and not any("." in number for number in shape.numbers):
         # A comma is a decimal mark only where the line shows that something else separates its values.
         other = _shape(line, _WITH_COMMAS, fixed_indices)
-        is_shown = sum("," in number for number in other.numbers) > 1 or any(other.units) or ";" in line
+        has_unit = other.is_labelled and any(map(UNIT.fullmatch, filter(None, other.units)))
+        is_shown = sum("," in number for number in other.numbers) > 1 or has_unit or ";" in line
         if is_shown and not any("," in text for text in other.fixed[other.stamps :]):
             return other
     return shape
@@ -154,6 +158,15 @@ def _shape(line: str, tokens: re.Pattern[str], fixed_indices: bool) -> LineShape
     slots, end = [], 0
     for kind, start, stop in _slots(line, tokens, fixed_indices):
         slots.append(Slot(line[end:start], kind, line[start : (end := stop)]))
+    # In "1234: 10,2040" the first number stands apart from the values, as a count of ticks does.
+    marks = [slot.before.strip() for slot in slots]
+    if (
+        marks[:1] == [""]
+        and set(marks[2:]) == {","}
+        and marks[1] in ("", ":", ">", "->")
+        and slots[0].text[0].isdigit()
+    ):
+        slots[0] = slots[0]._replace(kind=SlotKind.STAMP)
     return LineShape(line, tuple(slots), line[end:])
 
 
@@ -171,9 +184,9 @@ def _slots(line: str, tokens: re.Pattern[str], fixed_indices: bool) -> Iterator[
             is_stamp = not has_value and line[token.end() :].strip() and not re.match(r"\s*[,;]", after)
             kind = SlotKind.STAMP if is_stamp else SlotKind.NUMBER
         elif token.lastgroup == "number":
-            is_index = re.match(r"[)\]]?\s*(:|=|>)", after) or (re.search(r"\w:$", before) and after[:1] == "]")
-            kind = None if fixed_indices and is_index else SlotKind.NUMBER
-        elif _is_value(token[0], before, after, is_first=not has_value):
+            is_index = re.match(r"[)\]]?\s*[:=>]", after) or (re.search(r"\w[:\[]$", before) and after[:1] == "]")
+            kind = None if fixed_indices and is_index and not re.search("[:=] +$", before) else SlotKind.NUMBER
+        elif token.lastgroup == "string" or _is_value(token[0], line[:start][-80:], after, is_first=not has_value):
             kind = SlotKind.WORD
         if kind:
             has_value |= kind is not SlotKind.STAMP
@@ -186,8 +199,26 @@ def _is_value(word: str, before: str, after: str, *, is_first: bool) -> bool:
         return False
     if re.search(r"\w=[\"']?$", before) or (word.lower() in ("nan", "inf", "ovf") and after[:1] != ">"):
         return True
+    # In capitals it is a state, if it ends the line or follows a label. A logger's tag is no label.
+    if re.fullmatch(r"[A-Z_]{2,}|true|false|on|off", word) and not UNIT.fullmatch(word):
+        follows_label = re.search(r"\w: *$", before) and not re.search(r"(\)|[A-Za-z][\]>]) *[\w.]+: *$", before)
+        if (follows_label and re.match(r"\s+\w+ ?[:=]", after)) or (
+            not is_first and before[-1:] == " " and not after
+        ):
+            return True
     opening = r"(^|[:=,;|\t>\]])" if is_first else r"[:=,;|\t]"
     return bool(re.search(opening + r"\s*[\"']?$", before) and re.match(r"[\"']?\s*([,;|}]|$)", after))
+
+
+def _time_pattern(example: str) -> str:
+    """For times that are written as this one is, with or without a fraction of a second."""
+
+    def form(piece: re.Match[str]) -> str:
+        return _TIME_FORMS.get(piece.lastgroup or "") or _escaped(piece[0])
+
+    return re.sub(
+        r"(?P<digits>(?<=:)\d+\.\d+|\d+)|(?P<letters>[A-Za-z]+)|(?P<sign>[-+])|(?P<blank> +)|.", form, example
+    )
 
 
 def _fixed_pattern(text: str, *, is_between: bool) -> str:

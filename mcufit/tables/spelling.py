@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from enum import StrEnum
+
+TextRow = Sequence[str]
 
 NO_READING = r"(?i)(\?+|-+|–|—|\.|n/?a|n\.a\.|<na>|[-+]?nan|ovf|null|none|#[a-z/0]+[!?]?)?"
 
@@ -19,7 +22,7 @@ UNIT = re.compile(
 )
 
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_CLOCK = r"\d+:\d\d(?::\d\d)?(?:\.\d+)?"
+_CLOCK = r"\d+:\d\d(?::\d\d)?(?:\.\d+)?(?!\d)"
 _DAY = (
     rf"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) )?"
     rf"(?:\d{{1,4}}(?:-\d\d?-|/\d\d?/|\.\d\d?\.|[- ]{_MONTH}[- ])\d{{2,4}}|{_MONTH} +\d\d?(?:,? \d{{4}})?)"
@@ -68,3 +71,11 @@ def decimal_mark(cell: str) -> str | None:
     """The decimal mark that a number proves. 12 and 1,234 prove none."""
     point, comma = (bool(pattern.fullmatch(tidy(cell))) for pattern in (_WITH_POINT, _WITH_COMMA))
     return None if point == comma else "." if point else ","
+
+
+def trimmed(row: TextRow) -> list[str]:
+    """The row without padding, and without the empty cells at its end."""
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

@@ -7,25 +7,28 @@ import numpy as np
 import polars as pl
 
 from mcufit.tables.cells import Indices, Stray, unusual_rows
-from mcufit.tables.layout import TableLayout, TextRow
-from mcufit.tables.spelling import NO_READING, CellKind, kind_of
+from mcufit.tables.layout import TableLayout
+from mcufit.tables.shapes import LineShape, SlotKind
+from mcufit.tables.spelling import NO_READING, TIME, CellKind, TextRow, kind_of, trimmed
 from mcufit.tables.text import HEAD_LINES
 
 _LETTER = r"[^\W\d]"
 _GARBAGE = re.compile(r"[\x01-\x08\x0e-\x1f]|\ufffd.*\ufffd")
 _INTERRUPTED = re.compile(rf"[-+\d\s,;|.:/]*\d({_LETTER}{{4}}|[^-+\d\s,;|.:/][^,;|\t]*\s\W*{_LETTER}{{3}})")
 _SENTENCE = re.compile(rf"{_LETTER}{{2}}(.*\s.*{_LETTER}{{2}}|[:=]|\.\.|!)")
-_MISTYPED = re.compile(r"(?=.*\d)[-+.\d]*(\S[-+.\d]*){0,2}")
+_MISTYPED = re.compile(r"(?=.*\d)[-+.\d]*([^-+.\d\s][-+.\d]*){0,2}")
+_WORDS = re.compile(r"[^\W\d_]+")
+_NUMBERS = re.compile(rf"{TIME}|0[xX][0-9a-fA-F]+|[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
+_ENOUGH = 200  # characters of a line, to tell what it is
 _RAGGED_RUN = 3
 
 
-def masked(text: str) -> str:
-    """With every digit the same, so that lines of one shape are judged once."""
+def _masked(text: str) -> str:
     return re.sub("[0-9]", "0", text)
 
 
 def judged(lines: pl.Series, rows: Indices, judge: Callable[[str], Stray | None]) -> dict[Stray, Indices]:
-    """The rows by what `judge` says of their lines, which it gets `masked`."""
+    """The rows by what `judge` says of their lines, in which every digit is masked as 0. So few differ."""
     shapes = lines.str.replace_many(list("123456789"), ["0"])
     verdicts = {shape: judge(shape) for shape in shapes.unique()}
     alike = {stray: [shape for shape, verdict in verdicts.items() if verdict is stray] for stray in Stray}
@@ -41,7 +44,7 @@ def suspects(cells: pl.DataFrame, unusual: pl.Series, layout: TableLayout, *, ha
         _not_plain(first, unusual_rows(first) if layout.values[0] else unusual),
         _not_plain(last, is_lengthy.arg_true()),
     ]
-    if len(_filled(layout.typical)) > layout.values[-1] + 1:  # a row that lost its start has text there
+    if len(trimmed(layout.typical)) > layout.values[-1] + 1:  # a row that lost its start has text there
         found.append(_not_plain(last, unusual_rows(last)))
     if (extra := cells.to_series(-1)).null_count() < len(extra):
         found.append((extra.str.strip_chars() != "").arg_true())
@@ -58,44 +61,55 @@ def _not_plain(column: pl.Series, rows: pl.Series) -> pl.Series:
     return rows.filter(~cells.filter(is_odd).str.contains(rf'^[ \t"]*([-+.,0-9eE]+|{NO_READING})[ \t"]*$'))
 
 
-def stray_of(
+def table_stray(
     line: str, cells: TextRow, layout: TableLayout, spaced: bool, absent: Collection[str]
 ) -> Stray | None:
-    """What a line of a table is, or None for a row. One with a mistyped number is a row, to be refused later."""
+    """What a masked line of a table is, or None for a row. One with a mistyped number is a row, refused later."""
+    absent = set(map(_masked, absent))
     values = [cells[index].strip() for index in layout.values if index < len(cells)]
-    is_long = any(map(str.strip, cells[layout.width :]))
-    readings = sum(_is_reading(value, absent) for value in values)
-    if (
-        not is_long
-        and len(values) == len(layout.values)
-        and all(kind_of(v) in "n-" or v in absent for v in values)
-    ):
+    is_long, is_short = any(map(str.strip, cells[layout.width :])), len(cells) < len(trimmed(layout.typical))
+    are_plain = all(kind_of(value) in (CellKind.NUMBER, CellKind.NOTHING) or value in absent for value in values)
+    if are_plain and len(values) == len(layout.values) and not is_long:
         return None if all(values) or len(cells) >= len(layout.typical) else Stray.SHORT
-    if any(map(_GARBAGE.search, values)) or _INTERRUPTED.match(line):
+    if any(map(_GARBAGE.search, values)) or _INTERRUPTED.match(line[:_ENOUGH]):
         return Stray.GARBLED if re.search(r"(?<!\w)\d\d|^\s*\d", line) else Stray.MESSAGE
 
+    readings = sum(_is_reading(value, absent) for value in values)
     starts_as_row = _is_reading(values[0], absent) if values else not re.search(_LETTER, line)
-    if is_long or len(cells) < len(_filled(layout.typical)):
-        words = [cell for cell in cells[layout.values[0] :] if kind_of(cell) == CellKind.TEXT]
-        if not starts_as_row or not re.search(r"\d", line) or (spaced and len(words) > readings):
+    if is_long or is_short or len(values) < len(layout.values):
+        words = sum(kind_of(cell) == CellKind.TEXT for cell in cells[layout.values[0] :])
+        if not starts_as_row or not re.search(r"\d", line) or (spaced and words > readings):
             return Stray.MESSAGE
         return Stray.LONG if is_long else Stray.SHORT
     if starts_as_row or 2 * readings > len(values):
         return None
     # With a separator between them, single words such as ERROR,timeout may stand for readings.
-    return (
-        Stray.MESSAGE
-        if spaced or layout.width == 1 or _SENTENCE.search(" ".join(values[:1] if readings else [line]))
-        else None
-    )
+    is_sentence = _SENTENCE.search((values[0] if readings else line)[:_ENOUGH])
+    return Stray.MESSAGE if is_sentence or spaced or layout.width == 1 else None
 
 
 def _is_reading(cell: str, absent: Collection[str]) -> bool:
     return kind_of(cell) not in (CellKind.TEXT, CellKind.DATE) or cell in absent or bool(_MISTYPED.fullmatch(cell))
 
 
-def _filled(row: TextRow) -> Sequence[str]:
-    return row[:-1] if row and not row[-1].strip() else row
+def log_stray(line: str, shapes: Sequence[LineShape], absent: Collection[str]) -> Stray | None:
+    """What a masked line without a log's shape is. A damaged row starts as a row does, or has no other words."""
+    if not line.strip():
+        return None
+    known = " ".join([*(text for shape in shapes for text in shape.fixed), *map(_masked, absent), "nan"])
+    known += " ".join(slot.text for shape in shapes for slot in shape.slots if slot.kind is SlotKind.WORD)
+    content = re.sub(rf"^\W*(?:{TIME})", "", line)
+    is_known = all(word in known for word in _WORDS.findall(_NUMBERS.sub(" ", content)))
+    if is_known and re.search(r"\w", content):
+        return Stray.GARBLED
+    return Stray.GARBLED if any(_starts_as_row(line, shape) for shape in shapes) else Stray.MESSAGE
+
+
+def _starts_as_row(line: str, shape: LineShape) -> bool:
+    """Whether the masked line has the shape's prefix and a number. Unlabelled, "3 sensors" has not."""
+    prefix = re.sub(r"\[0-9\]|(\d)", lambda found: "0" if found[1] else found[0], shape.prefix)
+    has_label = shape.labels[shape.stamps] and not shape.stamps
+    return bool(re.match(prefix + r"[-+]?[\d.]+" + ("" if has_label else r"(?![\d.]|\s+[^\W\d])"), line))
 
 
 def without_ragged(short: Indices, cells: pl.DataFrame) -> Indices:

@@ -43,13 +43,14 @@ class FileText:
 
     text: str
     encoded: bytes  # the same in UTF-8, for polars
+    head_lines: int = HEAD_LINES
 
     @cached_property
     def head(self) -> list[str]:
         """The first lines, with their ends. A wide table gives fewer."""
         lines: list[str] = []
         start = cells = 0
-        while len(lines) < HEAD_LINES and start < min(len(self.text), _HEAD_CHARACTERS):
+        while len(lines) < self.head_lines and start < min(len(self.text), _HEAD_CHARACTERS):
             line = self.text[start : (start := self.text.find("\n", start) + 1 or len(self.text))]
             width = len(re.findall(r"[\d.]+", line[:_HEAD_CHARACTERS]))
             cells += width if width > 20 else 0

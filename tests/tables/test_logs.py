@@ -68,12 +68,24 @@ LABELLED = [
     "ms: {} ms  adc: {} mV",
     "ms: {} s adc: {} °C",
     "ms[s]: {} adc(V): {}",
+    "State: RUN ms: {} adc: {} OK",
     "ms={} state=RUN adc=0x{:04X}",
     '{{"ms":{},"adc":{}}}',
     '{{"id": "a", "ms": {}, "v": {{"adc": {}}}}}',
     "{{'ms': {}, 'adc': {}}}",
 ]
-UNLABELLED = ["{},{}", "{}, {}", "{};{}", "{}\t{}", "{} {}", "{},{},", "({}, {})", "[{},{}]", "{},0x{:x}"]
+UNLABELLED = [
+    "{},{}",
+    "{}, {}",
+    "{};{}",
+    "{}\t{}",
+    "{} {}",
+    "{},{},",
+    "({}, {})",
+    "[{},{}]",
+    "b'{},{}'",
+    "{},0x{:x}",
+]
 
 
 @pytest.fixture
@@ -245,6 +257,30 @@ def test_columns_that_a_separator_tells_apart_keep_its_numbers(table):
     assert pairs(table(printed("run 3,{},{}")), [2, 3]) == ROWS
 
 
+@pytest.mark.parametrize("prefix", ["{}34 ", "{}34: ", "{}.5 -> ", "09:15:{:02}\t"])
+def test_a_bare_stamp_does_not_make_a_comma_a_decimal_mark(table, prefix):
+    assert pairs(table(stamped(prefix, printed("{},{}"))), [1, 2]) == ROWS
+
+
+def test_a_state_may_change_from_row_to_row(table):
+    for form in (
+        "State: {2} ms: {0} adc: {1}",
+        "ms={0} adc={1} {2}",
+        '{{"ms": {0}, "note": "{2} now", "adc": {1}}}',
+    ):
+        rows = [(*row, "IDLE" if row[0] % 30 else "RUN") for row in ROWS]
+        assert pairs(table(printed(form, rows)), ["ms", "adc"]) == ROWS
+
+
+def test_a_table_is_found_below_a_long_start_up(table):
+    assert pairs(table([*RESTART * 40, *printed("ms={} adc={}") * 50]), ["ms", "adc"]) == ROWS * 50
+
+
+def test_a_frame_of_many_values_is_read_under_a_prefix(table):
+    read = table(stamped(PREFIXES["arduino"], [",".join(map(str, range(k, k + 768))) for k in range(3)]))
+    assert pairs(read, [1, 768]) == [(0, 767), (1, 768), (2, 769)]
+
+
 def test_a_stamp_is_a_column_that_is_used_only_by_name(table):
     read = table(stamped(PREFIXES["zephyr"], printed("adc={1}")))
     assert [read.names[index] for index in read.numeric()] == ["adc"]
@@ -366,8 +402,9 @@ def wrapped(random):
         form[:second].format(987).rstrip(" ,;\t")[:-1],
         "{}".join(["54", form[second:].partition("}")[2]]).format(3),
     ]
+    together = lines[-1] + lines[-1]
     for _ in range(random.randint(0, 3)):
-        lines.insert(random.randint(0, len(lines)), random.choice([*damaged, lines[-1] + lines[-1]]))
+        lines.insert(random.randint(0, len(lines)), random.choice([*damaged, together]))
     for _ in range(random.randint(0, 4)):
         lines.insert(random.randint(0, len(lines)), random.choice(MESSAGES))
     lines = stamped(random.choice([*PREFIXES.values(), "", "", ""]), lines)

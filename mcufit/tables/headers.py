@@ -1,0 +1,61 @@
+"""The names of a table's columns, from the rows of words above it."""
+
+import re
+from collections.abc import Sequence
+
+from mcufit.tables.spelling import COMMENT, UNIT, CellKind, TextRow, trimmed
+
+
+def headers_of(
+    labels: Sequence[int], rows: Sequence[TextRow], shapes: Sequence[str], typical: TextRow, spaced: bool
+) -> tuple[int | None, tuple[TextRow, ...]]:
+    """The first row of the header, and its rows with the names first. `labels` are the rows that may be one."""
+    width = len(trimmed(typical))
+    if len(labels) == 1 and _numbers_channels(labels[0] - 1, rows, shapes):
+        labels = [labels[0], labels[0] - 1]
+    found = {}
+    for index in labels:
+        names = _names(rows[index], width, spaced)
+        if len(rows[index]) >= width > len(names) > 1:
+            names += [""] * (width - len(names))  # the last names are empty
+        if len(names) > 1 or (names and width == 1):
+            found[index] = names
+    order = list(found)
+    if len(order) > 1 and _is_second_line(found[order[0]], found[order[1]]):
+        order[:2] = order[1], order[0]
+    return order[0] if order else None, tuple(found[index] for index in order)
+
+
+def _numbers_channels(index: int, rows: Sequence[TextRow], shapes: Sequence[str]) -> bool:
+    """Whether the row is one such as "x-axis,1,2" above a row of units, and not the last of some settings."""
+    if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(shapes[index]) != len(shapes[index + 1]):
+        return False
+    numbers = [c.strip() for c, kind in zip(rows[index], shapes[index], strict=False) if kind == CellKind.NUMBER]
+    return (
+        all(re.fullmatch("[1-9]", number) for number in numbers)
+        and all(map(UNIT.fullmatch, trimmed(rows[index + 1])))
+        and (index == 0 or len(shapes[index - 1]) < 2)
+    )
+
+
+def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
+    names = [" ".join(name.split()) for name in trimmed(row)]
+    is_comment = bool(re.match(COMMENT, names[0]))
+    names[0] = re.sub(r"^(#|%|//)\s*(?=\w)", "", names[0])
+    if not spaced:
+        return [] if is_comment and len(names) < width else names
+    # A unit in brackets belongs to the word before it, and "#" or "Data:" only introduces the names.
+    names = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", " ".join(n.replace(" ", "\0") for n in names))
+    if len(names) == width + 1 and (names[0].endswith(":") or not any(map(str.isalnum, names[0]))):
+        del names[0]
+    if len(names) != width and not (len(names) == width - 1 and all(name.startswith('"') for name in row)):
+        return []
+    # Any line of as many words looks like a header here, so none may take a column's number from it.
+    taken = set(map(str, range(1, width + 1)))
+    return ["" if name in taken else name.replace("\0", " ").strip('"') for name in names]
+
+
+def _is_second_line(lower: TextRow, upper: TextRow) -> bool:
+    """Whether the lower row only adds units or rules to the names in the upper one."""
+    adds_little = all(UNIT.fullmatch(cell) or not any(map(str.isalnum, cell)) for cell in lower)
+    return len(upper) >= len(lower) and all(upper) and (adds_little or len(lower) < len(upper))
