@@ -1,11 +1,36 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from mcufit.files import write_files
 from mcufit.hardware import firmware
 from mcufit.hardware.board import load_board
+from mcufit.toolchain.compilers import Compiler
 from tests.boards.kernels import tally
+
+_IMAGES = {}
+
+
+@pytest.fixture(autouse=True)
+def _save_time(monkeypatch):
+    """The same sources are compiled once, and pyserial does not sleep for 0.3 s after it closes a socket."""
+    build = Compiler.build
+
+    def build_once(compiler, files, flags, output):
+        key = compiler, tuple(files.items()), tuple(flags)
+        if output.suffix != ".elf":
+            return build(compiler, files, flags, output)
+        if key in _IMAGES:
+            write_files({output.parent / name: text for name, text in files.items()})
+            output.write_bytes(_IMAGES[key])
+        else:
+            _IMAGES[key] = build(compiler, files, flags, output).read_bytes()
+        return output
+
+    monkeypatch.setattr(Compiler, "build", build_once)
+    monkeypatch.setattr("serial.urlhandler.protocol_socket.time", SimpleNamespace(sleep=lambda seconds: None))
 
 
 @pytest.fixture(scope="session")

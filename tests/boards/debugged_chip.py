@@ -86,6 +86,7 @@ class DebuggedChip:
         self.left_by_boot_rom = {}  # registers that hold these values after each reset
         self.on_write = {}  # by address, what a write to a peripheral does
         self.has_debug_pins, self.is_in_reset, self._is_debugged = True, False, False
+        self.takes_debug_pins = False  # as soon as a reset lets its own program run
         self.resets = -1
         self.values = {}
         self.reset()
@@ -112,6 +113,7 @@ class DebuggedChip:
         self.cpu.reg_write(arm.UC_ARM_REG_XPSR, THUMB)
         self._exception, self._is_locked_up, self._was_reset = 0, False, True
         self.is_halted = self._catches(CATCH_RESET)
+        self.has_debug_pins &= self.is_halted or self.is_in_reset or not self.takes_debug_pins
 
     def hold_in_reset(self, is_held):
         """Reset gives the debug pins back, if the program had taken them."""

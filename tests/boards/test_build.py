@@ -107,21 +107,29 @@ def test_the_loop_drops_into_other_firmware(tmp_path):
 ARDUINO_H = """#include <stddef.h>
 #include <stdint.h>
 #define UART ((volatile uint32_t *)0x40004000)
+#ifdef ARDUINO_ARCH_SAMD
+#define SERIAL_PORT_MONITOR SerialUSB
+#else
+#define SerialUSB Serial
+#endif
 static struct {
     void begin(unsigned long baud) { UART[4] = 25000000 / baud; UART[2] = 3; }
     int available() { return UART[1] & 2; }
     int read() { return UART[0]; }
-    void write(const uint8_t *data, size_t count) { while (count--) { flush(); UART[0] = *data++; } }
+    void write(const uint8_t *data, size_t count) {
+        if (count % 64 == 0) { return; } /* a USB host would wait for a short packet */
+        while (count--) { flush(); UART[0] = *data++; }
+    }
     void flush() { while (UART[1] & 1) { } }
-} Serial;
+} SerialUSB;
 void setup(), loop();
 extern "C" void _start() { setup(); for (;;) { loop(); } }
 __attribute__((used, section(".first"))) static void *const table[] = {(void *)0x20010000, (void *)_start};
 """
 
 
-@pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m3"])
-def test_the_sketch_runs_the_loop_over_serial(core, tmp_path):
+@pytest.mark.parametrize(("core", "family"), [("cortex-m0plus", "SAMD"), ("cortex-m3", "STM32")])
+def test_the_sketch_runs_the_loop_over_serial(core, family, tmp_path):
     """Built as Arduino's tools do it, but with a stand-in for their core: the sketch as C++, and the rest as C."""
     tool("qemu-system-arm")
     tool("arm-none-eabi-gcc")
@@ -129,17 +137,8 @@ def test_the_sketch_runs_the_loop_over_serial(core, tmp_path):
     assert sketch.name == f"{sketch.parent.name}.ino" and list(tmp_path.iterdir()) == [sketch.parent]
     files = {path.name: path.read_text() for path in sketch.parent.iterdir()}
     files |= {"sketch.cpp": ARDUINO_H + files[sketch.name], "app.ld": APP_LD}
-    flags = [
-        "sketch.cpp",
-        "-Os",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-fno-exceptions",
-        "-nostartfiles",
-        "-T",
-        "app.ld",
-    ]
+    flags = ["sketch.cpp", f"-DARDUINO_ARCH_{family}", "-Os", "-Wall", "-Wextra", "-Werror", "-fno-exceptions"]
+    flags += ["-nostartfiles", "-T", "app.ld"]
     elf = cross_compiler(CORES[core], "gcc").build(files, flags, tmp_path / "app" / "app.elf")
     with qemu_board(SimpleNamespace(board=load_board("mps2-an385"), elf=elf)) as url:
         assert mcufit.hil(tally(), "arduino", port=url, flash=False).passed

@@ -14,6 +14,7 @@ from mcufit import Call, McufitError
 from mcufit.hardware.board import load_board
 from mcufit.hardware.connect import board_runner
 from mcufit.hardware.schema import Qemu
+from mcufit.kernel import Scenario
 from tests.boards.kernels import agrees, mix, on_arm, pushes, tally
 from tests.support import ROOT, cli, tool
 
@@ -48,10 +49,21 @@ def test_every_kind_of_argument_is_carried(board, compiler):
         assert next(runner.run(pushes())).cycles is None
 
 
+class Abridged:
+    """The first calls of each scenario, as QEMU's UARTs take milliseconds for each."""
+
+    def __init__(self, oracle):
+        self._oracle, self.run, self.expect = oracle, oracle.run, oracle.expect
+
+    def scenarios(self, seed):
+        return (Scenario(each.label, each.calls[:10]) for each in self._oracle.scenarios(seed))
+
+
 @pytest.mark.parametrize("board", QEMU_BOARDS)
 def test_hil_passes_in_qemu_and_reports_no_cycles(board):
     tool("qemu-system-arm")
-    verdict = mcufit.hil(RAMP, board, qemu=True, save=None)
+    ramp = mcufit.load(RAMP)
+    verdict = mcufit.hil(replace(ramp, make_oracle=lambda: Abridged(ramp.oracle)), board, qemu=True, save=None)
     assert verdict.passed and verdict.calls > 20 and not verdict.cycles
 
 

@@ -19,10 +19,9 @@ import mcufit
 from mcufit import McufitError
 from mcufit.cli import application
 from mcufit.cores import CORES
-from mcufit.hardware import connect, pyocd_job
+from mcufit.hardware import pyocd_job
 from mcufit.hardware.board import load_board
 from mcufit.hardware.connect import board_runner
-from mcufit.hardware.firmware import build_firmware
 from mcufit.hardware.flashing import FlashOptions
 from mcufit.hardware.probe.boards import described_board
 from mcufit.hardware.probe.chip import ram_of
@@ -56,16 +55,6 @@ def plug(monkeypatch):
     return lambda chip=None, **options: (
         probes.append(EmulatedProbe(chip or DebuggedChip(), **options)) or probes[-1]
     )
-
-
-@pytest.fixture(autouse=True)
-def _build_each_image_once(monkeypatch, tmp_path_factory, built={}):  # noqa: B006
-    def build(kernel, board, folder, compiler):
-        if (key := (kernel.fingerprint, repr(board), compiler)) not in built:
-            built[key] = build_firmware(kernel, board, tmp_path_factory.mktemp("image"), compiler)
-        return built[key]
-
-    monkeypatch.setattr(connect, "build_firmware", build)
 
 
 def hil(kernel=None, **options):
@@ -156,10 +145,18 @@ def test_a_pico_needs_only_its_probe_and_has_its_second_core_stopped(
     assert written == [(watchdog + 0x3000, 1 << 30), *pulses]
 
 
-@pytest.mark.parametrize(("board", "core", "kib"), [("blackpill-f411", "m4", 128), ("bluepill-f103", "m3", 20)])
-def test_a_pill_feeds_a_watchdog_that_no_reset_stops(plug, board, core, kib):
+@pytest.mark.parametrize(
+    ("core", "kib", "register", "key", "options"),
+    [
+        ("m4", 128, 0x4000_3000, 0xAAAA, {"board": "blackpill-f411"}),
+        ("m3", 20, 0x4000_3000, 0xAAAA, {"board": "bluepill-f103"}),
+        ("m4", 256, 0x4001_0600, 0x6E52_4635, {"board": "nrf52840-dk", "method": "probe"}),
+        ("m0", 16, 0x4001_0600, 0x6E52_4635, {"board": "probe", "chip": "nRF51"}),
+    ],
+)
+def test_a_watchdog_that_no_reset_stops_is_fed(plug, core, kib, register, key, options):
     probe, polls = plug(DebuggedChip(f"cortex-{core}", kib)), [0]
-    probe.chip.on_write[0x4000_3000] = lambda word: word == 0xAAAA and polls.__setitem__(0, 0)
+    probe.chip.on_write[register] = lambda word: word == key and polls.__setitem__(0, 0)
 
     def tick(address, word):
         polls[0] += address == DHCSR and probe.chip.pc in probe.chip.ram and not probe.chip.is_halted
@@ -168,10 +165,17 @@ def test_a_pill_feeds_a_watchdog_that_no_reset_stops(plug, board, core, kib):
             probe.chip.reset()
 
     probe.mishap = tick
-    assert mcufit.hil(tally(), board).passed
+    assert mcufit.hil(tally(), **options).passed
     with pytest.raises(McufitError, match=r"reset in mid-run.*watchdog"):
         hil(ram=f"0x20000000:{kib}")
     assert is_as_it_was(probe)
+
+
+def test_a_part_named_with_chip_gets_the_settings_of_its_known_board():
+    for chip, board in (("RP2040", "pico"), ("rp2350", "pico2")):
+        named = described_board(CORES["cortex-m0plus"], RAM, chip, None)
+        assert named.hardware.probe.writes == load_board(board).hardware.probe.writes != ()
+    assert described_board(CORES["cortex-m4"], RAM, "cortex_m", None).hardware.probe.watchdog is None
 
 
 def test_a_board_with_a_uart_can_go_by_probe_and_keep_its_flash(plug):
@@ -201,7 +205,7 @@ def test_caches_an_mpu_or_a_stack_limit_left_by_a_boot_rom_are_turned_off(plug, 
 
 def test_a_program_that_has_taken_the_debug_pins_is_held_in_reset(plug):
     probe = plug()
-    probe.chip.has_debug_pins = False
+    probe.chip.has_debug_pins, probe.chip.takes_debug_pins = False, True
     assert hil(core="m4").passed and is_as_it_was(probe)
     probe.targetsel = 1  # now nothing answers
     with pytest.raises(McufitError, match=r"while connecting.*Check the wiring"):

@@ -10,7 +10,7 @@ import serial
 
 from mcufit.cores import Core, Isa
 from mcufit.errors import McufitError, MissingToolError, install_extra
-from mcufit.hardware.board import Board
+from mcufit.hardware.board import Board, board_names, load_board
 from mcufit.hardware.firmware import Firmware
 from mcufit.hardware.flashing import JLINK_CURE, only_probe
 from mcufit.hardware.probe.worker import on_worker
@@ -28,7 +28,7 @@ def described_board(core: Core | None, ram: str | None, chip: str | None, wanted
     if not ram and not chip:
         raise McufitError("the board 'probe' needs RAM to run in", "Give --ram ORIGIN:KIB, or --chip PART.")
     region = _region(ram) if ram else None
-    settings = _option("--chip", Probe, {"pyocd": chip} if chip else {})
+    settings = _settings_for(chip) if chip else Probe()
     if core is None or region is None:
         probe = find_probe("the board", settings.pyocd, wanted)
         from mcufit.hardware.probe.chip import CONNECT_CURE, CONNECT_SECONDS, identify
@@ -39,6 +39,15 @@ def described_board(core: Core | None, ram: str | None, chip: str | None, wanted
             raise McufitError(f"pyOCD knows no RAM of {chip} that code can run from", "Give --ram ORIGIN:KIB.")
     tables = {"core": core.name, "ram": region, "driver": PROBE, "counter": _counter(core), "probe": settings}
     return Board(PROBE, validated(Hardware, tables))
+
+
+def _settings_for(chip: str) -> Probe:
+    """A known board with that part says how to stop its second core, or to feed its watchdog."""
+    named = _option("--chip", Probe, {"pyocd": chip})
+    for hardware in (load_board(name).hardware for name in board_names()):
+        if hardware.probe and chip.lower() == (hardware.flashing.pyocd or hardware.probe.pyocd) != Probe().pyocd:
+            return hardware.probe.model_copy(update={"pyocd": chip})
+    return named
 
 
 def _region(ram: str) -> Region:

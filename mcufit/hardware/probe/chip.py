@@ -15,7 +15,8 @@ from mcufit.hardware.schema import MAX_KIB, Region
 CONNECT_SECONDS = 60.0
 CONNECT_CURE = (
     "Check the wiring and the power, and that no debugger has the probe. Wire up the reset pin if the chip's "
-    "program sleeps or takes the debug pins. A locked chip cannot be used."
+    "program sleeps or takes the debug pins. Some parts, such as the RP2040, answer only if they are named "
+    "with --chip. A locked chip cannot be used."
 )
 _SRAM = 0x2000_0000
 

@@ -67,10 +67,10 @@ class Mailbox:
         self._has_started = True
 
     def stop(self) -> None:
-        """Reset the chip into its own program."""
+        """Reset the chip into its own program. That may take the debug pins, so only closing lets it run."""
         try:
             self._core.set_vector_catch(Target.VectorCatch.NONE)
-            self._session.target.reset()
+            self._session.target.reset_and_halt()
         finally:
             self._session.close()
 
