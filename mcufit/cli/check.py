@@ -87,3 +87,5 @@ def print_verdict(verdict: "Verdict", place: str) -> None:
     for failure in verdict.failures:
         typer.echo(printable(f"{failure.scenario}: {failure.message}"))
     typer.echo(f"{'PASS' if verdict.passed else 'FAIL'}: {verdict.kernel}, {verdict.calls} calls {place}")
+    if verdict.diagnosis:
+        typer.echo(verdict.diagnosis)

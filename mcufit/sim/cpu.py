@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from elftools.common.exceptions import ELFError
@@ -13,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 
 from mcufit.cores import Core, Isa
 from mcufit.errors import McufitError, install_extra
+from mcufit.files import reading
 
 # Unicorn has no M0+ or M23. The M0 runs the same instructions as the first, and the M33 all of the second's.
 _MODELS = {"cortex-m0": "M0", "cortex-m0plus": "M0", "cortex-m3": "M3", "cortex-m4": "M4", "cortex-m7": "M7"}
@@ -35,6 +36,7 @@ class Image:
     segments: tuple[tuple[int, bytes], ...]  # load address and contents: what flashing would write
     symbols: Mapping[str, Symbol]
     code: tuple[range, ...]  # the addresses of instructions, without the literal pools between them
+    sources: frozenset[str] = frozenset()  # the names of the files that it was compiled from
 
     def read(self, address: int, size: int) -> bytes:
         start, data = next((start, data) for start, data in self.segments if 0 <= address - start < len(data))
@@ -44,11 +46,15 @@ class Image:
 @contextmanager
 def opened_elf(path: Path) -> Iterator[Any]:
     """pyelftools reads lazily, so a damaged file can fail anywhere in the block."""
+    cure = "Name the file that the linker wrote, such as an .elf, .axf or .out."
+    with reading(path):
+        content = path.read_bytes()
+    if not content.startswith(b"\x7fELF"):
+        raise McufitError("is not an ELF file", f"{cure} A .hex or .bin has no symbols.", file=path)
     try:
-        yield ELFFile(BytesIO(path.read_bytes()))
-    except (OSError, ELFError) as error:
-        cure = "Name the file that the linker wrote, such as an .elf, .axf or .out."
-        raise McufitError(f"cannot be read as an ELF image: {error}", cure, file=path) from None
+        yield ELFFile(BytesIO(content))
+    except (ELFError, OverflowError) as error:
+        raise McufitError(f"is damaged or cut short: {error}", cure, file=path) from None
 
 
 def read_elf(path: Path) -> Image:
@@ -78,7 +84,10 @@ def image_of(elf: Any, segments: Sequence[tuple[int, bytes]]) -> Image:
         section, starts = elf.get_section(number), sorted(is_code)
         ends = [*starts[1:], section["sh_addr"] + section["sh_size"]]
         code += [range(start, end) for start, end in zip(starts, ends, strict=True) if is_code[start]]
-    return Image(elf["e_entry"], tuple(segments), symbols, tuple(code))
+    sources = frozenset(
+        PureWindowsPath(each.name).name for each in entries if each["st_info"]["type"] == "STT_FILE"
+    )
+    return Image(elf["e_entry"], tuple(segments), symbols, tuple(code), sources)
 
 
 def simulator_module(name: str) -> Any:

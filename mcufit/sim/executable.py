@@ -40,6 +40,10 @@ class SimulationError(McufitError):
     """The code did what would fault or corrupt memory on a chip."""
 
 
+class StrayAccessError(SimulationError):
+    """The code read or wrote past the end of an argument, or before its start."""
+
+
 class Area(NamedTuple):
     """Memory that a call may use."""
 

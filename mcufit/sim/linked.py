@@ -33,6 +33,7 @@ class LinkedFirmware(Executable):
     """Its `image` has each section at the address that it runs from."""
 
     memory: tuple[Area, ...] = ()
+    is_by_gcc: bool = False  # and by no clang
 
     @property
     def areas(self) -> tuple[Area, ...]:
@@ -53,11 +54,12 @@ def read_firmware(path: Path, core: Core | None) -> LinkedFirmware:
         image = image_of(elf, [(s["sh_addr"], s.data()) for s in sections if s["sh_type"] != "SHT_NOBITS"])
         core = _core_for(_attributes(elf), core, path)
         content = elf.stream.getvalue()
+        makers = comment.data() if (comment := elf.get_section_by_name(".comment")) else b""
     functions = [symbol for symbol in image.symbols.values() if symbol.is_function]
     if not functions:
         raise McufitError("has no symbols", "Name the file as it was before it was stripped.", file=path)
     code = image.code or [range(symbol.address, symbol.address + symbol.size) for symbol in functions]
-    firmware = LinkedFirmware(core, image, content, _areas(sections))
+    firmware = LinkedFirmware(core, image, content, _areas(sections), b"GCC:" in makers and b"clang" not in makers)
     return replace(firmware, image=replace(image, code=tuple(span for span in code if firmware.holds(span.start))))
 
 
@@ -88,6 +90,8 @@ def _attributes(elf: Any) -> dict[str, Any]:
 
 
 def _core_for(attributes: dict[str, Any], wanted: Core | None, path: Path) -> Core:
+    if (profile := attributes.get("TAG_CPU_ARCH_PROFILE")) in (ord("A"), ord("R")):
+        raise McufitError(f"is for a Cortex-{profile:c}", "Name firmware for a Cortex-M.", file=path)
     able = _CORES_OF_ARCHITECTURE.get(attributes.get("TAG_CPU_ARCH", 0))
     if able == _V7E and attributes.get("TAG_FP_ARCH", 0) >= _FPV5:
         able = able[1:]

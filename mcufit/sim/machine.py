@@ -20,6 +20,7 @@ from mcufit.sim.executable import (
     Outcome,
     SimulationError,
     Slot,
+    StrayAccessError,
 )
 from mcufit.sim.waits import CHIPS
 
@@ -122,11 +123,11 @@ class QuickMachine:
     def _on_exception(self, cpu: Any, number: int, _: None) -> None:
         raise self._fault("unaligned access" if number == _DATA_ABORT else f"exception {number}")
 
-    def _fault(self, what: str) -> SimulationError:
+    def _fault(self, what: str, kind: type[SimulationError] = SimulationError) -> SimulationError:
         address = self._cpu.reg_read(self._pc)
         name, offset = self._program.locate(address)
         text = "".join(f" ({instruction})" for instruction in self._model.within((address, 2)))
-        return SimulationError(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
+        return kind(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
 
 
 class TimedMachine(QuickMachine):
@@ -202,7 +203,8 @@ class UnicornMachine(TimedMachine):
         start, end, writable, name = area
         if address < start or address + size > end:
             what = f"{'write' if is_write else 'read'} of {size} bytes at offset {address - start}"
-            raise self._fault(f"{what}, outside the {end - start} bytes of {name}")
+            kind = SimulationError if address >> AREA_BITS in self._fixed_areas else StrayAccessError
+            raise self._fault(f"{what}, outside the {end - start} bytes of {name}", kind)
         if is_write and not writable:
             raise self._fault(f"write to {name}, which is constant")
         if address & 3 and address & (size - 1) and not self._may_be_unaligned():

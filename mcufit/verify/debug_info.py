@@ -1,12 +1,12 @@
 """What a firmware's debug information says of a kernel: its structs, and where its functions were inlined."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
 from mcufit.kernel import Kernel
-from mcufit.sim.cpu import opened_elf
+from mcufit.sim.cpu import Symbol, opened_elf
 
 
 class Struct(NamedTuple):
@@ -23,9 +23,11 @@ class DebugFacts:
     callers: dict[str, set[str]] = field(default_factory=dict)
 
 
-def debug_facts(path: Path, kernel: Kernel, linked: Collection[str]) -> DebugFacts:
-    """`linked` names the functions that the linker kept. Only units that saw the kernel's files are read."""
+def debug_facts(path: Path, kernel: Kernel, symbols: Mapping[str, Symbol]) -> DebugFacts:
+    """Only units that saw the kernel's files are read, and only functions that the linker kept."""
     facts = DebugFacts()
+    names = {name.partition(".")[0] for name, symbol in symbols.items() if symbol.is_function}
+    addresses = {symbol.address for symbol in symbols.values() if symbol.is_function}
     public = {f"{kernel.name}_{function.name}": function.name for function in kernel.functions}
     with opened_elf(path) as elf:
         try:
@@ -36,7 +38,7 @@ def debug_facts(path: Path, kernel: Kernel, linked: Collection[str]) -> DebugFac
                     name = _name(entry)
                     if entry.tag == "DW_TAG_typedef" and name.startswith(f"{kernel.name}_"):
                         facts.structs |= _struct(name, entry)
-                    elif entry.tag == "DW_TAG_subprogram" and name in linked and not _is_kernels(entry, kernel):
+                    elif _is_kept_function(entry, names, addresses) and not _is_kernels(entry, kernel):
                         for inlined in public.keys() & _inlined(entry):
                             facts.callers.setdefault(public[inlined], set()).add(name)
         except Exception:  # pyelftools cannot read every vendor's DWARF, and the check itself needs none
@@ -65,10 +67,16 @@ def _declaration(entry: Any) -> Any:
 
 
 def _name(entry: Any) -> str:
-    """As the symbol table has it, which for C++ is mangled."""
-    attributes = _declaration(entry).attributes
-    name = attributes.get("DW_AT_linkage_name") or attributes.get("DW_AT_name")
+    name = _declaration(entry).attributes.get("DW_AT_name")
     return str(name.value.decode(errors="replace")) if name else ""
+
+
+def _is_kept_function(entry: Any, names: set[str], addresses: set[int]) -> bool:
+    """A C++ function has a mangled symbol, so its address tells. One that was dropped starts at 0."""
+    if entry.tag != "DW_TAG_subprogram":
+        return False
+    start = entry.attributes.get("DW_AT_low_pc")
+    return _name(entry) in names or bool(start and start.value and start.value & ~1 in addresses)
 
 
 def _is_kernels(entry: Any, kernel: Kernel) -> bool:
@@ -79,8 +87,8 @@ def _is_kernels(entry: Any, kernel: Kernel) -> bool:
 
 def _inlined(scope: Any) -> Iterator[str]:
     for entry in scope.iter_children():
-        if entry.tag == "DW_TAG_inlined_subroutine" and (name := _declaration(entry).attributes.get("DW_AT_name")):
-            yield name.value.decode(errors="replace")
+        if entry.tag == "DW_TAG_inlined_subroutine":
+            yield _name(entry)
         yield from _inlined(entry)
 
 

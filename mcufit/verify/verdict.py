@@ -54,6 +54,7 @@ class Verdict:
     cycles: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # least and most of OK calls
     notes: tuple[str, ...] = ()
     paths: tuple[PathRun, ...] = ()  # of `check`
+    diagnosis: str = ""  # why linked firmware failed
 
     @property
     def passed(self) -> bool:
@@ -88,6 +89,7 @@ class Verdict:
             },
             "statuses": self.statuses,
             "failures": [{"scenario": f.scenario, "message": f.message} for f in self.failures],
+            **({"diagnosis": self.diagnosis} if self.diagnosis else {}),
             "notes": self.notes,
             "paths": [{**vars(path), "ran": path.ran} for path in self.paths],
         }

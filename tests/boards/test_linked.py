@@ -8,14 +8,17 @@ from functools import cache
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from typer.testing import CliRunner
 
 import mcufit
 from mcufit import McufitError
+from mcufit.cli import application
 from mcufit.cores import CORES
 from mcufit.toolchain.compilers import cross_compiler
 from tests.support import ROOT, cli, tool
 
 GAIN = ROOT / "hil/specs/gain.toml"
+RAMP = ROOT / "hil/specs/ramp.toml"
 FIT = """volatile int status; vario_sample_t samples[8]; vario_result_t result;
 void start(void) { for (;;) { status = vario_fit(samples, &result); } }"""
 PUSH = """gain_state_t state; gain_inputs_t inputs; volatile uint16_t sample;
@@ -28,8 +31,8 @@ SCRIPT = """ENTRY(start) SECTIONS {{
 
 
 @cache
-def vario(output="slope(last)", top=4095, field="climb", name="vario", header_only=False):
-    tables = {"name": name, "window": {"samples": 8}, "signal": {"range": [0, top]}, "model": {"degree": 1}}
+def vario(output="slope(last)", top=4095, field="climb", name="vario", samples=8, header_only=False):
+    tables = {"name": name, "window": {"samples": samples}, "signal": {"range": [0, top]}, "model": {"degree": 1}}
     return mcufit.load(tables | {"outputs": {field: output}}, header_only=header_only)
 
 
@@ -43,13 +46,15 @@ def link(
     flash=0x0800_0000,
     ram=0x2000_0000,
     fast=".none",
+    source="main.c",
 ):
     if compiler == "gcc":
         tool("arm-none-eabi-gcc")
-    files = {**kernel.files, "main.c": f'#include "{kernel.name}.h"\n{main}\n'}
+    files = {**kernel.files, source: f'#include "{kernel.name}.h"\n{main}\n'}
     files["app.ld"] = SCRIPT.format(flash=flash, ram=ram, fast=fast)
     usual = ["-Os", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections", "-T", "app.ld"]
     usual += ["-nostartfiles"] if compiler == "gcc" else ["-Wl,--entry=start", "-g"]  # or zig strips it
+    usual += [source, "-fno-exceptions"] * (source != "main.c")
     return cross_compiler(CORES[core], compiler).build(files, [*usual, *flags], folder / "app.elf")
 
 
@@ -81,14 +86,14 @@ def test_a_miscompiled_function_fails(tmp_path):
     files["vario.c"] = "#define vario_fit real_fit\n" + files["vario.c"]
     verdict = mcufit.check(vario(), elf=link(tmp_path, replace(vario(), files=files), wrapper + FIT))
     assert "unaligned access, at vario_fit+" in verdict.failures[0].message
-    assert "right on ordinary input" in verdict.notes[-1]
+    assert "right on ordinary input" in verdict.diagnosis
 
 
 def test_functions_that_the_firmware_lacks_are_stood_in_for_and_still_test_the_others(tmp_path):
     kernel = mcufit.load(GAIN)
     verdict = mcufit.check(kernel, elf=link(tmp_path, kernel, PUSH, "-g"))
     assert verdict.passed and [path.name for path in verdict.paths] == ["app.elf", "stand-ins"]
-    assert "not checked, as they are unused: gain_solve" in verdict.notes[1]
+    assert "not checked, as the firmware does not use them: gain_solve" in verdict.notes[1]
 
     files = {**kernel.files, "gain.c": "#define gain_push real_push\n" + kernel.files["gain.c"]}
     spoiling = """int real_push(gain_state_t *, const gain_inputs_t *, gain_sample_t);
@@ -100,10 +105,15 @@ def test_functions_that_the_firmware_lacks_are_stood_in_for_and_still_test_the_o
 @pytest.mark.parametrize(
     ("header_only", "flags", "compiler", "message"),
     [
-        (False, ["-g", "-flto"], "gcc", "vario_fit was inlined into start, so it cannot be called"),
+        (False, ["-g", "-flto"], "gcc", "vario_fit was inlined into start, and an inlined copy cannot be called"),
         (True, ["-gdwarf-4"], "gcc", "vario_fit was inlined into start"),
         (True, ["-g"], "clang", "vario_fit was inlined into start"),
-        (True, ["-O2", "-fno-inline", "-fipa-cp-clone"], "gcc", r"only as vario_fit\.(constprop|isra)"),
+        (
+            True,
+            ["-O2", "-fno-inline", "-fipa-cp-clone"],
+            "gcc",
+            r"only as the altered copy vario_fit\.(constprop|isra)",
+        ),
         (True, [], "gcc", "no function of the kernel 'vario'.*If it was inlined"),
     ],
 )
@@ -119,9 +129,47 @@ def test_firmware_of_another_spec_is_told_apart(tmp_path):
         mcufit.check(vario(field="sink"), elf=elf)
     with pytest.raises(McufitError, match="no function of the kernel 'alto', but it has vario_fit"):
         mcufit.check(vario(name="alto"), elf=elf)
-    for other, said in ((vario("fit(last)"), "wrong even on ordinary"), (vario(top=4094), "has other ranges")):
-        verdict = mcufit.check(other, elf=elf)
-        assert not verdict.passed and said in verdict.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "said"),
+    [
+        ({"output": "fit(last)"}, "belongs to another spec or release of mcufit, it seems"),
+        ({"samples": 6}, "belongs to another spec, it seems: even on ordinary input it reaches outside"),
+        ({"top": 4094}, "from a spec with other ranges"),
+    ],
+)
+def test_with_no_debug_information_another_spec_is_told_by_its_behaviour(changes, said, tmp_path, monkeypatch):
+    elf, other = link(tmp_path, vario()), vario(**changes)
+    monkeypatch.setattr(mcufit, "load", lambda spec, **options: other)
+    done = CliRunner().invoke(application("check"), ["check", "vario.toml", "--elf", str(elf)])
+    *_, verdict, diagnosis = done.output.splitlines()
+    assert done.exit_code == 1 and verdict.startswith("FAIL") and said in diagnosis
+
+
+def test_nothing_passes_while_a_function_may_have_been_inlined(tmp_path):
+    """Each firmware keeps a function that can be called, and has another inlined or nothing that computes."""
+    kernel = mcufit.load(GAIN)
+    kept = "void *volatile kept = (void *)gain_solve;\n" + PUSH.replace("gain_init(", "(void)kept; gain_init(")
+    with pytest.raises(McufitError, match=r"lacks gain_init, gain_push.*may have been inlined.*-g"):
+        mcufit.check(kernel, elf=link(tmp_path, kernel, kept, "-flto"))
+    elf = link(tmp_path, kernel, PUSH, "-flto=thin", compiler="clang", core="cortex-m3")
+    with pytest.raises(McufitError, match="gain_init was inlined into start"):
+        mcufit.check(kernel, elf=elf)
+    subprocess.run([tool("arm-none-eabi-objcopy"), "-R", ".debug*", elf], check=True)
+    with pytest.raises(McufitError, match=r"lacks gain_init.*may have been inlined"):
+        mcufit.check(kernel, elf=elf)
+    with pytest.raises(McufitError, match="has only gain_init, so nothing that it computes"):
+        mcufit.check(kernel, elf=link(tmp_path, kernel, "gain_state_t s; void start(void) { gain_init(&s); }"))
+
+
+def test_static_functions_of_cpp_are_found_under_their_mangled_names(tmp_path):
+    kernel, main = vario(header_only=True), FIT.replace("void start", "static void task")
+    main = main.replace("static", "__attribute__((noinline)) static") + 'extern "C" void start() { task(); }'
+    elf = link(tmp_path, kernel, main, "-O0", compiler="clang", core="cortex-m3", source="main.cpp")
+    assert mcufit.check(vario(), elf=elf).passed
+    with pytest.raises(McufitError, match="vario_fit was inlined into task"):
+        mcufit.check(vario(), elf=link(tmp_path, kernel, main, "-g", source="main.cpp"))
 
 
 def test_a_file_is_read_by_its_sections_and_needs_no_attributes_or_mapping_symbols(tmp_path):
@@ -148,9 +196,9 @@ def test_a_file_that_cannot_be_run_is_explained(tmp_path):
     subprocess.run([tool("arm-none-eabi-objcopy"), "-S", elf, tmp_path / "stripped.elf"], check=True)
     cross_compiler(CORES["cortex-m4"]).run(["-c", "main.c"], tmp_path)
     for name, core, message in [
-        ("absent.elf", None, "cannot be read"),
-        ("main.c", None, "cannot be read as an ELF"),
-        ("short.elf", None, "cannot be read as an ELF"),
+        ("absent.elf", None, "absent.elf: "),
+        ("main.c", None, r"is not an ELF file.*\.hex or \.bin"),
+        ("short.elf", None, "is damaged or cut short"),
         ("main.o", None, "is not linked firmware"),
         ("stripped.elf", None, "has no symbols"),
         ("app.elf", "m0", "instructions of cortex-m4, which cortex-m0 lacks"),
@@ -161,17 +209,17 @@ def test_a_file_that_cannot_be_run_is_explained(tmp_path):
 
 
 def test_a_recording_that_would_pass_through_none_of_the_firmware_is_refused(tmp_path):
-    kernel = mcufit.load(GAIN)
-    elf = link(tmp_path, kernel, "void *volatile kept; void start(void) { kept = (void *)gain_model_save; }")
-    (tmp_path / "log.csv").write_text("x,y\n" + "".join(f"{n},{3 * n}\n" for n in range(20)))
+    kernel = mcufit.load(RAMP)
+    elf = link(tmp_path, kernel, "void *volatile kept; void start(void) { kept = (void *)ramp_fit_ring; }")
+    subprocess.run([tool("arm-none-eabi-objcopy"), "--redefine-sym", "ramp_fit=other", elf], check=True)
+    (tmp_path / "log.csv").write_text("".join(f"{3 * n}\n" for n in range(20)))
     with pytest.raises(McufitError, match="replayed through no function"):
-        mcufit.check(kernel, elf=elf, data=tmp_path / "log.csv", column="y")
+        mcufit.check(kernel, elf=elf, data=tmp_path / "log.csv")
 
 
 def test_the_command_replays_a_recording_through_the_firmware(tmp_path):
-    spec = ROOT / "hil/specs/ramp.toml"
-    elf = link(tmp_path, mcufit.load(spec), FIT.replace("vario", "ramp"))
+    elf = link(tmp_path, mcufit.load(RAMP), FIT.replace("vario", "ramp"))
     (tmp_path / "log.csv").write_text("".join(f"{n * n % 4096}\n" for n in range(100)))
-    done = cli("check", spec, "--elf", elf, "--core", "cortex-m4", "--data", tmp_path / "log.csv", "--json")
+    done = cli("check", RAMP, "--elf", elf, "--core", "cortex-m4", "--data", tmp_path / "log.csv", "--json")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["statuses"]["recording"] == {"OK": 93}
