@@ -7,15 +7,16 @@ from benchmarks.report import Report, Selection, short
 
 _COUNTS = {"range": [1, 4095]}
 _FIT: dict[str, Any] = {"online": {"total": 64}, "inputs": dict.fromkeys("xyz", _COUNTS)}
-_PLAIN = _FIT | {"signal": _COUNTS, "outputs": {"here": "prediction", "tilt": {"value": "x"}}}
+_TERMS = {"terms": {name: name for name in "xyz"}}
+_PLAIN = _FIT | {"signal": _COUNTS, "outputs": {"here": "prediction", "tilt": {"value": "y"}}}
 SPECS = {
     "Three inputs of 12 bits": _PLAIN,
     "`min_spread` on each": _PLAIN | {"inputs": dict.fromkeys("xyz", _COUNTS | {"min_spread": 100})},
-    "One `max_stderr`": _PLAIN | {"outputs": _PLAIN["outputs"] | {"tilt": {"value": "x", "max_stderr": 0.1}}},
+    "One `max_stderr`": _PLAIN | {"outputs": _PLAIN["outputs"] | {"tilt": {"value": "y", "max_stderr": 0.1}}},
     "Two signals": _FIT | {"signals": dict.fromkeys("ab", _COUNTS)},
     "An 8-bit weight": _PLAIN | {"inputs": _FIT["inputs"] | {"n": {"range": [0, 255], "weight": True}}},
     **{
-        f"The signal `{value}`": _PLAIN | {"signal": {"value": value}}
+        f"The signal `{value}`": _PLAIN | {"signal": {"value": value}, "model": _TERMS}
         for value in ("x**2 + y**2 + z**2", "log(x)")
     },
 }
