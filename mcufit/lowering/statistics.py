@@ -27,9 +27,7 @@ def add_statistics(code: Procedure, plan: OnlinePlan) -> None:
             code.note(
                 "Bareiss's elimination, with a border for y and for each standard error. Every division is exact."
             )
-            determinant, (residual, *leverages) = _bordered(
-                code, plan, target, [field.border for field in fields], target.suffix
-            )
+            determinant, (residual, *leverages) = _bordered(code, plan, target, [field.border for field in fields])
             for field, leverage in zip(fields, leverages, strict=True):
                 _variance(code, field, determinant, residual, leverage)
 
@@ -54,14 +52,13 @@ def _determination(code: Procedure, field: DeterminationField) -> None:
 
 
 def _bordered(
-    code: Procedure, plan: OnlinePlan, target: Target, borders: Sequence[Sequence[int]], suffix: str
+    code: Procedure, plan: OnlinePlan, target: Target, borders: Sequence[Sequence[int]]
 ) -> tuple[Integer, list[Integer]]:
     """The determinant of XᵀX; and times that, Σr² and then −borderᵀ(XᵀX)⁻¹border for each."""
     sums, size, given = plan.sums, len(borders[0]), plan.sums.entries_of(target)
-    given = tuple((*row[:size], row[-1]) for row in (*given[:size], given[-1]))
     radii = [*plan.minors.radii[:size], max(plan.minors.radii[-1], isqrt(sums.size_of(given[size][size])) + 1)]
     entries: dict[tuple[int, int], Entry] = {
-        (i, j): (1, (code.define(f"e0_{i}_{j}{suffix}", given[i][j]),))
+        (i, j): (1, (code.define(f"e0_{i}_{j}{target.suffix}", given[i][j]),))
         for i in range(size + 1)
         for j in range(i, size + 1)
     }
@@ -76,7 +73,7 @@ def _bordered(
         for i, j in [place for place in entries if place[0] > step]:
             pairs = (1, entries[step, step], entries[i, j]), (-1, entries[step, i], entries[step, j])
             terms = [(sign * a * b, (*one, *other)) for sign, (a, one), (b, other) in pairs]
-            name, most = f"e{step + 1}_{i}_{j}{suffix}", shared * radii[i] * radii[j]
+            name, most = f"e{step + 1}_{i}_{j}{target.suffix}", shared * radii[i] * radii[j]
             if not any(factor for factor, _ in terms):
                 entries[i, j] = 0, ()
             elif step:

@@ -151,7 +151,11 @@ def _trace(trace: Trace) -> Picture:
     if trace.limit:
         axes.axhline(trace.limit, color=_FIT, linewidth=1)
         caption += f"; the line is the limit of {trace.limit:.4g} {trace.unit}".rstrip()
-    axes.set(xlabel="row", ylabel=_label("", trace.unit), yscale="log" if (values > 0).any() else "linear")
+    axes.set(xlabel="row", ylabel=_label("", trace.unit))
+    if len(decades := np.log10([each for each in (*values, trace.limit or 0) if each > 0])):
+        axes.set(yscale="log", ylim=(10 ** np.floor(decades.min() - 0.01), 10 ** np.ceil(decades.max() + 0.01)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
     return Picture(trace.title, _url(figure), f"{caption}.")
 
 

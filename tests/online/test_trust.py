@@ -161,6 +161,14 @@ def test_check_makes_up_rows_that_pass_the_limits_and_rows_that_do_not():
     assert {reply.status for reply in kernel.oracle.run(kernel.oracle.typical(0).calls)} == {Status.OK}
 
 
+def test_min_spread_keeps_saved_models():
+    plain = mcufit.load(
+        BED | {"inputs": {name: each | {"min_spread": None} for name, each in BED["inputs"].items()}}
+    )
+    load = plain.oracle.typical(0).calls[-1]
+    assert load.function == "model_load" and next(mcufit.load(BED).oracle.run([load])).status == Status.OK
+
+
 def test_only_a_kernel_with_a_limit_declares_the_status():
     assert "KERNEL_UNCERTAIN = 7" in mcufit.load(BED).files["kernel.h"]
     assert "UNCERTAIN" not in "".join(mcufit.load(BATTERY | {"outputs": {}}).files.values())

@@ -98,6 +98,21 @@ def test_a_calibration_on_the_chip_shows_the_rows_that_fill_it():
     assert view.fitted == pytest.approx([5, 25, 45], abs=0.5)
 
 
+def test_an_online_fit_shows_its_standard_errors_and_spreads_beside_their_limits(tmp_path):
+    x, y = np.random.default_rng(0).integers(0, 99, (2, 30))
+    spec = {
+        "online": {"total": 30},
+        "inputs": {"x": {"range": [0, 99], "min_spread": 5}},
+        "signal": {"range": [0, 99]},
+    }
+    mcufit.report(spec, tmp_path / "page.html", data={"x": x, "y": y}, column="y", cores=())
+    page = (tmp_path / "page.html").read_text()
+    assert "The standard error of x" in page and "The spread of x" in page and "the limit of 5." in page
+    *_, error, spread = mcufit.load(spec).traces({"x": x, SIGNAL: y})
+    assert error.values[-1] == pytest.approx(np.polyfit(x, y, 1, cov=True)[1][0, 0] ** 0.5)
+    assert spread.values[-1] == pytest.approx(x.std())
+
+
 def test_a_trained_fit_shows_its_table_in_the_outputs_unit(tmp_path):
     spec, table = mcufit.new("calibration", tmp_path)
     spec.write_text(spec.read_text().replace('"prediction"', '"prediction / 100"'))

@@ -132,7 +132,9 @@ class OnlineQuantities:
         if self._spec.model.ridge:
             raise McufitError("a ridge biases the fit, so stderr() would mislead", "Remove one of the two.")
         if (count := len(self._basis.columns)) > MAX_STDERR_TERMS:
-            raise McufitError(f"{count} terms are past stderr()'s limit of {MAX_STDERR_TERMS}", "Use fewer.")
+            raise McufitError(
+                f"{count} terms are past stderr()'s limit of {MAX_STDERR_TERMS}", "Use fewer, or max_stderr."
+            )
         standard_error_weights(self._basis, part.value)
 
     def _supply(self, leaf: Leaf, field: OnlineField) -> Supply:

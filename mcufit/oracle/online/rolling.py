@@ -96,7 +96,7 @@ class RollingReference:
         of_inputs = cache(partial(self._input_fits, ends))
         for limit in limits:
             if isinstance(limit, StderrLimit):
-                fit, (level, *others) = fits[limit.target.name], self.single.limit_form(limit)
+                fit, (level, *others) = fits[limit.target.name], self.single.outputs.limit_form(limit)
                 form = np.array([level] * basis.intercept + others)[:, None] - level * fit.origin[:-1]
                 leverage = np.where(np.isfinite(fit.doubt), fit.leverage(form), np.nan)
                 _, value, low, high = standard_error(limit, *fit.residual, leverage, fit.aged - len(basis.terms))

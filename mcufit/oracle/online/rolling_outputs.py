@@ -12,7 +12,7 @@ from mcufit.kernel import Output
 from mcufit.oracle.expressions.reference import expected_columns
 from mcufit.oracle.online.columns import LONGS, physical
 from mcufit.oracle.online.expressions import quantity_requests
-from mcufit.oracle.online.reference import signal_of
+from mcufit.oracle.online.outputs import signal_of
 from mcufit.oracle.online.refit import EPSILON, LONG, LONG_EPSILON
 from mcufit.oracle.online.rolling import Estimate, RollingFits, RollingReference
 
@@ -38,7 +38,7 @@ def outputs_of(
         known["rows()"] = each.rows, None
     is_known = np.all([np.isfinite(each.doubt) for each in fits.values()], axis=0)
     requests, found = quantity_requests(plan), {}
-    for call in reference.single.fit_calls if not plan.basis.clock else ():
+    for call in reference.single.outputs.fit_calls if not plan.basis.clock else ():
         point = _estimated(call.arguments[0], known)
         assert point
         terms = [np.ones(len(points))] * plan.basis.intercept + reference.single.columns.terms_at(point[0])
