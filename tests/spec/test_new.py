@@ -7,6 +7,7 @@ from fractions import Fraction
 import pytest
 
 import mcufit
+from mcufit.kernel import Status
 from tests.online.checks import checked_on_host
 from tests.support import cli
 
@@ -21,6 +22,7 @@ def test_each_starter_works_and_pins_its_units(tmp_path, job):
     tables = tomllib.loads(text, parse_float=Fraction)
     assert JOBS[job] in tables and "my_fit.h" in text and "my_fit.h" in kernel.files
     assert {o.name: o.scale for o in kernel.outputs} == {n: o["resolution"] for n, o in tables["outputs"].items()}
+    assert list(kernel.oracle.run(kernel.oracle.typical(0).calls))[-1].status == Status.OK
     assert (checked_on_host if JOBS[job] == "online" else mcufit.check)(kernel).passed
 
 

@@ -18,6 +18,7 @@ _SOLVE = Call("solve")
 _MOST_ROWS = 96
 """How long a scenario runs at most, but for the one that fills the window."""
 _MOST_FILLED = 4096
+_MOST_DRAWS = 6
 
 Place = Callable[[int, int], float]
 """Where a row's input lies in its range, from 0 to 1, given the numbers of both."""
@@ -65,6 +66,13 @@ class Scenarios:
         yield self._saved_models()
 
     def typical(self) -> Scenario:
+        """A few rows that are drawn at random can fail a limit of trust, and are then drawn again."""
+        for _ in range(_MOST_DRAWS if self._plan.limits else 1):
+            if (scenario := self._ordinary()).calls[-1].function == "model_load":
+                break
+        return scenario
+
+    def _ordinary(self) -> Scenario:
         count = max(min(self._memory + 1, _MOST_FILLED), self._enough + 1) + self._plan.window.lead
         count = min(count, (self._plan.window.total or count) + self._plan.window.lead, 2 * _MOST_FILLED)
         rows = self._rows(count, lambda row, column: self._random.uniform(0.1, 0.9), noise=0.02)
