@@ -47,7 +47,7 @@ def test_a_window_on_every_core(visit, tmp_path):
 @pytest.mark.parametrize(
     ("spec", "data", "plots", "label", "function"),
     [
-        ("forecast/peak.toml", EXAMPLES / "forecast/week.csv", 3, "signal (kW)", "peak_solve"),
+        ("forecast/peak.toml", EXAMPLES / "forecast/week.csv", 8, "signal (kW)", "peak_solve"),
         ("thermistor/thermistor.toml", None, 1, "celsius (°C)", "thermistor_predict"),
     ],
 )
