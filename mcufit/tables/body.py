@@ -25,7 +25,7 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
     blank, skipped = _not_data(grid)
     for rows in (blank, *skipped.values()):
         keep[rows] = False
-    keep[footer := _footer(cells, np.flatnonzero(keep))] = False
+    keep[footer := _footer(cells, keep)] = False
     strays = {stray: rows[keep[rows]] for stray, rows in grid.strays.items()}
     messages = strays.pop(Stray.MESSAGE, _NONE)
     damaged = np.sort(np.concatenate([_NONE, *strays.values()]))
@@ -103,9 +103,10 @@ def _not_data(grid: CellGrid) -> tuple[Indices, dict[str, Indices]]:
     }
 
 
-def _footer(cells: pl.DataFrame, rows: Indices) -> Indices:
+def _footer(cells: pl.DataFrame, keep: Mask) -> Indices:
     """The last rows, if they hold words and no reading, or a total."""
-    count = 0
+    start = max(0, int(np.count_nonzero(keep)) - _MAX_FOOTER)
+    rows, count = start + np.flatnonzero(keep[start:]), 0
     for row in rows[::-1][:_MAX_FOOTER]:
         texts = [cell or "" for cell in cells.row(int(row))]
         kinds = {kind_of(text) for text in texts if text.strip()}

@@ -212,5 +212,11 @@ def _first_row(start: int, body: str, rows: Sequence[TextRow], shapes: Sequence[
     while start > (labels[0] + 1 if labels else 0) and CellKind.NUMBER not in shapes[start - 1]:
         if not labels and not _alike(shapes[start - 1], body):
             break
+        if (
+            labels
+            and start == labels[0] + 2
+            and re.fullmatch(r"-+( -+)+", " ".join(trimmed(rows[start - 1])).strip())
+        ):
+            break  # a rule below the names, or units that there are none of
         start -= 1
     return start, labels

@@ -42,6 +42,7 @@ class DataTable:
     notes: tuple[str, ...]  # what was skipped
     line_noun: str = "line"  # what `lines` counts
     given_numbers: tuple[int | None, ...] = ()
+    marker_option: str = "--missing"  # how the user names marks of no reading
 
     @property
     def rows(self) -> int:
@@ -167,7 +168,7 @@ class DataTable:
                 yield self.cells.to_series(index)
         except CellError as error:
             if error.is_word and missing is not None:
-                error.cure += " If it means no reading, name it with --missing, or under missing in [trained]."
+                error.cure += f" If it means no reading, name it with {self.marker_option}."
             raise self._refusal(error, error.row, index) from None
 
     def _refusal(self, error: CellError, row: int, index: int) -> McufitError:

@@ -18,7 +18,7 @@ _TOKEN = (
     r"|(?P<word>\d+(?:\.\d+){2,}|[^\W\d](?:\w|[-./^]\w)*)"
     rf"|(?P<number>{HEXADECIMAL}|{_SIGN}(?:%s))"
 )
-_WITH_POINTS, _WITH_COMMAS = (re.compile(_TOKEN.replace("%s", n)) for n in (_UNSIGNED, r"\d+(?:,\d+)?"))
+_WITH_POINTS, _WITH_COMMAS = (_TOKEN.replace("%s", n) for n in (_UNSIGNED, r"\d+(?:,\d+)?"))
 _LABEL = re.compile(
     r"""([^\W\d][-\w./%°]*(?: [\w%°#][-\w./%°#]*)*(?: ?[(\[][^()\[\]]*[)\]])?)["']?\s*([:=]?)[\s"'(\[{#]*$"""
 )
@@ -154,7 +154,7 @@ def shape_of(line: str, *, fixed_indices: bool) -> LineShape:
     return shape
 
 
-def _shape(line: str, tokens: re.Pattern[str], fixed_indices: bool) -> LineShape:
+def _shape(line: str, tokens: str, fixed_indices: bool) -> LineShape:
     slots, end = [], 0
     for kind, start, stop in _slots(line, tokens, fixed_indices):
         slots.append(Slot(line[end:start], kind, line[start : (end := stop)]))
@@ -170,9 +170,9 @@ def _shape(line: str, tokens: re.Pattern[str], fixed_indices: bool) -> LineShape
     return LineShape(line, tuple(slots), line[end:])
 
 
-def _slots(line: str, tokens: re.Pattern[str], fixed_indices: bool) -> Iterator[tuple[SlotKind, int, int]]:
+def _slots(line: str, tokens: str, fixed_indices: bool) -> Iterator[tuple[SlotKind, int, int]]:
     has_value = False
-    for token in tokens.finditer(line):
+    for token in re.finditer(tokens, line):
         (start, stop), kind = token.span(), None
         before, after = line[max(0, start - 20) : start], line[stop : stop + 20]
         if token.lastgroup == "time":

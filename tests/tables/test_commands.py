@@ -51,6 +51,15 @@ def test_a_windows_list_is_not_advised_a_marker_that_it_cannot_take(file):
     assert "missing" not in refusal.value.cure
 
 
+def test_a_trained_fit_is_advised_its_own_key(file):
+    trained = {"data": str(file("x,y\n0,1\n1,OPEN\n2,3\n3,4\n")), "target": "y"}
+    spec = {"trained": trained, "inputs": {"x": {"range": [0, 3]}}}
+    with pytest.raises(McufitError, match=r"name it with missing in \[trained\]"):
+        mcufit.load(spec)
+    trained["missing"] = ["OPEN"]
+    assert mcufit.run(spec, {"x": [1]})["prediction"] == pytest.approx([2], abs=1e-4)
+
+
 def test_a_spec_written_from_a_log_keeps_its_markers_and_its_stamp(file, tmp_path):
     data = file("".join(f"10:00:0{k} -> adc={'OPEN' if k == 2 else 7 + 3 * k}\n" for k in range(6)))
     fit = mcufit.fit_file(data, "adc", missing="OPEN", spec=tmp_path / "line.toml")

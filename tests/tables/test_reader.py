@@ -57,6 +57,7 @@ SAME = {
     "empty rows": "\ntime,volts\n\n0,1.5\n  \n1,-2.25\n,\n2,1000.125\n,\n\n",
     "empty column": CLEAN.replace("\n", ",\n"),
     "units row": CLEAN.replace("volts\n", "volts\ns,V\n"),
+    "no units": CLEAN.replace("volts\n", "volts\n-,-\n"),
     "group row": "Clock,Probe\n" + CLEAN,
     "units in names": CLEAN.replace("time,volts", "Time (s),VOLTS [V]"),
     "units in names, spaces": CLEAN.replace("time,volts", "Time (s),VOLTS [V]").replace(",", " "),

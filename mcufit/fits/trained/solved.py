@@ -70,6 +70,7 @@ def solved_of(source: SpecFile) -> SolvedCurves:
         from mcufit.tables.reader import read_table
 
         table = read_table(source.path.parent / spec.trained.data, spec.trained.missing)
+        table = replace(table, marker_option="missing in [trained]")
     return rigorously(lambda: _solve(spec, table, terms, requests))
 
 
