@@ -212,12 +212,14 @@ def _printed(ops: Sequence["Statement"], use: Helpers, optimize: str, *parameter
 def _leaving_out(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
     from mcufit.cgen.integers import declaration
     from mcufit.cgen.window.skipping import skipping_context
-    from mcufit.lowering.skipping import refit_steps
+    from mcufit.lowering.skipping import refit_steps, running_steps
     from mcufit.lowering.window import known_moment, whole_moments
 
     assert fitted.skipping
     steps = refit_steps(fitted, fitted.skipping)._asdict()
+    running = running_steps(fitted, fitted.skipping.refit)._asdict()
     return {
+        "running_steps": {part: _printed(ops, use, "size") for part, ops in running.items()},
         "refit_steps": {
             part: _printed(ops, use, optimize if part == "each" else "size") for part, ops in steps.items()
         },
@@ -225,7 +227,7 @@ def _leaving_out(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
         "moments": {
             declaration(known_moment(fitted, name)): each for name, each in fitted.skipping.moments.items()
         },
-        **skipping_context(fitted),
+        **skipping_context(fitted, optimize),
     }
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from mcufit.exact.interval import Interval
 from mcufit.exact.printing import figure
 from mcufit.exact.types import UINT64, IntType
 from mcufit.fits.window.fitted import Fitted
-from mcufit.fits.window.skipping.plan import Moment, Refitted, Remainder, Skipping
+from mcufit.fits.window.skipping.plan import Moment, Refit, Refitted, Remainder, Skipping
+from mcufit.fits.window.skipping.running import sum_sizes
 from mcufit.ir.integers import Integer, Statement, call, integer, stored
 from mcufit.ir.procedure import Procedure, Terms
 from mcufit.lowering.window import KNOWN, known_count, known_moment, linear_of
@@ -23,6 +25,41 @@ class RefitSteps(NamedTuple):
     after: Sequence[Statement]
 
 
+class RunningSteps(NamedTuple):
+    """About the pass that finds the bad samples. Each has its counts in `frame`."""
+
+    before: Sequence[Statement]
+    if_good: Sequence[Statement]
+    each: Sequence[Statement]
+    after: Sequence[Statement]
+
+
+def running_steps(fitted: Fitted, refit: Refit) -> RunningSteps:
+    before, if_good, each, after = parts = [Procedure() for _ in RunningSteps._fields]
+    word = IntType(refit.words.bits, True)
+    before.remark("Running sums of the counts less their centre, with zero for a bad one. Each adds up the one before.")
+    for place, (signal, mixes) in enumerate(refit.running.items()):
+        levels, suffix = refit.levels[signal], f"_{signal}" * bool(signal)
+        sizes, channel = sum_sizes(levels, fitted.length, len(mixes)), levels.channel
+        sums = [before.declare(stored(f"sum{k}{suffix}", (-size, size)), ()) for k, size in enumerate(sizes)]
+        count = Integer(f"frame[{place}]", channel.range if channel.checked else channel.c_type.span, channel.c_type)
+        if_good.assign(sums[0], [(1, (sums[0], )), (1, (count,)), (-int(levels.centre), ())])
+        for earlier, later in pairwise(sums):
+            each.add(later, [(1, (earlier,))])
+        for k, mix in enumerate(mixes):
+            first = Integer(f"first[{k}]", word.span, word, _series(fitted, signal))
+            after.assign(first, _mixed(mix, sums), shift=mix.shift, wraps=True)
+    return RunningSteps(*(part.ops for part in parts))
+
+
+def _series(fitted: Fitted, signal: str) -> str:
+    return f"refit->signals[{list(fitted.signals).index(signal)}]." if len(fitted.signals) > 1 else "refit->signal."
+
+
+def _mixed(mix: Refitted, values: Sequence[Integer]) -> Terms:
+    return [*((factor, (each,)) for factor, each in zip(mix.multipliers, values, strict=False)), (mix.constant, ())]
+
+
 def refit_steps(fitted: Fitted, plan: Skipping) -> RefitSteps:
     """Counts that are not checked can put any bits in a word, so only a word's type is then trusted."""
     code, word = Procedure(), IntType(plan.refit.words.bits, True)
@@ -32,18 +69,8 @@ def refit_steps(fitted: Fitted, plan: Skipping) -> RefitSteps:
         return (-size, size) if is_checked else word.span
 
     def mixed(mix: Refitted) -> Terms:
-        owner = (
-            f"refit->signals[{list(fitted.signals).index(mix.signal)}]."
-            if len(fitted.signals) > 1
-            else "refit->signal."
-        )
-        coordinates = (
-            Integer(f"kept[{k}]", within(plan.refit.largest), word, owner) for k in range(len(mix.multipliers))
-        )
-        return [
-            *((factor, (each,)) for factor, each in zip(mix.multipliers, coordinates, strict=True)),
-            (mix.constant, ()),
-        ]
+        span, owner = within(plan.refit.largest), _series(fitted, mix.signal)
+        return _mixed(mix, [Integer(f"kept[{k}]", span, word, owner) for k in range(len(mix.multipliers))])
 
     for signal, own in fitted.of.items():
         for linear in own.plan.linears:

@@ -11,7 +11,7 @@ from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.skipping.plan import Differences, Outliers, Refit
 
 
-def skipping_context(fitted: Fitted) -> dict[str, Any]:
+def skipping_context(fitted: Fitted, optimize: str) -> dict[str, Any]:
     assert fitted.skipping
     refit = fitted.skipping.refit
     unsigned = IntType(refit.words.bits, False)
@@ -23,7 +23,7 @@ def skipping_context(fitted: Fitted) -> dict[str, Any]:
         "bad_tests": list(_bad_tests(fitted)),
         "noun": "frame" if fitted.has_frames else "sample",
         "counted": [output.name for output in fitted.outputs if output.name in fitted.skipping.counts],
-        **(_search_context(refit, refit.outliers) if refit.outliers else {}),
+        **(_search_context(refit, refit.outliers, is_fast=optimize == "speed") if refit.outliers else {}),
     }
 
 
@@ -38,12 +38,14 @@ def _bad_tests(fitted: Fitted) -> Iterator[str]:
                 yield f"frame[{place}] {relation} {literal(count, c_type)}"
 
 
-def _search_context(refit: Refit, outliers: Outliers) -> dict[str, Any]:
+def _search_context(refit: Refit, outliers: Outliers, *, is_fast: bool) -> dict[str, Any]:
     method, dropped, one = outliers.scan.method, outliers.scan.dropped, 1 << refit.words.point
     ratios = [watch.ratio if (watch := outliers.watches.get(name)) else None for name in refit.levels]
     rows = method.rows if isinstance(method, Differences) else ()
     return {
         "is_by_differences": bool(rows),
+        "glances": bool(rows) and is_fast,
+        "margins": [watch.margin if (watch := outliers.watches.get(name)) else 0 for name in refit.levels],
         "leading_zeros": [sum(1 for _ in takewhile(lambda entry: not entry, row[:-1])) for row in rows],
         "scan_shifts": [levels.bits - dropped for levels in refit.levels.values()],
         "scan_centres": [UINT32.wrap(levels.offset >> dropped) for levels in refit.levels.values()],

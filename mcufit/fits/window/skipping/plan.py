@@ -71,7 +71,7 @@ class Outliers:
 
 
 class Refitted(NamedTuple):
-    """One of the plan's linear integers, as (Σ multiplier · coordinate + constant) >> shift."""
+    """(Σ multiplier · value + constant) >> shift, of a signal's coordinates or of its running sums."""
 
     signal: str
     multipliers: tuple[int, ...]
@@ -87,6 +87,7 @@ class Refit:
     roots: tuple[int, ...] | None  # of the weights
     levels: Mapping[str, Levels]
     largest: int  # of any value
+    running: Mapping[str, Sequence[Refitted]]  # for a polynomial: the first coordinates about gaps, from running sums
     outliers: Outliers | None
 
 

@@ -15,6 +15,7 @@ from mcufit.fits.window.skipping.bounds import Errors, Sizes
 from mcufit.fits.window.skipping.hat import NEGLIGIBLE, Hat, hat_of
 from mcufit.fits.window.skipping.outliers import plan_outliers
 from mcufit.fits.window.skipping.plan import Levels, Refit, Refitted, Table
+from mcufit.fits.window.skipping.running import plan_running
 from mcufit.fits.window.solve import Kept, Row
 from mcufit.spec.channel import Channel, Signal
 
@@ -54,8 +55,8 @@ class RefitPlanner:
             cause = "the offset is too large beside the range to leave samples out"
             raise McufitError(cause, "Give the model an intercept, or use a smaller offset.", where="window.skip")
         roots = tuple(self.words.fraction(midpoint(root)) for root in hat.roots) if is_weighted else None
-        largest = int(sizes.largest * reach)
-        refit = Refit(sizes.skip, self.words, self.table(hat.weighted), roots, levels, largest, None)
+        largest, running = int(sizes.largest * reach), plan_running(design, levels, self.errors)
+        refit = Refit(sizes.skip, self.words, self.table(hat.weighted), roots, levels, largest, running, None)
         if design.window.outlier:
             refit = replace(refit, outliers=plan_outliers(design, refit, self.errors))
         self.refit = refit

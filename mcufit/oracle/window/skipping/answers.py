@@ -18,7 +18,7 @@ from mcufit.oracle.window.nonlinear import Definition, ExpectedColumn, Solved
 from mcufit.oracle.window.precomputed import PrecomputedAnswers
 from mcufit.oracle.window.skipping.decisions import NO_PLACE, Decisions, Judge
 from mcufit.oracle.window.skipping.patterns import Patterns
-from mcufit.oracle.window.skipping.twin import RefittedWindow, RefitTwin, Vector
+from mcufit.oracle.window.skipping.twin import RefittedWindow, RefitTwin, Vector, mixed
 from mcufit.oracle.window.vectors import Frames, Parameters, good_frames
 from mcufit.outputs.grammar import SKIPPED
 
@@ -97,9 +97,9 @@ class SkippingAnswers(PrecomputedAnswers):
         return None
 
     def _refitted(self, frames: Frames) -> Iterator[RefittedWindow]:
-        mixed = self._mixed(frames)
+        linears = self._mixed(frames)
         for k, (window, is_bad) in enumerate(zip(frames, self._is_bad(frames), strict=True)):
-            first = {name: [mixed[name][key][k] for key in keys] for name, keys in self._plan.first.items()}
+            first = {name: [linears[name][key][k] for key in keys] for name, keys in self._plan.first.items()}
             yield RefittedWindow(self._refit_twin, window, np.flatnonzero(is_bad).tolist(), first)
 
     def replies(self, frames: Frames, parameters: Parameters) -> Iterator[Reply]:
@@ -141,4 +141,4 @@ class SkippingAnswers(PrecomputedAnswers):
 
 
 def _mixed(mix: Refitted, window: RefittedWindow) -> int:
-    return int(sum(map(mul, mix.multipliers, window.coordinates[mix.signal])) + mix.constant) >> mix.shift
+    return mixed(mix, window.coordinates[mix.signal])

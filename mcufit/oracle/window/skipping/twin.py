@@ -2,16 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mcufit.fits.window.skipping.plan import Refit
+from mcufit.fits.window.skipping.plan import Refit, Refitted
 
 Vector = Any
 """A sequence of Python's integers. Where each is an array of them, many samples are worked on at once."""
 _REMEMBERED = 1 << 18  # candidates
+
+
+def mixed(mix: Refitted, values: Vector) -> int:
+    return int(sum(map(mul, mix.multipliers, values)) + mix.constant) >> mix.shift
 
 
 class Factors(NamedTuple):
@@ -75,7 +80,11 @@ class RefittedWindow:
             self.centred[name] = centred = (column << levels.bits) - levels.offset
             centred[gaps] = 0
             self._levels[name] = twin.times(centred, np.array(plan.roots, object)) if plan.roots else centred
-            if gaps:
+            if gaps and plan.running:
+                sums = accumulate(plan.running[name], lambda sums, _: sums.cumsum(), initial=centred >> levels.bits)
+                totals = [each[-1] for each in sums][1:]
+                first[name] = [mixed(mix, totals) for mix in plan.running[name]]
+            elif gaps:
                 first[name] = [twin.dot(row, self._levels[name]) for row in twin.columns]
         while True:
             self.coordinates = {name: self.refit(first[name], levels) for name, levels in self._levels.items()}
