@@ -87,6 +87,7 @@ class Refit:
     roots: tuple[int, ...] | None  # of the weights
     levels: Mapping[str, Levels]
     largest: int  # of any value
+    inverses: Interval  # of any pivot
     running: Mapping[str, Sequence[Refitted]]  # for a polynomial: the first coordinates about gaps, from running sums
     outliers: Outliers | None
 

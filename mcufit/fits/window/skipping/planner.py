@@ -11,7 +11,7 @@ from mcufit.exact.scale import floor_log2, norm, power_of_two
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.plan import Demand, Linear
 from mcufit.fits.window.planner import plan_linear
-from mcufit.fits.window.skipping.bounds import Errors, Sizes
+from mcufit.fits.window.skipping.bounds import ALLOWANCE, Errors, Sizes
 from mcufit.fits.window.skipping.hat import NEGLIGIBLE, Hat, hat_of
 from mcufit.fits.window.skipping.outliers import plan_outliers
 from mcufit.fits.window.skipping.plan import Levels, Refit, Refitted, Table
@@ -56,7 +56,8 @@ class RefitPlanner:
             raise McufitError(cause, "Give the model an intercept, or use a smaller offset.", where="window.skip")
         roots = tuple(self.words.fraction(midpoint(root)) for root in hat.roots) if is_weighted else None
         largest, running = int(sizes.largest * reach), plan_running(design, levels, self.errors)
-        refit = Refit(sizes.skip, self.words, self.table(hat.weighted), roots, levels, largest, running, None)
+        inverses = self.words.fraction(1 - ALLOWANCE), self.words.fraction(1 / sizes.pivot)
+        refit = Refit(sizes.skip, self.words, self.table(hat.weighted), roots, levels, largest, inverses, running, None)
         if design.window.outlier:
             refit = replace(refit, outliers=plan_outliers(design, refit, self.errors))
         self.refit = refit

@@ -1,4 +1,4 @@
-"""The bit-exact twin of a refit. It has no scan: it gives every sample the exact test."""
+"""The bit-exact twin of a refit. It has no scan: it works from every exact residual."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -12,7 +12,6 @@ from mcufit.fits.window.skipping.plan import Refit, Refitted
 
 Vector = Any
 """A sequence of Python's integers. Where each is an array of them, many samples are worked on at once."""
-_REMEMBERED = 1 << 18  # candidates
 
 
 def mixed(mix: Refitted, values: Vector) -> int:
@@ -34,7 +33,6 @@ class RefitTwin:
     def __init__(self, plan: Refit) -> None:
         self.plan, self._one = plan, 1 << plan.words.point
         self.columns = np.array(plan.basis, object).T
-        self.candidates = lru_cache(max(plan.skip, _REMEMBERED // len(plan.basis)))(self._candidates)
 
     def dot(self, left: Vector, right: Vector) -> Any:
         point = self.plan.words.point
@@ -60,9 +58,6 @@ class RefitTwin:
             inverses[unsettled] += self.times(inverses[unsettled], misses)
             unsettled = unsettled[misses > self.plan.words.settled]
         return Factors(np.array(places), multipliers, inverses)
-
-    def _candidates(self, out: tuple[Factors, ...]) -> Factors:
-        return self.factors(out, sorted(set(range(len(self.plan.basis))) - {row.place for row in out}))
 
 
 class RefittedWindow:
@@ -114,10 +109,16 @@ class RefittedWindow:
         twin, plan = self.twin, self.twin.plan
         if not plan.outliers:
             return None
-        candidates, best, found = twin.candidates(tuple(self._out)), 0, None
+        best, found = 0, None
         for name, watch in plan.outliers.watches.items():
-            sizes = abs(self._levels[name] - twin.dot(twin.columns, self.coordinates[name]))[candidates.place]
+            sizes = abs(self._levels[name] - twin.dot(twin.columns, self.coordinates[name]))
             sizes = sizes if watch.ratio is None else twin.times(sizes, watch.ratio)
+            sizes[self.places], (least, most) = 0, plan.inverses
+            largest = sizes.max()
+            could_win = sizes * twin.times(sizes, most) >= max(1, largest * twin.times(largest, least))
+            if not could_win.any():
+                continue
+            candidates, sizes = twin.factors(self._out, np.flatnonzero(could_win).tolist()), sizes[could_win]
             distances = twin.times(sizes, candidates.inverse)
             if (score := (scores := distances * sizes)[k := int(scores.argmax())]) > best:
                 worst, limit = candidates.at(k), plan.outliers.limit
