@@ -45,7 +45,7 @@ def assemble(source: SpecFile, options: Options) -> Kernel:
         from mcufit.cgen.window.skipping import skipping_summary
 
         context |= _leaving_out(fitted, use, spec.optimize)
-        context["apart"] += ["fit_around_gaps", "reconsider", *["fill"] * (not fitted.is_linear)]
+        context["apart"] += ["fit_around_gaps", "reconsider", *["fill_result"] * (not fitted.is_linear)]
         summary += skipping_summary(fitted)
     fields = (field for own in fitted.of.values() for field in own.nonlinear.fields)
     floors = {field.output.name: nearest_float(field.setting.floor) for field in fields if field.setting.floor}

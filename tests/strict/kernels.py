@@ -5,6 +5,7 @@ from functools import cache
 import mcufit
 from tests.online.specs import SHAPES as ONLINE
 from tests.signals.specs import SPECS as SIGNALS
+from tests.skipping.specs import FEATURES
 from tests.support import ROOT
 from tests.trained.curves import SHAPES as TRAINED
 from tests.trained.curves import variant
@@ -33,12 +34,13 @@ WINDOWS = {
     "wide_cubic": spec({"samples": 100, "stream": True}, {"degree": 3}, range=[0, 2**32 - 1]),
     "axes": SIGNALS["axes"],
     "paired": SIGNALS["paired"],
+    "left_out": FEATURES["weighted"],
     **{f"random{seed}": random_spec(seed, longest=120) for seed in range(8)},
 }
 SPECS = {
     **{
         name: BENCHMARKS / f"{name}.toml"
-        for name in ("trend24", "harmonics24", "uneven16", "trend256", "loadcell100")
+        for name in ("trend24", "harmonics24", "uneven16", "trend256", "loadcell100", "scale32")
     },
     **{path.stem: path for path in sorted((ROOT / "tests" / "golden" / "specs").glob("expression_*.toml"))},
     **{name: tables | {"name": name} for name, tables in WINDOWS.items()},
