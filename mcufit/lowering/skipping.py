@@ -37,13 +37,17 @@ class RunningSteps(NamedTuple):
 def running_steps(fitted: Fitted, refit: Refit) -> RunningSteps:
     before, if_good, each, after = parts = [Procedure() for _ in RunningSteps._fields]
     word = IntType(refit.words.bits, True)
-    before.remark("Running sums of the counts less their centre, with zero for a bad one. Each adds up the one before.")
+    before.remark(
+        "Running sums of the counts less their centre, with zero for a bad one. Each adds up the one before."
+    )
     for place, (signal, mixes) in enumerate(refit.running.items()):
         levels, suffix = refit.levels[signal], f"_{signal}" * bool(signal)
         sizes, channel = sum_sizes(levels, fitted.length, len(mixes)), levels.channel
         sums = [before.declare(stored(f"sum{k}{suffix}", (-size, size)), ()) for k, size in enumerate(sizes)]
-        count = Integer(f"frame[{place}]", channel.range if channel.checked else channel.c_type.span, channel.c_type)
-        if_good.assign(sums[0], [(1, (sums[0], )), (1, (count,)), (-int(levels.centre), ())])
+        count = Integer(
+            f"frame[{place}]", channel.range if channel.checked else channel.c_type.span, channel.c_type
+        )
+        if_good.assign(sums[0], [(1, (sums[0],)), (1, (count,)), (-int(levels.centre), ())])
         for earlier, later in pairwise(sums):
             each.add(later, [(1, (earlier,))])
         for k, mix in enumerate(mixes):
@@ -53,11 +57,16 @@ def running_steps(fitted: Fitted, refit: Refit) -> RunningSteps:
 
 
 def _series(fitted: Fitted, signal: str) -> str:
-    return f"refit->signals[{list(fitted.signals).index(signal)}]." if len(fitted.signals) > 1 else "refit->signal."
+    return (
+        f"refit->signals[{list(fitted.signals).index(signal)}]." if len(fitted.signals) > 1 else "refit->signal."
+    )
 
 
 def _mixed(mix: Refitted, values: Sequence[Integer]) -> Terms:
-    return [*((factor, (each,)) for factor, each in zip(mix.multipliers, values, strict=False)), (mix.constant, ())]
+    return [
+        *((factor, (each,)) for factor, each in zip(mix.multipliers, values, strict=False)),
+        (mix.constant, ()),
+    ]
 
 
 def refit_steps(fitted: Fitted, plan: Skipping) -> RefitSteps:

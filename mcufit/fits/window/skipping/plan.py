@@ -88,7 +88,9 @@ class Refit:
     levels: Mapping[str, Levels]
     largest: int  # of any value
     inverses: Interval  # of any pivot
-    running: Mapping[str, Sequence[Refitted]]  # for a polynomial: the first coordinates about gaps, from running sums
+    running: Mapping[
+        str, Sequence[Refitted]
+    ]  # for a polynomial: the first coordinates about gaps, from running sums
     outliers: Outliers | None
 
 

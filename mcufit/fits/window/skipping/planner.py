@@ -57,7 +57,9 @@ class RefitPlanner:
         roots = tuple(self.words.fraction(midpoint(root)) for root in hat.roots) if is_weighted else None
         largest, running = int(sizes.largest * reach), plan_running(design, levels, self.errors)
         inverses = self.words.fraction(1 - ALLOWANCE), self.words.fraction(1 / sizes.pivot)
-        refit = Refit(sizes.skip, self.words, self.table(hat.weighted), roots, levels, largest, inverses, running, None)
+        refit = Refit(
+            sizes.skip, self.words, self.table(hat.weighted), roots, levels, largest, inverses, running, None
+        )
         if design.window.outlier:
             refit = replace(refit, outliers=plan_outliers(design, refit, self.errors))
         self.refit = refit

@@ -22,7 +22,9 @@ _MOST_TERMS = 4
 def sum_sizes(levels: Levels, length: int, sums: int) -> list[int]:
     """The most that each running sum can be, whatever bits an unchecked count has."""
     channel = levels.channel
-    size = max(abs(end - int(levels.centre)) for end in (channel.range if channel.checked else channel.c_type.span))
+    size = max(
+        abs(end - int(levels.centre)) for end in (channel.range if channel.checked else channel.c_type.span)
+    )
     return [size * comb(length + order, order + 1) for order in range(sums)]
 
 
@@ -30,7 +32,9 @@ def plan_running(design: Design, levels: Mapping[str, Levels], errors: Errors) -
     """Empty unless the model is a polynomial with an intercept, on an even grid with no weights."""
     hat, window = errors.sizes.hat, design.window
     is_polynomial = [term.power for term in design.terms] == list(range(hat.terms))
-    if not (is_polynomial and window.step and window.weights is None and hat.terms <= min(_MOST_TERMS, hat.length)):
+    if not (
+        is_polynomial and window.step and window.weights is None and hat.terms <= min(_MOST_TERMS, hat.length)
+    ):
         return {}
     if not any(each.channel.is_guarded for each in levels.values()):
         return {}
@@ -51,7 +55,10 @@ def plan_running(design: Design, levels: Mapping[str, Levels], errors: Errors) -
                     abs(Fraction(multiplier, 1 << shift) - midpoint(each) * unit) + above(each.rad()) * unit
                     for multiplier, each in zip(multipliers, row, strict=True)
                 )
-                if sum(miss * size for miss, size in zip(misses, sizes[name], strict=True)) + 1 <= errors.first_coordinate:
+                if (
+                    sum(miss * size for miss, size in zip(misses, sizes[name], strict=True)) + 1
+                    <= errors.first_coordinate
+                ):
                     yield Refitted(name, multipliers, (1 << shift) // 2, shift)
                     break
 

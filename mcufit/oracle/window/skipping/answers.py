@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import isqrt, sqrt
-from operator import mul
 
 import numpy as np
 

@@ -1,7 +1,6 @@
 """The bit-exact twin of a refit. It has no scan: it works from every exact residual."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from itertools import accumulate
 from operator import mul
 from typing import Any, NamedTuple
@@ -76,7 +75,9 @@ class RefittedWindow:
             centred[gaps] = 0
             self._levels[name] = twin.times(centred, np.array(plan.roots, object)) if plan.roots else centred
             if gaps and plan.running:
-                sums = accumulate(plan.running[name], lambda sums, _: sums.cumsum(), initial=centred >> levels.bits)
+                sums = accumulate(
+                    plan.running[name], lambda sums, _: sums.cumsum(), initial=centred >> levels.bits
+                )
                 totals = [each[-1] for each in sums][1:]
                 first[name] = [mixed(mix, totals) for mix in plan.running[name]]
             elif gaps:
