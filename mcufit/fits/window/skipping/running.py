@@ -1,4 +1,4 @@
-"""Plan: a polynomial's coordinates from running sums, so that a window with gaps needs no multiply for each sample.
+"""Plan: a polynomial's coordinates from running sums, so that gaps need no multiply for each sample.
 
 Sum 0 adds up the counts less their centre, with zero for a bad one. Each later sum adds up the one before it.
 """
