@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
 from mcufit.errors import McufitError, located
-from mcufit.exact.expression import Apply, Expression, bare, unowned
+from mcufit.exact.curves import ROOT_ERROR
+from mcufit.exact.expression import Apply, Expression, Node, bare, unowned
 from mcufit.exact.interval import total_span
 from mcufit.fits.window.covariance import Covariance
 from mcufit.fits.window.design import Design
@@ -22,6 +23,7 @@ from mcufit.fits.window.solve import Row
 from mcufit.outputs.field import MODULO_A_TURN
 from mcufit.outputs.grammar import SKIPPED, call_request
 from mcufit.outputs.graph.building import Graph
+from mcufit.outputs.graph.functions import Factor
 from mcufit.outputs.graph.parts import Leaf, LeafFacts, Supply
 from mcufit.outputs.graph.planner import Expressions, Order, plan_expressions
 from mcufit.outputs.graph.ranges import Range
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 
 _RESIDUAL_SHARE = Fraction(1, 32)  # of a count: a tenth of the residual that rounding to counts leaves
 _MOST_RAISED_FLOOR = 16
+_SIZES = ("amplitude", "rms")
 _METERED_GRAIN = 8  # counts RMS. A power factor is an angle's cosine, so it has the floor of phase().
 
 
@@ -65,6 +68,7 @@ class WindowQuantities:
         }
         self.covariances: dict[str, Covariance] = {}
         self._of_kept: dict[str, tuple[LeafFacts, Supply]] = {}  # those that only the kept samples' places decide
+        factors = {part.operands[0] for part in graph.parts if isinstance(part, Factor)}
         for leaf in graph.leaves:
             name, made = leaf.signals[0], rewriter.rows.get(leaf.node)
             with located(f"outputs.{graph.users[leaf]}"):
@@ -77,7 +81,8 @@ class WindowQuantities:
                 elif kept and leaf.node in rewriter.gains:
                     self._of_kept[leaf.key] = kept.error_gain(leaf.key, leaf.text, name, rewriter.gains[leaf.node])
                 else:
-                    self.of[name].add(leaf, made._replace(row=kept.unneeded(made.row)) if made and kept else made)
+                    made = made._replace(row=kept.unneeded(made.row)) if made and kept else made
+                    self.of[name].add(leaf, made, is_factor=leaf in factors)
         if kept:
             for name, own in self.of.items():
                 own.calls = {key: kept.call(name, call) for key, call in own.calls.items()}
@@ -115,9 +120,12 @@ class SignalQuantities:
         self.made: dict[str, MadeRow] = {}
         self._keys: list[str] = []  # of all that are linear in the samples
         self._linears: dict[tuple[str, Fraction], Linear] = {}
+        self._divisors: dict[str, Node] = {}  # of a power factor
+        self._first_errors: Mapping[str, Fraction] = {}
         self._too_fine: dict[str, Fraction] = {}  # the largest error of each call that was not met
 
-    def add(self, leaf: Leaf, made: MadeRow | None) -> None:
+    def add(self, leaf: Leaf, made: MadeRow | None, *, is_factor: bool) -> None:
+        """`is_factor` says that it stands in the product under a quotient."""
         self._keys += [leaf.key] * bool(made or leaf.is_linear)
         if made:
             self.made[leaf.key] = made
@@ -128,6 +136,8 @@ class SignalQuantities:
             (atom,) = self._vocabulary.combination(unowned(request.value.root)).weights
             self.calls[leaf.key] = call_of(request, Fraction(1), atom, self._design, self._signal)
             self._too_fine[leaf.key] = Fraction(0)
+            if is_factor and self._is_metered and atom.name in _SIZES:
+                self._divisors[leaf.key] = leaf.node
 
     def _row(self, key: str, rows: Mapping[str, Row]) -> Row:
         return self.made[key].row if key in self.made else rows[key]
@@ -141,9 +151,12 @@ class SignalQuantities:
         self, rows: Mapping[str, Row], calls: Mapping[str, NonLinearCall], errors: Mapping[str, Fraction]
     ) -> tuple[dict[str, Supply], Supplied]:
         linears = {key: self._linear(key, self._row(key, rows), errors[key]) for key in self._keys}
+        self._first_errors = self._first_errors or errors
         nonlinear = self._nonlinear(rows, calls, errors)
         supplies = {key: self._linear_supply(each) for key, each in linears.items()}
-        supplies |= {field.output.name: _supply(field) for field in nonlinear.fields}
+        supplies |= {
+            field.output.name: _supply(field, self._divisors.get(field.output.name)) for field in nonlinear.fields
+        }
         if not self._signal.checked:  # any bits can reach the sums
             types = {key: each.type for key, each in linears.items()}
             types |= {field.output.name: field.output.type for field in nonlinear.fields}
@@ -171,7 +184,7 @@ class SignalQuantities:
         is_size = field.call.function in ("amplitude", "rms", "residual_rms")
         grain = count if is_size else (output.high - output.low) / 4096
         error = count * _RESIDUAL_SHARE if field.call.function == "residual_rms" else grain
-        grain *= _METERED_GRAIN if self._is_metered and field.call.function in ("amplitude", "rms") else 1
+        grain *= _METERED_GRAIN if self._is_metered and field.call.function in _SIZES else 1
         # Its ends were rounded to its steps.
         low, high = output.low - output.scale * bool(output.low), output.high + output.scale
         return LeafFacts(Range(low, high), error, grain, output.unit)
@@ -195,12 +208,18 @@ class SignalQuantities:
             return NonLinear()
         hidden = {key: rows[key] for key in hidden_expressions({**outputs, **self.calls}, self._design)}
         allowed = {key: errors.get(key) for key in self.calls}
+        # A second order means that something else needs more of it than its quick root can give.
+        divisors = [key for key in self._divisors if errors and errors[key] >= self._first_errors[key]]
         while True:
             for key, limit in self._too_fine.items():
                 while (wanted := allowed[key]) and wanted <= limit:
                     allowed[key] = 4 * wanted
             calls = {
-                key: replace(call, request=call.request.model_copy(update={"max_error": allowed[key]}))
+                key: replace(
+                    call,
+                    request=call.request.model_copy(update={"max_error": allowed[key]}),
+                    is_divisor=key in divisors,
+                )
                 for key, call in self.calls.items()
             }
             try:
@@ -219,8 +238,15 @@ class SignalQuantities:
         return bool(floors and field.setting.floor > floors[0] * abs(self._signal.scale) * _MOST_RAISED_FLOOR)
 
 
-def _supply(field: NonLinearField) -> Supply:
+def _supply(field: NonLinearField, divisor: Node | None) -> Supply:
     output = field.output
+
+    def discount(sizes: Mapping[Node, Fraction]) -> Fraction:
+        size = sizes.get(divisor or "", output.high)
+        return ROOT_ERROR * max(output.high - size, Fraction(0))
+
+    if divisor and not field.setting.exact:
+        return Supply(output.scale, field.span, output.max_error, discount=discount)
     if output.none is None:
         return Supply(output.scale, field.span, output.max_error)
     note = f"As to {output.expression}: {output.note.removesuffix(MODULO_A_TURN).strip()}"

@@ -95,7 +95,6 @@ class Derivation(NamedTuple):
     guards: Sequence[Guard]
     captions: Mapping[Instruction, Caption]
     methods: Mapping[Instruction, str]
-    discount: Discount | None
 
 
 class Supply(NamedTuple):
@@ -108,6 +107,7 @@ class Supply(NamedTuple):
     stored: Interval | None = None  # what the integer can hold, if that is more than `span`
     none_note: str = ""  # says when it is NONE, if it can be
     derivation: Derivation | None = None
+    discount: Discount | None = None
 
     @classmethod
     def within(cls, values: Range, step: Fraction, error: Fraction, c_type: IntType) -> "Supply":

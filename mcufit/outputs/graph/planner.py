@@ -290,9 +290,8 @@ class _Evaluation:
     def _read(self, leaf: Leaf) -> Fixed:
         calc, supply = self._calc, self._supplies[leaf]
         stored: Instruction = Read(leaf.key, supply.stored or supply.span, (), leaf.is_parameter)
-        discount = None
         if supply.derivation:
-            stored, guards, captions, methods, discount = supply.derivation
+            stored, guards, captions, methods = supply.derivation
             calc.methods |= methods
             calc.guards += guards
             self._captions = {**captions, **self._captions}
@@ -300,7 +299,7 @@ class _Evaluation:
         if supply.none_note:
             calc.require(Fixed(stored, ONE), Range(*map(Fraction, supply.span)), f"{leaf.text} has one")
             calc.notes.append(supply.none_note)
-        return Fixed(calc.clamp(stored, *supply.span), supply.step, supply.error, supply.offset, discount)
+        return Fixed(calc.clamp(stored, *supply.span), supply.step, supply.error, supply.offset, supply.discount)
 
     def field(self, graph: Graph, name: str, target: _Target, tolerance: Fraction) -> ComputedField:
         request, root, (c_type, scale) = graph.requests[name], graph.roots[name], target.field

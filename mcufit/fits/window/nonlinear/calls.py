@@ -36,6 +36,7 @@ class NonLinearCall:
     orders: tuple[int, ...] = ()  # the harmonics that it is made of; for thd(), the fundamental first
     level: Fraction | str = Fraction(0)  # what time_to() waits for: a value, or a parameter's name
     kept: KeptRoots | None = None
+    is_divisor: bool = False  # so a root's error, which is a share of it, may come on top of `max_error`
 
     @property
     def direction(self) -> int:

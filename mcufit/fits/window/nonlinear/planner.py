@@ -6,6 +6,7 @@ from fractions import Fraction
 from math import ceil
 
 from mcufit.errors import located
+from mcufit.exact.curves import ROOT_ERROR
 from mcufit.exact.scale import floor_log2, power_of_two, root_above
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
@@ -77,6 +78,8 @@ class _OutputPlanner:
         default = _default_error(call, quantity, design, self._count) * abs(call.factor)
         self._conversion = Conversion(call, quantity, design, signal)
         self._allowed = call.request.max_error or default + self._conversion.allowance
+        self._relative = ROOT_ERROR * quantity.high * call.is_divisor
+        self._allowed += self._relative * self._gain
         self._budget = (self._allowed - self._conversion.error) / self._gain
         if not quantity.floors:
             self._budget = min(self._budget, MOST_ROOT_ERROR * quantity.unit)
@@ -93,8 +96,9 @@ class _OutputPlanner:
         first = floor = floors[0] * self._count if floors else Fraction(0)
         while True:
             quick, exact = (self.quantity.error(finest, Setting(floor, each)) for each in (False, True))
-            if quick <= self._budget * Fraction(7, 8):
+            if quick - self._relative <= (self._budget - self._relative) * Fraction(7, 8):
                 return Setting(floor, exact=False)
+            self._budget, self._relative = self._budget - self._relative, Fraction(0)
             if exact <= self._budget:
                 return Setting(floor, exact=True)
             if floor >= first * _MOST_RAISED_FLOOR:

@@ -84,8 +84,8 @@ class Scalars:
     def supply(
         self, value: Fixed, guards: Sequence[Guard] = (), note: str = "", discount: Discount | None = None
     ) -> Supply:
-        derivation = Derivation(value.integer, tuple(guards), self._captions, self.calc.methods, discount)
-        return Supply(value.step, value.integer.span, value.error, value.offset, None, note, derivation)
+        derivation = Derivation(value.integer, tuple(guards), self._captions, self.calc.methods)
+        return Supply(value.step, value.integer.span, value.error, value.offset, None, note, derivation, discount)
 
 
 def _text(owned: Owned) -> str:
