@@ -194,6 +194,7 @@ class Store(NamedTuple):
     field: str
     source: Operand
     type: IntType
+    into: str = ""  # the struct, where it is not the program's usual one
 
 
 class Fetch(NamedTuple):

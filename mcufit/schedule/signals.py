@@ -1,14 +1,22 @@
 """Which of several signals share their routines: those with the same sums and the same range check."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from mcufit.cores import Isa
 from mcufit.exact.interval import Interval
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.plan import WindowPlan
+from mcufit.ir.ops import Program
+from mcufit.schedule.choose import Tuner, score
 from mcufit.schedule.routines import Scheduler
+from mcufit.schedule.running.neighbours import neighbours_programs
 from mcufit.schedule.source import Layout, Source
+from mcufit.schedule.tuning.cost import Price, price
+
+_WORTH_PAIRING = 0.92  # of the score of two calls
+_CALL = 12  # cycles
 
 
 class SignalGroup(NamedTuple):
@@ -16,6 +24,7 @@ class SignalGroup(NamedTuple):
 
     scheduler: Scheduler
     plans: Mapping[str, WindowPlan]
+    gathered: Scheduler | None  # for one signal's samples side by side, if a window that wraps is copied so
 
 
 class ProductGroup(NamedTuple):
@@ -46,13 +55,35 @@ def signal_groups(fitted: Fitted, optimize: str) -> list[SignalGroup]:
         Source(Layout.SLIDING, fitted.sample_type) if slides else None,
         bool(frames_copy(fitted, optimize)),
     )
+    room = Source(Layout.ARRAY, fitted.sample_type).room
+    gathers = optimize == "speed" and not copies and fitted.stride > 1 and fitted.length <= room
     groups = []
     for names in alike.values():
         plans = _named_alike({name: fitted.of[name].plan for name in names})
-        groups.append(
-            SignalGroup(Scheduler(plans[names[0]], optimize, stream, False, dropped.get(names[0]), copies), plans)
-        )
+        plan = plans[names[0]]
+        scheduler = Scheduler(plan, optimize, stream, False, dropped.get(names[0]), copies or gathers)
+        gathered = replace(scheduler, plan=replace(plan, stride=1), stream=None) if gathers else None
+        groups.append(SignalGroup(scheduler, plans, gathered))
     return groups
+
+
+def neighbours_of(group: SignalGroup, order: Sequence[str]) -> dict[str, str]:
+    """Its signals that lie side by side in a frame, from an even place, each with the next."""
+    pairs = zip(order[::2], order[1::2], strict=False)
+    return {first: second for first, second in pairs if first in group.plans and second in group.plans}
+
+
+def for_neighbours(scheduler: Scheduler, isa: Isa, single: Program) -> Program | None:
+    """A program for two signals at once, if one is better than two calls of `single`."""
+    plan, optimize = scheduler.plan, scheduler.optimize
+    tuner, alone = Tuner(plan, isa, fusing=False), price(single, isa, plan.signal)
+    if not (programs := list(neighbours_programs(plan, isa, optimize))):
+        return None
+    program = min(programs, key=lambda each: score(tuner.tuned(each, tuner.loadings[:1])[0].cost, optimize))
+    cost, best = min(tuner.tuned(program, tuner.loadings), key=lambda each: score(each.cost, optimize))
+    paired = Price(cost.cycles, cost.size + alone.size)  # the other program may be needed as well
+    twice = Price(2 * alone.cycles + _CALL, alone.size)
+    return best if score(paired, optimize) < _WORTH_PAIRING * score(twice, optimize) else None
 
 
 def _named_alike(plans: Mapping[str, WindowPlan]) -> Mapping[str, WindowPlan]:

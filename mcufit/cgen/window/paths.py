@@ -67,6 +67,7 @@ def helpers_of(plan: WindowPlan, prefix: str, options: Options, samples: int = 0
         macros=_HELPERS,
         signal=plan.signal,
         samples=samples or plan.length,
+        frame_stride=plan.stride,
         has_paths=not options.portable,
     )
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from mcufit.cgen.helpers import Helpers, placed
 from mcufit.cgen.window.frames import suffix_of
-from mcufit.cgen.window.loops import join, ring_opening
+from mcufit.cgen.window.loops import indented, join, ring_opening
 from mcufit.cgen.window.paths import CodePath, TaskFunction, helpers_of, instruction_sets, task_functions
 from mcufit.cgen.window.source import StackCopy, described
 from mcufit.cgen.window.statements import Printer
@@ -15,8 +15,16 @@ from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.ops import Program
 from mcufit.schedule.mix_choices import best_mixes
 from mcufit.schedule.products import products_program
-from mcufit.schedule.routines import Schedule, Task, scalar, tuned_together
-from mcufit.schedule.signals import ProductGroup, SignalGroup, frames_copy, product_groups, signal_groups
+from mcufit.schedule.routines import Schedule, Scheduler, Task, scalar, tuned_together
+from mcufit.schedule.signals import (
+    ProductGroup,
+    SignalGroup,
+    for_neighbours,
+    frames_copy,
+    neighbours_of,
+    product_groups,
+    signal_groups,
+)
 from mcufit.schedule.source import array_source, ring_source
 from mcufit.schedule.stream import Stream
 
@@ -29,31 +37,62 @@ class SignalCode(NamedTuple):
     shared: str
     plan: WindowPlan
     is_squared: bool
+    partner: str = ""  # the next signal, if the two can be summed at once
 
 
 def signals_context(fitted: Fitted, optimize: str, use: Helpers) -> dict[str, Any]:
     """`use` has the helpers of the code that all paths share."""
     groups, products = signal_groups(fitted, optimize), product_groups(fitted)
-    schedulers, first = [group.scheduler for group in groups], groups[0].scheduler
-    tuned = tuned_together(schedulers, instruction_sets(first.plan, use.options))
-    schedules: dict[Isa | None, list[Schedule]] = {None: [scheduler.portable() for scheduler in schedulers]}
-    schedules |= {isa: [each[isa] for each in tuned] for isa in tuned[0]}
+    first, places = groups[0].scheduler, list(fitted.signals)
+    schedulers = [each for group in groups for each in (group.scheduler, group.gathered) if each]
+    tuned = dict(
+        zip(
+            map(id, schedulers), tuned_together(schedulers, instruction_sets(first.plan, use.options)), strict=True
+        )
+    )
+    isas = list(tuned[id(first)])
+    paired = {
+        _shared(group): {
+            isa: for_neighbours(group.scheduler, isa, tuned[id(group.scheduler)][isa][Task.ARRAY]) for isa in isas
+        }
+        for group in groups
+        if neighbours_of(group, places)
+    }
+    paired = {suffix: programs for suffix, programs in paired.items() if any(programs.values())}
     paths = []
-    for isa, own in schedules.items():
-        helpers = helpers_of(first.plan, use.prefix, use.options)
-        routines = [each for pair in zip(groups, own, strict=True) for each in _of_group(*pair, isa, helpers)]
-        routines += _of_products(products, isa, optimize, helpers, wraps=Task.WRAPPED in own[0])
+    for isa in (None, *isas):
+        helpers, routines = helpers_of(first.plan, use.prefix, use.options), list[TaskFunction]()
+        for group in groups:
+            schedule = tuned[id(group.scheduler)][isa] if isa else group.scheduler.portable()
+            printer = Printer(isa, group.scheduler.plan.signal, helpers, _shared(group))
+            routines += _of_group(group, schedule, printer)
+            if isa and group.gathered:
+                routines.append(_gathering(group.gathered, tuned[id(group.gathered)][isa], printer))
+            if _shared(group) in paired:
+                routines.append(_of_neighbours(paired[_shared(group)][isa] if isa else None, printer))
+        routines += _of_products(
+            products, isa, optimize, helpers, wraps=not (isa and frames_copy(fitted, optimize))
+        )
         paths.append(CodePath(isa, routines, helpers))
     elements, copy = fitted.length * fitted.stride, None
     tuned_use = helpers_of(first.plan, use.prefix, use.options, samples=elements)
     if paths[1:] and (ring := frames_copy(fitted, optimize)):
         block = ring.block(elements, optimize)
         copy = StackCopy(
-            ring.copy_length(elements, optimize), block, join(ring, block, tuned[0], tuned_use, "join"), ""
+            ring.copy_length(elements, optimize), block, join(ring, block, isas, tuned_use, "join"), ""
         )
-    places = list(fitted.signals)
+    partners = {
+        a: b for group in groups if _shared(group) in paired for a, b in neighbours_of(group, places).items()
+    }
     signals = [
-        SignalCode(name, places.index(name), _shared(group), plan, group.scheduler.dropped is not None)
+        SignalCode(
+            name,
+            places.index(name),
+            _shared(group),
+            plan,
+            group.scheduler.dropped is not None,
+            partners.get(name, ""),
+        )
         for group in groups
         for name, plan in group.plans.items()
     ]
@@ -84,16 +123,44 @@ def _shared(group: SignalGroup) -> str:
     return suffix_of(next(iter(group.plans)))
 
 
-def _of_group(group: SignalGroup, schedule: Schedule, isa: Isa | None, use: Helpers) -> Iterator[TaskFunction]:
+def _of_group(group: SignalGroup, schedule: Schedule, printer: Printer) -> Iterator[TaskFunction]:
     """The sums are shared, but each signal has its own mix."""
-    scheduler = group.scheduler
-    printer = Printer(isa, scheduler.plan.signal, use, _shared(group))
+    scheduler, isa = group.scheduler, printer.isa
     yield from task_functions(
         scheduler, {task: each for task, each in schedule.items() if task is not Task.MIX}, printer
     )
     for name, plan in group.plans.items():
         for mix in task_functions(scheduler, {Task.MIX: Program("", sum(best_mixes(plan, isa), ()))}, printer):
             yield mix._replace(suffix=suffix_of(name))
+
+
+def _gathering(scheduler: Scheduler, schedule: Schedule, strided: Printer) -> TaskFunction:
+    """A window that wraps is copied without its stride, and summed there."""
+    use, signal, length = strided.use, scheduler.plan.signal, scheduler.plan.length
+    printer = Printer(strided.isa, signal, use, f"_gathered{strided.check.suffix}")
+    sums, *squares = task_functions(
+        scheduler, {task: schedule[task] for task in (Task.ARRAY, Task.SQUARES) if task in schedule}, printer
+    )
+    gather = use("gather")
+    lines = [
+        f"{use.prefix}_sample_t samples[{length}] __attribute__((aligned(4)));",
+        f"{gather}(samples, &ring[oldest * (size_t){use.prefix.upper()}_STRIDE], before_end);",
+        f"{gather}(&samples[before_end], ring, {length}u - before_end);",
+    ]
+    for part in (sums, *squares):
+        lines += ["{", *indented(part.lines), "}"] if squares else part.lines
+    return sums._replace(
+        task="wrapped",
+        method=f"They are first copied to the stack. {sums.method}",
+        lines=lines,
+        suffix=strided.check.suffix,
+    )
+
+
+def _of_neighbours(program: Program | None, printer: Printer) -> TaskFunction:
+    """It has no lines where two calls are as good."""
+    lines = printer.statements(program, "", "sums") if program else []
+    return TaskFunction("neighbours", program.method if program else "", lines, None, False, printer.check.suffix)
 
 
 def _of_products(

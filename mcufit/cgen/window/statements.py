@@ -184,7 +184,7 @@ class Printer:
                     yield self._assign(op.target, Text(f"{cast}{self._origin}->{op.field}"), c_type, declared)
             case ops.Store():
                 value = inlined.pop(op.source.name, "") or self._c.read(op.source, op.type.bits == 64).operand
-                yield f"{self._into}->{op.field} = {f'({op.type.c_name})' * op.type.signed}{value};"
+                yield f"{op.into or self._into}->{op.field} = {f'({op.type.c_name})' * op.type.signed}{value};"
             case ops.Limit():
                 if not self._ring_cursors:
                     self._cursor_to_end = op.cursor

@@ -29,14 +29,17 @@ _WORTH_TWOS = 32  # samples
 def running_programs(plan: WindowPlan, isa: Isa, optimize: str, source: Source) -> Iterator[Program]:
     if plan.degree is None:
         return
-    for choice in dict.fromkeys(_Choices(plan, plan.degree, isa, optimize, source)):
+    for choice in dict.fromkeys(RunningChoices(plan, plan.degree, isa, optimize, source)):
         with suppress(UnfitError):
-            program = running_sums(plan, isa, choice)
-            program = program if isa is Isa.BASELINE else with_shared_constants(program, isa)
-            yield with_triples(program) if isa is Isa.DSP else program
+            yield polished(running_sums(plan, isa, choice), isa)
 
 
-class _Choices:
+def polished(program: Program, isa: Isa) -> Program:
+    program = program if isa is Isa.BASELINE else with_shared_constants(program, isa)
+    return with_triples(program) if isa is Isa.DSP else program
+
+
+class RunningChoices:
     def __init__(self, plan: WindowPlan, degree: int, isa: Isa, optimize: str, source: Source) -> None:
         self.plan, self.degree, self.isa, self.small = plan, degree, isa, optimize == "size"
         self.wide = any(total.wide for total in plan.sums)

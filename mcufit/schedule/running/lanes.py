@@ -42,6 +42,19 @@ class LaneLevels(NamedTuple):
     even: Value | None = None
 
 
+class ApartLevels(NamedTuple):
+    """The levels of each lane by itself."""
+
+    ends: Sequence[int]
+    low: Sequence[Terms]
+    high: Sequence[Terms]
+
+
+def low_lane(words: str, high: Value) -> Terms:
+    """The total of the low lanes, from that of whole words and that of their high lanes."""
+    return [(1, words), (-(1 << 16), high)]
+
+
 def both_lanes(code: Reader, target: str, words: str, odd: Value, *, top: bool) -> Terms:
     """The total of both lanes, from that of whole words and that of their high lanes.
 
@@ -68,10 +81,38 @@ class Lanes:
     def levels(self, starts: range, step: int) -> LaneLevels:
         """Sum the words that start at these samples, `step` samples to a round of a loop."""
         code, size = self.code, self.chunk.words
-        if len(starts) <= self.degree or (len(starts) > size and self.degree > 1):
-            raise UnfitError
         if len(starts) <= size and self.degree and code.isa is Isa.BASELINE:
             self.merged = self.totals[-1]  # it takes a few more adds, and a register less
+        ends = self._sum(starts, step)
+        both = [self._both(f"both{k}", name, top=0 < k == self.degree) for k, name in enumerate(self.totals)]
+        if self.earlier in code.spans:
+            both[1] += [(size, code.combine("both_earlier", self._both("both_earlier", self.earlier, top=False)))]
+        odd: list[Value | None] = [self._high(name) for name in self.totals[:-1]]
+        even = "even_both0" if code.lane_spans[self.totals[0]] else None
+        if even and odd and code.isa is not Isa.BASELINE:
+            odd[0] = None  # it has no register of its own
+        return LaneLevels(ends, both, odd, even)
+
+    def apart(self, starts: range, step: int) -> ApartLevels:
+        """The same, where each lane is a signal of its own."""
+        code, ends = self.code, self._sum(starts, step)
+
+        def lanes(name: str) -> tuple[Terms, Terms]:
+            high = self._high(name)
+            low: Terms = [(1, code.lane(name, high=False))] if code.lane_spans[name] else low_lane(name, high)
+            return low, [(1, high)]
+
+        levels = list(map(lanes, self.totals))
+        if self.earlier in code.spans:
+            for level, earlier in zip(levels[1], lanes(self.earlier), strict=True):
+                level += [(factor * self.chunk.words, value) for factor, value in earlier]
+        return ApartLevels(ends, [low for low, _ in levels], [high for _, high in levels])
+
+    def _sum(self, starts: range, step: int) -> list[int]:
+        """Fills the totals, and returns where each ends."""
+        code, size = self.code, self.chunk.words
+        if len(starts) <= self.degree or (len(starts) > size and self.degree > 1):
+            raise UnfitError
         # A short chunk goes first, where it is the same as a full one that starts with zeros.
         short = len(starts) % size
         self._chunks(starts[:short])
@@ -81,14 +122,7 @@ class Lanes:
             carried += [self._split(name) for name in carried]
         in_rounds(code, starts[short:], step, self._chunks, dict.fromkeys(carried))
         started(code, self.totals)
-        both = [self._both(f"both{k}", name, top=0 < k == self.degree) for k, name in enumerate(self.totals)]
-        if self.earlier in code.spans:
-            both[1] += [(size, code.combine("both_earlier", self._both("both_earlier", self.earlier, top=False)))]
-        odd: list[Value | None] = [self._high(name) for name in self.totals[:-1]]
-        even = "even_both0" if code.lane_spans[self.totals[0]] else None
-        if even and odd and code.isa is not Isa.BASELINE:
-            odd[0] = None  # it has no register of its own
-        return LaneLevels([len(starts) - size + end for end in self.chunk.ends], both, odd, even)
+        return [len(starts) - size + end for end in self.chunk.ends]
 
     def _chunks(self, starts: range) -> None:
         code, (size, ends), totals = self.code, self.chunk, self.totals

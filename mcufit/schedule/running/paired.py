@@ -14,7 +14,7 @@ from mcufit.exact.types import INT16, UINT16
 from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.builder import Terms, UnfitError, Value
 from mcufit.schedule.reader import Reader
-from mcufit.schedule.running.lanes import LaneLevels, both_lanes
+from mcufit.schedule.running.lanes import ApartLevels, LaneLevels, both_lanes, low_lane
 from mcufit.schedule.running.levels import Climber, factors, in_rounds, weight
 
 
@@ -67,11 +67,11 @@ def sample_levels(lanes: LaneLevels, ends: Sequence[int] | None) -> list[tuple[S
 class Paired:
     """The levels of one run of words. With a `chunk`, level 0 is packed in one word for that many at a time."""
 
-    def __init__(self, code: Reader, degree: int, chunk: int, *, in_twos: bool) -> None:
+    def __init__(self, code: Reader, degree: int, chunk: int, *, in_twos: bool, is_apart: bool = False) -> None:
         self.code, self.degree, self.chunk = code, degree, chunk
         self.dual = is_dual(code.plan, code.isa)
         self.both = [f"both{k}" for k in range(degree + 1)]
-        self.odd = [f"odd{k}" for k in range(degree + (not self.dual))]
+        self.odd = [f"odd{k}" for k in range(degree + (is_apart or not self.dual))]
         if not self.dual and code.plan.signal.low < 0:
             raise UnfitError
         code.forget(*self.both, *self.odd)
@@ -85,6 +85,30 @@ class Paired:
 
     def levels(self, starts: range, step: int) -> LaneLevels:
         """Sum the words that start at these samples, `step` samples to a round of a loop."""
+        code, (ends, offsets) = self.code, self._sum(starts, step)
+        both: list[Terms] = [
+            [(1, code.combine(name, [(1, name)], -2 * offsets[k]))]
+            if self.dual
+            else both_lanes(code, name, name, self.odd[k], top=0 < k == self.degree)
+            for k, name in enumerate(self.both)
+        ]
+        odd = [code.combine(name, [(1, name)], -offsets[k]) for k, name in enumerate(self.odd)]
+        return LaneLevels(ends, both, odd)
+
+    def apart(self, starts: range, step: int) -> ApartLevels:
+        """The same, where each lane is a signal of its own. It must have been made `is_apart`."""
+        code, (ends, offsets) = self.code, self._sum(starts, step)
+        high = [code.combine(name, [(1, name)], -offsets[k]) for k, name in enumerate(self.odd)]
+        low: list[Terms] = [
+            [(1, code.combine(name, [(1, name)], -2 * offsets[k])), (-1, high[k])]
+            if self.dual
+            else low_lane(name, high[k])
+            for k, name in enumerate(self.both)
+        ]
+        return ApartLevels(ends, low, [[(1, each)] for each in high])
+
+    def _sum(self, starts: range, step: int) -> tuple[list[int], list[int]]:
+        """Fills the levels, and returns their ends and their `_offsets`."""
         code, words = self.code, len(starts)
         if words <= self.degree:
             raise UnfitError
@@ -97,15 +121,7 @@ class Paired:
             climber.close()
         ends = [words] * len(self.both)
         ends[-1] -= bool(self.chunk) and self.degree == 1
-        offsets = self._offsets(words, ends)
-        both: list[Terms] = [
-            [(1, code.combine(name, [(1, name)], -2 * offsets[k]))]
-            if self.dual
-            else both_lanes(code, name, name, self.odd[k], top=0 < k == self.degree)
-            for k, name in enumerate(self.both)
-        ]
-        odd = [code.combine(name, [(1, name)], -offsets[k]) for k, name in enumerate(self.odd)]
-        return LaneLevels(ends, both, odd)
+        return ends, self._offsets(words, ends)
 
     def _run(self, starts: range) -> None:
         if self.chunk:
