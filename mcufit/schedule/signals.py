@@ -10,13 +10,14 @@ from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.ops import Program
 from mcufit.schedule.choose import Tuner, score
-from mcufit.schedule.routines import Scheduler
+from mcufit.schedule.routines import Schedule, Scheduler, Task, tuned_together
 from mcufit.schedule.running.neighbours import neighbours_programs
 from mcufit.schedule.source import Layout, Source
 from mcufit.schedule.tuning.cost import Price, price
 
 _WORTH_PAIRING = 0.92  # of the score of two calls
 _CALL = 12  # cycles
+_COPY_CYCLES_A_SAMPLE = 3, 5  # on other cores, and on Armv6-M
 
 
 class SignalGroup(NamedTuple):
@@ -25,6 +26,14 @@ class SignalGroup(NamedTuple):
     scheduler: Scheduler
     plans: Mapping[str, WindowPlan]
     gathered: Scheduler | None  # for one signal's samples side by side, if a window that wraps is copied so
+
+
+class GroupSchedule(NamedTuple):
+    """A group's programs on one instruction set. `own` has no `Task.ARRAY` where the gathered one serves."""
+
+    own: Schedule
+    gathered: Schedule | None = None
+    neighbours: Program | None = None  # for two signals at once
 
 
 class ProductGroup(NamedTuple):
@@ -67,13 +76,45 @@ def signal_groups(fitted: Fitted, optimize: str) -> list[SignalGroup]:
     return groups
 
 
+def group_schedules(
+    groups: Sequence[SignalGroup], order: Sequence[str], isas: Sequence[Isa]
+) -> dict[Isa | None, list[GroupSchedule]]:
+    """The portable path's and then the tuned ones'. `order` is that of the signals in a frame."""
+    found: dict[Isa | None, list[GroupSchedule]] = {
+        None: [GroupSchedule(each.scheduler.portable()) for each in groups]
+    }
+    tuned = iter(
+        tuned_together([each for group in groups for each in (group.scheduler, group.gathered) if each], isas)
+    )
+    for group in groups:
+        own, gathered = next(tuned), next(tuned) if group.gathered else {}
+        for isa, schedule in own.items():
+            single = schedule[Task.ARRAY]
+            neighbours = _for_neighbours(group.scheduler, isa, single) if neighbours_of(group, order) else None
+            if gathered and _gathering_serves(group.scheduler.plan, isa, schedule, gathered[isa]):
+                del schedule[Task.ARRAY]
+            found.setdefault(isa, []).append(GroupSchedule(schedule, gathered.get(isa), neighbours))
+    return found
+
+
+def _gathering_serves(plan: WindowPlan, isa: Isa, strided: Schedule, gathered: Schedule) -> bool:
+    """Whether an array too is best copied without its stride, so that one routine serves it and a ring."""
+
+    def cycles(schedule: Schedule) -> float:
+        tasks = schedule.keys() & {Task.ARRAY, Task.SQUARES}
+        return sum(price(schedule[task], isa, plan.signal).cycles for task in tasks)
+
+    copying = plan.length * _COPY_CYCLES_A_SAMPLE[isa is Isa.BASELINE] + 2 * _CALL
+    return copying + cycles(gathered) <= cycles(strided)
+
+
 def neighbours_of(group: SignalGroup, order: Sequence[str]) -> dict[str, str]:
     """Its signals that lie side by side in a frame, from an even place, each with the next."""
     pairs = zip(order[::2], order[1::2], strict=False)
     return {first: second for first, second in pairs if first in group.plans and second in group.plans}
 
 
-def for_neighbours(scheduler: Scheduler, isa: Isa, single: Program) -> Program | None:
+def _for_neighbours(scheduler: Scheduler, isa: Isa, single: Program) -> Program | None:
     """A program for two signals at once, if one is better than two calls of `single`."""
     plan, optimize = scheduler.plan, scheduler.optimize
     tuner, alone = Tuner(plan, isa, fusing=False), price(single, isa, plan.signal)

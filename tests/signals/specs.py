@@ -24,7 +24,7 @@ def meter(frequency=50, samples=96, orders=(1, 3, 5, 7), delay=0, outputs=METER_
 
 
 SPECS = {
-    "meter": meter(47.3, 40, (1, 3), delay=1e-4),
+    "meter": meter(47.3, 68, (1,)),
     "axes": {
         "window": {"samples": 12, "stream": True},
         "signals": {
@@ -66,9 +66,14 @@ SPECS = {
         "model": {"harmonics": {"frequency": 0.125}},
         "outputs": {"volts": "v.rms()", "watts": "power(v, i)"},
     },
+    "stereo": {
+        "window": {"samples": 70},
+        "signals": {"left": UNSIGNED, "right": UNSIGNED},
+        "model": {"degree": 1},
+    },
     "coefficients": {
         "window": {"samples": 9},
-        "signals": {"left": UNSIGNED, "right": UNSIGNED},
+        "signals": {"x": SIGNED, "y": SIGNED, "z": SIGNED},
         "model": {"degree": 2},
     },
     "only": {

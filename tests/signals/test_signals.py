@@ -55,17 +55,18 @@ class ExactSignal:
         return mp.mpf("47.3") + mp.fdot(g, self.r) / mp.norm(g - self.x * (self.solver * g)) ** 2
 
 
-def test_the_bounds_hold_against_exact_arithmetic_on_worst_cases_and_at_the_floors():
-    kernel, random = mcufit.load(SPECS["meter"]), np.random.default_rng(0)
+@pytest.mark.parametrize("delay", ["0", "1e-4"])
+def test_the_bounds_hold_against_exact_arithmetic_on_worst_cases_and_at_the_floors(delay):
+    kernel, random = mcufit.load(meter(47.3, 40, (1, 3), delay), portable=True), np.random.default_rng(0)
     calls = {scenario.label: scenario.calls for scenario in kernel.oracle.scenarios(0)}
-    windows = [
-        np.reshape(call.arguments[0], (40, 2)) for call in (*calls["worst cases"], *calls["extremes"][::12])
-    ]
+    worst = [np.reshape(call.arguments[0], (40, 2)) for call in calls["worst cases"]]
+    windows = [np.reshape(call.arguments[0], (40, 2)) for call in calls["extremes"][::12]]
+    windows += worst + [2030 + 9 * np.sign(window) for window in worst]  # faint, on a level at the range's end
     angles = 2 * np.pi * 49 * np.arange(40)[:, None] / 2400
     for sizes in [(48, 16), (2000, 16), (48, 2000), (2000, 2000)] * 3:
         level = random.uniform(-1, 1, 2) * (2047 - np.array(sizes))
         windows.append(np.rint(level + sizes * np.cos(angles + random.uniform(0, 7, 2))).astype(int))
-    v, i, answered = ExactSignal("0.2", 0), ExactSignal("0.02", "1e-4"), 0
+    v, i, answered = ExactSignal("0.2", 0), ExactSignal("0.02", delay), 0
     for window in windows:
         v.fit(window[:, 0]), i.fit(window[:, 1])
         volts, amps, watts = mp.sqrt(v.power(v)), mp.sqrt(i.power(i)), v.power(i)

@@ -15,12 +15,12 @@ from mcufit.fits.window.plan import WindowPlan
 from mcufit.ir.ops import Program
 from mcufit.schedule.mix_choices import best_mixes
 from mcufit.schedule.products import products_program
-from mcufit.schedule.routines import Schedule, Scheduler, Task, scalar, tuned_together
+from mcufit.schedule.routines import Schedule, Scheduler, Task, scalar
 from mcufit.schedule.signals import (
     ProductGroup,
     SignalGroup,
-    for_neighbours,
     frames_copy,
+    group_schedules,
     neighbours_of,
     product_groups,
     signal_groups,
@@ -44,46 +44,26 @@ def signals_context(fitted: Fitted, optimize: str, use: Helpers) -> dict[str, An
     """`use` has the helpers of the code that all paths share."""
     groups, products = signal_groups(fitted, optimize), product_groups(fitted)
     first, places = groups[0].scheduler, list(fitted.signals)
-    schedulers = [each for group in groups for each in (group.scheduler, group.gathered) if each]
-    tuned = dict(
-        zip(
-            map(id, schedulers), tuned_together(schedulers, instruction_sets(first.plan, use.options)), strict=True
-        )
-    )
-    isas = list(tuned[id(first)])
-    paired = {
-        _shared(group): {
-            isa: for_neighbours(group.scheduler, isa, tuned[id(group.scheduler)][isa][Task.ARRAY]) for isa in isas
-        }
-        for group in groups
-        if neighbours_of(group, places)
-    }
-    paired = {suffix: programs for suffix, programs in paired.items() if any(programs.values())}
-    paths = []
-    for isa in (None, *isas):
+    schedules = group_schedules(groups, places, instruction_sets(first.plan, use.options))
+    paired = [group for k, group in enumerate(groups) if any(each[k].neighbours for each in schedules.values())]
+    ring, paths = frames_copy(fitted, optimize), []
+    for isa, own in schedules.items():
         helpers, routines = helpers_of(first.plan, use.prefix, use.options), list[TaskFunction]()
-        for group in groups:
-            schedule = tuned[id(group.scheduler)][isa] if isa else group.scheduler.portable()
+        for group, schedule in zip(groups, own, strict=True):
             printer = Printer(isa, group.scheduler.plan.signal, helpers, _shared(group))
-            routines += _of_group(group, schedule, printer)
-            if isa and group.gathered:
-                routines.append(_gathering(group.gathered, tuned[id(group.gathered)][isa], printer))
-            if _shared(group) in paired:
-                routines.append(_of_neighbours(paired[_shared(group)][isa] if isa else None, printer))
-        routines += _of_products(
-            products, isa, optimize, helpers, wraps=not (isa and frames_copy(fitted, optimize))
-        )
+            routines += _of_group(group, schedule.own, printer)
+            if group.gathered and schedule.gathered:
+                routines.append(_gathering(group.gathered, schedule.gathered, printer))
+            if any(group is each for each in paired):
+                routines.append(_of_neighbours(schedule.neighbours, printer))
+        routines += _of_products(products, isa, optimize, helpers, wraps=not (isa and ring))
         paths.append(CodePath(isa, routines, helpers))
     elements, copy = fitted.length * fitted.stride, None
     tuned_use = helpers_of(first.plan, use.prefix, use.options, samples=elements)
-    if paths[1:] and (ring := frames_copy(fitted, optimize)):
-        block = ring.block(elements, optimize)
-        copy = StackCopy(
-            ring.copy_length(elements, optimize), block, join(ring, block, isas, tuned_use, "join"), ""
-        )
-    partners = {
-        a: b for group in groups if _shared(group) in paired for a, b in neighbours_of(group, places).items()
-    }
+    if paths[1:] and ring:
+        block, length = ring.block(elements, optimize), ring.copy_length(elements, optimize)
+        copy = StackCopy(length, block, join(ring, block, list(schedules)[1:], tuned_use, "join"), "")
+    partners = {name: partner for group in paired for name, partner in neighbours_of(group, places).items()}
     signals = [
         SignalCode(
             name,
@@ -126,9 +106,12 @@ def _shared(group: SignalGroup) -> str:
 def _of_group(group: SignalGroup, schedule: Schedule, printer: Printer) -> Iterator[TaskFunction]:
     """The sums are shared, but each signal has its own mix."""
     scheduler, isa = group.scheduler, printer.isa
-    yield from task_functions(
-        scheduler, {task: each for task, each in schedule.items() if task is not Task.MIX}, printer
-    )
+    is_gathered = Task.ARRAY not in schedule
+    left_out = {Task.MIX, Task.SQUARES} if is_gathered else {Task.MIX}
+    yield from task_functions(scheduler, {task: each for task, each in schedule.items() if task not in left_out}, printer)
+    if is_gathered and Task.SQUARES in schedule:
+        lines = ["(void)samples;", "(void)sums;"]
+        yield TaskFunction("squares", "Here they come with the other sums.", lines, None, False, _shared(group))
     for name, plan in group.plans.items():
         for mix in task_functions(scheduler, {Task.MIX: Program("", sum(best_mixes(plan, isa), ()))}, printer):
             yield mix._replace(suffix=suffix_of(name))

@@ -10,9 +10,17 @@ from mcufit.errors import McufitError
 from mcufit.exact import normal
 from mcufit.exact.real import midpoint, rational
 from mcufit.fits.window.design import Design
-from mcufit.fits.window.nonlinear.squares import centred, coefficient_rows, rows_of
+from mcufit.fits.window.nonlinear.squares import (
+    alternating_square,
+    centred,
+    coefficient_rows,
+    corrected_variance,
+    rows_of,
+)
 from mcufit.fits.window.solve import Row
 from mcufit.spec.channel import Channel
+
+_UNSEEN = Fraction(1, 1 << 120)  # an eigenvalue that the covariance's own error covers
 
 
 class Side(NamedTuple):
@@ -54,6 +62,18 @@ def power_rows(v: Side, i: Side) -> tuple[dict[str, Row], dict[str, Row]]:
         return named(i_weights * arb(0.5) - v_means, i.signal), named(on_v, v.signal)
 
     return normal.rigorously(compute) if names else ({}, {})
+
+
+def paired_rows(v: Side, i: Side) -> list[tuple[int, Row, Row]]:
+    """power = the samples' covariance + Σ ± a row on v · a row on i, where the rows of rms() can serve."""
+    square = alternating_square(*v)
+    if v.design.delay != i.design.delay or v.design.window.skip or not (square.is_plain and square.minus):
+        return []
+    left, right = (corrected_variance(*side, _UNSEEN) for side in (v, i))
+    if not (left and right):
+        return []
+    sides = {1: (left.square.plus, right.square.plus), -1: (left.square.minus, right.square.minus)}
+    return [(sign, *pair) for sign, rows in sides.items() for pair in zip(*rows, strict=True)]
 
 
 class FrequencyStep(NamedTuple):

@@ -232,8 +232,11 @@ class _SignalPlanner:
         if not total and (needs_total or not (hidden or self._wanted)):  # an idle signal is still checked
             total = self._total([*self._requests, *(linear.name for linear in hidden)])
             hidden.append(total)
+        pinned = self.leaves.pinned if self.leaves else ()
         # The other outputs' proofs rest on the errors that their hidden rows have now.
-        wanted = self._wanted + [Wanted(linear, linear.error) for linear in hidden]
+        wanted = self._wanted + [
+            Wanted(linear, linear.error, is_pinned=linear.name in pinned) for linear in hidden
+        ]
         linears = planned_together(wanted, solution.whole_columns, signal, slides=window.stream)
         outputs = {field.output.name: field.output for field in nonlinear.fields}
         for linear, (name, each) in zip(linears, self._planned.items(), strict=False):

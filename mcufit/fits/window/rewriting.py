@@ -11,7 +11,7 @@ from mcufit.errors import McufitError
 from mcufit.exact.calculus import derived
 from mcufit.exact.expression import Apply, Expression, Node, dotted, substituted, unowned, written
 from mcufit.fits.window.design import TIME, Design
-from mcufit.fits.window.electrical import Side, frequency_step, power_rows, require_fundamental
+from mcufit.fits.window.electrical import Side, frequency_step, paired_rows, power_rows, require_fundamental
 from mcufit.fits.window.forms import derivative_order, vocabulary_of
 from mcufit.fits.window.nonlinear.calls import WAVES, harmonic_orders
 from mcufit.fits.window.solve import Row, solve
@@ -31,6 +31,7 @@ class MadeRow(NamedTuple):
     row: Row
     grain: Fraction | None = None  # where it is not the usual one
     like: Node | None = None  # the same in the coefficients, for the reference
+    is_of_rms: bool = False  # rms() may have the same row
 
 
 class Rewriter:
@@ -75,12 +76,21 @@ class Rewriter:
         return None
 
     def _made(self, signal: str, label: str, row: MadeRow) -> Node:
-        node = Apply(dotted(signal, "made row"), (Fraction(len(self.rows)),))
+        known = (node for node, each in self.rows.items() if each == row and self.labels[node] == label)
+        node = next(known, Apply(dotted(signal, "made row"), (Fraction(len(self.rows)),)))
         self.rows[node], self.labels[node] = row, label
         return node
 
     def _power(self, v: str, i: str) -> Node:
         terms: list[Node] = [Apply(dotted(f"{v},{i}", COVARIANCE), ())]
+        if pairs := paired_rows(self._sides[v], self._sides[i]):
+            for number, (sign, *both) in enumerate(pairs, 1):
+                parts = (
+                    self._made(name, f"(part {number} of {name})", MadeRow(row, is_of_rms=True))
+                    for name, row in zip((v, i), both, strict=True)
+                )
+                terms.append(Apply("*", (Fraction(sign), Apply("*", tuple(parts)))))
+            return _total(terms)
         for own, other, rows in zip((v, i), (i, v), power_rows(self._sides[v], self._sides[i]), strict=True):
             for term, row in rows.items():
                 coefficient = dotted(own, term)

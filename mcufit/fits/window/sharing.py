@@ -30,6 +30,7 @@ class Wanted(NamedTuple):
     alone: Linear
     limit: Fraction
     type: IntType | None = None  # that its field was asked to have
+    is_pinned: bool = False  # a proof rests on its very weights
 
 
 def planned_together(
@@ -45,10 +46,10 @@ def planned_together(
     is_dear = len(sums) > len(linears) or any(total.wide and (total.degree or 0) > 1 for total in sums)
     if is_exact and (slides or not is_dear):
         return linears
-    free = [each for each in wanted if not _is_best_alone(each.alone)]
+    free = [each for each in wanted if not (each.is_pinned or _is_best_alone(each.alone))]
     if not 0 < len(free) <= _MOST_OUTPUTS:
         return linears
-    kept = [each.alone for each in wanted if _is_best_alone(each.alone)]
+    kept = [each.alone for each in wanted if each.is_pinned or _is_best_alone(each.alone)]
     columns = [*columns, *(total.weights for total in distinct_sums(kept))]
     bases = bases_of([each.alone.row for each in free], columns)
     options = [_Sharing(free, kept, basis, signal) for basis in bases]
@@ -104,7 +105,7 @@ class _Sharing:
         """Empty if they cannot be made accurate enough."""
         found: dict[int, Linear] = {}
         while waiting := [k for k in range(len(self._wanted)) if k not in found]:
-            (alone, limit, _), factors = self._wanted[k := waiting[0]], self._basis.factors[k]
+            (alone, limit, *_), factors = self._wanted[k := waiting[0]], self._basis.factors[k]
             terms = [self._term(vector, factor) for vector, factor in factors.items()]
             if not all(INT64.holds(*total.span) for term in terms for _, total in term.parts):
                 return []
@@ -160,7 +161,7 @@ class _Sharing:
                 own = [shape_of(total) for _, total in self._exact_parts(vector)]
             shapes |= {shape.pattern: shape for shape in own}
             for k in users:
-                alone, limit, _ = self._wanted[k]
+                alone, limit, *_ = self._wanted[k]
                 bits = int((alone.span[1] - alone.span[0]) * alone.scale / limit).bit_length() + _MIX_BITS
                 bits = multiplier = min(bits, INT32.bits - 1)
                 if precision and precision.is_lowered:
@@ -183,7 +184,7 @@ class _Sharing:
 
     def _droppable(self, vector: Vector, total: Sum, step: Fraction) -> Iterator[int]:
         for k in self._users[vector]:
-            (alone, limit, _), factors = self._wanted[k], self._basis.factors[k]
+            (alone, limit, *_), factors = self._wanted[k], self._basis.factors[k]
             yield droppable_bits(total, factors[vector] * step, len(factors), alone, limit)
 
     def _exact_parts(self, vector: Vector) -> list[tuple[int, Sum]]:

@@ -17,7 +17,7 @@ def analysed(
     for part in parts:
         if isinstance(part, Leaf):
             leaf = leaves[part]
-            known[part] = Facts(leaf.range, leaf.range, leaf.grain, unit=leaf.unit)
+            known[part] = Facts(leaf.range, leaf.range, leaf.grain, unit=leaf.unit, extent=leaf.extent)
             continue
         floor = floors[part] if part in floors else _two_digits(part.floor(known))
         values = part.range(known, floor).shortened()

@@ -20,6 +20,14 @@ from mcufit.outputs.graph.program import Caption, Greatest, Guard, Instruction, 
 from mcufit.outputs.graph.ranges import ONE, VAST, ZERO, Range, enclosed
 
 
+class Extent(NamedTuple):
+    """A quantity's size is at most `base`, plus `gain` times that of the leaf `node`."""
+
+    node: Node
+    gain: Fraction
+    base: Fraction
+
+
 @dataclass
 class Facts:
     """What is known of one part."""
@@ -29,6 +37,7 @@ class Facts:
     grain: Fraction  # near zero, the least change that means anything
     floor: Fraction = ZERO  # on its operand, if it has one
     unit: str = ""
+    extent: Extent | None = None
 
 
 Known = Mapping["Part", Facts]
@@ -86,6 +95,7 @@ class LeafFacts(NamedTuple):
     grain: Fraction
     unit: str = ""
     usual: Range | None = None  # where the range is far wider than any ordinary value
+    extent: Extent | None = None
 
 
 class Derivation(NamedTuple):
@@ -171,7 +181,15 @@ class WeightedSum(Part):
             return calc.constant(self.constant)
         first, *others = (value.times(weight) for value, weight in zip(values, self.weights, strict=True))
         first = first.times(ONE, self.constant)
-        return calc.added([first, *others], tolerance) if others else first
+        if not others:
+            return first
+        discounts = [each.discount for each in (first, *others) if each.discount]
+        total = calc.added([first, *others], tolerance)
+        return (
+            replace(total, discount=lambda sizes: sum((each(sizes) for each in discounts), ZERO))
+            if discounts
+            else total
+        )
 
 
 class Multiplication(Part):
@@ -201,8 +219,26 @@ class Multiplication(Part):
     def computed(self, calc: Calculator, known: Known, values: Sequence[Fixed], tolerance: Fraction) -> Fixed:
         left, right = values
         error = left.range.size * right.error + (right.range.size + right.error) * left.error
-        like = Fixed(left.integer, left.step * right.step, error)
+        like = Fixed(
+            left.integer, left.step * right.step, error, discount=self._discount(known, left, right, error)
+        )
         return calc.rounded("product", [(1, (left.integer, right.integer))], 0, like, tolerance)
+
+    def _discount(self, known: Known, left: Fixed, right: Fixed, error: Fraction) -> Discount | None:
+        """Where each factor shrinks with a leaf of its own, so that the error grows no faster than either leaf."""
+        first, second = (None if known[each].care.least else known[each].extent for each in self.operands)
+        if not (first and second) or first.node == second.node:
+            return None
+
+        def size(value: Fixed, extent: Extent, sizes: Mapping[Node, Fraction]) -> Fraction:
+            most = value.range.size + value.error
+            return min(most, extent.base + extent.gain * sizes[extent.node]) if extent.node in sizes else most
+
+        def discount(sizes: Mapping[Node, Fraction]) -> Fraction:
+            a, b = left.error_at(sizes), right.error_at(sizes)
+            return max(error - size(left, first, sizes) * b - size(right, second, sizes) * a - a * b, ZERO)
+
+        return discount
 
 
 class Absolute(Part):

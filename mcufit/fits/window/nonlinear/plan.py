@@ -1,6 +1,7 @@
 """The plan of the non-linear outputs: all that a window computes after its mix, in integers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from mcufit.exact.interval import Interval
@@ -49,9 +50,10 @@ class NonLinear:
 
     fields: tuple[NonLinearField, ...] = ()
     variance: Variance | None = None
+    shared: Mapping[str, Linear] = field(default_factory=dict)  # rows that were planned beside its own, by name
 
     @property
     def hidden(self) -> tuple[Linear, ...]:
-        linears = [linear for field in self.fields for linear in field.inputs]
+        linears = [linear for each in self.fields for linear in each.inputs]
         linears += [self.variance.total] if self.variance else []
         return tuple({linear.name: linear for linear in linears}.values())

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from math import ceil
 
@@ -11,16 +12,17 @@ from mcufit.exact.scale import floor_log2, power_of_two, root_above
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.calls import NonLinearCall
 from mcufit.fits.window.nonlinear.field import Conversion
-from mcufit.fits.window.nonlinear.hidden import Hidden, Need
+from mcufit.fits.window.nonlinear.hidden import Hidden, Need, reach
 from mcufit.fits.window.nonlinear.needs import QuantityMaker, gain_of
 from mcufit.fits.window.nonlinear.plan import NonLinear, NonLinearField, Variance
 from mcufit.fits.window.nonlinear.quantities import HOPELESS, MOST_ROOT_ERROR, Energy, Quantity, Setting
-from mcufit.fits.window.plan import Linear
+from mcufit.fits.window.plan import Demand, Linear
 from mcufit.fits.window.solve import Row
 from mcufit.outputs.field import DOUBLE_MARGIN, stated_bound, unmet
 from mcufit.spec.channel import Channel
 
 _MOST_RAISED_FLOOR = 1 << 18
+_FEWEST_STEPS = 16  # of a 32-bit row, in its error
 
 
 def plan_nonlinear(
@@ -29,12 +31,22 @@ def plan_nonlinear(
     design: Design,
     signal: Channel,
     taken: Sequence[str],
+    beside: Sequence[Demand] = (),
 ) -> NonLinear:
-    """`rows` has those of `hidden_expressions`. `taken` are the names that hidden rows must avoid."""
+    """`rows` has those of `hidden_expressions`. `taken` are the names that hidden rows must avoid.
+
+    The rows `beside` are wanted elsewhere, and are planned with these so that like rows are summed once.
+    """
     length = design.window.length
     hidden = Hidden(signal, length, taken)
     quantities = QuantityMaker(calls, rows, design, signal, hidden)
-    drafts = []
+    others = [Need(each.name, each.row, hidden.grid(reach(each.row, signal), 31)) for each in beside]
+    others = [
+        need for need, each in zip(others, beside, strict=True) if each.max_error >= _FEWEST_STEPS * need.grid
+    ]
+    limits, drafts = {each.name: each.max_error for each in beside}, []
+    for need in others:
+        hidden.require(need, limits[need.label])
     for name, call in calls.items():
         with located(f"outputs.{name}"):
             drafts.append(_OutputPlanner(name, call, quantities.of(name), design, signal, hidden))
@@ -44,12 +56,12 @@ def plan_nonlinear(
         draft = min(unsettled, key=lambda draft: not isinstance(draft.quantity, Energy))
         with located(f"outputs.{draft.name}"):
             draft.tighten()
-    variance = None
+    variance, shared = None, {need.label: replace(hidden.linear(need), name=need.label) for need in others}
     if any(isinstance(draft.quantity, Energy) for draft in drafts):
         count = abs(signal.scale)
         total = Need("total", Row((count.numerator,) * length, count.denominator, Fraction(0)), count)
         variance = Variance(hidden.exact(total), floor_log2(count / length / quantities.step), quantities.dropped)
-    return NonLinear(tuple(draft.field() for draft in drafts), variance)
+    return NonLinear(tuple(draft.field() for draft in drafts), variance, shared)
 
 
 def _default_error(call: NonLinearCall, quantity: Quantity, design: Design, count: Fraction) -> Fraction:

@@ -14,6 +14,7 @@ from flint import acb_mat, arb, arb_mat, ctx, fmpq
 from mcufit.errors import McufitError
 from mcufit.exact import normal
 from mcufit.exact.real import midpoint, rational
+from mcufit.exact.scale import root_above
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.nonlinear.hidden import identity
 from mcufit.fits.window.solve import Row, per_count
@@ -116,6 +117,21 @@ def corrected_variance(design: Design, signal: Channel, negligible: Fraction) ->
         return Corrected(MeanSquare((), plus, minus), share, neglected)
 
     return normal.rigorously(compute)
+
+
+def deviation_gain(design: Design) -> Fraction:
+    """The most that the samples' standard deviation can be, over rms().
+
+    It is at most that of the harmonics plus that of the rest, and their coefficients bound the first.
+    """
+
+    def compute() -> Fraction:
+        waves = arb_mat(
+            [column for column, term in zip(design.columns(), design.terms, strict=True) if term.frequency]
+        )
+        return root_above(1 + 2 * _norm_above(centred(waves) * waves.transpose() * (arb(1) / waves.ncols())))
+
+    return normal.rigorously(compute) if design.orders else Fraction(1)
 
 
 def _eigenvectors(symmetric: Any) -> Any:
