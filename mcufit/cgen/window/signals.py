@@ -108,7 +108,9 @@ def _of_group(group: SignalGroup, schedule: Schedule, printer: Printer) -> Itera
     scheduler, isa = group.scheduler, printer.isa
     is_gathered = Task.ARRAY not in schedule
     left_out = {Task.MIX, Task.SQUARES} if is_gathered else {Task.MIX}
-    yield from task_functions(scheduler, {task: each for task, each in schedule.items() if task not in left_out}, printer)
+    yield from task_functions(
+        scheduler, {task: each for task, each in schedule.items() if task not in left_out}, printer
+    )
     if is_gathered and Task.SQUARES in schedule:
         lines = ["(void)samples;", "(void)sums;"]
         yield TaskFunction("squares", "Here they come with the other sums.", lines, None, False, _shared(group))
