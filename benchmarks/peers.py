@@ -45,10 +45,7 @@ def measure_peers(
     """
 
     def measure(build: Build) -> list[Peer]:
-        objects = _compiled({"peer.c": source}, CORES[core], build, bool(cmsis))
-        for name in cmsis:
-            compile_it = partial(_compiled, {"cmsis.c": cmsis_source(name)}, CORES[core], build, True)
-            objects += cached([VERSION, name, core, build], compile_it)
+        objects = peer_objects(source, core, cmsis, build)
         # libgcc's helpers are hand-written assembly, and faster than those that come with clang.
         linker = cross_compiler(CORES[core], "gcc")
         names = list(dict.fromkeys(str(request.function) for request in requests))
@@ -63,6 +60,14 @@ def measure_peers(
 
     key = VERSION, sha256(f"{source}{requests}".encode()).hexdigest(), core, cmsis
     return [peer for build in builds for peer in cached([key, build], partial(measure, build))]
+
+
+def peer_objects(source: str, core: str, cmsis: Sequence[str], build: Build) -> list[bytes]:
+    objects = _compiled({"peer.c": source}, CORES[core], build, bool(cmsis))
+    for name in cmsis:
+        compile_it = partial(_compiled, {"cmsis.c": cmsis_source(name)}, CORES[core], build, True)
+        objects += cached([VERSION, name, core, build], compile_it)
+    return objects
 
 
 def fastest(peers: Sequence[Peer], prefix: str = "") -> Peer:

@@ -14,7 +14,7 @@ JOBS = {
     "window": ("meter/meter.toml",),
     "online": ("forecast/peak.toml",),
     "clock": ("time-stamps/filler.toml", "--column", "grams", "--param", "target=250"),
-    "phasors": ("mains/fixed.toml", "--column", "wave", "--counts"),
+    "meter": ("mains/energy.toml", "--feed", "hz=mains"),
 }
 # For a million rows: seconds, and MB.
 TARGETS = {"run": (3, 500), "check": (8, 500)}
@@ -31,7 +31,7 @@ columns = {
         "active_power_max_kW": noisy(amperes * volts / 1000, 0.05),
     },
     "clock": lambda: {"now": row * 0.107, "grams": noisy(10 + 4 * (row % 60), 0.2)},
-    "phasors": lambda: {"wave": noisy(1500 * numpy.sin(row * numpy.pi / 12), 9).round().astype(int)},
+    "meter": lambda: {"v": noisy(325 * numpy.sin(row * 0.1307), 1), "i": noisy(14 * numpy.cos(row * 0.1307), 0.1)},
 }[sys.argv[3]]()
 polars.DataFrame({"row": row, **columns}).write_csv(path, float_precision=4)
 """

@@ -26,6 +26,7 @@ __STATIC_FORCEINLINE int32_t clamped(int32_t value, int32_t low, int32_t high)
 #endif
 
 #if defined(__ARM_FEATURE_DSP)
+#define __SMUAD(a, b)       __smuad(a, b)
 #define __SMLALD(a, b, sum) __smlald(a, b, sum)
 #define __SMLALDX(a, b, sum) __smlaldx(a, b, sum)
 #define __PKHBT(a, b, bits) (((uint32_t)(a) & 0xFFFFu) | (((uint32_t)(b) << (bits)) & 0xFFFF0000u))

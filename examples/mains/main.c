@@ -1,57 +1,83 @@
-/* RMS, fundamental power and frequency of distorted mains off 50 Hz, with and without the drift terms. */
+/* A bench for the meter. It stands in for the mains and the converter, and is the only part that uses floats. */
 #include <math.h>
 #include <stdio.h>
 
-#include "fixed.h"
-#include "tracking.h"
+#include "meter.h"
 
 #define TURN 6.283185307179586
-#define VOLTAGE 1800.0 /* peaks of the fundamentals, in counts */
-#define CURRENT 1200.0
-#define LAG 0.6
 
-static void note(double *worst, double value, double truth)
+static meter_t meter;
+
+/* One window of mains, with 3 % of fifth harmonic in the voltage and 30 % of third in the current. */
+static void supply(double hertz, double volts, double amps, double lag)
 {
-    *worst = fmax(*worst, 100 * fabs(value / truth - 1));
+    static double angle;
+    energy_sample_t frames[2 * ENERGY_SAMPLES];
+
+    for (int k = 0; k < 2 * (int)ENERGY_SAMPLES; k += 2) {
+        frames[k] = (energy_sample_t)lround(sqrt(2) * volts / 0.2 * (cos(angle) + 0.03 * cos(5 * angle)));
+        frames[k + 1] = (energy_sample_t)lround(sqrt(2) * amps / 0.04 * (cos(angle - lag) + 0.3 * cos(3 * angle)));
+        angle = fmod(angle + TURN * hertz / 2400, TURN);
+    }
+    meter_measure(&meter, frames);
+    meter_count(&meter);
+}
+
+static void show(const char *event, int windows, double hertz, double volts, double amps)
+{
+    while (windows-- > 0) {
+        const energy_result_t *now = &meter.now;
+        char hz[16] = "none", factor[16] = "none";
+
+        supply(hertz, volts, amps, 0.6);
+        if (now->hz != ENERGY_HZ_NONE) {
+            snprintf(hz, sizeof hz, "%.3f", now->hz * ENERGY_HZ_SCALE);
+        }
+        if (now->power_factor != ENERGY_POWER_FACTOR_NONE) {
+            snprintf(factor, sizeof factor, "%.4f", now->power_factor * ENERGY_POWER_FACTOR_SCALE);
+        }
+        printf("| %s | %s | %.2f | %.3f | %.1f | %.1f | %s |\n", event, hz, now->volts * ENERGY_VOLTS_SCALE,
+               now->amps * ENERGY_AMPS_SCALE, now->watts * ENERGY_WATTS_SCALE, now->vars * ENERGY_VARS_SCALE, factor);
+    }
+}
+
+/* A steady load, in phase. To save time, the meter measures a few windows and then counts that reading. */
+static void draw(unsigned minutes, double volts, double kilowatts)
+{
+    for (unsigned window = 0u; window < minutes * METER_WINDOWS_A_MINUTE; window++) {
+        if (window < 5u) {
+            supply(49.95, volts, 1000 * kilowatts / volts, 0);
+        } else {
+            meter_count(&meter);
+        }
+    }
 }
 
 int main(void)
 {
-    printf("| Mains | RMS, fixed | RMS, tracking | Power, fixed | Power, tracking | Frequency, tracking |\n");
-    printf("|---|---|---|---|---|---|\n");
-    for (double hertz = 49.5; hertz <= 50.5; hertz += 0.25) {
-        const double rms = VOLTAGE / sqrt(2), power = VOLTAGE * CURRENT * cos(LAG) / 2;
-        double worst[5] = {0};
+    static const meter_t unused;
+    double volts, mean, peak, kilowatt_hours = 0;
 
-        for (int degrees = 0; degrees < 360; degrees += 5) {
-            int16_t frames[FIXED_SAMPLES * FIXED_STRIDE];
-            fixed_result_t fixed[2];
-            tracking_result_t tracking[2];
+    meter_init(&meter);
+    printf("| Mains | Hz | V | A | W | var | Power factor |\n|---|---|---|---|---|---|---|\n");
+    show("46.2 Hz", 4, 46.2, 230, 10);
+    show("Lost", 1, 46.2, 0, 0);
+    show("Back at 53.7 Hz", 4, 53.7, 230, 10);
 
-            for (int i = 0; i < FIXED_SAMPLES; i++) {
-                const double angle = TURN * (hertz * i / 1200 + degrees / 360.0);
-                frames[2 * i] = (int16_t)lround(VOLTAGE * (cos(angle) + 0.03 * cos(5 * angle)));
-                frames[2 * i + 1] = (int16_t)lround(CURRENT * (cos(angle - LAG) + 0.1 * cos(3 * angle)));
-            }
-            /* The voltage first. Its phasor then goes into the fit of the current, which gives the power. */
-            fixed_params_t fixed_voltage = {0, 0};
-            tracking_params_t tracking_voltage = {0, 0};
-            for (int channel = 0; channel < 2; channel++) {
-                if (fixed_fit(&frames[channel], &fixed_voltage, &fixed[channel]) != FIXED_OK ||
-                    tracking_fit(&frames[channel], &tracking_voltage, &tracking[channel]) != TRACKING_OK) {
-                    return 1;
-                }
-                fixed_voltage = (fixed_params_t){fixed[0].cosine, fixed[0].sine};
-                tracking_voltage = (tracking_params_t){tracking[0].cosine, tracking[0].sine};
-            }
-            note(&worst[0], fixed[0].size * FIXED_SIZE_SCALE, rms);
-            note(&worst[1], tracking[0].size * TRACKING_SIZE_SCALE, rms);
-            note(&worst[2], fixed[1].power * FIXED_POWER_SCALE, power);
-            note(&worst[3], tracking[1].power * TRACKING_POWER_SCALE, power);
-            worst[4] = fmax(worst[4], 1000 * fabs(tracking[0].hertz * TRACKING_HERTZ_SCALE - hertz));
-        }
-        printf("| %.2f Hz | %.3f %% | %.3f %% | %.3f %% | %.3f %% | %.1f mHz |\n", hertz, worst[0], worst[1],
-               worst[2], worst[3], worst[4]);
+    /* Each line of the input is an hour, which is drawn as one minute at its peak and the rest at a lower load. */
+    meter = unused;
+    meter_init(&meter);
+    if (scanf("%*[^\n]") == EOF) {
+        return 0;
+    }
+    while (scanf(" %*[^,],%lf,%*f,%lf,%lf%*[^\n]", &volts, &mean, &peak) == 3) {
+        draw(1u, volts, peak);
+        draw(59u, volts, (60 * mean - peak) / 59);
+        kilowatt_hours += mean;
+    }
+    printf("\nDrawn: %.3f kWh. Billed: %.3f kWh.\n", kilowatt_hours, meter.imported.watt_hours / 1000.0);
+    if (meter.has_forecast) {
+        printf("Next hour's peak: %.2f kW.\n", meter.forecast.prediction * DAILY_PREDICTION_SCALE);
     }
     return 0;
 }

@@ -13,6 +13,7 @@ _JOBS = {
     "trend": (".toml",),
     "smoother": (".toml",),
     "phasor": (".toml",),
+    "meter": (".toml",),
     "online": (".toml",),
     "timestamps": (".toml",),
     "touch": (".toml",),

@@ -14,7 +14,8 @@ def new(
     job: Annotated[
         str,
         typer.Argument(
-            metavar="JOB", help="trend, smoother, phasor, online, timestamps, touch, compass or calibration."
+            metavar="JOB",
+            help="trend, smoother, phasor, meter, online, timestamps, touch, compass or calibration.",
         ),
     ] = "trend",
     path: Annotated[

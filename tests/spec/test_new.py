@@ -12,7 +12,7 @@ from tests.online.checks import checked_on_host
 from tests.support import cli
 
 JOBS = {"trend": "window", "smoother": "window", "phasor": "window", "online": "online", "calibration": "trained"}
-JOBS |= dict.fromkeys(("timestamps", "touch", "compass"), "online")
+JOBS |= dict.fromkeys(("timestamps", "touch", "compass"), "online") | {"meter": "window"}
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -23,7 +23,7 @@ def test_each_starter_works_and_pins_its_units(tmp_path, job):
     assert JOBS[job] in tables and "my_fit.h" in text and "my_fit.h" in kernel.files
     assert {o.name: o.scale for o in kernel.outputs} == {n: o["resolution"] for n, o in tables["outputs"].items()}
     assert list(kernel.oracle.run(kernel.oracle.typical(0).calls))[-1].status == Status.OK
-    assert (checked_on_host if JOBS[job] == "online" else mcufit.check)(kernel).passed
+    assert (checked_on_host if JOBS[job] == "online" or job == "meter" else mcufit.check)(kernel).passed
 
 
 @pytest.mark.parametrize(("job", "line"), [("phasor", "stride = 3"), ("online", "lead = 1")])

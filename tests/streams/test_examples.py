@@ -41,14 +41,6 @@ def test_masked_reads_never_see_half_a_push(tmp_path):
     subprocess.run([*firmware, EXAMPLES / "interrupt" / "sampler.c"], cwd=tmp_path, check=True)
 
 
-def test_the_drift_terms_cut_the_error_of_rms_and_power(tmp_path):
-    table = printed(built("mains", tmp_path))
-    assert table in (EXAMPLES / "mains" / "README.md").read_text(encoding="utf-8")
-    for hertz, fixed_rms, rms, fixed_power, power, millihertz in figures(table):
-        assert millihertz < 5
-        assert hertz == 50 or (rms < fixed_rms / 5 and power < fixed_power / 3)
-
-
 def test_the_relay_beats_the_dft_even_with_the_wrong_time_constant(tmp_path):
     table = printed(built("relay", tmp_path))
     assert table in (EXAMPLES / "relay" / "README.md").read_text(encoding="utf-8")
