@@ -213,7 +213,8 @@ def _leaving_out(fitted: Fitted, use: Helpers, optimize: str) -> dict[str, Any]:
     from mcufit.cgen.integers import declaration
     from mcufit.cgen.window.skipping import skipping_context
     from mcufit.lowering.skipping import refit_steps, running_steps
-    from mcufit.lowering.window import known_moment, whole_moments
+    from mcufit.lowering.window import whole_moments
+    from mcufit.lowering.window_values import known_moment
 
     assert fitted.skipping
     steps = refit_steps(fitted, fitted.skipping)._asdict()

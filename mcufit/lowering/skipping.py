@@ -13,7 +13,7 @@ from mcufit.fits.window.skipping.plan import Moment, Refit, Refitted, Remainder,
 from mcufit.fits.window.skipping.running import sum_sizes
 from mcufit.ir.integers import Integer, Statement, call, integer, stored
 from mcufit.ir.procedure import Procedure, Terms
-from mcufit.lowering.window import KNOWN, known_count, known_moment, linear_of
+from mcufit.lowering.window_values import KNOWN, known_count, known_moment, linear_of
 
 
 class RefitSteps(NamedTuple):

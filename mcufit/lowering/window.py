@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from math import isqrt
-from typing import NamedTuple
 
 from mcufit.exact.curves import ONE
 from mcufit.exact.printing import figure
@@ -13,36 +11,15 @@ from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.nonlinear import quantities
 from mcufit.fits.window.nonlinear.plan import NonLinearField, Variance
 from mcufit.fits.window.plan import Linear, WindowPlan
-from mcufit.fits.window.skipping.plan import Skipping, square_name, total_name
-from mcufit.ir.integers import Integer, Statement, call, integer, none_of, stored
+from mcufit.fits.window.skipping.plan import square_name, total_name
+from mcufit.ir.integers import Integer, Statement, call, integer, none_of
 from mcufit.ir.procedure import Procedure, Terms, counts_of
 from mcufit.kernel import Status
 from mcufit.lowering.expressions import ExpressionSteps
+from mcufit.lowering.window_values import SignalNames, known_count, known_moment, linear_of
 
-KNOWN = "known->"
-"""Where samples may be left out, all that the outputs are made from lies here, by whichever way it came."""
 _ROOTS = 0, INT32.high  # the grids leave room for a root's error
 _MEAN_SQUARES = 0, INT32.high**2
-
-
-class _SignalNames(NamedTuple):
-    """What the C calls one signal's sums, linear quantities and variance."""
-
-    sums: str
-    linear: str
-    variance: str
-
-    @classmethod
-    def of(cls, signal: str, fitted: Fitted) -> "_SignalNames":
-        linear = f"{KNOWN * bool(fitted.skipping)}linear{f'_{signal}' * bool(signal)}."
-        return (
-            cls(f"sums->of_{signal}.", linear, f"variance_{signal}")
-            if signal
-            else cls("sums->", linear, "variance")
-        )
-
-    def read(self, linear: Linear) -> Integer:
-        return Integer(linear.name, linear.span, linear.type, self.linear)
 
 
 def finish(fitted: Fitted) -> list[Statement]:
@@ -79,24 +56,6 @@ def finish(fitted: Fitted) -> list[Statement]:
             fields.append(code.confine("linear", output.limits, Status.OVERFLOW))
     code.fill_result(fitted.outputs, fields)
     return code.ops
-
-
-def linear_of(fitted: Fitted, signal: str, linear: Linear) -> Integer:
-    return _SignalNames.of(signal, fitted).read(linear)
-
-
-def known_count(skipping: Skipping) -> Integer:
-    return Integer("skipped", (0, skipping.refit.skip), INT32, KNOWN)
-
-
-def known_moment(fitted: Fitted, name: str) -> Integer:
-    assert fitted.skipping
-    moment = fitted.skipping.moments[name]
-    if name in fitted.covariances:
-        return stored(name, fitted.covariances[name].supply.stored or moment.span, KNOWN)
-    if moment.whole_root is None:
-        return Integer(name, moment.span, UINT64, KNOWN)
-    return Integer(name, (0, isqrt(moment.span[1])), INT32, KNOWN)
 
 
 def whole_moments(fitted: Fitted) -> list[Statement]:
@@ -156,10 +115,10 @@ def _with_parameters(code: Procedure, signal: str, linear: Linear, fitted: Fitte
 def _variances(code: Procedure, fitted: Fitted) -> None:
     for signal, own in fitted.of.items():
         if own.nonlinear.variance:
-            _variance(code, own.nonlinear.variance, own.plan, signal, _SignalNames.of(signal, fitted))
+            _variance(code, own.nonlinear.variance, own.plan, signal, SignalNames.of(signal, fitted))
 
 
-def _variance(code: Procedure, variance: Variance, plan: WindowPlan, owner: str, names: _SignalNames) -> None:
+def _variance(code: Procedure, variance: Variance, plan: WindowPlan, owner: str, names: SignalNames) -> None:
     """Its terms may wrap, and so may the sum of the squares, but the result is in range."""
     length, signal = plan.length, plan.signal
     total, bits = names.read(variance.total), variance.bits
@@ -198,7 +157,7 @@ class _FieldSteps:
 
     def __init__(self, code: Procedure, field: NonLinearField, fitted: Fitted, signal: str) -> None:
         self._code, self._field, self._fitted = code, field, fitted
-        self._unit, self._names = fitted.signals[signal].unit, _SignalNames.of(signal, fitted)
+        self._unit, self._names = fitted.signals[signal].unit, SignalNames.of(signal, fitted)
         self._inputs = [self._names.read(linear) for linear in field.inputs]
         self._floor = f"the floor of {self._physical(field.setting.floor)}"
 

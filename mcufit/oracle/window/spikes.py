@@ -1,6 +1,7 @@
 """Finds spikes in a recording, and words the advice to leave them out."""
 
 from fractions import Fraction
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ _LONGEST_SPIKE = 3  # samples
 _ISOLATION = 4  # times the largest residual that is left without it; a step or a poor model leaves more
 _MOVED_IN_NOISES = 3
 _MAD_TO_RMS = 1.4826
+_NOISE_SAMPLES = 1 << 16
+_NONE_OUT = np.zeros((0, 0), np.int64)
 _MOST_SAMPLES = 1 << 22  # in all the windows that are searched
 
 
@@ -38,6 +41,19 @@ class Spikes(NamedTuple):
     skip: int
 
 
+def _worst(residuals: Floats, pivots: Floats) -> Integers:
+    return np.asarray((np.abs(residuals) / np.sqrt(pivots)).argmax(axis=1))
+
+
+def _noise(basis: Floats, roots: Floats, levels: Floats) -> float:
+    """In counts RMS. With its worst sample out, a window's residuals do not carry that one's pull."""
+    residuals, pivots = residuals_without(
+        basis, levels, _worst(*residuals_without(basis, levels, _NONE_OUT))[:, None]
+    )
+    usual = float(np.median((np.abs(residuals) / np.sqrt(pivots))[:, roots > 0.5]))
+    return max(_MAD_TO_RMS * usual, 0.5) * sqrt(len(basis) / (len(basis) - 1 - basis.shape[1]))
+
+
 def _spikes_in(fit: WindowFit, recorded: Floats, signal: Signal, reference: WindowReference) -> Spikes | None:
     """Those that stand alone, far out of the noise, and move the fit more than noise does."""
     if len(recorded) < len(reference.columns) or not reference.can_tell:
@@ -49,23 +65,23 @@ def _spikes_in(fit: WindowFit, recorded: Floats, signal: Signal, reference: Wind
         return None
     is_good = readings(recorded, signal)
     starts = whole_starts(is_good, fit)
-    starts = starts[
-        :: max(1, length // 4 // fit.design.window.samples_per_row, -(-len(starts) * length // _MOST_SAMPLES))
-    ]
+    hop = length // 4 // fit.design.window.samples_per_row
+    starts = starts[:: max(1, hop, -(-len(starts) * length // _MOST_SAMPLES))]
     if not len(starts):
         return None
     windows = sliding_window_view(np.where(is_good, recorded, 0).astype(np.int64), length)[starts]
-    levels, places = reference.levels(windows) * roots, np.zeros((len(starts), 0), np.int64)
-    first, pivots = residuals_without(basis, levels, places)
-    residuals, noise = first, 0.0
+    levels = reference.levels(windows) * roots
+    noise = _noise(basis, roots, levels[:: -(-levels.size // _NOISE_SAMPLES)])
+    first, pivots = residuals_without(basis, levels, _NONE_OUT)
+    suspects = np.abs(first).max(axis=1) > _LIMIT_IN_NOISES * noise
+    starts, levels, first = starts[suspects], levels[suspects], first[suspects]
+    if not len(starts):
+        return None
+    residuals, places = first, np.zeros((len(starts), 0), np.int64)
     found: dict[int, tuple[float, float, int]] = {}
     for count in range(1, most + 1):
-        worst = (np.abs(residuals) / np.sqrt(pivots)).argmax(axis=1)
-        places = np.column_stack([places, worst])
+        places = np.column_stack([places, _worst(residuals, pivots)])
         residuals, pivots = residuals_without(basis, levels, places)
-        if not noise:  # with its worst sample out, a window's residuals do not carry that one's pull
-            noise = max(_MAD_TO_RMS * float(np.median((np.abs(residuals) / np.sqrt(pivots))[:, roots > 0.5])), 0.5)
-            noise *= np.sqrt(length / (length - 1 - basis.shape[1]))
         rows = basis[places]
         pulls = np.take_along_axis(first, places, axis=1)[:, :, None]
         distances = np.linalg.solve(np.eye(count) - rows @ rows.transpose(0, 2, 1), pulls)
@@ -111,11 +127,11 @@ def advice_on_spikes(definitions: Definitions, counts: Counts, every: int) -> li
         )
         row = each.row // fit.design.window.samples_per_row * every + 1
         sentences += [
-            f"{name or 'The recording'} has {counted(len(each.rows), 'spike')}, of up to {largest}",
+            f"{name or 'The recording'} has at least {counted(len(each.rows), 'spike')}, of up to {largest}",
             f"(row {row:,}). That moves the fit by up to {moved}, and the outputs with it.",
         ]
-    limits = ", ".join(f"{name} = {decimal(each.limit, 2)}" for name, each in found.items())
-    keys = f"outlier = {decimal(found[''].limit, 2) if '' in found else f'{{ {limits} }}'}"
+    limits = ", ".join(f"{name} = {decimal(each.limit, 12)}" for name, each in found.items())
+    keys = f"outlier = {decimal(found[''].limit, 12) if '' in found else f'{{ {limits} }}'}"
     if (needed := max(each.skip for each in found.values())) > skip:
         keys = f"skip = {needed} and {keys}"
     return [f"{' '.join(sentences)} To leave them out, set {keys} in [window]."]

@@ -110,16 +110,20 @@ class RefittedWindow:
         twin, plan = self.twin, self.twin.plan
         if not plan.outliers:
             return None
-        best, found = 0, None
+        each_sizes, (least, most) = [], plan.inverses
         for name, watch in plan.outliers.watches.items():
             sizes = abs(self._levels[name] - twin.dot(twin.columns, self.coordinates[name]))
-            sizes = sizes if watch.ratio is None else twin.times(sizes, watch.ratio)
-            sizes[self.places], (least, most) = 0, plan.inverses
-            largest = sizes.max()
-            could_win = sizes * twin.times(sizes, most) >= max(1, largest * twin.times(largest, least))
+            sizes[self.places] = 0
+            each_sizes.append(sizes if watch.ratio is None else twin.times(sizes, watch.ratio))
+        if not plan.roots and twin.times(max(map(np.max, each_sizes)), most) <= plan.outliers.limit:
+            return None
+        best, found = 0, None
+        for every in each_sizes:
+            largest = every.max()
+            could_win = every * twin.times(every, most) >= max(1, largest * twin.times(largest, least))
             if not could_win.any():
                 continue
-            candidates, sizes = twin.factors(self._out, np.flatnonzero(could_win).tolist()), sizes[could_win]
+            candidates, sizes = twin.factors(self._out, np.flatnonzero(could_win).tolist()), every[could_win]
             distances = twin.times(sizes, candidates.inverse)
             if (score := (scores := distances * sizes)[k := int(scores.argmax())]) > best:
                 worst, limit = candidates.at(k), plan.outliers.limit
