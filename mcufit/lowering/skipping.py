@@ -110,6 +110,7 @@ def refit_steps(fitted: Fitted, plan: Skipping) -> RefitSteps:
         for name, moment in plan.moments.items():
             code.note(f"{KNOWN}{name} is {moment.meaning}.")
             for mix in (mix for pair in moment.parts for mix in pair if mix not in parts):
+                code.remark("A harmonic's coefficient over the root of 2, in its remainder's steps.")
                 parts[mix] = code.define(f"harmonic{len(parts)}", mixed(mix), shift=mix.shift)
             _moment(code, name, moment, count, sums, parts, known_moment(fitted, name))
     return RefitSteps(linears, before, each, code.ops)

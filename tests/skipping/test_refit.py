@@ -134,3 +134,11 @@ def test_the_reference_catches_a_kernel_whose_limit_is_off_by_a_fiftieth():
     twin = wrong.oracle
     twin.expect = right.oracle.expect
     assert not verdict_of(replace(right, files=wrong.files, make_oracle=lambda: twin), HARD[2:3]).passed
+
+
+def test_a_small_residual_with_great_leverage_beats_a_larger_one_that_comes_later():
+    x = np.array([48, 0, 0, *[1, -1] * 100])
+    counts = 2000 + np.array([100, 30, 280, *[-26, 22] * 100])
+    window = {"variables": {"x": x.tolist()}, "skip": 1, "outlier": 20}
+    with calling(spec(window, {"terms": {"gain": "x"}}, {"gain": "gain"})) as call:
+        assert call.fit(counts)["gain"] == pytest.approx(-24, abs=call.bounds["gain"])
