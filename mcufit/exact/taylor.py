@@ -164,22 +164,19 @@ class ChebyshevMatrix:
         return [abs(each[0]) + tails[0] for each, tails in zip(self.coefficients, self.tails, strict=True)]
 
     @cached_property
-    def _squares(self) -> list[int]:
-        starts = range(0, len(self.sizes), self.columns)
-        return [sum(size * size for size in self.sizes[start : start + self.columns]) for start in starts]
-
-    @property
-    def typical(self) -> Fraction:
-        """About the RMS of the entries in the largest row."""
-        return isqrt(max(self._squares) // self.columns) * self.step
+    def _rows(self) -> list[list[int]]:
+        return [self.sizes[start : start + self.columns] for start in range(0, len(self.sizes), self.columns)]
 
     @cached_property
-    def norm(self) -> Fraction:
-        """A bound on the 2-norm: Frobenius's, or the geometric mean of the 1-norm and the ∞-norm."""
-        sizes, width = self.sizes, self.columns
-        across = max(sum(sizes[start : start + width]) for start in range(0, len(sizes), width))
-        down = max(sum(sizes[start::width]) for start in range(width))
-        return (isqrt(min(across * down, sum(self._squares))) + 1) * self.step
+    def typical(self) -> Fraction:
+        """About the RMS of the entries in the largest row."""
+        return isqrt(max(sum(size * size for size in row) for row in self._rows) // self.columns) * self.step
+
+    def norm(self, rows: slice, columns: slice) -> Fraction:
+        """A bound on this part's 2-norm: Frobenius's, or the geometric mean of the 1-norm and the ∞-norm."""
+        part = [row[columns] for row in self._rows[rows]]
+        across, down = max(map(sum, part)), max(map(sum, zip(*part, strict=True)))
+        return (isqrt(min(across * down, sum(size * size for row in part for size in row))) + 1) * self.step
 
     def enclosures(self, slices: int) -> list[list[arb]]:
         """For each of so many equal parts of z's range, balls that hold the entries."""

@@ -3,8 +3,9 @@
 from mcufit.exact.interval import times
 from mcufit.exact.types import INT64
 from mcufit.fits.window.varying.planner import VaryingFit
+from mcufit.fits.window.varying.recurrence import SizedWaves
 from mcufit.fits.window.varying.scalars import Centre, Reading
-from mcufit.fits.window.varying.vectors import Dot, Folded, Owned
+from mcufit.fits.window.varying.vectors import Dot, Folded, Owned, WaveSums
 from mcufit.ir.integers import Integer, Statement, stored
 from mcufit.ir.procedure import Procedure, counts_of
 from mcufit.kernel import Status
@@ -41,17 +42,15 @@ def product_of(fit: VaryingFit, pair: tuple[str, str]) -> Integer:
     )
 
 
-def is_stored(source: Reading) -> bool:
-    """Whether it is read off the vectors into a member of its own."""
+def is_read_off(source: Reading) -> bool:
+    """Whether it is read off the vectors before the exact steps."""
     return isinstance(source, Owned) or (
         isinstance(source, Dot) and not isinstance(source.left.entries.vector, Folded)
     )
 
 
-def stored_read(fit: VaryingFit, read: Read) -> Integer:
-    return Integer(
-        read.name, read.span, INT64 if isinstance(fit.reads[read], Dot) else fit.sizer.words.type, _WORK
-    )
+def read_off(fit: VaryingFit, read: Read) -> Integer:
+    return Integer(read.name, read.span, INT64 if isinstance(fit.reads[read], Dot) else fit.sizer.words.type)
 
 
 def entry(fit: VaryingFit) -> list[Statement]:
@@ -76,6 +75,16 @@ def centres(fit: VaryingFit) -> list[Statement]:
     return code.ops
 
 
+def first_sums(fit: VaryingFit, waves: WaveSums) -> list[Statement]:
+    code, sized = Procedure(), fit.sizer.of[waves]
+    assert isinstance(sized, SizedWaves)
+    for signal in fit.centred:
+        left, word = left_of(fit, signal), fit.sizer.words.type
+        first = Integer(f"{_of(waves.name, signal)}[0]", word.span, word, _WORK)
+        code.assign(first, [(sized.total.multiplier, (left,)), (sized.total.addend, ())], shift=sized.total.shift)
+    return code.ops
+
+
 def finish(fit: VaryingFit) -> list[Statement]:
     code, reads = Procedure(), {read.name: read for read in fit.reads}
 
@@ -83,8 +92,8 @@ def finish(fit: VaryingFit) -> list[Statement]:
         source = fit.reads[read := reads[key]]
         if isinstance(source, Centre):
             return centre_of(fit, source.signal)
-        if isinstance(source, Owned) or is_stored(source):
-            return stored_read(fit, read)
+        if isinstance(source, Owned) or is_read_off(source):
+            return read_off(fit, read)
         v, i = pair = fit.pair_of(source)
         # Σ(v − a)(i − b) = Σvi − a·Σi − b·Σ(v − a)
         terms = [

@@ -25,6 +25,24 @@ SPECS = {
     "energy": tuned_meter(),
     "odd": tuned_meter(45, (3, 1), delay=2e-4)
     | {"window": {"samples": 45, "rate": 1500, "stream": True, "stride": 3}},
+    "three_phases": {
+        "window": {"samples": 24, "rate": 800, "stride": 7},
+        "signals": dict.fromkeys(("va", "ia", "vb", "ib", "vc", "ic"), UNSIGNED),
+        "model": {"harmonics": {"frequency": "mains"}},
+        "parameters": MAINS,
+        "outputs": {
+            "total": "power(va, ia) + power(vb, ib) + power(ic, vc)",
+            "first": {"value": "va.frequency()", "max_error": 0.01},
+            "second": {"value": "ia.frequency()", "max_error": 0.01},
+        },
+    },
+    "lone": window(
+        {"samples": 31, "rate": 1000, "stream": True},
+        {"range": [-128, 127], "type": "int8"},
+        {"harmonics": {"frequency": "mains", "orders": [1, 2, 8]}},
+        MAINS,
+        {"level": "intercept", "size": "rms()", "hz": "frequency()"},
+    ),
     "tone": window(
         {"samples": 40, "rate": 1000},
         SIXTEEN_BITS | {"scale": -0.5, "offset": 7, "delay": 0.0004, "missing": [5]},

@@ -15,7 +15,7 @@ from mcufit.fits.window.varying.recurrence import SizedSums, SizedWaves
 from mcufit.fits.window.varying.scalars import Centre, Reading
 from mcufit.fits.window.varying.sizing import SizedProduct
 from mcufit.fits.window.varying.tables import Table
-from mcufit.fits.window.varying.vectors import Folded, Owned, Product, RampSums, Slice, Vector, WaveSums
+from mcufit.fits.window.varying.vectors import Folded, Owned, Product, RampSums, Slice, Vector, VectorSum, WaveSums
 from mcufit.kernel import Reply, Status
 from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.window.answers import Answers
@@ -49,8 +49,10 @@ class VaryingTwin:
         """For each distinct count."""
         columns = []
         for polynomial in self._tables[key].polynomials:
-            value, *others = np.array(polynomial, object)[self._pieces].T
-            for coefficient in others:
+            value, *others = np.array(polynomial.pieces, object)[self._pieces].T
+            for place, coefficient in enumerate(others, 1):
+                if place == 2 * polynomial.pairs:
+                    value = value >> polynomial.shift
                 value = coefficient + (value * self._places >> 32)
             columns.append(value)
         return np.column_stack(columns)
@@ -71,27 +73,35 @@ class VaryingTwin:
         sized = self._fit.sizer.of[vector]
         if isinstance(vector, Product) and isinstance(sized, SizedProduct):
             weights = self._weights(id(sized.table)).reshape(-1, *vector.matrix.shape)[self._rows]
-            sums = (weights * self._entries(signal, vector.operand)[:, None] >> self._words.dropped).sum(axis=2)
+            sums = (weights * self._entries(signal, vector.operand)[:, None] >> self._words.dropped_in_rows).sum(
+                axis=2
+            )
             if vector.addend:
                 sums += _lifted(self._entries(signal, vector.addend), sized.lift)
-            return (sums + sized.start) >> sized.shift
+            return (sums + np.array(sized.starts, object)) >> sized.shift
+        if isinstance(vector, VectorSum):
+            steps = (self._fit.sizer.of[each.vector].step / sized.step for each in vector.parts)
+            return sum(_lifted(self._entries(signal, each), floor_log2(next(steps))) for each in vector.parts)
         if isinstance(vector, WaveSums) and isinstance(sized, SizedWaves):
             halves = self._halves(vector, signal)
             sums = [self._sum(sized, wave, halves[k % 2]) for k, wave in enumerate(self._waves(vector))]
-            return np.column_stack([_lifted(self._centred(signal, 0).sum(axis=1), sized.total_lift), *sums])
+            return np.column_stack([sized.total(self._centred(signal, 0).sum(axis=1)), *sums])
         if isinstance(vector, RampSums) and isinstance(sized, SizedSums):
-            length, (even, odd) = self._fit.length, self._halves(vector.waves, signal)
-            distances = np.arange(1 - length % 2, length, 2).astype(object)
-            cosine, sine = (each >> vector.shift for each in self._waves(vector.waves)[2 * vector.harmonic :][:2])
-            return np.column_stack(
-                [self._sum(sized, -distances * sine, even), self._sum(sized, distances * cosine, odd)]
-            )
+            even, odd = self._halves(vector.waves, signal)
+            cosine, sine = self._waves(vector.waves)[2 * vector.harmonic :][:2]
+            ramps = [self._ramp(vector, sized, *pair) for pair in ((sine, even), (cosine, odd))]
+            return np.column_stack([-ramps[0], ramps[1]])
         return self._centred(signal, -floor_log2(sized.step))
 
     def _sum(self, sized: SizedSums, weights: Wholes, half: Wholes) -> Wholes:
         return (
             (weights[self._rows] * half >> self._words.dropped_in_sums).sum(axis=1) + sized.start
         ) >> sized.shift
+
+    def _ramp(self, ramps: RampSums, sized: SizedSums, weights: Wholes, half: Wholes) -> Wholes:
+        totals = (weights[self._rows] * half >> self._words.dropped_in_sums).cumsum(axis=1)
+        whole = totals[:, -1] * (self._fit.length + 1) >> ramps.shift
+        return (whole - (totals >> (ramps.shift - 1)).sum(axis=1) + sized.start) >> sized.shift
 
     def _halves(self, waves: WaveSums, signal: str) -> tuple[Wholes, Wholes]:
         samples, length = self.vector(waves.folded, signal), self._fit.length

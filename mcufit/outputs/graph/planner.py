@@ -26,6 +26,7 @@ from mcufit.spec.channel import Channel
 MAX_BITS = 512
 _OF_THE_WIDTH = Fraction(1, 1 << 12)
 _TIGHTENINGS = 3
+_LOOSEST = Fraction(16)  # where the supplies are settled already, and the shares that they leave go to the rest
 _RISE = Fraction(16)
 _EVEN_RISES = 5
 _RELAXATIONS = 24
@@ -119,7 +120,7 @@ class _Planner(Generic[T]):
 
     def first_attempt(self) -> _Attempt[T]:
         targets = {name: self._target(name, error) for name, error in self._asked_errors().items()}
-        return self._tightened(self._known, targets)
+        return self._tightened(self._known, targets, _LOOSEST, _TIGHTENINGS + 2)
 
     def plan(self) -> tuple[Expressions, T]:
         errors = self._asked_errors()
@@ -185,9 +186,11 @@ class _Planner(Generic[T]):
             known = self._analysed(floors)
         return attempt
 
-    def _tightened(self, known: Known, targets: Mapping[str, _Target]) -> _Attempt[T]:
-        margins = dict.fromkeys(targets, ONE)
-        for _ in range(_TIGHTENINGS):
+    def _tightened(
+        self, known: Known, targets: Mapping[str, _Target], first: Fraction = ONE, tries: int = _TIGHTENINGS
+    ) -> _Attempt[T]:
+        margins = dict.fromkeys(targets, first)
+        for _ in range(tries):
             if not (attempt := self._attempt(known, targets, margins)).faults:
                 break
             margins |= {name: margins[name] / 4 for name in attempt.faults}

@@ -7,154 +7,172 @@ from mcufit.cgen.products import wide_product
 from mcufit.cgen.ranges import BitCheck
 from mcufit.cgen.window.frames import suffix_of
 from mcufit.cgen.window.varying.steps import Step, block, less, member
+from mcufit.cgen.window.varying.waves import groups_of, lanes_of
 from mcufit.exact.scale import floor_log2
 from mcufit.exact.types import INT32, UINT32, UINT64, IntType
 from mcufit.fits.window.varying.planner import VaryingFit
-from mcufit.fits.window.varying.vectors import Vector
-from mcufit.lowering.varying import product_of, total_of
+from mcufit.ir.integers import Integer
+from mcufit.lowering.varying import centre_of, product_of, total_of
 
 RING = "ring, oldest, before_end"
 
 
-def _head(use: Helpers, returns: str, name: str) -> str:
-    p = use.prefix
-    ring = f"const {p}_sample_t *ring, size_t oldest, size_t before_end"
-    return f"static {returns} {p}_{name}({ring}, {p}_work_t *work)"
+def head_of(prefix: str, returns: str, name: str) -> str:
+    ring = f"const {prefix}_sample_t *ring, size_t oldest, size_t before_end"
+    return f"static {returns} {prefix}_{name}({ring}, {prefix}_work_t *work)"
 
 
-def _frames(fit: VaryingFit, use: Helpers, lines: Sequence[str]) -> list[str]:
-    """Runs the lines on each `frame`, oldest first."""
-    stride = f" * {fit.stride}u" * (fit.stride > 1)
-    each = block(
-        "do",
-        [f"const {use.prefix}_sample_t *const frame = &ring[index];", *lines, f"index += {fit.stride}u;"],
-        "} while (index != end);",
-    )
-    return [
-        f"size_t index = oldest{stride};",
-        f"size_t end = (oldest + before_end){stride};",
-        f"size_t after = ({fit.length}u - before_end){stride}; /* where the ring's second piece ends */",
-        *block("do", [*each, "index = 0u;", "end = after;", "after = 0u;"], "} while (end != 0u);"),
+def sums_of(fit: VaryingFit) -> dict[Integer, str]:
+    """Those that the first pass finds, with the names of their variables."""
+    sums = [*(total_of(fit, name) for name in fit.centred), *(product_of(fit, pair) for pair in fit.pairs)]
+    return {total: f"sum{place}" for place, total in enumerate(sums)}
+
+
+def from_both_ends(fit: VaryingFit, run: Sequence[str]) -> list[str]:
+    """Each of two runs takes `count` frames from `older` on, and as many from `newer` back."""
+    n, times = fit.length, f" * {fit.stride}u" * (fit.stride > 1)
+    moves = [
+        f"older = (before_end <= after) ? 0u : ((oldest + count){times});",
+        "newer = ((before_end <= after) ? (after - count) : (oldest + before_end)) - 1u;",
+        f"count = {n // 2}u - count;",
     ]
+    if times:
+        moves.insert(2, f"newer *= {fit.stride}u;")
+    return [
+        "/* The two ends move inwards. The first to reach the ring's end goes round it between two runs. */",
+        f"const size_t after = {n}u - before_end;",
+        "size_t count = (before_end < after) ? before_end : after;",
+        f"size_t older = oldest{times};",
+        f"size_t newer = (after - 1u){times};",
+        *block(
+            "for (size_t run = 0u; run < 2u; run++)",
+            [*block("if (count != 0u)", run), *block("if (run == 0u)", moves)],
+        ),
+    ]
+
+
+def middle_frame(fit: VaryingFit) -> str:
+    """Of an odd number of them."""
+    half = fit.length // 2
+    index = f"(before_end > {half}u) ? (oldest + {half}u) : ({half}u - before_end)"
+    return f"&ring[({index}) * {fit.stride}u]" if fit.stride > 1 else f"&ring[{index}]"
 
 
 def _wrapping(c_type: IntType) -> IntType:
     return UINT64 if c_type.bits > 32 else UINT32
 
 
-def scan(fit: VaryingFit, use: Helpers) -> Step:
+class FramePrinter:
     """A signal that is not `checked` is tested all the same, as the tables' bounds rest on its range."""
-    places = {name: place for place, name in enumerate(fit.signals)}
-    sums, lines, found = {}, [], []
-    for name, signal in fit.signals.items():
-        if (signal := signal.model_copy(update={"checked": True})).is_guarded:
-            check, bits = BitCheck(signal, use, suffix=suffix_of(name)), f"bits{places[name]}"
-            lines.append(f"{bits} |= {check.bits(f'(uint32_t)frame[{places[name]}]')};")
-            found.append((bits, check.found(bits)))
-    for name in fit.centred:
-        total = total_of(fit, name)
-        sums[total] = f"({_wrapping(total.type).c_name})frame[{places[name]}]"
-    for pair in fit.pairs:
-        total, (left, right) = product_of(fit, pair), (f"frame[{places[name]}]" for name in pair)
-        sums[total] = f"(uint32_t){left} * (uint32_t){right}"
-        if total.type.bits > 32:
-            spans = [fit.signals[name].range for name in pair]
-            factors = (
-                f"(int32_t){x}" if INT32.holds(*s) else f"(int64_t){x}"
-                for x, s in zip((left, right), spans, strict=True)
-            )
-            sums[total] = f"(uint64_t){wide_product(use, next(factors), spans[0], next(factors), spans[1])}"
-    names = {total: f"sum{number}" for number, total in enumerate(sums)}
-    lines += [f"{names[total]} += {addend};" for total, addend in sums.items()]
-    body = [
-        *(f"uint32_t {bits} = 0u;" for bits, _ in found),
-        *(f"{_wrapping(total.type).c_name} {name} = 0u;" for total, name in names.items()),
-        *(_frames(fit, use, lines) if lines else [f"(void){each};" for each in RING.split(", ")]),
-        *(
-            [f"work->{total.name} = ({total.type.c_name}){name};" for total, name in names.items()]
-            or ["(void)work;"]
-        ),
-        f"return {' | '.join(test for _, test in found) or '0u'};",
-    ]
-    return Step(
-        "Sums the frames. Returns zero unless a sample is no reading.", _head(use, "uint32_t", "scan"), body
-    )
 
+    def __init__(self, fit: VaryingFit, use: Helpers) -> None:
+        self._fit, self._use, self._vector = fit, use, next(iter(fit.vectors))
+        self._places = {name: place for place, name in enumerate(fit.signals)}
+        self._word, self._lift = _wrapping(fit.sizer.words.type), -floor_log2(fit.sizer.of[self._vector].step)
 
-def _centred(fit: VaryingFit, vector: Vector, name: str, value: str, times: int = 1) -> str:
-    """`value` is so many samples' sum, in an unsigned word."""
-    word, lift = fit.sizer.words.type, -floor_log2(fit.sizer.of[vector].step)
-    unsigned = _wrapping(word)
-    if not fit.centring.is_mean:
-        text = less(
-            f"({value} << {lift})" if lift else value, round(fit.centring.zeros[name] * (1 << lift)), unsigned
-        )
-        return f"({word.c_name})({text})"
-    centre = f"centre{list(fit.signals).index(name)}"
-    text = value + ("", f" - {centre}", f" - (2u * {centre})")[times]
-    return f"({word.c_name})(({text}) << {lift})" if lift else f"({word.c_name})({text})"
+    def _each_frame(self, lines: Sequence[str]) -> list[str]:
+        """Oldest first."""
+        n, stride = self._fit.length, self._fit.stride
+        times, sample = f" * {stride}u" * (stride > 1), f"const {self._use.prefix}_sample_t *"
+        if stride == len(self._places):  # or else a pointer could pass the buffer's end
+            loop = block("do", [*lines, f"frame = &frame[{stride}];"], "} while (frame != end);")
+            start = [f"{sample}frame = &ring[oldest{times}];", f"{sample}end = &frame[before_end{times}];"]
+            restart = ["frame = ring;", "end = &ring[second_end];"]
+        else:
+            each = [f"{sample}const frame = &ring[index];", *lines, f"index += {stride}u;"]
+            loop = block("do", each, "} while (index != end);")
+            start = [f"size_t index = oldest{times};", f"size_t end = (oldest + before_end){times};"]
+            restart = ["index = 0u;", "end = second_end;"]
+        second = f"const size_t second_end = ({n}u - before_end){times}; /* of the ring's second piece */"
+        head = "for (size_t pieces = (second_end != 0u) ? 2u : 1u; pieces != 0u; pieces--)"
+        return [second, *start, *block(head, [*loop, *restart])]
 
-
-def _centres(fit: VaryingFit) -> list[str]:
-    unsigned = _wrapping(fit.sizer.words.type).c_name
-    return [
-        f"const {unsigned} centre{list(fit.signals).index(name)} = ({unsigned})work->centre{suffix_of(name)};"
-        for name in fit.centred
-    ]
-
-
-def centre(fit: VaryingFit, vector: Vector, use: Helpers) -> Step:
-    unsigned, lines = _wrapping(fit.sizer.words.type).c_name, []
-    for name in fit.vectors[vector]:
-        sample = f"({unsigned})frame[{list(fit.signals).index(name)}]"
-        lines.append(f"work->{member(vector, name)}[k] = {_centred(fit, vector, name, sample)};")
-    body = [*_centres(fit), "size_t k = 0u;", *_frames(fit, use, [*lines, "k++;"])]
-    return Step("Takes each signal's centre from its samples.", _head(use, "void", "centre"), body)
-
-
-def fold(fit: VaryingFit, vector: Vector, use: Helpers) -> Step:
-    n, stride, names = fit.length, fit.stride, fit.vectors[vector]
-    unsigned, times = _wrapping(fit.sizer.words.type).c_name, f" * {stride}u" * (stride > 1)
-    lines, middle = ["k--;"], []
-    for slot, name in enumerate(names):
-        place = list(fit.signals).index(name)
-        older, newer = (f"({unsigned})ring[{end}{f' + {place}u' * bool(place)}]" for end in ("older", "newer"))
-        lines += [
-            f"const {unsigned} older{slot} = {older};",
-            f"const {unsigned} newer{slot} = {newer};",
+    def scan(self) -> Step:
+        fit, sums, lines = self._fit, sums_of(self._fit), []
+        at = {name: f"frame[{place}]" for name, place in self._places.items()}
+        bits: dict[str, str] = {}  # signals whose faults show in the same bits share a variable
+        for name, signal in fit.signals.items():
+            if (signal := signal.model_copy(update={"checked": True})).is_guarded:
+                check = BitCheck(signal, self._use, suffix=suffix_of(name))
+                variable = bits.setdefault(check.found("{}"), f"bad{len(bits)}")
+                lines.append(f"{variable} |= {check.bits(f'(uint32_t){at[name]}')};")
+        for name in fit.centred:
+            total = total_of(fit, name)
+            lines.append(f"{sums[total]} += ({_wrapping(total.type).c_name}){at[name]};")
+        for pair in fit.pairs:
+            total, spans = product_of(fit, pair), [fit.signals[name].range for name in pair]
+            text = " * ".join(f"(uint32_t){at[name]}" for name in pair)
+            if total.type.bits > 32:
+                left, right = (
+                    f"(int{32 if INT32.holds(*fit.signals[each].range) else 64}_t){at[each]}" for each in pair
+                )
+                text = f"(uint64_t){wide_product(self._use, left, spans[0], right, spans[1])}"
+            lines.append(f"{sums[total]} += {text};")
+        body = [f"uint32_t {variable} = 0u;" for variable in bits.values()]
+        body += [f"{_wrapping(total.type).c_name} {name} = 0u;" for total, name in sums.items()]
+        body += self._each_frame(lines) if lines else [f"(void){each};" for each in RING.split(", ")]
+        body += [f"work->{total.name} = ({total.type.c_name}){name};" for total, name in sums.items()] or [
+            "(void)work;"
         ]
-        middle.append(f"work->folded[0][0][{slot}] = {_centred(fit, vector, name, older)};")
-        middle.append(f"work->folded[1][0][{slot}] = 0;")
-    for parity, sign in enumerate("+-"):
-        for slot, name in enumerate(names):
-            value = _centred(fit, vector, name, f"newer{slot} {sign} older{slot}", 2 - 2 * parity)
-            lines.append(f"work->folded[{parity}][k][{slot}] = {value};")
-    lines += [f"older += {stride}u;", f"newer -= {stride}u;"]
-    half, odd = (n + 1) // 2, n % 2
-    body = [
-        *_centres(fit),
-        f"const size_t after = {n}u - before_end;",
-        f"size_t older = oldest{times};",
-        f"size_t newer = (((after != 0u) ? after : (oldest + {n}u)) - 1u){times};",
-        "/* The two ends move inwards, and the one that gets to the ring's end first goes round it. */",
-        "const size_t nearer = (before_end < after) ? before_end : after;",
-        f"size_t stop = (after != 0u) ? ({half}u - nearer) : {odd}u;",
-        f"size_t k = {half}u;",
-        *block(
-            "for (size_t run = 0u; run < 2u; run++)",
-            [
-                *block("while (k != stop)", lines),
-                *block(
-                    "if (before_end <= after)", ["older = (run == 0u) ? 0u : older;"], "} else if (after != 0u) {"
-                ),
-                f"    newer = ((oldest + before_end) - 1u){times};",
-                "} else {",
-                "    /* the window is in one piece */",
-                "}",
-                f"stop = {odd}u;",
-            ],
-        ),
-        *middle * odd,
-    ]
-    comment = "The sums and differences of the samples that are equally far from the middle, from there outwards."
-    return Step(comment, _head(use, "void", "fold"), body)
+        body.append(f"return {' | '.join(test.format(variable) for test, variable in bits.items()) or '0u'};")
+        comment = "Sums the frames. Returns zero unless a sample is no reading."
+        return Step(comment, head_of(self._use.prefix, "uint32_t", "scan"), body)
+
+    def _sample(self, frame: str, name: str) -> str:
+        return f"({self._word.c_name}){frame}[{self._places[name]}]"
+
+    def _centred(self, name: str, value: str, samples: int) -> str:
+        """`value` is the sum of so many more samples than it takes away."""
+        stored, centre, lift = self._fit.sizer.words.folded_type.c_name, f"centre{self._places[name]}", self._lift
+        if not self._fit.centring.is_mean:
+            zero = round(self._fit.centring.zeros[name] * (1 << lift))
+            return f"({stored})({less(f'({value} << {lift})' if lift else value, zero, self._word)})"
+        text = value + ("", f" - {centre}", f" - (2u * {centre})")[samples]
+        return f"({stored})(({text}) << {lift})" if lift else f"({stored})({text})"
+
+    def centre(self) -> Step:
+        fit, word = self._fit, self._word.c_name
+        body = [
+            f"const {word} centre{self._places[n]} = ({word})work->{centre_of(fit, n).name};" for n in fit.centred
+        ]
+        comment = "Takes each signal's centre from its samples."
+        if fit.is_folded:
+            body += self._folding()
+            comment += " Each is then added to, and taken from, the one as far on the other side of the middle."
+        else:
+            values = {
+                name: self._centred(name, self._sample("frame", name), 1) for name in fit.vectors[self._vector]
+            }
+            lines = [f"work->{member(self._vector, name)}[k] = {value};" for name, value in values.items()]
+            body += ["size_t k = 0u;", *self._each_frame([*lines, "k++;"])]
+        return Step(comment, head_of(self._use.prefix, "void", "centre"), body)
+
+    def _folding(self) -> list[str]:
+        fit, lanes, word = self._fit, lanes_of(self._fit), self._word.c_name
+        stride, sample = fit.stride, f"const {self._use.prefix}_sample_t *"
+        lines, middle, start = [f"k -= {lanes}u;"], [f"{sample}const middle = {middle_frame(fit)};"], []
+        if stride == len(self._places):  # or else a pointer could pass the buffer's end
+            start = [f"{sample}old_frame = &ring[older];", f"{sample}new_frame = &ring[newer + {stride}u];"]
+            lines.append(f"new_frame = &new_frame[-{stride}];")
+            moves = [f"old_frame = &old_frame[{stride}];"]
+        else:
+            lines += [f"{sample}const {end}_frame = &ring[{end}er];" for end in ("old", "new")]
+            moves = [f"older += {stride}u;", f"newer -= {stride}u;"]
+        for group, names in enumerate(groups_of(fit)):
+            even, odd = f"work->folded[{group}][0]", f"work->folded[{group}][1]"
+            for lane, name in enumerate(names):
+                place, at = self._places[name], f"[k{' + 1u' * lane}]"
+                lines += [
+                    f"const {word} {end}{place} = {self._sample(f'{end}_frame', name)};" for end in ("old", "new")
+                ]
+                lines.append(f"{even}{at} = {self._centred(name, f'new{place} + old{place}', 2)};")
+                lines.append(f"{odd}{at} = {self._centred(name, f'new{place} - old{place}', 0)};")
+                middle.append(f"{even}[{lane}] = {self._centred(name, self._sample('middle', name), 1)};")
+                middle.append(f"{odd}[{lane}] = 0;")
+        loop = block("do", [*lines, *moves], "} while (k != stop);")
+        run = [f"const size_t stop = k - (count * {lanes}u);", *start, *loop]
+        return [
+            f"size_t k = {(fit.length + 1) // 2 * lanes}u;",
+            *from_both_ends(fit, run),
+            *middle * (fit.length % 2),
+        ]

@@ -5,13 +5,15 @@ from typing import Any, NamedTuple
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.integers import Unrolled, body, declaration, statements
-from mcufit.cgen.window.varying import reading
-from mcufit.cgen.window.varying.products import product_steps
-from mcufit.cgen.window.varying.steps import Step, address, member
-from mcufit.cgen.window.varying.waves import waves_step
+from mcufit.cgen.names import local
+from mcufit.cgen.window.varying.pairs import can_pair, paired_centre, paired_scan
+from mcufit.cgen.window.varying.products import ProductPrinter, sum_step
+from mcufit.cgen.window.varying.reading import RING, FramePrinter
+from mcufit.cgen.window.varying.steps import Step, address, block, member
+from mcufit.cgen.window.varying.waves import groups_of, lanes_of, waves_step
 from mcufit.exact.printing import figure
 from mcufit.fits.window.varying.planner import VaryingFit
-from mcufit.fits.window.varying.vectors import Dot, Folded, Owned, Product, Samples, WaveSums
+from mcufit.fits.window.varying.vectors import Dot, Folded, Owned, Product, VectorSum, WaveSums
 from mcufit.kernel import Options
 from mcufit.lowering import varying as lowering
 
@@ -23,60 +25,53 @@ class Member(NamedTuple):
 
 def varying_context(fit: VaryingFit, prefix: str, options: Options, optimize: str) -> dict[str, Any]:
     words, pieces, channel = fit.sizer.words, fit.sizer.pieces, fit.parameters[fit.parameter]
-    use = Helpers(
-        prefix,
-        options,
-        folder="window/varying/helpers",
-        macros=["window/helpers.j2", "window/varying/harmonic.j2"],
-        word=words.type.c_name,
-        words=words,
-        wide=words.is_wide,
-        short_place=pieces.is_short,
-        length=fit.length,
-    )
+    use, dsp_use = (_helpers(fit, prefix, options, optimize) for _ in range(2))
     unroll = Unrolled.ALL if optimize == "speed" else Unrolled.NONE
-    steps, work = [reading.scan(fit, use)], f"{prefix}_work_t *work"
-    calls = [
-        f"if ({prefix}_scan({reading.RING}, &work) != 0u) {{",
-        f"    return {prefix.upper()}_BAD_SAMPLE;",
-        "}",
-    ]
-    if fit.centred:
-        lines = statements(lowering.centres(fit), use)
-        steps.append(
-            Step(
-                "Each signal's centre is its mean, to within a count.",
-                f"static void {prefix}_find_centres({work})",
-                lines,
-            )
+    frames, work = FramePrinter(fit, use), f"{prefix}_work_t *work"
+    scan, centre = frames.scan(), frames.centre()
+    is_tuned = optimize == "speed" and not options.portable
+    if is_tuned and can_pair(fit):
+        scan, centre = (
+            scan._replace(tuned=paired_scan(fit, dsp_use)),
+            centre._replace(tuned=paired_centre(fit, dsp_use)),
         )
+    steps, calls = (
+        [scan],
+        block(f"if ({prefix}_scan({RING}, &work) != 0u)", [f"return {prefix.upper()}_BAD_SAMPLE;"]),
+    )
+    if fit.centred:
+        head, lines = f"static void {prefix}_find_centres({work})", statements(lowering.centres(fit), use)
+        steps.append(Step("Each signal's centre is its mean, to within a count.", head, lines))
         calls.append(f"{prefix}_find_centres(&work);")
+    steps.append(centre)
+    calls.append(f"{prefix}_centre({RING}, &work);")
     for vector in fit.vectors:
-        if isinstance(vector, Samples | Folded):
-            name, step = ("fold", reading.fold) if isinstance(vector, Folded) else ("centre", reading.centre)
-            steps.append(step(fit, vector, use))
-            calls.append(f"{prefix}_{name}({reading.RING}, &work);")
+        if isinstance(vector, VectorSum):
+            steps.append(sum_step(fit, vector, use))
+            calls.append(f"{prefix}_find_{vector.name}(&work);")
         elif isinstance(vector, WaveSums | Product):
             steps += (
-                product_steps(fit, vector, use) if isinstance(vector, Product) else [waves_step(fit, vector, use)]
+                ProductPrinter(fit, vector, use, dsp_use if is_tuned else None).steps()
+                if isinstance(vector, Product)
+                else [waves_step(fit, vector, use)]
             )
             calls.append(f"{prefix}_find_{vector.name}(&at, &work);")
-    if lines := list(_readings(fit, use)):
-        steps.append(
-            Step("The integers that the outputs are made from.", f"static void {prefix}_read_off({work})", lines)
-        )
-        calls.append(f"{prefix}_read_off(&work);")
     ending = f"const {prefix}_params_t *params, {prefix}_result_t *result"
     head = f"static {prefix}_status_t {prefix}_finish(const {work}, {ending})"
     ops = lowering.finish(fit)
     lines = [line.removeprefix("    ") for line in body(ops, "params", use=use, unroll=unroll).split("\n")]
     steps.append(
-        Step("Nothing is written until nothing can fail.", head, [*lines, f"return {prefix.upper()}_OK;"])
+        Step(
+            "Nothing is written until nothing can fail.",
+            head,
+            [*_readings(fit, use), *lines, f"return {prefix.upper()}_OK;"],
+        )
     )
     ends = [(first - channel.low, last - channel.low) for first, last in pieces.ends]
     return {
         "entry": body(lowering.entry(fit), use=use),
         "helpers": use.text(),
+        "dsp_helpers": dsp_use.text(),
         "members": list(_members(fit)),
         "steps": steps,
         "calls": [*calls, f"return {prefix}_finish(&work, params, result);"],
@@ -89,14 +84,32 @@ def varying_context(fit: VaryingFit, prefix: str, options: Options, optimize: st
     }
 
 
+def _helpers(fit: VaryingFit, prefix: str, options: Options, optimize: str) -> Helpers:
+    words = fit.sizer.words
+    return Helpers(
+        prefix,
+        options,
+        folder="window/varying/helpers",
+        macros=["window/helpers.j2", "window/varying/harmonic.j2", "window/varying/pairs.j2"],
+        word=words.type.c_name,
+        words=words,
+        wide=words.is_wide,
+        short_place=fit.sizer.pieces.is_short,
+        length=fit.length,
+        lanes=lanes_of(fit),
+        is_fast=optimize == "speed",
+    )
+
+
 def _members(fit: VaryingFit) -> Iterator[Member]:
     words = fit.sizer.words
     for vector, names in fit.vectors.items():
         meaning = f"{vector.meaning}, in steps of {figure(fit.sizer.of[vector].step)}"
         if isinstance(vector, Folded):
-            shape = f"[2][{(fit.length + 1) // 2}][{len(names)}]"
+            shape = f"[{len(groups_of(fit))}][2][{(fit.length + 1) // 2 * lanes_of(fit)}]"
             yield Member(
-                f"{words.folded_type.c_name} folded{shape}", f"{meaning}: sums then differences, by signal"
+                f"{words.folded_type.c_name} folded{shape}",
+                f"{meaning}: for each two signals, the sums and the differences, from the middle outwards",
             )
         else:
             yield from (
@@ -110,18 +123,16 @@ def _members(fit: VaryingFit) -> Iterator[Member]:
         values |= {lowering.left_of: "the total of the samples less their centre"} if fit.is_folded else {}
         for integer_of, meaning in values.items():
             yield Member(declaration(integer_of(fit, name)), meaning)
-    for read, source in fit.reads.items():
-        if lowering.is_stored(source):
-            yield Member(
-                declaration(lowering.stored_read(fit, read)), fit.computed.calculation.captions[read].text
-            )
 
 
 def _readings(fit: VaryingFit, use: Helpers) -> Iterator[str]:
     for read, source in fit.reads.items():
+        if not lowering.is_read_off(source):
+            continue
+        declared = f"const {declaration(lowering.read_off(fit, read), local(read.name, use.prefix))}"
         if isinstance(source, Owned):
             signal, (vector, start, _) = source
-            yield f"work->{read.name} = work->{member(vector, signal)}[{start}];"
-        elif isinstance(source, Dot) and lowering.is_stored(source):
+            yield f"{declared} = work->{member(vector, signal)}[{start}];"
+        elif isinstance(source, Dot):
             left, right = (address(entries, signal) for signal, entries in source)
-            yield f"work->{read.name} = (int64_t){use('dot')}(0u, {left}, {right}, {source.left.entries.length}u);"
+            yield f"{declared} = (int64_t){use('dot')}(0u, {left}, {right}, {source.left.entries.length}u);"

@@ -16,7 +16,8 @@ from mcufit.fits.window.varying.vectors import Slice, Vector
 class PrintedTable(NamedTuple):
     name: str
     comment: str
-    degrees: Sequence[int]
+    shapes: Sequence[tuple[int, int, int]]  # of each polynomial: its pairs, their shift, and its other words
+    length: int
     pieces: Sequence[Sequence[str]]
 
 
@@ -27,6 +28,7 @@ class Step(NamedTuple):
     head: str
     lines: Sequence[str]
     tables: Sequence[PrintedTable] = ()
+    tuned: "Step | None" = None  # takes its place on cores with the DSP extension
 
 
 def member(vector: Vector, signal: str) -> str:
@@ -39,12 +41,23 @@ def address(entries: Slice, signal: str) -> str:
 
 
 def block(head: str, lines: Iterable[str], tail: str = "}") -> list[str]:
-    return [f"{head} {{", *(indent(line, "    ", lambda each: not each.startswith("#")) for line in lines), tail]
+    return [
+        f"{head} {{".lstrip(),
+        *(indent(line, "    ", lambda each: not each.startswith("#")) for line in lines),
+        tail,
+    ]
 
 
 def less(value: str, number: int, c_type: IntType) -> str:
     """In an unsigned type."""
     return f"{value} {'-' if number > 0 else '+'} {literal(c_type.wrap(abs(number)), c_type)}" if number else value
+
+
+def lifted(value: str, bits: int, word: str) -> str:
+    """value · 2**bits, rounded down, where that fits a word."""
+    if bits > 0:
+        return f"({word})((u{word}){value} << {bits})"
+    return f"{value} >> {min(-bits, int(word[3:5]) - 1)}" if bits else value
 
 
 def finder(use: Helpers, vector: Vector) -> str:
@@ -55,17 +68,16 @@ def finder(use: Helpers, vector: Vector) -> str:
 def printed(table: Table, word: IntType) -> PrintedTable:
     order = "row by row" if table.matrix.is_dense else "each once"
     comment = f"For {table.matrix.meaning}: the weights, {order}, in steps of {figure(table.step)}. "
-    comment += "In each piece a weight is a polynomial in x, from its highest power down."
+    comment += "In each piece, each is a polynomial in x."
     pieces = [
-        [", ".join(literal(value, word) for value in polynomial) for polynomial in piece]
-        for piece in zip(*table.stored, strict=True)
+        [", ".join(literal(value, word) for value in each.words(piece)) for each in table.stored]
+        for piece in range(len(table.polynomials[0].pieces))
     ]
-    return PrintedTable(table.matrix.name, comment, [len(each[0]) - 1 for each in table.stored], pieces)
+    shapes = [(each.pairs, each.shift, each.length - each.pairs) for each in table.stored]
+    return PrintedTable(table.matrix.name, comment, shapes, sum(each.length for each in table.stored), pieces)
 
 
 def evaluation(use: Helpers, table: Table, into: str) -> str:
     """Of all its weights at once."""
     name = f"{use.prefix}_{table.matrix.name}"
-    return (
-        f"(void){use('evaluate')}({name}_table[at->piece], {name}_degrees, {len(table.stored)}u, at->x, {into});"
-    )
+    return f"{use('evaluate_all')}({name}_table[at->piece], {name}_shapes, {len(table.stored)}u, at->x, {into});"

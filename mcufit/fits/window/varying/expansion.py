@@ -33,6 +33,7 @@ class Matrix:
     model: Callable[["Expansion"], TaylorMatrix]
     extra_bits: Callable[[int, int], int] = lambda row, column: 0
     is_dense: bool = False  # it is taken a row at a time, in a loop
+    typical: Fraction | None = None  # the size against which errors count, if it is not the entries' own
 
 
 class Dependence(NamedTuple):

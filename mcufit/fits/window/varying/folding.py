@@ -1,8 +1,9 @@
 """The route for harmonics on an even grid: Xᵀy by a recurrence, and only (XᵀX)⁻¹ from a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import cache, cached_property, partial
+from math import isqrt
 
 from flint import arb
 
@@ -14,13 +15,23 @@ from mcufit.fits.window.design import Design
 from mcufit.fits.window.varying.expansion import Expansion, Matrix
 from mcufit.fits.window.varying.pieces import Pieces
 from mcufit.fits.window.varying.routes import CURVED, GRADIENT, ONE, Drift, Model, Route
-from mcufit.fits.window.varying.vectors import Dot, Folded, Owned, Quadratic, RampSums, Slice, WaveSums, product
+from mcufit.fits.window.varying.vectors import (
+    Dot,
+    Folded,
+    Owned,
+    Quadratic,
+    RampSums,
+    Slice,
+    VectorSum,
+    WaveSums,
+    product,
+)
 from mcufit.spec.channel import Signal
 
 MAX_FOLDED_ORDERS = 16
 _NO_DELAY = Fraction(0)
-_RECURRENCE_BITS = 10  # more than the other tables have, as its errors add up along the window
-_FUNDAMENTAL_BITS = 3  # more for the frequency, which divides by the fundamental twice
+_RECURRENCE_BITS = 8  # more than the other tables have, as its errors add up along the window
+_FUNDAMENTAL_BITS = 2  # more for the frequency, which divides by the fundamental twice
 
 
 def can_fold(design: Design) -> bool:
@@ -39,7 +50,7 @@ class FoldedRoute(Route):
         super().__init__(design, signals)
         assert design.window.step and isinstance(design.fundamental, str)
         self._period, self._orders = design.window.step, [design.order_of(name) for name in self.wave_names[::2]]
-        self._total_shift, size = self.length.bit_length() // 2, len(self.names)
+        self._total_factor, size = Fraction(isqrt((1 << 18) // self.length), 1 << 9), len(self.names)
         folded = Folded("folded", "the samples", self.length)
         self.samples = folded.whole
         self._inverse = cache(self._inverse_at)
@@ -51,7 +62,7 @@ class FoldedRoute(Route):
             "X'y: the total, then the sums with each cosine and sine",
             size,
             folded,
-            self._total_shift,
+            self._total_factor,
             Matrix("gram", "", (size, size), self._gram),
             fine("starts", "where each cosine and sine starts", (len(self._orders), 2), self._starts),
             tuple(
@@ -66,18 +77,21 @@ class FoldedRoute(Route):
             tuple((h * self._period * ends[0], h * self._period * ends[1]) for h in self._orders),
         )
         finer = {self.names.index(name) for name in ("cos1", "sin1") if has_frequency and name in self.names}
-        inverse = Matrix(
-            "coefficients",
-            "the coefficients, inverse(X'X) X'y",
+        excess = Matrix(
+            "excess",
+            "the coefficients less the sums, (inverse(X'X) - I) X'y",
             (size, size),
-            self._inverse,
+            lambda at: self._inverse(at) - at.constant(normal.diagonal([rational(1)] * size)),
             lambda row, column: _FUNDAMENTAL_BITS * bool({row, column} & finer),
+            typical=Fraction(1, isqrt(size)),
         )
-        self._coefficients = product(inverse, self._sums.whole, gram=inverse)
+        self._excess = product(excess, self._sums.whole)
+        parts, inverse = (self._sums.whole, self._excess), Matrix("inverse", "", (size, size), self._inverse)
+        self._coefficients = VectorSum("coefficients", "the coefficients", size, parts, inverse).whole
 
     def _scaling(self, expansion: Expansion, power: int) -> TaylorMatrix:
         """From the terms to those that the sums use, or with a power of −1 back."""
-        factors = [arb(2) ** -self._total_shift, *[self.amplitude] * len(self.wave_names)]
+        factors = [arb(rational(self._total_factor)), *[self.amplitude] * len(self.wave_names)]
         return expansion.constant(normal.diagonal([factor**power for factor in factors]))
 
     def _gram(self, expansion: Expansion) -> TaylorMatrix:
@@ -112,17 +126,29 @@ class FoldedRoute(Route):
         largest = pieces.norm(self._sums.gram)
         return root_above(1 + largest if self.design.ridge else max(ONE, largest))
 
-    def rest(self, v: str, i: str) -> Quadratic:
-        """With an intercept the residuals have no mean. Delays turn each pair of waves, and leave their span."""
-        terms = [(ONE, self.samples, self.samples), (-ONE, self._sums.whole, self._coefficients)]
-        terms += [(-self.design.ridge * 2 / self.length, self.waves(v), self.waves(i))] * bool(self.design.ridge)
-        return [(weight, Dot(Owned(v, left), Owned(i, right))) for weight, left, right in terms]
+    def _pairs(self, v: str, i: str, terms: Iterable[tuple[Fraction, Slice, Slice]]) -> Quadratic:
+        """With the samples' products, and what a ridge takes from those of the residuals."""
+        shrunk = [(-self.design.ridge * 2 / self.length, self.waves(v), self.waves(i))] * bool(self.design.ridge)
+        every = (ONE, self.samples, self.samples), *terms, *shrunk
+        return [(weight, Dot(Owned(v, left), Owned(i, right))) for weight, left, right in every]
 
     def residual(self, signal: str) -> Quadratic:
-        return self.rest(signal, signal)
+        return self._pairs(signal, signal, [(-ONE, self._sums.whole, self._coefficients)])
+
+    def power(self, v: str, i: str) -> Quadratic:
+        """y·y − sums·coefficients for the residuals, which have no mean, and waves·waves for the harmonics.
+
+        The last two nearly cancel, and so do their errors. They are taken together, through the small `excess`.
+        """
+        waves = self.waves(v)
+        terms = [(ONE, self._excess.part(1, waves.length), waves)]
+        terms.append((-ONE, self._sums.whole.part(0, 1), self._coefficients.part(0, 1)))
+        if later := self.signals[i].delay - self.signals[v].delay:
+            terms.append((ONE, waves, self.turned(waves, later, f"{i}_beside_{v}", True)))
+        return self._pairs(v, i, terms)
 
     def mean(self) -> tuple[Fraction, Slice]:
-        return Fraction(4**self._total_shift, self.length), self._sums.whole.part(0, 1)
+        return 1 / (self._total_factor**2 * self.length), self._sums.whole.part(0, 1)
 
     def drift(self, signal: str) -> Drift:
         return self._drift
@@ -144,7 +170,11 @@ class FoldedRoute(Route):
                 expansion
             ) @ overlaps.transpose()
 
-        overlaps = Matrix("gradient", GRADIENT, (2, len(self.names)), lambda at: parts(at)[0] * -1)
+        overlaps = Matrix(
+            "gradient", GRADIENT, (2, len(self.names)), lambda at: parts(at)[0] * -1, typical=Fraction(1, 32)
+        )
         gram = Matrix("unexplained", "", (2, 2), lambda at: parts(at)[1])
-        curvature = Matrix("curved", CURVED, (2, 2), lambda at: parts(at)[1] * (arb.pi() * rational(span)))
+        curvature = Matrix(
+            "curved", CURVED, (2, 2), lambda at: parts(at)[1] * (arb.pi() * rational(span)), lambda row, column: 2
+        )
         return Drift(product(overlaps, self._coefficients, ramps.whole, gram), curvature)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
+from itertools import pairwise
 from math import inf, isinf
 
 from mcufit.errors import McufitError
@@ -17,6 +18,7 @@ from mcufit.fits.window.design import Design
 from mcufit.fits.window.varying.expansion import Dependence, Expansion, Matrix
 from mcufit.fits.window.varying.words import Words
 
+ALL = slice(None)
 MAX_PIECES = 64
 MAX_TABLE_BYTES = 1 << 16
 MAX_INFLATION = 1 << 20  # of a coefficient's variance, over that at the best value of the parameter
@@ -50,16 +52,25 @@ class Pieces:
         most, shift = (INT16.high, 16) if self.is_short else (INT32.high, 0)
         return [(most // (last - first)) << shift if last > first else 0 for first, last in self.ends]
 
-    def norm(self, matrix: Matrix) -> Fraction:
-        """A bound on its 2-norm over the whole range."""
-        return max(each.of(matrix).norm for each in self.expansions)
+    def norm(self, matrix: Matrix, rows: slice = ALL, columns: slice = ALL) -> Fraction:
+        """A bound on the 2-norm of that part of it, over the whole range."""
+        return max(each.of(matrix).norm(rows, columns) for each in self.expansions)
+
+
+@lru_cache(256)
+def _share(size: Fraction, bits: int) -> Fraction:
+    return size * power_of_two(-bits)
+
+
+def tolerance(matrix: Matrix, entry: int, typical: Fraction, words: Words) -> Fraction:
+    bits = words.table_bits + matrix.extra_bits(*divmod(entry, matrix.shape[1]))
+    return _share(matrix.typical or typical, min(bits, words.bits - 2))
 
 
 def degrees_of(matrix: Matrix, series: ChebyshevMatrix, typical: Fraction, words: Words) -> Iterator[int]:
     """For each entry, the least degree that is near enough; or one past the highest, if none is."""
-    allowed = cache(lambda bits: int(typical * power_of_two(-min(bits, words.bits - 2)) / series.step))
     for entry, tails in enumerate(series.tails):
-        limit = allowed(words.table_bits + matrix.extra_bits(*divmod(entry, series.columns)))
+        limit = tolerance(matrix, entry, typical, words) // series.step
         yield next((degree for degree, tail in enumerate(tails) if tail <= limit), words.max_degree + 1)
 
 
@@ -81,7 +92,7 @@ class Cutter:
         while True:
             for first, last in fresh:
                 expansion = self._expansion(first, last, words.taylor_order)
-                if (count := self._coefficients(expansion, matrices, words)) is not None:
+                if (count := self._words_for(expansion, matrices, words)) is not None:
                     accepted.append(expansion)
                     size += count * words.bits // 8
                 else:
@@ -92,7 +103,10 @@ class Cutter:
             if not waiting or size > MAX_TABLE_BYTES or len(accepted) + len(waiting) > MAX_PIECES:
                 break
             _, width, first = heapq.heappop(waiting)
-            fresh = [(first, first + width // 2), (first + width // 2 + 1, first + width)]
+            # Thirds at first give six pieces where halves would give eight.
+            parts = min(width + 1, 2 if accepted or waiting else 3)
+            starts = [first + (width + 1) * k // parts for k in range(parts + 1)]
+            fresh = [(start, end - 1) for start, end in pairwise(starts)]
         self._require_distinct_terms()
         if size > MAX_TABLE_BYTES:
             raise too_many_bytes(self._parameter)
@@ -100,8 +114,8 @@ class Cutter:
             raise TooLargeError(self._parameter, f"more than the limit of {MAX_PIECES} pieces")
         return Pieces(sorted(accepted, key=lambda each: each.first))
 
-    def _coefficients(self, expansion: Expansion, matrices: Sequence[Matrix], words: Words) -> int | None:
-        """About how many the piece needs, or None if it must be halved."""
+    def _words_for(self, expansion: Expansion, matrices: Sequence[Matrix], words: Words) -> int | None:
+        """The fewest words that the piece may take, or None if it must be halved."""
         if expansion in self._diverged or expansion.last - expansion.first > _WIDEST:
             return None
         with suppress(DivergenceError):
@@ -113,7 +127,7 @@ class Cutter:
                     degrees = list(degrees_of(matrix, series, series.typical, words))
                     if max(degrees) > words.max_degree:
                         return None
-                    count += sum(degrees)
+                    count += sum(degrees) // (1 if words.is_wide else 2)
                 return count
             if expansion.last > expansion.first + 1:  # or else both counts may have a fit
                 self._require_distinct_terms()

@@ -73,8 +73,8 @@ class VaryingFit(WindowFit):
 
 
 def _table_bytes(sizer: Sizer) -> int:
-    coefficients = sum(len(piece) for table in sizer.tables for each in table.stored for piece in each)
-    return coefficients * sizer.words.bits // 8
+    in_a_piece = sum(each.length for table in sizer.tables for each in table.stored)
+    return in_a_piece * len(sizer.pieces.ends) * sizer.words.bits // 8
 
 
 def varying_fit(

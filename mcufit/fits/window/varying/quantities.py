@@ -20,7 +20,7 @@ from mcufit.outputs.graph.program import Routine
 from mcufit.outputs.graph.ranges import Range
 from mcufit.spec.channel import Signal
 
-_RMS_FLOOR = 8  # counts, where it divides; more for a signal of over 16 bits
+_RMS_FLOOR = 20  # counts, where it divides; more for a signal of over 16 bits
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Both forms' errors grow no faster than the denominator does, so each bound is wo
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -23,23 +23,26 @@ from mcufit.outputs.graph.parts import LeafFacts, Supply
 from mcufit.outputs.graph.program import Read
 from mcufit.outputs.graph.ranges import VAST, Range
 
-FUNDAMENTAL_SHARE = Fraction(1, 4)
+FUNDAMENTAL_SHARE = Fraction(1, 2)
 """frequency() has an answer where the fundamental's RMS is at least this much of the samples' deviation."""
-_FREQUENCY_FLOOR = 16  # counts RMS
+_FREQUENCY_FLOOR = 36  # counts RMS
 _DEVIATION_FLOOR = 4  # counts
-_THRESHOLD = Fraction(3, 4)  # of a floor's square
-_DOUBT = Fraction(1, 32)  # the most error in that test, likewise
-_LEAST = Fraction(5, 6)  # of a floor: its square is below the threshold less the doubt
+_THRESHOLD = Fraction(15, 16)  # of a floor's square
+_DOUBT = Fraction(1, 64)  # the most error in that test, likewise
+_LEAST = Fraction(23, 24)  # of a floor: its square is below the threshold less the doubt
 _SLICES = 16  # of each piece, for a lower bound
 
 
 def _quotient(scalars: Scalars, above: Fixed, below: Fixed, least: Fraction, most: Fraction) -> Fixed:
-    calc, tolerance = scalars.calc, most * power_of_two(2 - max(scalars.sizer.words.table_bits, 18))
+    """The exact denominator is at least `least`. Past ±`most`, any quotient stands for any other."""
+    calc, tolerance = scalars.calc, most * power_of_two(-max(scalars.sizer.words.table_bits - 4, 16))
     above, below = (calc.plain(each, abs(each.step)) for each in (above, below))
-    value = routines.quotient(calc, above, below, least, most, tolerance)
-    if value.error >= VAST:
+    if (computed := least - below.error) <= least / 2:
         raise TooCoarseError
-    return value
+    value = routines.quotient(
+        calc, replace(above, error=ZERO), replace(below, error=ZERO), computed, most, tolerance
+    )
+    return value.worse((above.error + most * below.error) / computed)
 
 
 @dataclass(frozen=True)

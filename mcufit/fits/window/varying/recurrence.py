@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flint import arb
 
 from mcufit.exact.real import above, rational
-from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two, root_above
+from mcufit.exact.scale import Scaling, ceil_log2, floor_log2, power_of_two, root_above
 from mcufit.fits.window.varying.bounds import Bound, Sized, TooCoarseError
 from mcufit.fits.window.varying.pieces import Pieces
 from mcufit.fits.window.varying.tables import Table, table_of
@@ -15,6 +15,7 @@ from mcufit.fits.window.varying.vectors import RampSums, WaveSums
 from mcufit.fits.window.varying.words import Words
 
 _ROOM = Fraction(33, 32)  # for the errors, in each word
+_SHARED_SHIFT = -2
 
 
 class Chain(NamedTuple):
@@ -37,7 +38,7 @@ class SizedSums(Sized):
 class SizedWaves(SizedSums):
     starts: Table
     chains: tuple[Chain, ...]
-    total_lift: int  # from the samples' total to the first entry
+    total: Scaling  # from the samples' total to the first entry
 
 
 class Recurrence:
@@ -67,6 +68,10 @@ class Recurrence:
         half_sine, half_cosine = arb.sin_cos_pi_fmpq(ends[1])
         steepest = above(2 * half_sine) * self._amplitude
         most = floor_log2(words.type.high * step / (steepest * _ROOM))
+        if words.is_short:
+            # Harmonics of one shift share their code. With a bit spare in the bend, Armv6-M carries one sum less.
+            most = min(most, floor_log2(1 / (4 * _ROOM * above(2 * half_sine) ** 2)))
+            most = _SHARED_SHIFT if 0 < most - _SHARED_SHIFT <= 2 else most
         bend = table_of(self._waves.bends[place], self._pieces, words, power_of_two(-words.bits - min(most, 30)))
         shift = -floor_log2(bend.step) - words.bits
         # An error in the slope moves the wave m steps on by sin(mθ) / sin θ times itself, and one in the wave by
@@ -83,29 +88,40 @@ class Recurrence:
         squares = n * start**2 + start * growth * n * (n - 1) + growth**2 * (n - 1) * n * (2 * n - 1) / 6
         return Chain(bend, shift, root_above(squares))
 
-    def _sums(self, size: Bound, errors: list[Fraction]) -> SizedSums:
-        """From the 2-norm of the errors in each sum's weights. Folding can raise the samples' by √2."""
+    def _sums(self, size: Bound, errors: list[Fraction], doubt: Fraction, start: int) -> SizedSums:
+        """From the 2-norm of the errors in each sum's weights. Folding can raise the samples' by √2.
+
+        Rounding the products moves a sum that has this start by at most `doubt` steps.
+        """
         sum_step = self._starts.step * self._product_step
         shift = max(0, ceil_log2(size.at(self._deviation) * _ROOM / sum_step) - (self._words.bits - 2))
-        lost = self._half * bool(self._words.dropped_in_sums)
-        rounding = sum_step * (Fraction(lost + 1, 2) + Fraction(1 << shift, 2))
+        rounding = sum_step * (doubt + (1 << shift >> 1))
         bounds = [
             self._folded.size * (error * root_above(Fraction(2))) + Bound(constant=rounding) for error in errors
         ]
-        return SizedSums(sum_step * (1 << shift), size, bounds, lost // 2 + (1 << shift >> 1), shift)
+        return SizedSums(sum_step * (1 << shift), size, bounds, start + (1 << shift >> 1), shift)
 
     def waves(self) -> SizedWaves:
         size = self._folded.size * root_above(self._pieces.norm(self._waves.gram))
-        sums = self._sums(size, [chain.error for chain in self._chains for _ in range(2)])
-        lift = -floor_log2(sums.step) - self._waves.total_shift
-        errors = [Bound(constant=sums.step * (lift < 0)), *sums.errors]
-        return SizedWaves(sums.step, size, errors, sums.start, sums.shift, self._starts, self._chains, lift)
+        lost = self._half * bool(self._words.dropped_in_sums)
+        errors_of_waves = [chain.error for chain in self._chains for _ in range(2)]
+        sums = self._sums(size, errors_of_waves, Fraction(lost + 1, 2), lost // 2)
+        multiplier, divisor = (self._waves.total_factor / sums.step).as_integer_ratio()
+        total, errors = (
+            Scaling(multiplier, divisor.bit_length() - 1),
+            [Bound(constant=sums.step * (divisor > 1)), *sums.errors],
+        )
+        return SizedWaves(sums.step, size, errors, sums.start, sums.shift, self._starts, self._chains, total)
 
     def ramps(self, ramps: RampSums) -> SizedSums:
-        """A weight is the wave, less `shift` low bits, times j. That is no larger than the wave."""
+        """With T the total of the products, and h of them, Σ j·product = (2h + j₀)·T − 2·Σ the totals so far.
+
+        Both parts are rounded down after a shift, and the second is so for each of its terms.
+        """
         n, error = self._length, self._chains[ramps.harmonic].error
         reach = self._amplitude * root_above(Fraction(n * (n * n - 1), 3)) / (1 << ramps.shift)
-        dropped = self._starts.step * root_above(Fraction(n * (n * n - 1), 6))
-        if self._starts.step * (1 << ramps.shift) > self._amplitude * (_ROOM - 1) / 2:
-            raise TooCoarseError
-        return self._sums(self._folded.size * reach, [error + dropped] * 2)
+        # No j reaches 2**shift, so the products' own roundings add up to less than half a step for each.
+        lost = self._half * bool(self._words.dropped_in_sums)
+        return self._sums(
+            self._folded.size * reach, [error] * 2, Fraction(lost + self._half + 3, 2), -(self._half // 2)
+        )

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
+from math import isqrt
 from typing import Any, NamedTuple
 
 from flint import arb
@@ -41,7 +42,7 @@ class Route(ABC):
         self.wave_names = [term.name for term in design.terms if term.frequency]
         is_shiftable = {INTERCEPT, *self.wave_names} >= set(self.names)
         self.delays = {name: signal.delay * (not is_shiftable) for name, signal in signals.items()}
-        self._turned = cache(self._turned_waves)
+        self.turned = cache(self._turned_waves)
         self.curved = cache(lambda matrix, operand: product(matrix, operand))
 
     @property
@@ -66,8 +67,8 @@ class Route(ABC):
         """The harmonics' coefficients, over `amplitude`."""
 
     @abstractmethod
-    def rest(self, v: str, i: str) -> Quadratic:
-        """The covariance of what the harmonics leave."""
+    def power(self, v: str, i: str) -> Quadratic:
+        """The harmonics' products, and the covariance of what they leave."""
 
     @abstractmethod
     def residual(self, signal: str) -> Quadratic:
@@ -97,11 +98,6 @@ class Route(ABC):
         factor, mean = self.mean()
         return [*self.square(signal), (-factor, dot(signal, mean))]
 
-    def power(self, v: str, i: str) -> Quadratic:
-        if not self.wave_names:
-            return self.rest(v, i)
-        return [*self.rest(v, i), (ONE, Dot(Owned(v, self.waves(v)), Owned(i, self._beside(v, i))))]
-
     def reactive_power(self, v: str, i: str) -> Quadratic:
         place, own, other = self.wave_names.index("cos1"), self.waves(v), self._beside(v, i)
         return [
@@ -112,15 +108,17 @@ class Route(ABC):
     def _beside(self, v: str, i: str) -> Slice:
         """The waves of i, with their time measured as that of v's is."""
         later = self.signals[i].delay - self.signals[v].delay
-        return self._turned(self.waves(i), later, f"{i}_beside_{v}") if later else self.waves(i)
+        return self.turned(self.waves(i), later, f"{i}_beside_{v}", False) if later else self.waves(i)
 
-    def _turned_waves(self, waves: Slice, later: Fraction, name: str) -> Slice:
+    def _turned_waves(self, waves: Slice, later: Fraction, name: str, is_change: bool) -> Slice:
         def model(expansion: Expansion) -> TaylorMatrix:
             rows = [turning(expansion, each, later) for each in self.wave_names]
-            return expansion.matrix([[row.get(each, []) for each in self.wave_names] for row in rows])
+            turn = expansion.matrix([[row.get(each, []) for each in self.wave_names] for row in rows])
+            return turn - expansion.constant(normal.diagonal([rational(is_change)] * waves.length))
 
-        meaning = "the harmonics, turned to the other signal's time"
-        return product(Matrix(f"waves_of_{name}", meaning, (waves.length, waves.length), model), waves)
+        meaning = "the change in " * is_change + "the harmonics, when turned to the other signal's time"
+        name, typical = f"{'change' if is_change else 'waves'}_of_{name}", Fraction(1, isqrt(waves.length))
+        return product(Matrix(name, meaning, (waves.length, waves.length), model, typical=typical), waves)
 
 
 def dot(signal: str, entries: Slice) -> Dot:
@@ -214,8 +212,10 @@ class WeightsRoute(Route):
 
         return self._less("rest", "what the harmonics leave", delay, self.waves(signal), columns, deviations)
 
-    def rest(self, v: str, i: str) -> Quadratic:
-        return [(ONE, Dot(Owned(v, self._rest(v)), Owned(i, self._rest(i))))]
+    def power(self, v: str, i: str) -> Quadratic:
+        pairs = [(self._rest(v), self._rest(i))]
+        pairs += [(self.waves(v), self._beside(v, i))] if self.wave_names else []
+        return [(ONE, Dot(Owned(v, left), Owned(i, right))) for left, right in pairs]
 
     def residual(self, signal: str) -> Quadratic:
         delay, meaning = self.delays[signal], "the fit, in terms that are nearly orthonormal"

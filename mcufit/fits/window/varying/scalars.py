@@ -77,9 +77,8 @@ class Scalars:
         return error
 
     def largest(self, form: Quadratic) -> Fraction:
-        """The positive terms bound it: the others only take from a square, or belong to the same cross product."""
         sizes = ((w, [self.sizer.size(entries).at(self.deviations[s]) for s, entries in dot]) for w, dot in form)
-        return sum((weight * left * right for weight, (left, right) in sizes if weight > 0), ZERO)
+        return sum((abs(weight) * left * right for weight, (left, right) in sizes), ZERO)
 
     def supply(
         self, value: Fixed, guards: Sequence[Guard] = (), note: str = "", discount: Discount | None = None

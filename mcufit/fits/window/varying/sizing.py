@@ -1,16 +1,27 @@
 """Plan: the step of each vector, and the proof of its size and its errors at every value of the parameter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
 from mcufit.exact.scale import Scaling, ceil_log2, floor_log2, norm, power_of_two, root_above
 from mcufit.fits.window.varying.bounds import ZERO, Bound, PairBound, Sized, TooCoarseError, norm_of
-from mcufit.fits.window.varying.pieces import Pieces
+from mcufit.fits.window.varying.expansion import Matrix
+from mcufit.fits.window.varying.pieces import ALL, Pieces
 from mcufit.fits.window.varying.recurrence import Recurrence, SizedWaves
 from mcufit.fits.window.varying.tables import Table, table_of
-from mcufit.fits.window.varying.vectors import Dot, Folded, Product, RampSums, Samples, Slice, Vector, WaveSums
+from mcufit.fits.window.varying.vectors import (
+    Dot,
+    Folded,
+    Product,
+    RampSums,
+    Samples,
+    Slice,
+    Vector,
+    VectorSum,
+    WaveSums,
+)
 from mcufit.fits.window.varying.words import Words
 from mcufit.spec.channel import Signal
 
@@ -19,10 +30,10 @@ _ROOM = Fraction(33, 32)  # for the errors, in each word
 
 @dataclass(frozen=True)
 class SizedProduct(Sized):
-    """An entry is (start + its products + the addend · 2**lift) >> shift."""
+    """An entry is (its start + its products + the addend · 2**lift) >> shift."""
 
     table: Table
-    start: int
+    starts: Sequence[int]
     lift: int
     shift: int
 
@@ -51,6 +62,7 @@ class Sizer:
         self.pieces, self.words, self._centring = pieces, words, centring
         self._deviation, self._room = max(centring.deviations.values()), 1 << (words.bits - 2)
         self.of: dict[Vector, Sized] = {}
+        self.size = cache(self._size)
         self.error = cache(lambda entries: self.of[entries.vector].error(entries))
         self._recurrence = cache(
             lambda waves: Recurrence(waves, self.of[waves.folded], self._deviation, pieces, words)
@@ -76,6 +88,8 @@ class Sizer:
                 return self._recurrence(vector).waves()
             case RampSums():
                 return self._recurrence(vector.waves).ramps(vector)
+            case VectorSum():
+                return self._sum(vector)
             case Product():
                 return self._product(vector)
         assert isinstance(vector, Samples | Folded)
@@ -87,27 +101,54 @@ class Sizer:
     def _step_for(self, size: Bound) -> Fraction:
         return power_of_two(ceil_log2(size.at(self._deviation) * _ROOM / self._room))
 
-    def size(self, entries: Slice) -> Bound:
-        return self.of[entries.vector].size
+    def _size(self, entries: Slice) -> Bound:
+        """The total of centred samples is small, so what comes from the sums owes little to the first."""
+        vector, rows = entries.vector, entries.places
+        known = [self.of[vector].size]
+        if isinstance(vector, WaveSums) and entries == vector.whole.part(0, 1):
+            return Bound(constant=vector.folded.length * vector.total_factor)
+        if isinstance(vector, WaveSums | VectorSum):
+            known.append(self._through(vector.gram, rows))
+        if isinstance(vector, Product) and isinstance(vector.operand.vector, WaveSums) and not vector.addend:
+            total, waves = vector.operand.part(0, 1), vector.operand.part(1, vector.operand.length - 1)
+            parts = (
+                self.size(each) * self.pieces.norm(vector.matrix, rows, each.places) for each in (total, waves)
+            )
+            known.append(sum(parts, Bound()))
+        return min(known, key=lambda each: each.slope)
+
+    def _through(self, gram: Matrix, rows: slice = ALL) -> Bound:
+        return next(iter(self.of.values())).size * root_above(self.pieces.norm(gram, rows, rows))
+
+    def _sum(self, vector: VectorSum) -> Sized:
+        """A part in finer steps is rounded down."""
+        parts, size = [self.of[each.vector] for each in vector.parts], self._through(vector.gram)
+        step = max(self._step_for(size), *(part.step for part in parts))
+        rounding = Bound(constant=step * sum(part.step < step for part in parts))
+        return Sized(step, size, [a + b + rounding for a, b in zip(*(part.errors for part in parts), strict=True)])
 
     def _product(self, vector: Product) -> SizedProduct:
         operand, addend, words = self.of[vector.operand.vector], vector.addend, self.words
         size = operand.size * self.pieces.norm(vector.matrix) + (self.size(addend) if addend else Bound())
         if vector.gram:
-            samples = next(iter(self.of.values())).size
-            size = min(size, samples * root_above(self.pieces.norm(vector.gram)), key=lambda each: each.slope)
-        step, product_step = self._step_for(size), operand.step * (1 << words.dropped)
-        table = table_of(vector.matrix, self.pieces, words, step * self._room / product_step / (1 << 62))
+            size = min(size, self._through(vector.gram), key=lambda each: each.slope)
+        step, product_step = self._step_for(size), operand.step * (1 << words.dropped_in_rows)
+        table = table_of(
+            vector.matrix, self.pieces, words, step * self._room / product_step / (1 << (words.sum_bits - 2))
+        )
         sum_step, columns = table.step * product_step, vector.operand.length
         shift = max(0, floor_log2(step / sum_step))
         lift = floor_log2(self.of[addend.vector].step / sum_step) if addend else 0
-        if lift > 62:
+        if lift > words.sum_bits - 2:
             raise TooCoarseError
-        rounding = sum_step * (Fraction(1 << shift >> 1) + columns * bool(words.dropped) + (lift < 0))
         given, held = operand.errors[vector.operand.places], operand.size + self.error(vector.operand)
-        errors = []
+        errors, starts = [], []
         for row in range(vector.length):
             entries = slice(row * columns, (row + 1) * columns)
+            # Each product that is rounded down loses up to a step, and the start makes up for half of that.
+            lost = bool(words.dropped_in_rows) * table.products_in(row)
+            starts.append(lost // 2 + (1 << shift >> 1))
+            rounding = sum_step * ((lost + 1) // 2 + (1 << shift >> 1) + (lift < 0))
             error = held * norm(table.errors[entries]) + Bound(constant=rounding)
             if any(each.slope or each.constant for each in given):
                 error = sum(
@@ -116,7 +157,7 @@ class Sizer:
             errors.append(
                 norm_of([error + self.of[addend.vector].errors[addend.start + row] if addend else error])
             )
-        return SizedProduct(sum_step * (1 << shift), size, errors, table, 1 << shift >> 1, lift, shift)
+        return SizedProduct(sum_step * (1 << shift), size, errors, table, starts, lift, shift)
 
     def dot_step(self, dot: Dot) -> Fraction:
         """Folded samples' products are summed as they are read, in counts."""

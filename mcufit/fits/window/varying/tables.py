@@ -4,15 +4,42 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 from mcufit.exact.scale import ceil_log2, nearest, power_of_two
 from mcufit.exact.taylor import ChebyshevMatrix
+from mcufit.exact.types import INT32
 from mcufit.fits.window.varying.expansion import Matrix
-from mcufit.fits.window.varying.pieces import Pieces, degrees_of
+from mcufit.fits.window.varying.pieces import Pieces, degrees_of, tolerance
 from mcufit.fits.window.varying.words import Words
 
-Polynomial = tuple[tuple[int, ...], ...]
-"""For each piece, the coefficients of x from the highest power down."""
+_HALF = 1 << 16
+_PAIRING_SHARE = Fraction(5, 4)  # of an entry's tolerance, once its coefficients are paired
+
+
+class Polynomial(NamedTuple):
+    """For each piece, the coefficients of x from the highest power down.
+
+    The first come in so many `pairs`, each of which is one word: the word itself, and then its low half moved up.
+    They are small, so they have `shift` more fraction bits, which the value loses before the other coefficients.
+    """
+
+    pieces: tuple[tuple[int, ...], ...]
+    pairs: int = 0
+    shift: int = 0
+
+    @property
+    def is_zero(self) -> bool:
+        return not any(map(any, self.pieces))
+
+    @property
+    def length(self) -> int:
+        """In words."""
+        return len(self.pieces[0]) - self.pairs
+
+    def words(self, piece: int) -> list[int]:
+        coefficients = self.pieces[piece]
+        return [*coefficients[: 2 * self.pairs : 2], *coefficients[2 * self.pairs :]]
 
 
 @dataclass(frozen=True)
@@ -25,12 +52,18 @@ class Table:
     errors: Sequence[Fraction]
     sizes: Sequence[Fraction]  # of the exact entries
 
+    def products_in(self, row: int) -> int:
+        columns = self.matrix.shape[1]
+        return sum(
+            self.matrix.is_dense or not each.is_zero for each in self.polynomials[row * columns :][:columns]
+        )
+
     @cached_property
     def stored(self) -> Sequence[Polynomial]:
         """Unless it is dense, those that are not zero, each once. A symmetric matrix has about half as many."""
         if self.matrix.is_dense:
             return self.polynomials
-        return [each for each in dict.fromkeys(self.polynomials) if any(map(any, each))]
+        return [each for each in dict.fromkeys(self.polynomials) if not each.is_zero]
 
 
 def table_of(matrix: Matrix, pieces: Pieces, words: Words, least_step: Fraction) -> Table:
@@ -46,20 +79,46 @@ def table_of(matrix: Matrix, pieces: Pieces, words: Words, least_step: Fraction)
     largest = max(max(map(_largest_partial, rows)) * each.step for rows, each in zip(powers, series, strict=True))
     step = power_of_two(ceil_log2(max(least_step, largest / (words.type.high - 8), power_of_two(-4096))))
     ratios = [each.step / step for each in series]
-    polynomials = [
-        tuple(_rounded(rows[entry], ratio) for rows, ratio in zip(powers, ratios, strict=True))
-        for entry in range(len(degrees))
-    ]
     # All are brought to the finest step, as integers compare much faster than fractions.
     finest = min(each.step for each in series)
     ups = [(each, int(each.step / finest)) for each in series]
-    errors, sizes = [], []
+    polynomials, errors, sizes = [], [], []
     for entry, degree in enumerate(degrees):
         tail = max((each.tails[entry][: degree + 1][-1] + 2) * up for each, up in ups)
         # Each step of Horner's rule is out by at most 1, and every later one halves that.
-        errors.append(tail * finest + (2 * step if degree else step / 2))
+        error = tail * finest + (2 * step if degree else step / 2)
+        spare = (tolerance(matrix, entry, typical, words) * _PAIRING_SHARE - error) / step
+        exact = [(rows[entry], ratio) for rows, ratio in zip(powers, ratios, strict=True)]
+        polynomial, moved = _packed(exact, 0 if words.is_wide else degree // 2, spare)
+        polynomials.append(polynomial)
+        errors.append(error + moved * step)
         sizes.append(max(each.sizes[entry] * up for each, up in ups) * finest)
     return Table(matrix, step, polynomials, errors, sizes)
+
+
+def _packed(
+    exact: Sequence[tuple[Sequence[int], Fraction]], most: int, spare: Fraction
+) -> tuple[Polynomial, Fraction]:
+    """With as many pairs as the spare error allows, and the steps that they add to it."""
+    plain = [_rounded(coefficients, ratio) for coefficients, ratio in exact]
+    for pairs in range(most, 0, -1):
+        largest = max(_largest_partial(each[: 2 * pairs]) for each in plain)
+        shift = min(max(0, ((INT32.high - 2 * _HALF) // (largest + 4)).bit_length() - 1), 30)
+        # Each paired coefficient moves by up to 2¹⁵ of its own steps, which every later power of x halves.
+        moved = (Fraction(_HALF + 4, 1 << shift) + 1) / (1 << (len(plain[0]) - 2 * pairs))
+        if moved <= spare:
+            tops = (_paired([each << shift for each in piece[: 2 * pairs]]) for piece in plain)
+            pieces = tuple((*top, *piece[2 * pairs :]) for top, piece in zip(tops, plain, strict=True))
+            return Polynomial(pieces, pairs, shift), moved
+    return Polynomial(tuple(plain)), Fraction(0)
+
+
+def _paired(coefficients: Sequence[int]) -> tuple[int, ...]:
+    paired = list(coefficients)
+    for place in range(0, len(paired), 2):
+        low = nearest(paired[place + 1], _HALF)
+        paired[place : place + 2] = nearest(paired[place] - low, _HALF) * _HALF + low, low * _HALF
+    return tuple(paired)
 
 
 def _in_place(series: ChebyshevMatrix, entry: int, degree: int, reach: int) -> list[int]:

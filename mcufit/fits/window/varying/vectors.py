@@ -50,13 +50,13 @@ class Folded(Vector):
 
 @dataclass(frozen=True, eq=False)
 class WaveSums(Vector):
-    """Xᵀy: the samples' total over 2**total_shift, then their sums with each harmonic's cosine and sine.
+    """Xᵀy: the samples' total times about √(1 / n), then their sums with each harmonic's cosine and sine.
 
     The waves have an amplitude of √(2 / n), so that over whole cycles XᵀX is about the identity.
     """
 
     folded: Folded
-    total_shift: int
+    total_factor: Fraction  # a few bits over a power of two
     gram: Matrix
     starts: Matrix  # a row for each harmonic: its cosine at the first step, and its first sine that is not zero
     bends: tuple[Matrix, ...]  # 2·cos(θ) − 2, where a harmonic turns by θ from one sample to the next
@@ -92,6 +92,18 @@ class Product(Vector):
     @property
     def operands(self) -> Sequence[Slice]:
         return (self.operand, self.addend) if self.addend else (self.operand,)
+
+
+@dataclass(frozen=True, eq=False)
+class VectorSum(Vector):
+    """Of two whole vectors, with a `gram` as a product's."""
+
+    parts: tuple[Slice, Slice]
+    gram: Matrix
+
+    @property
+    def operands(self) -> Sequence[Slice]:
+        return self.parts
 
 
 def product(matrix: Matrix, operand: Slice, addend: Slice | None = None, gram: Matrix | None = None) -> Slice:

@@ -10,7 +10,7 @@ class Words(NamedTuple):
 
     bits: int
     table_bits: int
-    is_short: bool = False  # folded samples have 16 bits, and their sums 32
+    is_short: bool = False  # folded samples have 16 bits, and all sums but those of dots 32
 
     @property
     def is_wide(self) -> bool:
@@ -35,6 +35,11 @@ class Words(NamedTuple):
         return 16 if self.is_short else self.dropped
 
     @property
+    def dropped_in_rows(self) -> int:
+        """The same, for a table's weight times an entry of a vector."""
+        return 32 if self.is_short else self.dropped
+
+    @property
     def sum_bits(self) -> int:
         return 32 if self.is_short else 64
 
@@ -44,11 +49,11 @@ class Words(NamedTuple):
 
     @property
     def taylor_order(self) -> int:
-        return 32 if self.is_wide else 18
+        return 32 if self.is_wide else 22
 
 
 LADDER = (
-    *(Words(32, bits, is_short=True) for bits in (14, 16, 18, 20)),
+    *(Words(32, bits, is_short=True) for bits in range(14, 21)),
     *(Words(32, bits) for bits in (14, 16, 18, 20, 22, 25, 28)),
     *(Words(64, bits) for bits in range(28, 59, 6)),
 )
