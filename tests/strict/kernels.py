@@ -9,6 +9,7 @@ from tests.skipping.specs import FEATURES
 from tests.support import ROOT
 from tests.trained.curves import SHAPES as TRAINED
 from tests.trained.curves import variant
+from tests.varying.specs import SPECS as VARYING
 from tests.window.specs import random_spec, spec
 
 BENCHMARKS = ROOT / "benchmarks" / "specs"
@@ -35,6 +36,8 @@ WINDOWS = {
     "axes": SIGNALS["axes"],
     "paired": SIGNALS["paired"],
     "left_out": FEATURES["weighted"],
+    "tuned_meter": VARYING["small_meter"],
+    "tuned_decay": VARYING["no_intercept"],
     **{f"random{seed}": random_spec(seed, longest=120) for seed in range(8)},
 }
 SPECS = {

@@ -23,6 +23,7 @@ def window(samples, signal, model, parameters, outputs):
 
 SPECS = {
     "energy": tuned_meter(),
+    "small_meter": tuned_meter(20, (1,)) | {"window": {"samples": 20, "rate": 600}},
     "odd": tuned_meter(45, (3, 1), delay=2e-4)
     | {"window": {"samples": 45, "rate": 1500, "stream": True, "stride": 3}},
     "three_phases": {
@@ -110,3 +111,11 @@ SPECS = {
 @cache
 def kernel(name):
     return mcufit.load(SPECS[name] | {"name": name})
+
+
+def plan_of(built):
+    return built.oracle._fit
+
+
+def planned(name):
+    return plan_of(kernel(name))

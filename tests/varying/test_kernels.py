@@ -1,12 +1,56 @@
-"""The C of windows with a parameter in their terms, against the twin and numpy."""
+"""The C of windows with a parameter in their terms: against the twin and numpy, and what it costs."""
 
+import numpy as np
 import pytest
 
 import mcufit
-from tests.varying.specs import kernel
+from mcufit.kernel import Call
+from tests.support import seeds, shared
+from tests.varying.specs import kernel, planned
+
+ROUTES = ["odd", "three_phases", "tone", "decay", "small_meter", "lone", "fine_tone", "wide_decay", "no_intercept"]
 
 
-@pytest.mark.parametrize("name", ["odd", "no_intercept"])
+@pytest.mark.parametrize("name", seeds([*ROUTES, "uneven_meter", "energy"]))
 def test_every_path_keeps_its_bounds(name):
     verdict = mcufit.check(kernel(name))
     assert verdict.passed, verdict.failures
+    assert "ends of the parameter's range" in verdict.statuses
+
+
+def test_the_scenarios_reach_both_ends_and_both_sides_of_each_seam():
+    calls = (call for scenario in kernel("odd").oracle.scenarios(0) for call in scenario.calls)
+    counts = {call.arguments[1][0] for call in calls if call.function == "fit"}
+    ends = planned("odd").sizer.pieces.ends
+    assert len(ends) > 1 and {count for each in ends for count in each} <= counts
+
+
+@pytest.mark.parametrize(("core", "cycles"), [("cortex-m4", 5800), ("cortex-m0plus", 30_000)])
+def test_the_meter_is_quick_and_small(core, cycles):
+    figures = mcufit.bench(kernel("energy"), core=core)
+    assert figures.functions["fit"].cycles <= cycles
+    assert figures.functions["fit"].flash <= 12 * 1024
+
+
+def test_the_meter_here_is_the_job():
+    job = mcufit.load(shared("jobs/energy96.toml"))
+    assert [(o.name, o.scale, o.max_error) for o in job.outputs] == [
+        (o.name, o.scale, o.max_error) for o in kernel("energy").outputs
+    ]
+
+
+@pytest.mark.parametrize("hertz", [45, 47.3, 55])
+@pytest.mark.parametrize(("volts", "amps", "within"), [(230, 20, 0.003), (10, 0.5, 0.05)])
+def test_a_meter_locks_on_from_50_hertz_down_to_10_volts_and_half_an_amp(hertz, volts, amps, within):
+    meter, count = kernel("energy"), 50_000
+    angles = 2 * np.pi * hertz * np.arange(96) / 2400 + hertz
+    frames = np.rint(2**0.5 * np.column_stack([volts / 0.2 * np.cos(angles), amps / 0.02 * np.cos(angles - 0.6)]))
+    for _ in range(5):
+        (reply,) = meter.oracle.run([Call("fit", (frames.astype(np.int64).ravel(), (count,)))])
+        count = reply.values[0]
+    found = {
+        output.name: float(field * output.scale) for output, field in zip(meter.outputs, reply.values, strict=True)
+    }
+    assert found["hz"] == pytest.approx(hertz, abs=within)
+    assert found["power_factor"] == pytest.approx(np.cos(0.6), abs=within / 10)
+    assert found["vars"] == pytest.approx(volts * amps * np.sin(0.6), rel=within / 5)

@@ -38,17 +38,16 @@ class VaryingTwin:
         self._pieces = np.searchsorted([last for _, last in pieces.ends], distinct)
         ends, gains = np.array(pieces.ends, object)[self._pieces], np.array(pieces.gains, object)[self._pieces]
         self._places = (2 * distinct.astype(object) - ends.sum(axis=1)) * gains
-        self.vector, self._weights, self._waves = (
+        self.vector, self.weights, self._waves = (
             cache(self._vector),
             cache(self._evaluated),
             cache(self._made_waves),
         )
-        self._tables: dict[int, Table] = {id(table): table for table in fit.sizer.tables}
 
-    def _evaluated(self, key: int) -> Wholes:
+    def _evaluated(self, table: Table) -> Wholes:
         """For each distinct count."""
         columns = []
-        for polynomial in self._tables[key].polynomials:
+        for polynomial in table.polynomials:
             value, *others = np.array(polynomial.pieces, object)[self._pieces].T
             for place, coefficient in enumerate(others, 1):
                 if place == 2 * polynomial.pairs:
@@ -72,7 +71,7 @@ class VaryingTwin:
     def _vector(self, vector: Vector, signal: str) -> Wholes:
         sized = self._fit.sizer.of[vector]
         if isinstance(vector, Product) and isinstance(sized, SizedProduct):
-            weights = self._weights(id(sized.table)).reshape(-1, *vector.matrix.shape)[self._rows]
+            weights = self.weights(sized.table).reshape(-1, *vector.matrix.shape)[self._rows]
             sums = (weights * self._entries(signal, vector.operand)[:, None] >> self._words.dropped_in_rows).sum(
                 axis=2
             )
@@ -115,9 +114,9 @@ class VaryingTwin:
         """Each cosine and sine from the middle outwards, for each distinct count."""
         sized, bits, length, made = self._fit.sizer.of[waves], self._words.bits, self._fit.length, []
         assert isinstance(sized, SizedWaves)
-        starts = self._weights(id(sized.starts))
+        starts = self.weights(sized.starts)
         for place, (table, shift, _) in enumerate(sized.chains):
-            bend, cosine, sine = self._weights(id(table))[:, 0], starts[:, 2 * place], starts[:, 2 * place + 1]
+            bend, cosine, sine = self.weights(table)[:, 0], starts[:, 2 * place], starts[:, 2 * place + 1]
             firsts = [(cosine, 0), (sine, _lifted(sine, shift + 1))]
             if length % 2:
                 firsts = [(cosine, -(bend * cosine >> (bits + 1))), (0 * sine, _lifted(sine, shift))]

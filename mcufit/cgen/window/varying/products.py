@@ -31,8 +31,11 @@ class ProductPrinter:
         if not self._vector.addend:
             return start
         if self._sum is INT32:
-            return f"(int32_t)((uint32_t)({lifted(addend, lift, 'int32_t')}) + {start}u)"
-        return f"(uint64_t)({lifted(f'(int64_t){addend}', lift, 'int64_t')}) + {start}"
+            value = lifted(addend, lift, "int32_t")
+            return f"(int32_t)((uint32_t)({value}) + {start}u)" if self._sized.starts[row] else value
+        if lift > 0:
+            return f"((uint64_t){addend} << {lift}) + {start}"
+        return f"(uint64_t)(int64_t)({lifted(addend, lift, self._word)}) + {start}"
 
     def _entry(self, total: str) -> str:
         if self._sum is INT32:
@@ -43,10 +46,11 @@ class ProductPrinter:
         vector, use, word = self._vector, self._use, self._word
         name, (rows, columns) = f"{use.prefix}_{vector.name}", vector.matrix.shape
         lines = [f"next = {use('evaluate')}(next, &{name}_shapes[row * {columns}u], {columns}u, at->x, weights);"]
-        for signal in self._signals:
+        for place, signal in enumerate(self._signals):
             start = self._start(0, f"work->{member(vector.operands[-1].vector, signal)}[row]")
-            total = f"{use('dot')}({start}, weights, {address(vector.operand, signal)}, {columns}u)"
-            lines.append(f"work->{member(vector, signal)}[row] = {self._entry(total)};")
+            total = f"{use('dot')}(start{place}, weights, {address(vector.operand, signal)}, {columns}u)"
+            lines += [f"const uint64_t start{place} = {start};", f"const uint64_t sum{place} = {total};"]
+            lines.append(f"work->{member(vector, signal)}[row] = {self._entry(f'sum{place}')};")
         head = [f"const {word} *next = {name}_table[at->piece];", f"{word} weights[{columns}];"]
         loop = block(f"for (size_t row = 0u; row < {rows}u; row++)", lines)
         yield Step(self._comment, finder(use, vector), [*head, *loop], self._tables)
@@ -75,9 +79,7 @@ class ProductPrinter:
         lines = [f"{word} weights[{len(places)}];", evaluation(use, table, "weights")]
         for signal in self._signals:
             arrays = (address(each, signal) for each in (*vector.operands, vector.whole))
-            lines.append(
-                f"{name}(weights, {', '.join(arrays)});"
-            )
+            lines.append(f"{name}(weights, {', '.join(arrays)});")
         yield Step(self._comment, finder(use, vector), lines)
 
     def _rows(self, used: Mapping[int, Sequence[tuple[int, int]]], dsp_use: Helpers | None) -> list[str]:

@@ -33,11 +33,10 @@ def from_both_ends(fit: VaryingFit, run: Sequence[str]) -> list[str]:
     n, times = fit.length, f" * {fit.stride}u" * (fit.stride > 1)
     moves = [
         f"older = (before_end <= after) ? 0u : ((oldest + count){times});",
-        "newer = ((before_end <= after) ? (after - count) : (oldest + before_end)) - 1u;",
+        "newer = (before_end <= after) ? (after - count) : (oldest + before_end);",
+        f"newer = (newer - 1u){times};" if times else "newer--;",
         f"count = {n // 2}u - count;",
     ]
-    if times:
-        moves.insert(2, f"newer *= {fit.stride}u;")
     return [
         "/* The two ends move inwards. The first to reach the ring's end goes round it between two runs. */",
         f"const size_t after = {n}u - before_end;",
@@ -49,13 +48,6 @@ def from_both_ends(fit: VaryingFit, run: Sequence[str]) -> list[str]:
             [*block("if (count != 0u)", run), *block("if (run == 0u)", moves)],
         ),
     ]
-
-
-def middle_frame(fit: VaryingFit) -> str:
-    """Of an odd number of them."""
-    half = fit.length // 2
-    index = f"(before_end > {half}u) ? (oldest + {half}u) : ({half}u - before_end)"
-    return f"&ring[({index}) * {fit.stride}u]" if fit.stride > 1 else f"&ring[{index}]"
 
 
 def _wrapping(c_type: IntType) -> IntType:
@@ -84,30 +76,36 @@ class FramePrinter:
             start = [f"size_t index = oldest{times};", f"size_t end = (oldest + before_end){times};"]
             restart = ["index = 0u;", "end = second_end;"]
         second = f"const size_t second_end = ({n}u - before_end){times}; /* of the ring's second piece */"
-        head = "for (size_t pieces = (second_end != 0u) ? 2u : 1u; pieces != 0u; pieces--)"
-        return [second, *start, *block(head, [*loop, *restart])]
+        piece = [*loop, *block("if (second_end == 0u)", ["break;"]), *restart]
+        return [second, *start, *block("for (size_t piece = 0u; piece < 2u; piece++)", piece)]
 
     def scan(self) -> Step:
         fit, sums, lines = self._fit, sums_of(self._fit), []
         at = {name: f"frame[{place}]" for name, place in self._places.items()}
+        words = {name: f"sample{place}" for name, place in self._places.items()}
         bits: dict[str, str] = {}  # signals whose faults show in the same bits share a variable
-        for name, signal in fit.signals.items():
-            if (signal := signal.model_copy(update={"checked": True})).is_guarded:
-                check = BitCheck(signal, self._use, suffix=suffix_of(name))
-                variable = bits.setdefault(check.found("{}"), f"bad{len(bits)}")
-                lines.append(f"{variable} |= {check.bits(f'(uint32_t){at[name]}')};")
+        tested = {name: signal.model_copy(update={"checked": True}) for name, signal in fit.signals.items()}
+        tested = {name: signal for name, signal in tested.items() if signal.is_guarded}
+        for name, signal in tested.items():
+            check = BitCheck(signal, self._use, suffix=suffix_of(name))
+            variable = bits.setdefault(check.found("{}"), f"bad{len(bits)}")
+            lines.append(f"{variable} |= {check.bits(words[name])};")
         for name in fit.centred:
             total = total_of(fit, name)
-            lines.append(f"{sums[total]} += ({_wrapping(total.type).c_name}){at[name]};")
+            lines.append(f"{sums[total]} += {words[name] if total.type == INT32 else f'(uint64_t){at[name]}'};")
         for pair in fit.pairs:
             total, spans = product_of(fit, pair), [fit.signals[name].range for name in pair]
-            text = " * ".join(f"(uint32_t){at[name]}" for name in pair)
+            text = " * ".join(words[name] for name in pair)
             if total.type.bits > 32:
                 left, right = (
                     f"(int{32 if INT32.holds(*fit.signals[each].range) else 64}_t){at[each]}" for each in pair
                 )
                 text = f"(uint64_t){wide_product(self._use, left, spans[0], right, spans[1])}"
             lines.append(f"{sums[total]} += {text};")
+        narrow = [name for name in fit.centred if total_of(fit, name).type == INT32]
+        narrow += [name for pair in fit.pairs if product_of(fit, pair).type == INT32 for name in pair]
+        loaded = [name for name in words if name in narrow or name in tested]
+        lines = [f"const uint32_t {words[name]} = (uint32_t){at[name]};" for name in loaded] + lines
         body = [f"uint32_t {variable} = 0u;" for variable in bits.values()]
         body += [f"{_wrapping(total.type).c_name} {name} = 0u;" for total, name in sums.items()]
         body += self._each_frame(lines) if lines else [f"(void){each};" for each in RING.split(", ")]
@@ -128,7 +126,9 @@ class FramePrinter:
             zero = round(self._fit.centring.zeros[name] * (1 << lift))
             return f"({stored})({less(f'({value} << {lift})' if lift else value, zero, self._word)})"
         text = value + ("", f" - {centre}", f" - (2u * {centre})")[samples]
-        return f"({stored})(({text}) << {lift})" if lift else f"({stored})({text})"
+        word = self._fit.sizer.words.type.c_name
+        text = f"({word})(({text}) << {lift})" if lift else f"({word})({text})"
+        return text if stored == word else f"({stored}){text}"
 
     def centre(self) -> Step:
         fit, word = self._fit, self._word.c_name
@@ -150,7 +150,13 @@ class FramePrinter:
     def _folding(self) -> list[str]:
         fit, lanes, word = self._fit, lanes_of(self._fit), self._word.c_name
         stride, sample = fit.stride, f"const {self._use.prefix}_sample_t *"
-        lines, middle, start = [f"k -= {lanes}u;"], [f"{sample}const middle = {middle_frame(fit)};"], []
+        lines, middle, start = [f"k -= {lanes}u;"], [], []
+        if fit.length % 2:
+            half = fit.length // 2
+            middle.append(
+                f"const size_t halfway = (before_end > {half}u) ? (oldest + {half}u) : ({half}u - before_end);"
+            )
+            middle.append(f"{sample}const middle = &ring[halfway{f' * {stride}u' * (stride > 1)}];")
         if stride == len(self._places):  # or else a pointer could pass the buffer's end
             start = [f"{sample}old_frame = &ring[older];", f"{sample}new_frame = &ring[newer + {stride}u];"]
             lines.append(f"new_frame = &new_frame[-{stride}];")

@@ -30,18 +30,26 @@ def waves_step(fit: VaryingFit, waves: WaveSums, use: Helpers) -> Step:
     assert isinstance(sized, SizedWaves)
     firsts = [f"firsts[{sized.starts.stored.index(each)}]" for each in sized.starts.polynomials]
     lines = [f"{word} firsts[{len(sized.starts.stored)}];", f"{use('start', 'start')}_t starts[{len(firsts)}];"]
-    lines += [evaluation(use, sized.starts, "firsts"), *statements(first_sums(fit, waves), use)]
+    lines += [
+        f"{word} bends[{len(sized.chains)}];",
+        evaluation(use, sized.starts, "firsts"),
+        *statements(first_sums(fit, waves), use),
+    ]
     for place, (table, shift, _) in enumerate(sized.chains):
-        (cosine, sine), bend = firsts[2 * place : 2 * place + 2], f"starts[{2 * place}].bend"
+        (cosine, sine), bend = firsts[2 * place : 2 * place + 2], f"bends[{place}]"
         pairs = [(cosine, "0"), (sine, lifted(sine, shift + 1, word))]
         if fit.length % 2:
             pairs = [
                 (cosine, f"-({use('add_high_half')}(0, {bend}, {cosine}) >> 1)"),
                 ("0", lifted(sine, shift, word)),
             ]
-        lines += ["", evaluation(use, table, f"&{bend}"), f"starts[{2 * place + 1}].bend = {bend};"]
+        lines += ["", evaluation(use, table, f"&{bend}" if place else "bends")]
         for index, (wave, slope) in enumerate(pairs, 2 * place):
-            lines += [f"starts[{index}].wave = {wave};", f"starts[{index}].slope = {slope};"]
+            lines += [
+                f"starts[{index}].bend = {bend};",
+                f"starts[{index}].wave = {wave};",
+                f"starts[{index}].slope = {slope};",
+            ]
     lines.append("")
     for helpers, alike in groupby(range(len(sized.chains)), lambda place: tuple(_runs(fit, waves, place, use))):
         places = list(alike)
@@ -59,7 +67,9 @@ def _runs(fit: VaryingFit, waves: WaveSums, place: int, use: Helpers) -> Iterato
     ramps = next((each for each in fit.vectors if isinstance(each, RampSums) and each.harmonic == place), None)
     shift = sized.chains[place].shift
     for group, names in enumerate(groups_of(fit)):
-        ramped: list[int | None] = [lane for lane, name in enumerate(names) if ramps and name in fit.vectors[ramps]]
+        ramped: list[int | None] = [
+            lane for lane, name in enumerate(names) if ramps and name in fit.vectors[ramps]
+        ]
         for lane in ramped or [None]:
             kind = f"{'fine' if shift > 0 else 'coarse'}{abs(shift)}" + ("" if lane is None else f"_ramp{lane}")
             ramp = ramps if lane is not None else None

@@ -144,8 +144,9 @@ class WeightsRoute(Route):
         self._drift = cache(self._drift_at)
 
     def _suffix(self, delay: Fraction) -> str:
-        owners = [name for name, each in self.delays.items() if each == delay]
-        return f"_of_{owners[0]}" * (len(owners) < len(self.delays))
+        """Signals of different delays need different tables."""
+        distinct = list(dict.fromkeys(self.delays.values()))
+        return f"_{distinct.index(delay) + 1}" if distinct[1:] and delay in distinct else ""
 
     def _rows(self, name: str, meaning: str, delay: Fraction, count: int, model: Model) -> Slice:
         if (name, delay) not in self._made:

@@ -42,7 +42,7 @@ class Polynomial(NamedTuple):
         return [*coefficients[: 2 * self.pairs : 2], *coefficients[2 * self.pairs :]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """Horner's rule, with each product rounded down, gives an entry in steps of `step`. Lists go by rows."""
 
