@@ -33,12 +33,12 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
     lines, half, distance = [], fit.length // 2, fit.stride * fit.sample_type.size
     for group in reversed(range(len(groups))):
         for end, move in (("old", distance), ("new", -distance)):
-            load = f"{use('load_pair')}(&{end}_frame[{LANES * group}]);"
+            load = f"{use('load_pair')}(&{end}s[{LANES * group}]);"
             if not group and distance < 256:
-                load = f"{use('load_and_move')}({end}_frame, {move});"
+                load = f"{use('load_and_move')}({end}s, {move});"
             lines.append(f"const uint32_t {end}{group} = {load}")
     if distance >= 256:
-        lines += [f"old_frame += {fit.stride};", f"new_frame -= {fit.stride};"]
+        lines += [f"olds += {fit.stride};", f"news -= {fit.stride};"]
     for group, names in enumerate(groups):
         both = f"new{group}", f"old{group}"
         for word in both:
@@ -58,7 +58,7 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
     for v, i in fit.pairs:
         total = sums[product_of(fit, (v, i))]
         lines.append(f"{total} = {use('add_products')}({total}, {ends[v]}, {ends[i]});")
-    frames = [f"const {use.prefix}_sample_t *{end}_frame = &ring[{end}er];" for end in ("old", "new")]
+    frames = [f"const {use.prefix}_sample_t *{end}s = &ring[{end}er];" for end in ("old", "new")]
     one = block("if ((count & 1u) != 0u)", lines) if len(groups) == 1 else []
     each = [*block("", lines), *block("", lines)] if one else lines
     run = [*frames, "const int16_t *const stop = to - (2u * count);", *one, *block("while (to != stop)", each)]

@@ -91,7 +91,7 @@ class ProductPrinter:
             loaded |= {column for column, _ in used[row]}
             weights = [f"weights[{place}]" for _, place in used[row]]
             if dsp_use:
-                names = [f"weight{row}_{column}" for column, _ in used[row]]
+                names = [f"weight{row}x{column}" for column, _ in used[row]]
                 loads = (f"(int32_t){dsp_use('load_word')}(&{each})" for each in weights)
                 lines += [f"const int32_t {name} = {next(loads)};" for name in names]
                 weights = names

@@ -32,9 +32,10 @@ def from_both_ends(fit: VaryingFit, run: Sequence[str]) -> list[str]:
     """Each of two runs takes `count` frames from `older` on, and as many from `newer` back."""
     n, times = fit.length, f" * {fit.stride}u" * (fit.stride > 1)
     moves = [
-        f"older = (before_end <= after) ? 0u : ((oldest + count){times});",
-        "newer = (before_end <= after) ? (after - count) : (oldest + before_end);",
-        f"newer = (newer - 1u){times};" if times else "newer--;",
+        *block("if (before_end <= after)", ["older = 0u;", f"newer = ((after - count) - 1u){times};"], "} else {"),
+        f"    older = (oldest + count){times};",
+        f"    newer = ((oldest + before_end) - 1u){times};",
+        "}",
         f"count = {n // 2}u - count;",
     ]
     return [
@@ -69,14 +70,14 @@ class FramePrinter:
         if stride == len(self._places):  # or else a pointer could pass the buffer's end
             loop = block("do", [*lines, f"frame = &frame[{stride}];"], "} while (frame != end);")
             start = [f"{sample}frame = &ring[oldest{times}];", f"{sample}end = &frame[before_end{times}];"]
-            restart = ["frame = ring;", "end = &ring[second_end];"]
+            restart = ["frame = ring;", "end = &ring[beyond];"]
         else:
             each = [f"{sample}const frame = &ring[index];", *lines, f"index += {stride}u;"]
             loop = block("do", each, "} while (index != end);")
             start = [f"size_t index = oldest{times};", f"size_t end = (oldest + before_end){times};"]
-            restart = ["index = 0u;", "end = second_end;"]
-        second = f"const size_t second_end = ({n}u - before_end){times}; /* of the ring's second piece */"
-        piece = [*loop, *block("if (second_end == 0u)", ["break;"]), *restart]
+            restart = ["index = 0u;", "end = beyond;"]
+        second = f"const size_t beyond = ({n}u - before_end){times}; /* the end of the ring's second piece */"
+        piece = [*loop, *block("if (beyond == 0u)", ["break;"]), *restart]
         return [second, *start, *block("for (size_t piece = 0u; piece < 2u; piece++)", piece)]
 
     def scan(self) -> Step:
@@ -153,23 +154,22 @@ class FramePrinter:
         lines, middle, start = [f"k -= {lanes}u;"], [], []
         if fit.length % 2:
             half = fit.length // 2
-            middle.append(
-                f"const size_t halfway = (before_end > {half}u) ? (oldest + {half}u) : ({half}u - before_end);"
-            )
+            middle.append(f"size_t halfway = oldest + {half}u;")
+            middle += block(f"if (before_end <= {half}u)", [f"halfway = {half}u - before_end;"])
             middle.append(f"{sample}const middle = &ring[halfway{f' * {stride}u' * (stride > 1)}];")
         if stride == len(self._places):  # or else a pointer could pass the buffer's end
-            start = [f"{sample}old_frame = &ring[older];", f"{sample}new_frame = &ring[newer + {stride}u];"]
-            lines.append(f"new_frame = &new_frame[-{stride}];")
-            moves = [f"old_frame = &old_frame[{stride}];"]
+            start = [f"{sample}olds = &ring[older];", f"{sample}news = &ring[newer + {stride}u];"]
+            lines.append(f"news = &news[-{stride}];")
+            moves = [f"olds = &olds[{stride}];"]
         else:
-            lines += [f"{sample}const {end}_frame = &ring[{end}er];" for end in ("old", "new")]
+            lines += [f"{sample}const {end}s = &ring[{end}er];" for end in ("old", "new")]
             moves = [f"older += {stride}u;", f"newer -= {stride}u;"]
         for group, names in enumerate(groups_of(fit)):
             even, odd = f"work->folded[{group}][0]", f"work->folded[{group}][1]"
             for lane, name in enumerate(names):
                 place, at = self._places[name], f"[k{' + 1u' * lane}]"
                 lines += [
-                    f"const {word} {end}{place} = {self._sample(f'{end}_frame', name)};" for end in ("old", "new")
+                    f"const {word} {end}{place} = {self._sample(f'{end}s', name)};" for end in ("old", "new")
                 ]
                 lines.append(f"{even}{at} = {self._centred(name, f'new{place} + old{place}', 2)};")
                 lines.append(f"{odd}{at} = {self._centred(name, f'new{place} - old{place}', 0)};")
