@@ -24,6 +24,7 @@ PLAIN = {
     "window": {key: value for key, value in SCALE["window"].items() if key not in ("skip", "outlier")},
     "outputs": {name: SCALE["outputs"][name] for name in ("grams", "flow")},
 }
+GAPS_ONLY = {**SCALE, "window": {key: value for key, value in SCALE["window"].items() if key != "outlier"}}
 LIMITS = {"cortex-m4": (600, 1500), "cortex-m0plus": (1200, 3500)}  # with no spike, and with one
 RECORDED = [Cell("scale32", SCALE, core) for _, core in Selection().pairs(["scale32"])]
 
@@ -141,6 +142,12 @@ def run(selection: Selection) -> Report:
         rows += [(method, *errors[method], *(f"{each:,.0f}" for each in own)) for method, own in cycles.items()]
         for fault in ("one spike", "three spikes", "one gap"):
             rows.append((f"The same, with {fault}", *blank, *(f"{ours[core][fault][0]:,.0f}" for core in cores)))
+        alone = {core: _step_cycles(GAPS_ONLY, core, seed) for core in cores}
+        for fault, label in (("none", "`skip` alone"), ("one gap", "The same, with one gap")):
+            rows.append((label, *blank, *(f"{alone[core][fault][0]:,.0f}" for core in cores)))
+        ratios = {("scale32", core): alone[core]["none"][0] / plain[core]["none"][0] for core in cores}
+        what = "A clean `push` + `read` with `skip` alone, over the plain ones"
+        targets += ratio_targets(what, ratios, each=1.15, at_most=True)
         for core in (core for core in cores if core in LIMITS):
             for fault, limit in zip(("none", "one spike"), LIMITS[core], strict=True):
                 usual, most = ours[core][fault]
