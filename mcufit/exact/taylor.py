@@ -125,6 +125,18 @@ class TaylorMatrix:
         largest = max(abs(entry).upper() for entry in guess.enclosure.entries())
         return guess + self.constant([[largest * missed / (1 - missed) * _EITHER_SIGN] * size] * size)
 
+    def root(self) -> "TaylorMatrix":
+        """Of a single positive entry f. Any positive guess g is within |f − g²| / g of it."""
+        saved, ctx.cap = ctx.cap, self.order + 1
+        try:
+            series = arb_series([term[0, 0].mid() for term in self.terms]).sqrt()
+        finally:
+            ctx.cap = saved
+        guess = TaylorMatrix.of([[[each.mid() for each in series.coeffs()]]], self.order)
+        if not (least := guess.enclosure[0, 0].lower()) > 0:
+            raise DivergenceError
+        return guess + self.constant([[(self - guess @ guess).enclosure[0, 0] / least * _EITHER_SIGN]])
+
     def in_chebyshev(self) -> "ChebyshevMatrix":
         largest = above(max(abs(entry).upper() for entry in self.enclosure.entries()))
         exponent, order = _KEPT_BITS - floor_log2(largest or Fraction(1)), len(self.terms) - 1

@@ -57,6 +57,7 @@ SPECS = {
             "noise": "residual_rms()",
             "r2": "r_squared()",
             "now": "fit(last) - 2 * sin2",
+            "doubt": "stderr(fit(last) - sin2)",
             "rate": "slope(middle)",
         },
     ),
@@ -83,6 +84,7 @@ SPECS = {
             "r2": "r_squared()",
             "then": "fit(ahead)",
             "rate": "decay / tau",
+            "doubt": "stderr(intercept)",
         },
     ),
     "wide_decay": window(

@@ -65,6 +65,11 @@ def test_terms_that_cannot_be_told_apart_are_named_with_the_value(spec, terms, v
         (window(12, SIGNED, DECAY, TAU | {"k": {"range": [1, 2]}}, {}), "no output uses it"),
         (window(RATE, SIGNED, {"harmonics": {"frequency": "main"}}, MAINS, {}), "unknown parameter 'main'"),
         (window(RATE, SIGNED, WAVES, {"mains": {"range": [0, 60]}}, {}), "goes down to 0"),
+        (
+            window(RATE, SIGNED, {"harmonics": {"frequency": "period"}}, {"period": MAINS["mains"]}, {}),
+            "means something",
+        ),
+        (window(2, SIGNED, DECAY, TAU, {"a": "stderr(decay)"}), "more samples than terms"),
         (window(24, SIGNED, WAVES, MAINS, {}), "needs the rate"),
         (window(2000, SIGNED, DECAY, TAU, {}), "past the limit of 1024"),
         (window(1000, SIGNED, DECAY | {"degree": 3}, TAU, {}), "5000 weights, past the limit of 4096"),

@@ -35,6 +35,14 @@ def test_a_model_holds_the_function_and_is_not_idle(order, modelled, exactly):
         assert closest > 0.02
 
 
+def test_a_root_is_held_too():
+    with ctx.workprec(128):
+        root = model(3, [[lambda z: 2 + z]]).root()
+        for z in (arb(-1), arb(0.3), arb(1)):
+            value = sum(term[0, 0] * z**power for power, term in enumerate(root.terms))
+            assert value.contains((2 + z).sqrt()) and value.rad() < 0.02
+
+
 def test_a_matrix_that_is_singular_somewhere_has_no_inverse():
     with pytest.raises(DivergenceError):
         model(12, [[lambda z: 1 + z]]).inverse()

@@ -150,4 +150,7 @@ def design_of(window: Window, model: Model, parameters: Mapping[str, Channel]) -
         cause = f"{window.length} samples cannot determine {len(terms)} terms"
         raise McufitError(cause, "Use more samples or fewer terms, or set ridge.", where="window")
     fundamental = model.harmonics.frequency if model.harmonics else Fraction(0)
+    if fundamental in (*_RESERVED, *window.variables):
+        cause = f"in the terms, '{fundamental}' already means something else"
+        raise McufitError(cause, "Rename the parameter.", where=f"parameters.{fundamental}")
     return Design(window, terms, model.ridge, parameters, fundamental=fundamental)

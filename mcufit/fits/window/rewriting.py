@@ -118,9 +118,7 @@ class Rewriter:
     def _error_gain(self, expression: Node, signal: str) -> Node:
         """What white noise does to the expression, for each unit of the residual's RMS that it leaves."""
         rows, terms, side = self._design.window.length, len(self._design.terms), self._sides[signal]
-        if rows <= terms:
-            cause = f"stderr() needs more samples than terms, and {rows} samples fit {terms} terms exactly"
-            raise McufitError(cause, "Use more samples or fewer terms.")
+        require_freedom(self._design)
         try:
             (row,) = solve(*side, {"": Expression("", unowned(expression))}).rows.values()
         except McufitError as error:
@@ -175,3 +173,10 @@ def reactive_power(v: str, i: str) -> Node:
 
 def _total(terms: Iterable[Node]) -> Node:
     return reduce(lambda a, b: Apply("+", (a, b)), terms)
+
+
+def require_freedom(design: Design) -> None:
+    """A standard error needs residuals."""
+    if (rows := design.window.length) <= (terms := len(design.terms)):
+        cause = f"stderr() needs more samples than terms, and {rows} samples fit {terms} terms exactly"
+        raise McufitError(cause, "Use more samples or fewer terms.")

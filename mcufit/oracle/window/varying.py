@@ -9,13 +9,25 @@ import numpy as np
 
 from mcufit.exact.expression import Apply, bare, dotted
 from mcufit.exact.scale import floor_log2
+from mcufit.fits.window.forms import vocabulary_of
 from mcufit.fits.window.varying.planner import VaryingFit
+from mcufit.fits.window.varying.quantities import GainQuantity
 from mcufit.fits.window.varying.ratios import FUNDAMENTAL_SHARE
 from mcufit.fits.window.varying.recurrence import SizedSums, SizedWaves
 from mcufit.fits.window.varying.scalars import Centre, Reading
 from mcufit.fits.window.varying.sizing import SizedProduct
 from mcufit.fits.window.varying.tables import Table
-from mcufit.fits.window.varying.vectors import Folded, Owned, Product, RampSums, Slice, Vector, VectorSum, WaveSums
+from mcufit.fits.window.varying.vectors import (
+    Folded,
+    One,
+    Owned,
+    Product,
+    RampSums,
+    Slice,
+    Vector,
+    VectorSum,
+    WaveSums,
+)
 from mcufit.kernel import Reply, Status
 from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.window.answers import Answers
@@ -78,6 +90,8 @@ class VaryingTwin:
             if vector.addend:
                 sums += _lifted(self._entries(signal, vector.addend), sized.lift)
             return (sums + np.array(sized.starts, object)) >> sized.shift
+        if isinstance(vector, One):
+            return np.full((len(self._rows), 1), int(1 / sized.step), object)
         if isinstance(vector, VectorSum):
             steps = (self._fit.sizer.of[each.vector].step / sized.step for each in vector.parts)
             return sum(_lifted(self._entries(signal, each), floor_log2(next(steps))) for each in vector.parts)
@@ -171,12 +185,18 @@ class VaryingAnswers(Answers):
 
     def columns(self, frames: Frames, parameters: Parameters) -> list[ExpectedColumn]:
         fit = self._fit
-        wanted = {leaf.key: Definition(leaf.node, quantity.floor) for leaf, quantity in fit.quantities.items()}
+        gains = {leaf.key: each for leaf, each in fit.quantities.items() if isinstance(each, GainQuantity)}
+        wanted = {
+            leaf.key: Definition(leaf.node, each.floor)
+            for leaf, each in fit.quantities.items()
+            if leaf.key not in gains
+        }
         drifting = {leaf.key: leaf.signals[0] for leaf in fit.quantities if _is_frequency(leaf.node)}
         sizes = {
             f"{key} size": Definition(Apply(dotted(name, "rms"), (Fraction(1),))) for key, name in drifting.items()
         }
         leaves = self.definitions.columns(wanted | sizes, frames, parameters)
+        leaves |= {key: self._gain_column(each, parameters) for key, each in gains.items()}
         for key, name in drifting.items():
             signal, (size, doubt, _) = fit.signals[name], leaves[f"{key} size"]
             values = float(signal.scale) * frames[:, :, list(fit.signals).index(name)]
@@ -189,6 +209,27 @@ class VaryingAnswers(Answers):
             leaves[key] = leaves[key]._replace(may_be_none=leaves[key].may_be_none | is_faint)
         columns = self.definitions.columns({}, frames, parameters, computed=fit.computed, known=leaves)
         return [columns[output.name] for output in fit.outputs]
+
+    def _gain_column(self, gain: GainQuantity, parameters: Parameters) -> ExpectedColumn:
+        """From the linear quantity's answer to one count in each sample."""
+        fit, length = self._fit, self._fit.length
+        counts, rows = np.unique(parameters[:, self._place], return_inverse=True)
+        impulses = np.tile(
+            np.eye(length + 1, length, dtype=np.int64)[:, :, None], (len(counts), 1, len(fit.signals))
+        )
+        given = np.zeros((len(impulses), len(fit.parameters)), np.int64)
+        given[:, self._place] = counts.repeat(length + 1)
+        node = vocabulary_of(fit.design, fit.signals).of_signal(gain.owner, gain.linear)
+        values, doubts, _ = (
+            each.reshape(-1, length + 1)
+            for each in self.definitions.columns({"": Definition(node)}, impulses, given)[""]
+        )
+        factor = (length / (length - len(fit.design.terms))) ** 0.5 / float(gain.count)
+        sizes, tolerances = (
+            np.linalg.norm(each, axis=1)[rows] * factor
+            for each in (values[:, :-1] - values[:, -1:], doubts[:, :-1] + doubts[:, -1:])
+        )
+        return ExpectedColumn(sizes, tolerances, np.zeros(len(rows), bool))
 
     def hard_windows(self, seed: int) -> Iterator[tuple[str, Frames, Parameters | None]]:
         """At both ends of the parameter's range, on both sides of seams between its pieces, and in between."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.integers import Unrolled, body, declaration, statements
 from mcufit.cgen.names import local
+from mcufit.cgen.text import literal
 from mcufit.cgen.window.varying.pairs import can_pair, paired_centre, paired_scan
 from mcufit.cgen.window.varying.products import ProductPrinter, sum_step
 from mcufit.cgen.window.varying.reading import RING, FramePrinter
@@ -13,7 +14,7 @@ from mcufit.cgen.window.varying.steps import Step, address, block, member
 from mcufit.cgen.window.varying.waves import groups_of, lanes_of, waves_step
 from mcufit.exact.printing import figure
 from mcufit.fits.window.varying.planner import VaryingFit
-from mcufit.fits.window.varying.vectors import Dot, Folded, Owned, Product, VectorSum, WaveSums
+from mcufit.fits.window.varying.vectors import Dot, Folded, One, Owned, Product, VectorSum, WaveSums
 from mcufit.kernel import Options
 from mcufit.lowering import varying as lowering
 
@@ -46,7 +47,12 @@ def varying_context(fit: VaryingFit, prefix: str, options: Options, optimize: st
     steps.append(centre)
     calls.append(f"{prefix}_centre({RING}, &work);")
     for vector in fit.vectors:
-        if isinstance(vector, VectorSum):
+        if isinstance(vector, One):
+            calls += [
+                f"work.{member(vector, name)}[0] = {literal(int(1 / fit.sizer.of[vector].step), words.type)};"
+                for name in fit.vectors[vector]
+            ]
+        elif isinstance(vector, VectorSum):
             steps.append(sum_step(fit, vector, use))
             calls.append(f"{prefix}_find_{vector.name}(&work);")
         elif isinstance(vector, WaveSums | Product):

@@ -109,9 +109,10 @@ class _Planner:
             raise McufitError("no output uses it", "Remove it, or use it in one.", where=f"parameters.{idle[0]}")
         route = self._route()
         self._quantities, needed = {}, dict[Vector, set[str]]()
+        operands = {each for part in graph.parts for each in part.operands if not part.is_affine}
         for leaf in graph.leaves:
             with graph.blaming(), located(f"outputs.{graph.users[leaf]}"):
-                self._quantities[leaf] = quantity_of(leaf, route, self.parameter)
+                self._quantities[leaf] = quantity_of(leaf, route, self.parameter, is_operand=leaf in operands)
             for signal, entries in self._quantities[leaf].needs:
                 for vector in upstream(entries.vector):
                     needed.setdefault(vector, set()).add(signal)

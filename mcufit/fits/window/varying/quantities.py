@@ -17,9 +17,10 @@ from mcufit.fits.window.varying.vectors import Owned, Quadratic
 from mcufit.outputs.graph import routines
 from mcufit.outputs.graph.parts import LeafFacts, Supply
 from mcufit.outputs.graph.program import Routine
-from mcufit.outputs.graph.ranges import Range
+from mcufit.outputs.graph.ranges import Range, enclosed
 from mcufit.spec.channel import Signal
 
+_GAIN_ERROR = Fraction(1, 1 << 16)  # by default, of the largest
 _RMS_FLOOR = 20  # counts, where it divides; more for a signal of over 16 bits
 
 
@@ -83,6 +84,25 @@ class LinearQuantity(Quantity):
         return scalars.supply(value)
 
 
+@dataclass(frozen=True)
+class GainQuantity(Quantity):
+    """stderr() of `linear`, over residual_rms(). It depends on the parameter alone."""
+
+    entry: Owned
+    linear: Node
+
+    @property
+    def needs(self) -> Sequence[Owned]:
+        return [Owned(self.owner, self.route.samples), self.entry]
+
+    def facts(self, scalars: Scalars) -> LeafFacts:
+        size = scalars.sizer.size(self.entry.entries).constant
+        return LeafFacts(Range(ZERO, size), size * _GAIN_ERROR, size * _GAIN_ERROR)
+
+    def supply(self, scalars: Scalars, care: Range) -> Supply:
+        return scalars.supply(scalars.entry(self.entry))
+
+
 def _deviation(route: Route, scalars: Scalars, signal: str, sizes: Mapping[Node, Fraction]) -> Fraction:
     """The most that ρ can be, given the value of the signal's rms() if that is among the sizes."""
     most, size = scalars.deviations[signal], sizes.get(Apply(dotted(signal, "rms"), ()))
@@ -97,6 +117,7 @@ class RootQuantity(Quantity):
 
     form: Quadratic
     is_whole: bool = False
+    default_error: Fraction = ONE  # in counts
 
     @property
     def needs(self) -> Sequence[Owned]:
@@ -107,7 +128,9 @@ class RootQuantity(Quantity):
 
     def facts(self, scalars: Scalars) -> LeafFacts:
         grain = self.count * _RMS_FLOOR * max(1, (self.signal.high - self.signal.low) >> 16)
-        return LeafFacts(Range(ZERO, self._largest(scalars)), self.count, grain, self.signal.unit)
+        return LeafFacts(
+            Range(ZERO, self._largest(scalars)), self.count * self.default_error, grain, self.signal.unit
+        )
 
     def supply(self, scalars: Scalars, care: Range) -> Supply:
         calc, largest, most = scalars.calc, self._largest(scalars), scalars.deviations[self.owner]
@@ -115,7 +138,7 @@ class RootQuantity(Quantity):
         square = calc.saturated(total.times(unit), Range(ZERO, largest**2))
         root = routines.root(calc, square, largest * power_of_two(2 - max(scalars.sizer.words.table_bits, 20)))
         is_quick = isinstance(root.integer, Routine) and root.integer.routine == "quick_root"
-        pair = scalars.error(self.form)
+        pair, top = scalars.error(self.form), enclosed("sqrt", square.range.high).low
 
         def in_square(deviation: Fraction) -> Fraction:
             return pair.at(deviation, deviation) * unit + square.error
@@ -138,7 +161,7 @@ class RootQuantity(Quantity):
         def discount(sizes: Mapping[Node, Fraction]) -> Fraction:
             if (size := sizes.get(node)) is None:
                 return ZERO
-            return error - moved(size) + is_quick * curves.ROOT_ERROR * max(ZERO, largest - size - error)
+            return error - moved(size) + is_quick * curves.ROOT_ERROR * max(ZERO, top - size - error)
 
         return scalars.supply(root.worse(error), discount=discount)
 

@@ -16,7 +16,7 @@ from mcufit.exact.taylor import TaylorMatrix
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.varying.expansion import Expansion, Matrix, scaled
 from mcufit.fits.window.varying.pieces import Pieces
-from mcufit.fits.window.varying.vectors import Dot, Owned, Quadratic, Slice, product
+from mcufit.fits.window.varying.vectors import Dot, One, Owned, Quadratic, Slice, product
 from mcufit.spec.channel import Signal
 from mcufit.spec.terms import INTERCEPT
 
@@ -42,6 +42,7 @@ class Route(ABC):
         self.wave_names = [term.name for term in design.terms if term.frequency]
         is_shiftable = {INTERCEPT, *self.wave_names} >= set(self.names)
         self.delays = {name: signal.delay * (not is_shiftable) for name, signal in signals.items()}
+        self._one = One("one", "the number 1", 1).whole
         self.turned = cache(self._turned_waves)
         self.curved = cache(lambda matrix, operand: product(matrix, operand))
 
@@ -84,6 +85,20 @@ class Route(ABC):
     def deviation_gain(self, pieces: Pieces) -> Fraction:
         """The most that the samples' standard deviation is, over rms(). H waves can reach √(2H) of their RMS."""
         return root_above(Fraction(1 + len(self.wave_names)))
+
+    def row(self, expansion: Expansion, delay: Fraction, form: TaylorMatrix) -> TaylorMatrix:
+        """From weights on the coefficients to those on the samples."""
+        fit = expansion.fit(delay)
+        return form @ fit.change.transpose() @ fit.rows
+
+    def error_gain(self, name: str, meaning: str, signal: str, form: Model) -> Slice:
+        """What white noise does to a linear quantity, for each unit of the residual's RMS that it leaves."""
+
+        def model(expansion: Expansion) -> TaylorMatrix:
+            row = self.row(expansion, self.delays[signal], form(expansion))
+            return (row @ row.transpose() * rational(Fraction(self.length, self.length - len(self.names)))).root()
+
+        return product(Matrix(name, meaning, (1, 1), model), self._one)
 
     def harmonic(self, signal: str, order: int) -> Slice:
         return self.waves(signal).part(self.wave_names.index(f"cos{order}"), 2)
@@ -167,21 +182,15 @@ class WeightsRoute(Route):
             self._made[name, delay] = product(matrix, parts, addend, _IDENTITY if is_projection else None)
         return self._made[name, delay]
 
-    def _coefficients(self, expansion: Expansion, delay: Fraction, form: TaylorMatrix) -> TaylorMatrix:
-        fit = expansion.fit(delay)
-        return form @ fit.change.transpose() @ fit.rows
-
     def linear(self, name: str, meaning: str, signal: str, form: Model) -> Slice:
         delay = self.delays[signal]
-        return self._rows(name, meaning, delay, 1, lambda at: self._coefficients(at, delay, form(at)))
+        return self._rows(name, meaning, delay, 1, lambda at: self.row(at, delay, form(at)))
 
     def waves(self, signal: str) -> Slice:
         delay = self.delays[signal]
 
         def model(expansion: Expansion) -> TaylorMatrix:
-            return self._coefficients(expansion, delay, self.chosen(expansion, self.wave_names)) * (
-                1 / self.amplitude
-            )
+            return self.row(expansion, delay, self.chosen(expansion, self.wave_names)) * (1 / self.amplitude)
 
         return self._rows("waves", "the harmonics' coefficients", delay, len(self.wave_names), model)
 

@@ -14,6 +14,7 @@ from mcufit.fits.window.varying.tables import Table, table_of
 from mcufit.fits.window.varying.vectors import (
     Dot,
     Folded,
+    One,
     Product,
     RampSums,
     Samples,
@@ -88,6 +89,8 @@ class Sizer:
                 return self._recurrence(vector).waves()
             case RampSums():
                 return self._recurrence(vector.waves).ramps(vector)
+            case One():
+                return Sized(Fraction(2, self._room), Bound(constant=Fraction(1)), [Bound()])
             case VectorSum():
                 return self._sum(vector)
             case Product():

@@ -63,7 +63,7 @@ class Table:
         """Unless it is dense, those that are not zero, each once. A symmetric matrix has about half as many."""
         if self.matrix.is_dense:
             return self.polynomials
-        return [each for each in dict.fromkeys(self.polynomials) if not each.is_zero]
+        return [each for each in dict.fromkeys(self.polynomials) if not each.is_zero] or self.polynomials[:1]
 
 
 def table_of(matrix: Matrix, pieces: Pieces, words: Words, least_step: Fraction) -> Table:
@@ -77,7 +77,7 @@ def table_of(matrix: Matrix, pieces: Pieces, words: Words, least_step: Fraction)
         for each, reach in zip(series, reaches, strict=True)
     ]
     largest = max(max(map(_largest_partial, rows)) * each.step for rows, each in zip(powers, series, strict=True))
-    step = power_of_two(ceil_log2(max(least_step, largest / (words.type.high - 8), power_of_two(-4096))))
+    step = power_of_two(ceil_log2(max(least_step, largest / (words.type.high - 2 * _HALF), power_of_two(-4096))))
     ratios = [each.step / step for each in series]
     # All are brought to the finest step, as integers compare much faster than fractions.
     finest = min(each.step for each in series)

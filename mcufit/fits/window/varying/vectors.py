@@ -1,7 +1,7 @@
 """What is computed from each signal's samples, before any word is chosen. All of it is in counts.
 
-Every vector is linear in the samples less their centre: the mean, rounded, in a model with an intercept, and
-otherwise the count at which the signal is zero.
+Every vector but `One` is linear in the samples less their centre: the mean, rounded, in a model with an
+intercept, and otherwise the count at which the signal is zero.
 """
 
 from collections.abc import Iterator, Sequence
@@ -42,6 +42,10 @@ class Slice(NamedTuple):
 
 class Samples(Vector):
     """Less their centre."""
+
+
+class One(Vector):
+    """The number 1, so that a product can give a function of the parameter alone."""
 
 
 class Folded(Vector):
