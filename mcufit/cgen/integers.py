@@ -81,6 +81,13 @@ def _are_native(products: Sequence[Product]) -> bool:
     return _are_scalar(products) and (fits(lone.span, INT64) if lone else _size(products) <= INT64.high)
 
 
+def _long_and_word(*factors: Integer) -> tuple[Integer, Integer] | None:
+    """Two variables, if the second fits one word and the first two."""
+    word, other = sorted(factors, key=lambda factor: factor.size)
+    are_variables = not any(each.is_array or isinstance(each, Constant) for each in factors)
+    return (other, word) if are_variables and fits(word.span, INT32) else None
+
+
 def _width(products: Sequence[Product]) -> IntType:
     """The signed type that holds every factor and partial sum, of products that are native."""
     sizes = [_size(products), *(factor.size for product in products for factor in product.factors)]
@@ -327,6 +334,10 @@ class _IntegerPrinter:
                 self._run(array, "add_shifted", sign, self._operand(first), f"{bits}u")
             elif bits == 0:
                 self._run(array, "add", sign, self._operand(first))
+            elif (
+                self._unroll is Unrolled.ALL and self._is_short(array) and (pair := _long_and_word(first, second))
+            ):
+                self._run(array, "add_word", sign, self._operand(pair[0]), self._as(pair[1], INT32))
             else:
                 both = sorted((first, second), key=lambda factor: not factor.is_array)
                 operation = PRODUCTS[first.is_array + second.is_array]

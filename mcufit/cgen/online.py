@@ -15,8 +15,8 @@ from mcufit.kernel import Interface, Options
 from mcufit.lowering.online import OnlineSteps
 from mcufit.spec.document import SpecFile
 
-MAX_UNROLLED = 12
-"""Past this many terms, the certified solve keeps its loops: written out, it grows with their cube."""
+MAX_UNROLLED = {"all": 5, "mainline": 12}
+"""For these cores, up to so many terms, the certified solve is written out. It grows with the terms' cube."""
 
 
 def online_files(source: SpecFile, interface: Interface, plan: OnlinePlan, options: Options) -> dict[str, str]:
@@ -37,9 +37,18 @@ def _loops_are_smaller(use: Helpers) -> bool:
 
 
 def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, Any]:
-    unrolls = plan.spec.optimize == "speed" and not options.portable and len(plan.basis.columns) <= MAX_UNROLLED
+    may_unroll = plan.spec.optimize == "speed" and not options.portable
+    unrolls = (
+        next((cores for cores, most in MAX_UNROLLED.items() if len(plan.basis.columns) <= most), "") * may_unroll
+    )
     # The high product's length is a constant only where all sums have it.
-    use = Helpers(plan.spec.name, options, unrolls=unrolls and bool(plan.sums.words))
+    use = Helpers(
+        plan.spec.name,
+        options,
+        has_assembly=not options.portable,
+        unrolls=unrolls,
+        has_one_length=bool(plan.sums.words),
+    )
     basis, layout, steps = plan.basis, ModelLayout(plan), OnlineSteps(plan)
     return {
         "plan": plan,
@@ -53,6 +62,7 @@ def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, 
         "work": steps.solver.work,
         "normal": plan.normal,
         "unrolls": unrolls,
+        "is_long": len(basis.columns) > MAX_UNROLLED["all"],
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in basis.variables],
         "measured": plan.spec.measured_signals,

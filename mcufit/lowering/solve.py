@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from mcufit.exact.types import INT32, INT64, words_for
 from mcufit.fits.online.basis import Target
 from mcufit.fits.online.choice import MAX_CLOSED_FORM
+from mcufit.fits.online.forms import factored
 from mcufit.fits.online.normal import MAX_LEVERAGE, leverage_scale
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.sums import WEIGHT, Entry
@@ -144,8 +145,13 @@ class SolveSteps:
     def _intercept(self, code: Procedure, target: Target) -> None:
         name, each = f"b{target.first}", self._plan.precision.coefficients[target.first]
         (form, shift), weight = self._plan.means[target.first]
-        if shift:
-            form = ((1, (code.define(f"{name}_dividend", form, shift=shift).name,)),)
+        # A factor that all have in common would make each product longer.
+        factor, form = (1, form) if shift else factored(form)
+        form = (
+            ((int(factor), (code.define(f"{name}_dividend", form, shift=shift).name,)),)
+            if shift or factor > 1
+            else form
+        )
         most, sums = self._plan.precision.limit(each) - 1, self._plan.sums
         words = words_for(4 * most + 2 if sums.words else most)
         # With a long dividend and a short divisor, the quotient of two words has the quicker helper.

@@ -20,7 +20,8 @@ SIGNATURES = {
     "long_quotient": ("int", "int64_t *q, uint64_t low, uint64_t high, int64_t b"),
     "wide_divide": ("int", ", ".join(map(ARRAY.format, "qab"))),
     "wide_high_product": ("void", f"{ARRAY.format('s')}, uint32_t *a, uint32_t *b, uint32_t fill"),
-    "high_product": ("int64_t", "int64_t a, int64_t b"),
+    "short_add_word": ("void", f"{SUM}, int64_t a, int32_t b"),
+    "add_high_product": ("int64_t", "int64_t total, int64_t a, int64_t b"),
     "reciprocal_root": ("int32_t", "uint32_t x"),
     "short_add_shifted": ("void", f"{SUM}, int64_t a, uint32_t bits"),
 }
@@ -131,7 +132,9 @@ def test_products_and_shifts(c, family, most):
             "add_product": (a * b, *array(a, a_words), *array(b, b_words)),
             "add_scaled": (a * x, *array(a, a_words), x),
             "add_pair": (x * y, x, y),
-        } | ({"add_shifted": (x << bits, x, bits)} if family == "short" else {})
+        }
+        if family == "short":
+            cases |= {"add_shifted": (x << bits, x, bits), "add_word": (x * signed(y, 1), x, signed(y, 1))}
         for name, (product, *arguments) in cases.items():
             total = array(start, words)
             getattr(c, f"{family}_{name}")(*total, 0 if sign > 0 else 2**32 - 1, *arguments)
@@ -152,11 +155,12 @@ def test_high_products(c):
         c.wide_high_product(*value, value[0], array(other, words)[0], 2**32 - 1 if other < 0 else 0)
         assert read(value) == start * other >> 32 * words
         a, b = number(random, 2) >> 1, min(number(random, 2), 2**62)
-        assert abs(c.high_product(a, b) * 2**64 - a * b) <= 5 * 2**62
+        assert abs((c.add_high_product(7, a, b) - 7) * 2**64 - a * b) <= 5 * 2**62
 
 
-def test_the_reciprocal_root_is_within_four(c):
-    random = Random(5)
+def test_the_reciprocal_root_is_as_near_as_the_certificate_assumes(c):
+    """Its error follows the first guess's, which is worst at an end of each of these steps."""
     for top in range(1 << 14, 1 << 16):
-        for x in (top << 16, top << 16 | random.getrandbits(16), top << 16 | 0xFFFF):
-            assert abs(c.reciprocal_root(x) + 2**32 - isqrt(2**94 // x)) < 4
+        for x in (top << 16, top << 16 | 0xFFFF):
+            exact = isqrt(2**126 // x)
+            assert abs((c.reciprocal_root(x) + 2**32 << 16) - exact) < 3.5 * exact / 2**32

@@ -197,6 +197,10 @@ class NormalEquations:
         if self._fading:
             return 0 if self._fading.words == 2 else self._fading.words
         size = max(self._sums.size_of(entry.form) for row in (self.matrix, *self.sides) for entry in row)
+        # The targets' own squares bound the sides once those are scaled.
+        weight = self._sums.bounds[self._sums.total]
+        squares = weight ** (1 + self._basis.intercept) * max(each.size for each in self._basis.targets) ** 2
+        size = max(size, squares * self._sums.denominator)
         return 0 if size.bit_length() <= SCALAR_BITS else words_for(size)
 
     @property

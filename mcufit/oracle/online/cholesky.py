@@ -4,7 +4,7 @@ Nothing here wraps. Where the C's words would, it refuses, and so does this.
 """
 
 from collections.abc import Sequence
-from operator import mul
+from operator import lshift, mul
 
 from mcufit.exact.curves import RECIPROCAL_ROOTS
 from mcufit.exact.types import INT32
@@ -33,6 +33,10 @@ def _size(value: int) -> int:
     return ~value if value < 0 else value
 
 
+def _length(residual: Sequence[int]) -> int:
+    return max(33, *(_size(value).bit_length() for value in residual))
+
+
 def high_product(a: int, b: int) -> int:
     """a · b / 2⁶⁴, without the product of the low words."""
     return (a * b - INT32.wrap(a) * INT32.wrap(b)) >> 64
@@ -44,14 +48,14 @@ def reciprocal_root(x: int) -> int:
     guess = start - ((start - end) * (x >> 16 & 1023) >> 10)
     e = (1 << 40) - (x * guess**2 >> 22)
     series = e + 3 * ((e >> 15) ** 2 >> 12)
-    return min(max((guess << 16) - (1 << 32) + (series * guess >> 25), INT32.low), 0)
+    return (guess << 16) - (1 << 32) + (((series * guess >> 24) + 1) >> 1)
 
 
 class Cholesky:
     """Of a matrix's lower triangle, whose diagonal is positive. It holds −A and −L, as the C does."""
 
     def __init__(self, rows: Sequence[Sequence[int]], words: int) -> None:
-        self._shortest = -16 * words
+        self._words = words
         self.scales = scales = [(59 - row[-1].bit_length()) >> 1 for row in rows]
         lower = [[-times_power(c, scales[i] + scales[j]) for j, c in enumerate(row)] for i, row in enumerate(rows)]
         self._a = [row + [below[i] for below in lower[i + 1 :]] for i, row in enumerate(lower)]
@@ -102,7 +106,7 @@ class Cholesky:
 
     def _scaled(self, side: Sequence[int]) -> tuple[int, list[int]]:
         pairs = list(zip(side, self.scales, strict=False))
-        scale = 62 - max([self._shortest, *(bit_length(value) + k for value, k in pairs if value)])
+        scale = 62 - max([-16 * self._words, *(bit_length(value) + k for value, k in pairs if value)])
         return scale, [times_power(value, k + scale) for value, k in pairs]
 
     def _forward(self, vector: Sequence[int]) -> list[int]:
@@ -120,15 +124,17 @@ class Cholesky:
 
     def solve(self, side: Sequence[int], fine: Sequence[int]) -> list[int]:
         """Each unknown in units of 2 ** −fine."""
-        headroom, (scale, residual) = self._headroom, self._scaled(side)
+        headroom = self._headroom
+        scale, residual = self._scaled(side) if self._words else (0, list(map(lshift, side, self.scales)))
+        scale += 62 - _length(residual)
         exponents = [k + bits - scale for k, bits in zip(self.scales, fine, strict=True)]
         allowed = 2 - max(exponents) - headroom
         _require(allowed >= headroom - 53)
-        gained, solution = 2 * headroom - 27, [0] * len(side)
-        for _ in range(MAX_PASSES):
-            length = max(33, *(_size(value).bit_length() for value in residual))
+        gained, solution = 0, [0] * len(side)
+        for later in range(MAX_PASSES):
+            length = _length(residual)
             lift = 89 - 2 * headroom - length
-            gained += lift
+            gained += lift if later else 0
             step = self._backward(self._forward([value >> (length + headroom - 27) for value in residual]))
             solution = [x + times_power(d, 30 - gained) for x, d in zip(solution, step, strict=True)]
             size = sum(map(_size, step)) >> (30 - headroom)
@@ -143,7 +149,7 @@ class Cholesky:
             (times_power(x, e + 2 * headroom - 56) + 1) >> 1 for x, e in zip(solution, exponents, strict=True)
         ]
         if self._drift_bits is not None:
-            _require(self._drift_bits + ((1 << fine[0]) + sum(map(abs, found))).bit_length() <= 7)
+            _require(self._drift_bits + ((1 << fine[0]) + sum(map(_size, found))).bit_length() <= 7)
         return found
 
     def quadratic_form(self, side: Sequence[int], bits: int) -> int:

@@ -64,7 +64,7 @@ def certified(plan: OnlinePlan, normal: NormalEquations, sums: Mapping[str, int]
         def centred(value: int, i: int, j: int) -> int:
             if shift := 32 * normal.words:
                 return (value * weight >> shift) - (first[i] * first[j] >> shift)
-            return (high_product(value, weight) - high_product(first[i], first[j])) >> 1
+            return high_product(value, weight >> 1) + high_product(-first[i] >> 1, first[j])
 
         rows = [[centred(value, i, j) for j, value in enumerate(row)] for i, row in enumerate(rows)]
         sides = [[centred(value, i, k) for i, value in enumerate(side)] for k, side in enumerate(sides, size)]
