@@ -58,11 +58,13 @@ class Helpers:
         self._needs: list[list[Definition]] = [[]]  # of each helper that is being defined
 
     def __call__(self, name: str, macro: str = "", **arguments: Any) -> str:
-        """With `macro`, the helper is that macro's text for its name and these arguments."""
+        """With `macro`, the helper is the text of that macro or template for its name and these arguments."""
         self.calls[name] += len(self._needs) == 1
         if name not in self.definitions:
             self._needs.append([])
-            if macro:
+            if macro in self._templates and macro not in self._macros:
+                text = render(self._templates[macro], **self._context, **arguments, name=name)
+            elif macro:
                 text = self._macros[macro](name, **arguments)
             elif name in self._templates and name not in self._macros:
                 text = render(self._templates[name], **self._context)

@@ -289,8 +289,9 @@ class _IntegerPrinter:
             case [Product(False, (value, Constant() as factor))] if (
                 value == target and shift == target.type.bits >= factor.size.bit_length()
             ):
-                arguments = self._text(target), self._table(factor, UINT32, target.words), "0u"
-                self.lines.append(f"{self._helper('wide_high_product', self._operand(target), *arguments)};")
+                helper = self._use(f"high_words{target.words}", "high_words", length=target.words)
+                table = self._table(factor, UINT32, target.words)
+                self.lines.append(f"{helper}({self._text(target)}, {self._text(target)}, {table}, 0u);")
             case _ if shift or any(target in product.factors for product in products[adds:]):
                 self._run(
                     target, "shift", self._operand(self._shifted(products, shift, target.words)), f"{shift}u"

@@ -41,14 +41,9 @@ def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, 
     unrolls = (
         next((cores for cores, most in MAX_UNROLLED.items() if len(plan.basis.columns) <= most), "") * may_unroll
     )
-    # The high product's length is a constant only where all sums have it.
-    use = Helpers(
-        plan.spec.name,
-        options,
-        has_assembly=not options.portable,
-        unrolls=unrolls,
-        has_one_length=bool(plan.sums.words),
-    )
+    # Cramer's rule on exact sums has many narrow factors, which compilers make more of than assembly could.
+    has_assembly = not options.portable and bool(plan.window.forgetting or not plan.is_closed_form)
+    use = Helpers(plan.spec.name, options, has_assembly=has_assembly, unrolls=unrolls)
     basis, layout, steps = plan.basis, ModelLayout(plan), OnlineSteps(plan)
     return {
         "plan": plan,

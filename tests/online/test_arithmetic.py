@@ -19,9 +19,9 @@ SIGNATURES = {
     "quotient": ("int", "int32_t *q, int64_t a, uint32_t shift, int64_t b"),
     "long_quotient": ("int", "int64_t *q, uint64_t low, uint64_t high, int64_t b"),
     "wide_divide": ("int", ", ".join(map(ARRAY.format, "qab"))),
-    "wide_high_product": ("void", f"{ARRAY.format('s')}, uint32_t *a, uint32_t *b, uint32_t fill"),
+    **{f"high_words{n}": ("void", "uint32_t *s, uint32_t *a, uint32_t *b, uint32_t fill") for n in (3, 5)},
     "short_add_word": ("void", f"{SUM}, int64_t a, int32_t b"),
-    "add_high_product": ("int64_t", "int64_t total, int64_t a, int64_t b"),
+    "high_product": ("int64_t", "int64_t a, int64_t b"),
     "reciprocal_root": ("int32_t", "uint32_t x"),
     "short_add_shifted": ("void", f"{SUM}, int64_t a, uint32_t bits"),
 }
@@ -54,6 +54,8 @@ ffi.cdef("".join(f"{result} {name}({parameters});" for name, (result, parameters
 @pytest.fixture(scope="module", params=[[], ["-D__ARM_ARCH_ISA_THUMB=1"]], ids=["mainline", "baseline"])
 def c(request, tmp_path_factory):
     wrappers, use = "", Helpers("k", Options())
+    for length in (3, 5):
+        use(f"high_words{length}", "high_words", length=length)
     for name, (result, parameters) in SIGNATURES.items():
         names = ", ".join(each.split()[-1].lstrip("*") for each in parameters.split(","))
         wrappers += f"{result} {name}({parameters}) {{ {'return' * (result != 'void')} {use(name)}({names}); }}\n"
@@ -146,16 +148,16 @@ def test_products_and_shifts(c, family, most):
 def test_high_products(c):
     random = Random(4)
     for _ in range(TRIALS):
-        words = random.randint(2, 6)
+        words = random.choice([3, 5])
         start, other = (
             number(random, words),
             number(random, words) % random.choice([1 << 32 * words, -1 << 32 * words]),
         )
         value = array(start, words)
-        c.wide_high_product(*value, value[0], array(other, words)[0], 2**32 - 1 if other < 0 else 0)
+        getattr(c, f"high_words{words}")(value[0], value[0], array(other, words)[0], 2**32 - 1 if other < 0 else 0)
         assert read(value) == start * other >> 32 * words
         a, b = number(random, 2) >> 1, min(number(random, 2), 2**62)
-        assert abs((c.add_high_product(7, a, b) - 7) * 2**64 - a * b) <= 5 * 2**62
+        assert abs(c.high_product(a, b) * 2**64 - a * b) <= 5 * 2**62
 
 
 def test_the_reciprocal_root_is_as_near_as_the_certificate_assumes(c):

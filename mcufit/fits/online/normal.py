@@ -82,7 +82,8 @@ class Fading:
         limits = {name: 1 << exponent for name, exponent in sums.exponents.items()}
         ridges = [row[j] / sums.aged(0) for j, row in enumerate(sums.penalty)] + [Fraction(0)] * len(basis.targets)
         columns = zip((*basis.columns, *(target.value for target in basis.targets)), ridges, strict=True)
-        return [-(-ceil_log2(magnitude(column, limits) ** 2 + ridge) // 2) for column, ridge in columns]
+        room = Fraction(513, 512)  # half of what `frac_bits_within` leaves
+        return [-(-ceil_log2((magnitude(column, limits) ** 2 + ridge) / room) // 2) for column, ridge in columns]
 
     def _power(self, i: int, j: int) -> int:
         return self.frac_bits - self.sums.frac_bits - self.exponents[i] - self.exponents[j]
