@@ -74,6 +74,7 @@ def _counters(plan: OnlinePlan) -> dict[str, str]:
     counters = [
         ("held", "rows, good or not", window.capacity),
         ("oldest", "the oldest row's place in the window", window.samples),
+        ("pushes", "how often the sums were aged, up to their memory", plan.normal and plan.normal.lifts_young),
         ("origin", "the clock at the newest row", clock),
         ("started", "whether there is such a row", clock and window.forgetting),
         ("newest", "the clock at the newest inputs that wait", clock and window.lead),

@@ -72,11 +72,11 @@ def test_a_windows_finish(name):
         assert reply(ops, memory, fitted.outputs) == wanted
 
 
-def add_solution(plan, steps, memory):
+def add_solution(plan, steps, memory, pushes):
     """What the hand-written solves leave of equations that are not singular."""
     if plan.normal:
         run(steps.solver.gather(), memory)
-    values = solved(plan, {name: memory[f"state->{name}"] for name in plan.sums.bounds})
+    values = solved(plan, {name: memory[f"state->{name}"] for name in plan.sums.bounds}, pushes)
     memory |= {f"solution.{name}": values[name] for name in steps.solver.solution()}
 
 
@@ -116,7 +116,7 @@ def test_an_online_fits_functions():
         if rows < plan.min_rows or (status and not plan.is_closed_form):
             continue
         if not plan.is_closed_form:
-            add_solution(plan, steps, memory)
+            add_solution(plan, steps, memory, rows)
         assert (run(steps.solve(), memory) or Status.OK) == status
         if status == Status.OK:
             model = ModelLayout(plan).load(bytes(twin.call(Call("model_save")).values))

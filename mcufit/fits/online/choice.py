@@ -42,6 +42,8 @@ _ALONE_BITS = 28
 """And to about this many at the worst conditioning that it takes."""
 _DRIFT_MARGIN = 8
 """For the size of an ordinary solution, and for the certificate's rounding up to powers of two."""
+_YOUNG_MARGIN = 1 << 14
+"""Longer sums also have the bits for the first rows, whose fits are steep and whose sums are small."""
 
 
 def choose_precision(sums: Sums, requests: Sequence[FieldRequest]) -> Precision:
@@ -98,7 +100,7 @@ def _shortened(precision: Precision, requests: Sequence[FieldRequest]) -> Precis
         bits = max(fading.tolerance_bits(short, k) for k in range(len(basis.targets)))
         needs = [power_of_two(max(map(sums.dropped, sums.kept))), *_residual_needs(short, requests)]
         needs += [_intercept_need(short, target) for target in basis.targets if basis.intercept]
-        is_fine = fading.drift * _DRIFT_MARGIN * 2**bits <= 1
+        is_fine = fading.drift * (_DRIFT_MARGIN if words == 2 else _YOUNG_MARGIN) * 2**bits <= 1
         is_fine &= 1024 * fading.error <= LEAST_WEIGHT * power_of_two(fading.frac_bits)
         if is_fine and max(needs) <= 1 << sums.frac_bits:
             break

@@ -213,6 +213,11 @@ class NormalEquations:
         return self._faded.error_follows_weight
 
     @property
+    def lifts_young(self) -> bool:
+        """Two words have none to spare in the first rows, so those are moved up, and their pushes are counted."""
+        return self.is_centred_late and self.error_follows_weight and self._sums.words == 2
+
+    @property
     def error_bits(self) -> int:
         """A centred entry is within 2 ** this. If that follows the weight, the weight's bit length is added."""
         fading = self._faded

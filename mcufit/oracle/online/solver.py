@@ -24,11 +24,11 @@ def _require(condition: object) -> None:
         raise SingularError
 
 
-def solved(plan: OnlinePlan, sums: Mapping[str, int]) -> dict[str, int]:
+def solved(plan: OnlinePlan, sums: Mapping[str, int], pushes: int) -> dict[str, int]:
     """The sums, and what the C has defined when it comes to the residuals."""
     if plan.window.forgetting:
         _require(sums[WEIGHT] >= plan.least_weight)
-    values = dict(sums) | _slopes(plan, sums)
+    values = dict(sums) | _slopes(plan, sums, pushes)
     for k, request in enumerate(plan.leverages):
         if f"leverage{k}" in values:
             above, below = leverage_scale(plan.sums, request)
@@ -40,10 +40,10 @@ def solved(plan: OnlinePlan, sums: Mapping[str, int]) -> dict[str, int]:
     return values
 
 
-def _slopes(plan: OnlinePlan, sums: Mapping[str, int]) -> dict[str, int]:
+def _slopes(plan: OnlinePlan, sums: Mapping[str, int], pushes: int) -> dict[str, int]:
     if plan.normal:
         with suppress(UndecidedError):
-            return certified(plan, plan.normal, sums)
+            return certified(plan, plan.normal, sums, pushes)
     _require(plan.precision.can_eliminate)
     return _exactly(plan, sums)
 
@@ -52,14 +52,18 @@ def _value(entry: Entry, values: Mapping[str, int]) -> int:
     return value_of(entry.form, values) >> entry.shift
 
 
-def certified(plan: OnlinePlan, normal: NormalEquations, sums: Mapping[str, int]) -> dict[str, int]:
+def certified(plan: OnlinePlan, normal: NormalEquations, sums: Mapping[str, int], pushes: int) -> dict[str, int]:
     size, entries = normal.size, (_value(entry, sums) for entry in normal.matrix)
     rows = [[next(entries) for _ in range(i + 1)] for i in range(size)]
     sides = [[_value(entry, sums) for entry in side] for side in normal.sides]
     weight_bits = 0
     if normal.is_centred_late:
         weight, first = _value(normal.weight, sums), [_value(entry, sums) for entry in normal.first]
-        weight_bits = bit_length(weight)
+        lift = max(61 - bit_length(weight), 0) if normal.lifts_young else 0
+        weight_bits, targets = bit_length(weight) + 2 * lift, len(normal.fine)
+        weight, first[: size + targets] = weight << lift, [value << lift for value in first[: size + targets]]
+        for row in (*rows, *sides[:targets]):
+            row[:] = [value << lift for value in row]
 
         def centred(value: int, i: int, j: int) -> int:
             if shift := 32 * normal.words:
@@ -72,7 +76,10 @@ def certified(plan: OnlinePlan, normal: NormalEquations, sums: Mapping[str, int]
         raise UndecidedError if plan.window.forgetting else SingularError
     factor, found = Cholesky(rows, normal.words), {}
     if plan.window.forgetting:
-        error_bits = max(weight_bits + normal.error_bits, 5) if normal.error_follows_weight else normal.error_bits
+        error_bits = normal.error_bits
+        if normal.lifts_young:
+            error_bits = (37 * min(pushes, plan.memory + 1) >> 2).bit_length() - 65
+        error_bits = max(weight_bits + error_bits, 5) if normal.error_follows_weight else error_bits
         factor.allow_for(error_bits, weight_bits + normal.quiet_bits)
     for target, side, fine in zip(plan.basis.targets, sides, normal.fine, strict=False):
         for j, units in enumerate(factor.solve(side, fine), target.first + plan.basis.intercept):

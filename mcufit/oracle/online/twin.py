@@ -69,7 +69,7 @@ class Twin:
         self._rows: deque[tuple[CountRow, CountRow | None]] = deque()
         self._waiting: deque[tuple[CountRow, bool]] = deque()  # and whether each came early
         self._newest: int | None = None
-        self._origin = self._taken = self._elapsed = 0
+        self._origin = self._pushes = self._taken = self._elapsed = 0
 
     def _forget(self) -> None:
         self._sums = dict.fromkeys(self._plan.sums.bounds, 0)
@@ -111,6 +111,7 @@ class Twin:
             for name, c, lower, drop, shift in self._moves:
                 self._sums[name] += (c * self._sums[lower] * step**drop) >> shift
             self._origin = inputs[self._clock]
+        self._pushes += 1
         for name, (multiplier, shift, is_coarse) in self._decays.items():
             old = self._sums[name]
             self._sums[name] = old + high_product(old, multiplier) if is_coarse else (old * multiplier) >> shift
@@ -143,7 +144,7 @@ class Twin:
         plan = self._plan
         _require(self._good >= plan.min_rows, Status.NOT_READY)
         try:
-            values = solved(plan, self._sums)
+            values = solved(plan, self._sums, self._pushes)
         except SingularError:
             raise _RefusedError(Status.SINGULAR) from None
         for name, form in (*plan.squares, *plan.line.items()):
