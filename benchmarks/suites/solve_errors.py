@@ -1,4 +1,4 @@
-"""Online solves on the meter files, on the host: how often the certificate fails, and the error beside float32's."""
+"""Online solves on the meter files, on the host: failed certificates, and the error beside float32's."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -101,7 +101,9 @@ def run(selection: Selection) -> Report:
                 worst = float(np.maximum(worst, own.max() / bound))
     counted = f"{failures} of {solves:,}"
     targets = [
-        Target("No certificate fails on the meter files", counted, not failures, f"Certificates failed: {counted}."),
+        Target(
+            "No certificate fails on the meter files", counted, not failures, f"Certificates failed: {counted}."
+        ),
         Target("Every forecast on the meter files is within its bound", f"{worst:.2f} of it at worst", worst <= 1),
     ]
     header = ("File", "Fit", "Terms", "Failed certificates", "mcufit, worst", "float32, median", "float32, worst")

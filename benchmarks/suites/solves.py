@@ -56,7 +56,10 @@ def _peer(terms: int, core: str, function: str) -> int:
     if function == "rls_step":
         requests = [Invocation("rls_init", (state,)), *(Invocation(function, (state, c, theta)) for c in counts)]
     else:
-        requests = [*(Invocation("sliding_push", (state, c)) for c in counts), Invocation(function, (state, theta))]
+        requests = [
+            *(Invocation("sliding_push", (state, c)) for c in counts),
+            Invocation(function, (state, theta)),
+        ]
     roots = np.sqrt(0.99 if function == "rls_step" else 1.0) ** np.arange(63, -1, -1)
     table = np.insert(rows / 2048 - 1, terms - 1, 1, axis=1) * roots[:, None]
     exact = np.linalg.lstsq(table[:, :-1], table[:, -1])[0]
