@@ -28,13 +28,13 @@ class SolveSteps:
         is_looped = plan.precision.can_eliminate and len(plan.basis.columns) > MAX_CLOSED_FORM
         self.work = Elimination(plan) if is_looped else None
 
-    def solution(self, owner: str = "solution->") -> dict[str, Integer]:
+    def solution(self) -> dict[str, Integer]:
         plan, members = self._plan, {}
         for j in (target.first + i for target in self._basis.targets for i in self._basis.slopes):
             most = plan.precision.limit(plan.precision.coefficients[j]) - 1
-            members[f"b{j}"] = stored(f"b{j}", (-most, most), owner)
+            members[f"b{j}"] = stored(f"b{j}", (-most, most), "solution->")
         for k in range(len(plan.borders)):
-            members[f"leverage{k}"] = stored(f"leverage{k}", (0, 2 * MAX_LEVERAGE), owner)
+            members[f"leverage{k}"] = stored(f"leverage{k}", (0, 2 * MAX_LEVERAGE), "solution->")
         return members
 
     def gather(self) -> list[Statement]:
@@ -132,7 +132,7 @@ class SolveSteps:
         if plan.is_closed_form:
             self._cramer(code)
         else:
-            code.values |= self.solution("solution.")
+            code.values |= self.solution()
             for k, request in enumerate(plan.leverages):
                 above, below = leverage_scale(plan.sums, request)
                 code.define(f"leverage{k}_above", [(above, (f"leverage{k}",))])

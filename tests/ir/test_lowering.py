@@ -77,7 +77,7 @@ def add_solution(plan, steps, memory, pushes):
     if plan.normal:
         run(steps.solver.gather(), memory)
     values = solved(plan, {name: memory[f"state->{name}"] for name in plan.sums.bounds}, pushes)
-    memory |= {f"solution.{name}": values[name] for name in steps.solver.solution()}
+    memory |= {f"solution->{name}": values[name] for name in steps.solver.solution()}
 
 
 def online_plans():

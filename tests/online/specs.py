@@ -41,6 +41,16 @@ SHAPES = {
     "timed": line({"samples": 6, "lead": 2}, EVERYTHING, **TIMED, parameters=LEVEL),
     "fading": line({"forgetting": "0.8"}, EVERYTHING, **TIMED, parameters=LEVEL),
     "fading_plane": METER | {"online": {"forgetting": "0.8"}},
+    "fading_long": {
+        "online": {"forgetting": "0.9"},
+        "inputs": {"x": {"range": [0, 65535], "min_spread": 9}, "z": TWELVE_BITS},
+        "signal": {"range": [0, 65535]},
+    },
+    "fading_six": {
+        "online": {"forgetting": "0.9"},
+        "inputs": dict.fromkeys("abcde", TWELVE_BITS),
+        "signal": TWELVE_BITS,
+    },
     "cubic": line({"total": 9}, ["prediction", "c3"], model={"degree": 3}),
     "quintic": line({"samples": 6}, ["prediction"], model={"degree": 5, "ridge": 2}),
     "small": line({"samples": 6}, EVERYTHING, **TIMED, parameters=LEVEL, optimize="size"),

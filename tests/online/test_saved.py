@@ -74,6 +74,14 @@ def test_an_edit_that_keeps_the_meaning_keeps_the_bytes(change):
     assert on_host(SPEC | change, [load(saved())])[1][0].status == Status.OK
 
 
+def test_how_fading_sums_are_kept_is_no_part_of_a_new_identity(monkeypatch):
+    spec = line({"forgetting": "0.9"}, {"y": "prediction", "fit": "r_squared()"})
+    before = mcufit.load(spec), saved(spec)
+    monkeypatch.setattr("mcufit.fits.online.sums.DECAY_ERROR", 2**40)
+    assert mcufit.load(spec).facts["widest_sum_bits"] > before[0].facts["widest_sum_bits"]
+    assert on_host(spec, [load(before[1])])[1][0].status == Status.OK
+
+
 def test_an_empty_model_is_not_saved():
     (_, reply) = on_host(METER, [Call("model_clear"), Call("model_save", results=32)])[1]
     assert (reply.status, reply.values) == (Status.NOT_READY, ())

@@ -31,7 +31,7 @@ from mcufit.fits.online.precision import (
     quiet_of,
     with_tolerances,
 )
-from mcufit.fits.online.requests import FieldRequest, RmsRequest, TimeRequest, VarianceRequest
+from mcufit.fits.online.requests import FieldRequest, ResidualRequest, RmsRequest, TimeRequest, VarianceRequest
 from mcufit.fits.online.sums import Sums
 
 MAX_CLOSED_FORM = 3
@@ -57,8 +57,9 @@ def choose_precision(sums: Sums, requests: Sequence[FieldRequest]) -> Precision:
     if sums.window.forgetting is None:
         return certified if is_worth_trying and len(basis.columns) > MAX_CLOSED_FORM else exact
 
-    wide_bits = max(ceil_log2(need) for target in basis.targets for need in _wide_needs(exact, target, requests))
-    exact, certified = (replace(each, wide_bits=wide_bits) for each in (exact, certified))
+    wide_bits = _wide_bits(exact, requests)
+    released_bits = _wide_bits(exact, [each for each in requests if not isinstance(each, ResidualRequest)])
+    exact, certified = (replace(each, released_bits=released_bits) for each in (exact, certified))
     if not is_worth_trying or any(isinstance(each, TimeRequest | VarianceRequest) for each in requests):
         return _widened(exact, wide_bits)
     if _needs_no_fallback(certified):
@@ -138,6 +139,10 @@ def _widened(precision: Precision, frac_bits: int) -> Precision:
     pairs = zip(_floors(precision.sums.basis), _spreads(precision.sums), strict=True)
     margins = tuple(ceil(floor * (1 << frac_bits)) + spread for floor, spread in pairs)
     return replace(precision, sums=replace(precision.sums, frac_bits=frac_bits), margins=margins)
+
+
+def _wide_bits(exact: Precision, requests: Sequence[FieldRequest]) -> int:
+    return max(ceil_log2(need) for each in exact.sums.basis.targets for need in _wide_needs(exact, each, requests))
 
 
 def _wide_needs(exact: Precision, target: Target, requests: Sequence[FieldRequest]) -> Iterator[Fraction]:

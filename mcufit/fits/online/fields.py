@@ -106,10 +106,8 @@ class Statistic(OnlineField):
 
     @property
     def meaning(self) -> tuple[object, ...]:
-        """All that its integer depends on."""
-        return tuple(value for key, value in vars(self).items() if key not in ("output", "target")) + (
-            self.target.name,
-        ) * bool(self.target.name)
+        """What its integer stands for, and nothing of how it is computed. Saved models depend on this."""
+        return self.target.name, self.output.expression, self.output.scale, self.most
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class Precision:
     tolerances: tuple[Fraction, ...] = ()
     margins: tuple[int, ...] = ()  # for an exact solve of fading sums, XᵀX less these must be positive definite
     fading_words: int = 0  # of each entry that the certified solve makes of fading sums
-    wide_bits: int = 0  # the fraction bits that an exact solve of fading sums needs, whether or not there is one
+    released_bits: int = 0  # the fraction bits that release 0.2.0 gave these fading sums
 
     @property
     def can_eliminate(self) -> bool:

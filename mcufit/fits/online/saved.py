@@ -42,12 +42,20 @@ class ModelLayout:
             *((each.function, each.input, each.factor, *each.above, *each.below) for each in basis.transforms),
             *((each.name, each.base, each.step, each.unit) for each in basis.targets if each.formula),
             *(sorted(monomials(value).items()) for value in (*basis.term_values, *basis.columns, *signals)),
-            (plan.precision.wide_bits, *(each.exponent for each in plan.precision.coefficients)),
+            (self._released_bits, *(each.exponent for each in plan.precision.coefficients)),
             *((member.name, member.words) for member in plan.stored),
             *(((r.numerator, ("squares",)), (r.denominator, (WEIGHT,))) for r in ratios),
             *(field.meaning for field in plan.fields if isinstance(field, Statistic)),
         ]
         return TAG + sha256("\n".join(" ".join(map(str, fact)) for fact in facts).encode()).digest()[:8]
+
+    @property
+    def _released_bits(self) -> int:
+        """Release 0.2.0 hashed its sums' fraction bits. A model that it could not have saved leaves them out."""
+        basis = self.plan.basis
+        is_newer = basis.rounded or basis.weight or any(each.name or each.formula for each in basis.targets)
+        has_statistic = any(isinstance(field, Statistic) for field in self.plan.fields)
+        return 0 if is_newer or has_statistic else self.plan.precision.released_bits
 
     @cached_property
     def offsets(self) -> dict[str, int]:
