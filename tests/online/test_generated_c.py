@@ -41,7 +41,7 @@ def test_building_for_size_brings_in_no_library_either(spec):
 
 
 def test_size_and_speed_give_the_same_bits():
-    fast, small = (mcufit.load(SHAPES["timed"] | {"optimize": choice}) for choice in ("speed", "size"))
+    fast, small = (mcufit.load(SHAPES["cubic"] | {"optimize": choice}) for choice in ("speed", "size"))
     assert fast.files != small.files
     with host_runner(small) as runner:
         assert verify(fast, runner, fast.oracle.scenarios(2)).passed
