@@ -1,17 +1,15 @@
 """Which lines below the header are rows of data. Those that are not are counted in notes."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError
 from mcufit.tables.cells import CellGrid, Indices, Stray, picked
-from mcufit.tables.column import CellError, Mask
-from mcufit.tables.numbers import parse_floats
-from mcufit.tables.spelling import COMMENT, CellKind, decimal_mark, kind_of
+from mcufit.tables.column import Mask
+from mcufit.tables.cuts import ends_cut
+from mcufit.tables.spelling import COMMENT, CellKind, kind_of
 
 _SUMMARY = ("total", "totals", "sum", "mean", "average")
 _MAX_FOOTER = 50
@@ -30,7 +28,7 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
     messages = strays.pop(Stray.MESSAGE, _NONE)
     damaged = np.sort(np.concatenate([_NONE, *strays.values()]))
     keep[messages] = keep[damaged] = False
-    if keep[-1:].any() and _is_cut(cells, keep, grid.unfinished):
+    if keep[-1:].any() and ends_cut(cells, keep, grid.unfinished):
         keep[-1], skipped["cut last row"] = False, np.array([len(keep) - 1])
     if not keep.any():
         raise McufitError("the table has no rows", "Export it again.")
@@ -40,7 +38,7 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
     prose = min(messages[messages > last], default=len(keep))
     below = np.sort(np.concatenate([footer, messages[messages > last], damaged[damaged > prose]]))
     gaps, inner = (rows[(first < rows) & (rows < last)] for rows in (blank, damaged))
-    _require_few(inner, int(keep.sum()), strays, grid)
+    _require_few(damaged[damaged < prose] if len(damaged) > _MAX_FOOTER else inner, int(keep.sum()), strays, grid)
     skipped |= {
         "message": messages[messages < last],
         "damaged row": damaged[damaged < prose],
@@ -126,28 +124,3 @@ def _require_few(damaged: Indices, whole: int, strays: dict[Stray, Indices], gri
             cure = "Put a number with a comma in quotes, or separate the cells with semicolons."
         cause = f"{stray.value}, and {len(damaged):,} of {len(damaged) + whole:,} rows are too many to skip"
         raise McufitError(cause, cure, where=f"line {grid.lines[damaged[0]]}")
-
-
-def _is_cut(cells: pl.DataFrame, keep: Mask, unfinished: str) -> bool:
-    """Whether the file ends inside a number: one with fewer digits than any other in its column, far from them."""
-    column = next((each for each in reversed(cells.get_columns()) if each[-1] is not None), None)
-    if column is None or not (last := column[-1].strip()) or not unfinished.endswith(last) or keep.sum() < 3:
-        return False
-    others = column.filter(pl.Series(keep))[:-1]
-    if kind_of(others[-1] or "") == CellKind.NUMBER and re.fullmatch(r"[-+]?(0[xX]|[\d.]+[eE][-+]?)", last):
-        return True
-    digits = len(re.findall("[0-9]", last))
-    for some in (others.tail(100), others):  # the first mostly settles it
-        counts = some.str.count_matches("[0-9]")
-        if kind_of(last) != CellKind.NUMBER or ((counts > 0) & (counts <= digits)).any():
-            return False
-    with suppress(CellError):  # that is reported if the column is used
-        marks = {decimal_mark(others[-1] or "") or "."}
-        _, values, present = parse_floats(others.append(pl.Series([last])), marks, ())
-        if present[:-1].sum() > 1:
-            known = np.unique(values[:-1][present[:-1]])
-            if abs(values[-1]) > np.abs(known).max() and not others.str.contains(r"\d[eE]").any():
-                return False  # only a lost exponent makes a number larger
-            step = np.diff(known).max() if len(known) > 1 else abs(known[0]) / 10
-            return bool(max(known[0] - values[-1], values[-1] - known[-1]) > 3 * step)
-    return False

@@ -49,8 +49,9 @@ def column_names(width: int) -> list[str]:
 
 
 def unusual_rows(column: pl.Series) -> pl.Series:
-    """Those that do not start as a number does, by their first character alone."""
-    return ((column < "+") | (column >= ":") | column.str.starts_with("/")).fill_null(True).arg_true()
+    """Those that do not start as a number does, by their first characters alone."""
+    is_odd = (column < "+") | (column >= ":") | column.str.starts_with("/") | column.str.starts_with("..")
+    return is_odd.fill_null(True).arg_true()
 
 
 def picked(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:

@@ -10,9 +10,11 @@ import polars as pl
 
 from mcufit.errors import McufitError
 from mcufit.tables.cells import CellGrid, Indices, Stray, column_names, picked, unusual_rows
+from mcufit.tables.commas import CommaRole
+from mcufit.tables.cuts import cut_rows
 from mcufit.tables.layout import TableLayout, find_layout
 from mcufit.tables.spelling import CellKind, TextRow, kind_of
-from mcufit.tables.strays import judged, suspects, table_stray, without_ragged
+from mcufit.tables.strays import judged, suspects, table_stray
 from mcufit.tables.text import FileText
 
 # Where whitespace separates the cells, a pattern matches each. Under the second, a name may hold single spaces.
@@ -63,6 +65,12 @@ def _split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[i
 def delimited_grid(file: FileText, table: DelimitedTable, absent: Collection[str]) -> CellGrid:
     separator, layout, skipped = table.separator, table.layout, table.lines[table.layout.start]
     spaced, headers = separator in SPACED, _whole_headers(file.head, table)
+    if layout.commas is CommaRole.UNSURE:
+        raise McufitError(
+            f"'{layout.typical[0].strip()}' could be one number with a decimal comma, or two numbers",
+            "Write a header above it: one name with a unit, such as Level (mm), or two names, such as x,y.",
+            where=f"line {skipped + 1}",
+        )
     names = column_names(layout.width)
     # An inch mark inside a cell opens no quotation.
     quoted = not spaced and '"' in file.text and re.search(r'(^|[,;|\t\n] *)"', file.text) is not None
@@ -99,7 +107,7 @@ def _strays(
     rows = found.unique().sort().to_numpy().astype(np.int64)
     strays = judged(file.lines.gather(lines[rows] - 1), rows, judge) if len(rows) else {}
     if not spaced and Stray.SHORT in strays:
-        strays[Stray.SHORT] = without_ragged(strays[Stray.SHORT], cells)
+        strays[Stray.SHORT] = cut_rows(strays[Stray.SHORT], cells, layout)
     return strays
 
 

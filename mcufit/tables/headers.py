@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mcufit.tables.spelling import COMMENT, UNIT, CellKind, TextRow, trimmed
+from mcufit.tables.spelling import COMMENT, UNIT, CellKind, TextRow, kind_of, trimmed
 
 
 def headers_of(
@@ -13,8 +13,10 @@ def headers_of(
     width = len(trimmed(typical))
     if len(labels) == 1 and _numbers_channels(labels[0] - 1, rows, shapes):
         labels = [labels[0], labels[0] - 1]
-    found = {}
+    found: dict[int, list[str]] = {}
     for index in labels:
+        if found and CellKind.DATE in map(kind_of, rows[index]):
+            break  # the last of some settings
         names = _names(rows[index], width, spaced)
         if len(rows[index]) >= width > len(names) > 1:
             names += [""] * (width - len(names))  # the last names are empty
@@ -28,7 +30,7 @@ def headers_of(
 
 def _numbers_channels(index: int, rows: Sequence[TextRow], shapes: Sequence[str]) -> bool:
     """Whether the row is one such as "x-axis,1,2" above a row of units, and not the last of some settings."""
-    if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(shapes[index]) != len(shapes[index + 1]):
+    if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(rows[index]) != len(rows[index + 1]):
         return False
     numbers = [c.strip() for c, kind in zip(rows[index], shapes[index], strict=False) if kind == CellKind.NUMBER]
     return (
@@ -44,6 +46,8 @@ def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
     names[0] = re.sub(r"^(#|%|//)\s*(?=\w)", "", names[0])
     if not spaced:
         return [] if is_comment and len(names) < width else names
+    if re.search(r"\d:\d\d:\d", " ".join(names)):
+        return []  # a banner with the time in it
     # A unit in brackets belongs to the word before it, and "#" or "Data:" only introduces the names.
     names = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", " ".join(n.replace(" ", "\0") for n in names))
     if len(names) == width + 1 and (names[0].endswith(":") or not any(map(str.isalnum, names[0]))):

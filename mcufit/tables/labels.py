@@ -25,11 +25,13 @@ def _names(line: str, shape: LineShape) -> list[str]:
     count = len(shape.slots) - shape.stamps
     if count == 1 and shape.labels[-1]:
         return []
+    separator = next((mark for mark in ",;|\t" if mark in "".join(shape.fixed[shape.stamps + 1 : -1])), None)
     if own := re.match(shape.prefix, line):
         line = line[own.end() :]
+    elif separator is None and shape.labels[shape.stamps]:
+        return []  # any message of as many words would do
     else:
         line = re.sub(rf"^.*(:\s|>|{TIME})[^\w\"]*|^[^\w\"]+", "", line)
-    separator = next((mark for mark in ",;|\t" if mark in "".join(shape.fixed[shape.stamps + 1 : -1])), None)
     names = [name.strip(" \"'") for name in line.strip().removesuffix(shape.key[-1]).split(separator)]
     is_header = len(names) == count and all(kind_of(name) == CellKind.TEXT for name in names)
     return names if is_header and not line.endswith((".", "!")) else []

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from mcufit.tables.commas import CommaRole, comma_role
 from mcufit.tables.headers import headers_of
 from mcufit.tables.spelling import COMMENT, CellKind, TextRow, kind_of, trimmed
 
@@ -21,8 +22,9 @@ class TableLayout:
     width: int
     values: tuple[int, ...]  # the columns in which most rows have a number
     typical: TextRow  # a row of the commonest shape
-    rows: int  # how many have that shape
+    rows: int  # how many have that shape, but for cells with no reading
     score: float  # how well this way of splitting the lines explains them
+    commas: CommaRole  # in its numbers
 
     @property
     def is_named(self) -> bool:
@@ -77,26 +79,26 @@ def find_layout(rows: Sequence[TextRow], separator: str = "") -> TableLayout | N
             len(s) for row, s in zip(rows, shapes, strict=True) if _widens(s, row, run, typical[0], spaced)
         )
     values = tuple(filter(run.holds_numbers, range(width))) or (body.index(CellKind.NUMBER),)
-    score = _score(typical, body, headers[0] if headers else (), width, separator)
-    return TableLayout(
-        start, start if top is None else top, headers, width, values, typical[0], len(typical), score
-    )
-
-
-def _score(typical: Sequence[TextRow], body: str, names: TextRow, width: int, separator: str) -> float:
-    """How many digits the table explains, with more weight under a header. Zero if its commas separate cells."""
     numbers = [c.strip() for row in typical for c, kind in zip(row, body, strict=False) if kind == CellKind.NUMBER]
-    if width == 1 and not _is_one_column(numbers, "".join(names)):
-        return 0
-    # "10,2040" beside a count of ticks or a time is two values, if nothing shows otherwise.
-    has_one_comma = sum("," in cell for cell in typical[0]) == 1
-    is_stamped = separator.startswith(" ") or (separator == "\t" and body == CellKind.DATE + CellKind.NUMBER)
-    is_european = re.match(r"\d\d?\.\d\d?\.\d", typical[0][0])  # by its date
-    if has_one_comma and is_stamped and not (names or is_european) and not _show_decimals(numbers):
-        return 0
+    names = headers[0] if headers else ()
+    commas = comma_role(numbers, typical[0], names, separator)
+    # The score is how many digits the table explains, with more weight under a header.
     whole = [number for number in numbers if not number.endswith((",", ";"))]
     is_named = len(names) >= len(body) and len(whole) == len(numbers)
-    return sum(map(str.isdigit, "".join(whole))) * (4 if is_named else 1)
+    score = sum(map(str.isdigit, "".join(whole))) * (4 if is_named else 1)
+    # "1 200" is two columns, and so is "1,5" below "x,y".
+    if commas is CommaRole.SEPARATOR or (
+        width == 1 and (" " in "".join(numbers) or re.search("[,;|]", "".join(names)))
+    ):
+        score = 0
+    alike = sum(
+        _alike(shape[: len(body)].ljust(len(body), CellKind.NOTHING), body)
+        and CellKind.NUMBER in shape
+        and len(row) == len(typical[0])
+        for row, shape in zip(rows[start:], shapes[start:], strict=True)
+    )
+    top = start if top is None else top
+    return TableLayout(start, top, headers, width, values, typical[0], max(alike, len(typical)), score, commas)
 
 
 def _widens(shape: str, row: TextRow, run: _NumericRows, typical: TextRow, spaced: bool) -> bool:
@@ -104,25 +106,6 @@ def _widens(shape: str, row: TextRow, run: _NumericRows, typical: TextRow, space
     adds_words = not spaced and CellKind.NUMBER not in shape[len(run.shape) :]
     is_common = 3 * run.shapes[shape] >= run.shapes.total()
     return shape in run.shapes and (len(row) == len(typical) or adds_words or is_common)
-
-
-def _is_one_column(numbers: Sequence[str], name: str) -> bool:
-    """Whether these are single numbers. "1 200" is two, and so is "10,2040" unless the file shows otherwise."""
-    if " " in "".join(numbers) or re.search("[,;|]", name):
-        return False
-    if "," not in "".join(numbers):
-        return True
-    is_name = re.fullmatch(r"\w[\w°/]*( [\w°/]+){0,2} ?([(\[].+[)\]])?", name)  # and not a banner
-    has_whole_numbers = 4 * sum("," not in number for number in numbers) >= len(numbers)
-    return bool(is_name) and (name.endswith((")", "]")) or has_whole_numbers or _show_decimals(numbers))
-
-
-def _show_decimals(numbers: Sequence[str]) -> bool:
-    """Whether the commas are decimal marks: by digits that start no whole number, or by tenths throughout."""
-    decimals = {number.partition(",")[2] for number in numbers} - {""}
-    repeat = 4 * len({number.partition(",")[0] for number in numbers}) <= 3 * len(numbers)  # unlike a clock
-    are_tenths = repeat and len(decimals) > 2 and max(map(len, decimals)) == 1
-    return are_tenths or any(re.match(r"-0,|.*,0\d", number) for number in numbers)
 
 
 def _shape(row: TextRow) -> str:
@@ -158,9 +141,10 @@ def _runs(rows: Sequence[TextRow], shapes: Sequence[str]) -> list[_NumericRows]:
         # What a restart prints may hold numbers of its own.
         resumed = (each for each in merged if each.shape == run.shape and each.weight > 1)
         earlier = next(resumed, merged[-1])
-        has_header = _labels(run.start, run.shape, shapes)
         are_settings = (
-            run.shape[0] == CellKind.TEXT and has_header and not _labels(earlier.start, run.shape, shapes)
+            CellKind.TEXT in (run.shape[0], earlier.shape[0])
+            and _labels(run.start, run.shape, shapes)
+            and (run.shape[0] != earlier.shape[0] or not _labels(earlier.start, run.shape, shapes))
         )
         if any(_alike(shape, run.shape) for shape in earlier.shapes) and not are_settings:
             earlier.shapes += run.shapes

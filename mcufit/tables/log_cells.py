@@ -30,7 +30,7 @@ def log_grid(file: FileText, log: Log, absent: Collection[str]) -> CellGrid:
         columns, lines = _joined(parts, log.shapes, turns, others, strays.get(Stray.GARBLED, others[:0]))
         # The row that such a line belongs to has its place already.
         strays = {Stray.MESSAGE: np.sort(np.concatenate([others[:0], *strays.values()]))}
-        leader = next(filter(None, log.shapes[0].labels[stamps:]))
+        leader = next(filter(None, log.shapes[0].labels[stamps:] + log.shapes[0].units))
         notes.append(f"Read each {len(parts)} lines as one row, starting at '{leader}'.")
     if len(others):
         columns[0] = columns[0].scatter(np.searchsorted(lines, others), file.lines.gather(others))

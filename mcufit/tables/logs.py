@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from math import inf
+from operator import and_
 
 from mcufit.tables.delimited import SPACED, DelimitedTable, cells_of
 from mcufit.tables.shapes import LineShape, shape_of
@@ -34,17 +35,13 @@ def find_log(head: Sequence[str], table: DelimitedTable | None) -> Log | None:
     log = fixed if fixed and free and fixed.lines >= 0.9 * free.lines else free
     if not log or not table:
         return log
+    if len(log.shapes) > 1 and any(shape.is_labelled for shape in log.shapes):
+        return log if 2 * log.lines >= table.layout.rows else None
     shape, values = log.shapes[0], slice(log.shapes[0].stamps, None)
     places, are_alone = _places(shape, table.separator)
     # A value that the separator alone would find keeps the number that it has there.
     can_keep = len(set(places[values])) == len(places[values])
-    if _is_plainly_log(shape, table, are_alone[values]):
-        needed = table.layout.rows / 2
-    elif can_keep or not any(are_alone[values]):
-        needed = _lines_needed(shape, table, are_alone[values], head)
-    else:
-        needed = 2 * table.layout.rows
-    if log.lines < needed:
+    if log.lines < _lines_needed(shape, table, are_alone[values], can_keep):
         return None
     splits_stamp = table.separator == "," and any("," in slot.text for slot in shape.slots[: shape.stamps])
     if not (can_keep and any(are_alone[values])) or splits_stamp or len(log.shapes) > 1:
@@ -70,37 +67,26 @@ def _is_bare(table: DelimitedTable, head: Sequence[str]) -> bool:
     )
 
 
-def _is_plainly_log(shape: LineShape, table: DelimitedTable, are_alone: Sequence[bool]) -> bool:
-    """Whether labels or a prefix show it. `are_alone` says which values fill a cell of the table."""
-    layout, opening = table.layout, shape.key[0]
-    if not all(are_alone) and not any(kind_of(cell) == CellKind.NUMBER for cell in layout.typical):
-        return True
-    if table.separator in SPACED:
-        return shape.is_labelled or (_has_prefix(shape) and not all(are_alone))
-    if all(are_alone):
-        return shape.is_labelled and not layout.is_named
-    # A table's cells may hold any text, so only what starts each of its lines can show a log.
-    rows = [layout.typical, *layout.headers[: layout.is_named]]
-    has_tag = opening.endswith((":", "=")) and all("".join(row[0].split()).startswith(opening) for row in rows)
-    is_wrapped = _has_prefix(shape) or has_tag or opening in ("(", "[")
-    return is_wrapped and not are_alone[0] and table.separator not in shape.fixed[shape.stamps]
-
-
-def _lines_needed(
-    shape: LineShape, table: DelimitedTable, are_alone: Sequence[bool], head: Sequence[str]
-) -> float:
-    """How many lines any other shape must match to be taken for the table."""
-    layout = table.layout
+def _lines_needed(shape: LineShape, table: DelimitedTable, are_alone: Sequence[bool], can_keep: bool) -> float:
+    """How many lines must have the shape for it to win. `are_alone` says which values fill a cell of the table."""
+    layout, spaced, opening = table.layout, table.separator in SPACED, shape.fixed[shape.stamps]
+    has_prefix = shape.stamps > 0 or ">" in shape.key[0]
+    # A table's cells may hold any text, even gain=2, so only a label's own cell or a line's start shows a log.
+    has_label = any(map(and_, are_alone, shape.are_labelled)) and (spaced or not layout.is_named)
+    has_tag = re.search(r"[:=]\s+$", opening) and all(
+        row[0].startswith(opening) for row in layout.headers[: layout.is_named]
+    )
+    is_wrapped = (has_prefix or has_tag or shape.key[0] in ("(", "[")) and not are_alone[0]
+    has_units = not all(are_alone) and CellKind.NUMBER not in map(kind_of, layout.typical)
+    is_wrapped &= opening[-1:].isspace() or not any(are_alone) if spaced else table.separator not in opening
+    if has_label or has_units or is_wrapped:
+        return layout.rows / 2
     if all(are_alone):
         # The shape adds something only under a prefix, where a header and a message look alike.
-        return layout.rows + layout.is_named if _has_prefix(shape) and table.separator in SPACED else inf
-    most = 2 * layout.rows  # the table is then a few stray lines
-    nearly_all = 0.8 * sum(map(_has_digit, head[table.lines[layout.start] :]))
-    return most if layout.is_named else min(max(layout.rows, nearly_all), most)
-
-
-def _has_prefix(shape: LineShape) -> bool:
-    return shape.stamps > 0 or ">" in shape.key[0]
+        return layout.rows + layout.is_named if has_prefix and spaced else inf
+    if layout.is_named or (layout.score and not can_keep):
+        return 2 * layout.rows  # the table is then a few stray lines
+    return layout.rows
 
 
 def _places(shape: LineShape, separator: str) -> tuple[list[int], list[bool]]:
@@ -119,16 +105,24 @@ def _commonest(lines: Sequence[str], fixed_indices: bool) -> Log | None:
     shapes: dict[int, LineShape] = {}
     by_key: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, line in enumerate(lines):
-        if len(line) < _MAX_LINE and not re.match(COMMENT, line):
+        if len(line) < _MAX_LINE and not re.match(rf"(?!#\d){COMMENT}", line):
             shape = shapes[index] = shape_of(line, fixed_indices=fixed_indices)
             if shape.numbers and len(shape.slots) <= _MAX_SLOTS:
                 by_key[shape.key].append(index)
-    ranked = sorted(by_key.values(), key=lambda found: (len(found), found[-1]), reverse=True)
+    ranked = sorted(
+        by_key.values(), key=lambda found: (len(found), len(shapes[found[0]].numbers), found[-1]), reverse=True
+    )
     # Any sentence with a number in it has a shape.
     if not ranked or (len(ranked[0]) < 2 and (len(ranked) > 1 or not shapes[ranked[0][0]].is_labelled)):
         return None
+    most = ranked[0]
     peers = [
-        found for found in ranked if len(found) >= max(2, 0.7 * len(ranked[0])) and shapes[found[0]].is_labelled
+        found
+        for found in ranked
+        if len(found) >= max(2, 0.7 * len(most))
+        and found[0] <= most[-1]
+        and found[-1] >= most[0]
+        and any(shapes[found[0]].labels[shapes[found[0]].stamps :] + shapes[found[0]].units)
     ]
     groups = _in_turn(peers) or ranked[:1]
     examples = [max((shapes[index] for index in found), key=lambda shape: len(shape.numbers)) for found in groups]

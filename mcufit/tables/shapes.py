@@ -9,23 +9,28 @@ from typing import NamedTuple
 
 from mcufit.tables.spelling import HEXADECIMAL, MINUS, NO_READING, TIME, UNIT
 
-_SIGN = f"(?:[-+]|{MINUS})?"
+_SIGN = rf"(?:(?<!\d)(?:[-+]|{MINUS}))?"  # but not the dash of 0-1309
 _UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = (
     rf"(?P<time>(?<![\w.])(?:{TIME}))"
     r"|(?P<ticks>(?<![\w)])[(\[] *\d+(?:\.\d+)? ?(?:[mu]?s)?[)\]])"
     r"""|(?P<string>(?:(?<=":")|(?<=": "))[^"\d.+-][^"]*(?="))"""
-    r"|(?P<word>\d+(?:\.\d+){2,}|[^\W\d](?:\w|[-./^]\w)*)"
+    r"|(?P<word>\d+(?:\.\d+){2,}|[^\W\d](?:\w|[-./^@]\w)*)"
     rf"|(?P<number>{HEXADECIMAL}|{_SIGN}(?:%s))"
 )
 _WITH_POINTS, _WITH_COMMAS = (_TOKEN.replace("%s", n) for n in (_UNSIGNED, r"\d+(?:,\d+)?"))
 _LABEL = re.compile(
-    r"""([^\W\d][-\w./%°]*(?: [\w%°#][-\w./%°#]*)*(?: ?[(\[][^()\[\]]*[)\]])?)["']?\s*([:=]?)[\s"'(\[{#]*$"""
+    r"""((?:\b\d+)?[^\W\d][-\w./%°]*(?: [\w%°#][-\w./%°#]*)*(?: ?[(\[][^()\[\]]*[)\]])?)"""
+    r"""["']?\s*([:=]?)[\s"'(\[{#]*$"""
 )
 _CELL = r"""[^\s,;:=|"'()\[\]{}<>\x00-\x1f\ufffd]"""
 _PLAIN = "[-+.0-9]+"
 _TIME_FORMS = {"digits": r"[0-9]+(?:\.[0-9]+)?", "letters": "[A-Za-z]+", "sign": "[-+]", "blank": " +"}
 _BLANK = r"[ \t]"
+_LEVELS = "(?:[EWIDV]|(?i:err(?:or)?|wrn|warn(?:ing)?|info?|dbg|debug))"
+# A logger's level is a line's first word, with more words after it. One letter could be a label, as in V: 3.
+_LEVEL = re.compile(rf"(?:{TIME}|[\W\d])*+({_LEVELS})(?:(?<=\w\w)\b|(?=\]| \(\d))(?=.*[^\W\d]{{2}}|.*\w[:=])")
+_ANY_LEVEL = "\ue000"  # stands for each letter of it in the fixed text
 
 
 class SlotKind(Enum):
@@ -56,8 +61,8 @@ class LineShape:
 
     @cached_property
     def key(self) -> tuple[str, ...]:
-        """The same for all lines of a shape, however they are padded."""
-        return tuple("".join(text.split()) for text in self.fixed)
+        """The same for all lines of a shape, however they are padded and at whichever level they are logged."""
+        return tuple(re.sub(rf"\s|{_ANY_LEVEL}", "", text) for text in self.fixed)
 
     @cached_property
     def stamps(self) -> int:
@@ -98,10 +103,14 @@ class LineShape:
             units.append(found[2] if is_closed or is_known else "")
         return tuple(units)
 
+    @cached_property
+    def are_labelled(self) -> list[bool]:
+        """Which values have a label, as in adc:2040 or adc=2040."""
+        return [bool((found := _LABEL.search(text[-80:])) and found[2]) for text in self.fixed[self.stamps : -1]]
+
     @property
     def is_labelled(self) -> bool:
-        """Whether a value has a label, as in adc:2040 or adc=2040."""
-        return any((found := _LABEL.search(slot.before[-80:])) and found[2] for slot in self.slots[self.stamps :])
+        return any(self.are_labelled)
 
     def pattern(self, *, plain: bool) -> str:
         """A regular expression with a group for each slot. One for `plain` decimals only is far quicker."""
@@ -143,6 +152,8 @@ class LineShape:
 
 def shape_of(line: str, *, fixed_indices: bool) -> LineShape:
     """With `fixed_indices`, a number such as the 2 of "Channel 2: 40" is part of the label."""
+    if level := _LEVEL.match(line):
+        line = line[: level.start(1)] + _ANY_LEVEL * len(level[1]) + line[level.end(1) :]
     shape = _shape(line, _WITH_POINTS, fixed_indices)
     if re.search(r"\d,\d", line) and not any("." in number for number in shape.numbers):
         # A comma is a decimal mark only where the line shows that something else separates its values.
@@ -184,13 +195,20 @@ def _slots(line: str, tokens: str, fixed_indices: bool) -> Iterator[tuple[SlotKi
             is_stamp = not has_value and line[token.end() :].strip() and not re.match(r"\s*[,;]", after)
             kind = SlotKind.STAMP if is_stamp else SlotKind.NUMBER
         elif token.lastgroup == "number":
-            is_index = re.match(r"[)\]]?\s*[:=>]", after) or (re.search(r"\w[:\[]$", before) and after[:1] == "]")
-            kind = None if fixed_indices and is_index and not re.search("[:=] +$", before) else SlotKind.NUMBER
+            kind = None if fixed_indices and _is_index(before, after) else SlotKind.NUMBER
         elif token.lastgroup == "string" or _is_value(token[0], line[:start][-80:], after, is_first=not has_value):
             kind = SlotKind.WORD
         if kind:
             has_value |= kind is not SlotKind.STAMP
             yield kind, start, stop
+
+
+def _is_index(before: str, after: str) -> bool:
+    """Whether a number between these could be part of a label, as in "Channel 2:", "ADC1:Channel[2]" or "3V3="."""
+    if re.match(r"[A-Za-z]\w*[:=]", after):
+        return not re.search("[:=] *$", before)
+    is_index = re.match(r"[)\]]?\s*[:=>]", after) or (re.search(r"\w[:\[]$", before) and after[:1] == "]")
+    return bool(is_index) and not re.search("[:=] +$", before)
 
 
 def _is_value(word: str, before: str, after: str, *, is_first: bool) -> bool:
@@ -201,7 +219,7 @@ def _is_value(word: str, before: str, after: str, *, is_first: bool) -> bool:
         return True
     # In capitals it is a state, if it ends the line or follows a label. A logger's tag is no label.
     if re.fullmatch(r"[A-Z_]{2,}|true|false|on|off", word) and not UNIT.fullmatch(word):
-        follows_label = re.search(r"\w: *$", before) and not re.search(r"(\)|[A-Za-z][\]>]) *[\w.]+: *$", before)
+        follows_label = re.search(r"\w: *$", before) and not re.search(r"(\)|[^-\d\s][\]>]) *[\w.]+: *$", before)
         if (follows_label and re.match(r"\s+\w+ ?[:=]", after)) or (
             not is_first and before[-1:] == " " and not after
         ):
@@ -222,7 +240,7 @@ def _time_pattern(example: str) -> str:
 
 
 def _fixed_pattern(text: str, *, is_between: bool) -> str:
-    words = f"{_BLANK}+".join(map(_escaped, text.split()))
+    words = re.sub(f"{_ANY_LEVEL}+", _LEVELS, f"{_BLANK}+".join(map(_escaped, text.split())))
     if not words:
         return _BLANK + ("+" if is_between else "*")
     is_apart = is_between and re.match(r"\s+\w", text)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 
-import numpy as np
 import polars as pl
 
 from mcufit.tables.cells import Indices, Stray, unusual_rows
@@ -17,10 +16,12 @@ _GARBAGE = re.compile(r"[\x01-\x08\x0e-\x1f]|\ufffd.*\ufffd")
 _INTERRUPTED = re.compile(rf"[-+\d\s,;|.:/]*\d({_LETTER}{{4}}|[^-+\d\s,;|.:/][^,;|\t]*\s\W*{_LETTER}{{3}})")
 _SENTENCE = re.compile(rf"{_LETTER}{{2}}(.*\s.*{_LETTER}{{2}}|[:=]|\.\.|!)")
 _MISTYPED = re.compile(r"(?=.*\d)[-+.\d]*([^-+.\d\s][-+.\d]*){0,2}")
+_PLAIN = rf'^[ \t"]*([-+]?[0-9]*[.,]?[0-9]*([eE][-+]?[0-9]+)?|{NO_READING})[ \t"]*$'
+_RUN_TOGETHER = re.compile(r"-?0+(\.0+)-?0+\1|-?0+-0+")
+_ADDRESS = re.compile(r"0{1,3}(\.0{1,3}){3}")
 _WORDS = re.compile(r"[^\W\d_]+")
 _NUMBERS = re.compile(rf"{TIME}|0[xX][0-9a-fA-F]+|[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
 _ENOUGH = 200  # characters of a line, to tell what it is
-_RAGGED_RUN = 3
 
 
 def _masked(text: str) -> str:
@@ -58,7 +59,7 @@ def _not_plain(column: pl.Series, rows: pl.Series) -> pl.Series:
         return rows
     cells = column if len(rows) == len(column) else column.gather(rows)
     rows = rows.filter(is_odd := cells.cast(pl.Float64, strict=False).is_null())
-    return rows.filter(~cells.filter(is_odd).str.contains(rf'^[ \t"]*([-+.,0-9eE]+|{NO_READING})[ \t"]*$'))
+    return rows.filter(~cells.filter(is_odd).str.contains(_PLAIN))
 
 
 def table_stray(
@@ -71,11 +72,20 @@ def table_stray(
     are_plain = all(kind_of(value) in (CellKind.NUMBER, CellKind.NOTHING) or value in absent for value in values)
     if are_plain and len(values) == len(layout.values) and not is_long:
         return None if all(values) or len(cells) >= len(layout.typical) else Stray.SHORT
-    if any(map(_GARBAGE.search, values)) or _INTERRUPTED.match(line[:_ENOUGH]):
+    if _ADDRESS.fullmatch(line.strip()):
+        return Stray.MESSAGE
+    if (
+        _RUN_TOGETHER.fullmatch(line.strip())
+        or any(map(_GARBAGE.search, values))
+        or _INTERRUPTED.match(line[:_ENOUGH])
+    ):
         return Stray.GARBLED if re.search(r"(?<!\w)\d\d|^\s*\d", line) else Stray.MESSAGE
 
     readings = sum(_is_reading(value, absent) for value in values)
-    starts_as_row = _is_reading(values[0], absent) if values else not re.search(_LETTER, line)
+    is_dated = any(kind_of(a) == kind_of(b) == CellKind.DATE for a, b in zip(cells, layout.typical, strict=False))
+    starts_as_row = (
+        _is_reading(values[0], absent) if values else (is_dated and not spaced) or not re.search(_LETTER, line)
+    )
     if is_long or is_short or len(values) < len(layout.values):
         words = sum(kind_of(cell) == CellKind.TEXT for cell in cells[layout.values[0] :])
         if not starts_as_row or not re.search(r"\d", line) or (spaced and words > readings):
@@ -83,7 +93,10 @@ def table_stray(
         return Stray.LONG if is_long else Stray.SHORT
     if starts_as_row or 2 * readings > len(values):
         return None
-    # With a separator between them, single words such as ERROR,timeout may stand for readings.
+    # With a separator between them, single words such as ERROR,timeout may stand for readings. Where there is no
+    # header, they are more likely one that a restart printed.
+    if not readings and not layout.headers:
+        return Stray.MESSAGE
     is_sentence = _SENTENCE.search((values[0] if readings else line)[:_ENOUGH])
     return Stray.MESSAGE if is_sentence or spaced or layout.width == 1 else None
 
@@ -110,13 +123,3 @@ def _starts_as_row(line: str, shape: LineShape) -> bool:
     prefix = re.sub(r"\[0-9\]|(\d)", lambda found: "0" if found[1] else found[0], shape.prefix)
     has_label = shape.labels[shape.stamps] and not shape.stamps
     return bool(re.match(prefix + r"[-+]?[\d.]+" + ("" if has_label else r"(?![\d.]|\s+[^\W\d])"), line))
-
-
-def without_ragged(short: Indices, cells: pl.DataFrame) -> Indices:
-    """The short rows that were cut. Where many are as short, their last cells are just empty."""
-    if not len(short):
-        return short
-    widths = cells[short].select(pl.sum_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    runs = np.cumsum((np.diff(short, prepend=-2) > 1) | (np.diff(widths, prepend=0) != 0))
-    is_common = 3 * np.bincount(widths)[widths] >= cells.height
-    return np.compress(~is_common & (np.bincount(runs)[runs] < _RAGGED_RUN), short)

@@ -9,9 +9,9 @@ import polars as pl
 from mcufit.tables.column import CellError
 
 _PARTS = (
-    r"^(?<day>.*?)[T ,]*(?:(?<hours>[0-9]{1,6}):(?<minutes>[0-5][0-9])(?::(?<seconds>[0-5][0-9]|60))?"
-    r"(?<fraction>[.,][0-9]+(?:,[0-9]{3})?)? ?(?<half>[AP]M)?"
-    r"(?:Z| ?(?<zone>[-+][0-9]{2}):?(?<zone_minutes>[0-9]{2}))?(?<year> [0-9]{4})?)?$"
+    r"^(?<day>.*?)[T ,]*(?:(?<hours>[0-9]{1,6}):(?<minutes>[0-5]?[0-9])(?::(?<seconds>[0-5]?[0-9]|60))?"
+    r"(?<fraction>[.,][0-9]+(?:,[0-9]{3})?|:[0-9]{3})? ?(?<half>(?i:[AP]M))?"
+    r"(?:Z| ?UTC| ?(?<zone>[-+][0-9]{2}):?(?<zone_minutes>[0-9]{2}))?(?<year> [0-9]{4})?)?$"
 )
 _ORDERS = (
     *(f"{year} %m %d" for year in ("%Y", "%y")),
@@ -36,7 +36,7 @@ def seconds_of(cells: pl.Series) -> pl.Series:
         return parts[name].cast(pl.Int64).fill_null(0)
 
     hours = whole("hours")
-    hours = (hours % 12 + 12 * (parts["half"] == "PM").cast(pl.Int64)).fill_null(hours)
+    hours = (hours % 12 + 12 * (parts["half"].str.to_uppercase() == "PM").cast(pl.Int64)).fill_null(hours)
     seconds = 60 * hours + whole("minutes")
     # With a fraction, 15:00.5 can only be minutes and seconds.
     is_short = parts["seconds"].is_null()
@@ -54,7 +54,7 @@ def seconds_of(cells: pl.Series) -> pl.Series:
         seconds += _DAY * _days(day)
     elif seconds.max() <= turn:  # type: ignore[operator]
         seconds += turn * (seconds.forward_fill().diff() < -turn // 2).fill_null(False).cum_sum().cast(pl.Int64)
-    digits = parts["fraction"].fill_null("").str.replace_all("[.,]", "").str.slice(0, _MAX_PLACES)
+    digits = parts["fraction"].fill_null("").str.replace_all("[.,:]", "").str.slice(0, _MAX_PLACES)
     places = int(digits.str.len_bytes().max())  # type: ignore[arg-type]
     fractions = ("0" + digits.str.pad_end(places, "0")).cast(pl.Int64)
     steps = pl.lit(seconds - seconds[first]).cast(pl.Int128) * 10**places + pl.lit(fractions - fractions[first])

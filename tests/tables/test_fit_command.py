@@ -40,7 +40,7 @@ def line(tmp_path):
     def write(replaced=(), seed=0):
         noise = np.random.default_rng(seed).normal(0, 0.1, 40)
         rows = {x + 2: f"{x},{3 + 2 * x + noise[x]:.3f}" for x in range(40)} | dict(replaced)
-        (tmp_path / "line.csv").write_text("\n".join(["x,y", *rows.values()]))
+        (tmp_path / "line.csv").write_text("\n".join(["x,y", *rows.values(), ""]))
         return tmp_path / "line.csv"
 
     return write

@@ -211,6 +211,8 @@ def test_only_a_last_row_that_is_cut_inside_a_number_is_left_out(table, end, cou
 def test_a_short_last_number_near_the_others_counts(table):
     assert values(table("y\n40\n30\n20\n10\n0"), "y") == [40, 30, 20, 10, 0]
     assert values(table("y\n100\n100\n100\n99"), "y") == [100, 100, 100, 99]
+    assert values(table("y\n103\n102\n101\n100\n95"), "y")[-1] == 95
+    assert values(table("y\n1000\n1000\n3000\n3000\n3000\n30"), "y")[-1] == 3000
     assert values(table("y=1.5e-03\ny=1.6e-03\ny=1.7e-03\ny=1.8"), "y") == [
         Fraction(n, 10000) for n in (15, 16, 17)
     ]
@@ -219,6 +221,78 @@ def test_a_short_last_number_near_the_others_counts(table):
 @pytest.mark.parametrize("top", [PUTTY, "Booting", "Sensor ready", "7", "Hello, world!"])
 def test_a_comma_separates_unless_the_file_shows_a_decimal_mark(table, top):
     assert pairs(table([top, *printed("{},{}")]), [1, 2]) == ROWS
+
+
+@pytest.mark.parametrize("text", ["Spannung\n1,5\n2,25\n3,75\n", "temp\n21,53\n21,61\n22,14\n"])
+def test_a_comma_that_could_be_either_is_refused(table, text):
+    with pytest.raises(McufitError, match=r"line 2: .* one number with a decimal comma, or two numbers"):
+        table(text)
+    rows = text.partition("\n")[2]
+    assert (len(table("Level (mm)\n" + rows).names), len(table("x,y\n" + rows).names)) == (1, 2)
+
+
+@pytest.mark.parametrize("separator", [",", " ", ";"])
+def test_a_cell_that_looks_like_a_label_makes_no_log(table, separator):
+    cells = ["gain=2", "gain=2", "auto", "gain=4"] * 2
+    lines = [separator.join(map(str, [cell, *row])) for cell, row in zip(cells, ROWS, strict=True)]
+    assert pairs(table(lines), [2, 3]) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("short", "kept"),
+    [("45,2050.5", (45, 2050.5)), ("45,205", (None, None)), ("50.5,7", (None, None))],
+)
+def test_a_short_row_counts_where_its_neighbours_show_that_it_is_not_cut(table, short, kept):
+    lines = printed("{},{}.0,7")
+    read = table(["ms,adc,gain", *lines[:4], short, *lines[4:]])
+    assert pairs(read, ["ms", "adc"]) == [*ROWS[:4], kept, *ROWS[4:]]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [
+        ("I (37) app: ", "W (37) app: "),
+        ("[00:00:01.027,000] <inf> app: ", "[00:00:01.027,000] <err> app: "),
+        ("[INFO] ", "[WARN] "),
+    ],
+)
+def test_a_row_counts_at_any_level(table, usual, other):
+    lines = [(other if row == 3 else usual) + line for row, line in enumerate(printed("ms={} adc={}"))]
+    assert pairs(table(lines), ["ms", "adc"]) == ROWS
+
+
+def test_a_level_that_is_the_only_label_tells_a_message_from_a_row(table):
+    assert values(table(["INFO: 1", "INFO: 2", "ERROR: 99", "INFO: 3"]), "info") == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ("[DBG] ms={} adc={} limits=0-1309 dir=None", ["ms", "adc"]),
+        ("3V3={} 5V={}", ["3V3", "5V"]),
+        ("#{} adc={}", [1, "adc"]),
+        ("Sample {}\nT: 20\nP: {}", ["Sample", "P"]),
+        ("[1.5] <inf> app: ms: {}; adc: {}\n[1.5] <inf> BATTERY: raw 13650 ~ 2999 mV", ["ms", "adc"]),
+        ("ADC reading[{}]:\n- adc@4004c000, raw: {}", ["ADC reading", "raw"]),
+    ],
+)
+def test_labels_are_found_among_other_numbers(table, form, names):
+    assert pairs(table(["[0.5] <inf> app: App started", *printed(form)]), names) == ROWS
+
+
+def test_a_header_that_only_a_restart_prints_is_a_message(table):
+    lines = printed("{},{}")
+    assert pairs(table([*lines[:3], "ms,adc", *lines[3:]])) == ROWS
+
+
+def test_a_single_column_has_strays_too(table):
+    read = table(["1.50", "1.75", ".....", "192.168.1.5", "2.00", "2.252.50", "2.75"])
+    assert values(read, 1) == [1.5, 1.75, 2, None, 2.75]
+
+
+def test_a_log_that_changes_its_shape_for_good_is_refused(table):
+    with pytest.raises(McufitError, match=r"line 321: .* too many to skip"):
+        table(printed("ms={} adc={}") * 40 + printed("ms={} adc={} gain=2") * 40)
 
 
 @pytest.mark.parametrize(
@@ -302,6 +376,10 @@ def test_a_stamp_is_a_column_that_is_used_only_by_name(table):
         ("01.02.2026 10:00|02.02.2026 10:00", [0, 86400]),
         ("01/02/26 10:00|01/02/26 10:30", [0, 1800]),
         ("31-Jan-2026 10:00:00|01-Feb-2026 10:00:00", [0, 86400]),
+        ("19:55:59|19:56:0|19:56:10|20:0:4", [0, 1, 11, 245]),
+        ("10:00:01:100|10:00:02:350", [0, "1.25"]),
+        ("Fri Mar  1 10:00:01 2024|Sat Mar  2 10:00:01 2024", [0, 86400]),
+        ("2024-03-01 11:00:00 am UTC|2024-03-01 1:00:00 pm UTC", [0, 7200]),
         ("Jan 31 10:00:00|Feb  1 10:00:00", [0, 86400]),
     ],
 )
@@ -348,6 +426,19 @@ EXPORTS = {
         ["Record Length,Analog:8", "Horizontal Scale,1", "Second,Volt", *printed("{},{}")],
         [1, "Volt"],
     ),
+    "a digital channel with no unit": (["x-axis,1,D0-D7", "second,Volt,", *printed("{},{},7")], ["x-axis", "1"]),
+    "settings with the rows' shape": (
+        [
+            "Writer_Version\t2",
+            "End",
+            "Samples\t8\t8",
+            "X0\t0\t0",
+            "End",
+            "X_Value\tms\tadc\tComment",
+            *printed("\t{}\t{}"),
+        ],
+        ["ms", "adc"],
+    ),
     "R, with commas": (['"ms","adc"', *printed('"{0}",{0},{1}')], ["ms", "adc"]),
     "R, with spaces": (['"ms" "adc"', *printed('"r{0}" {0} {1}')], ["ms", "adc"]),
     "prose below": ([*printed("{} {}"), "", "* Made from the 2 constants below", " 0.0", " 0.4"], [1, 2]),
@@ -358,6 +449,11 @@ EXPORTS = {
 def test_each_export_gives_every_row(table, export):
     lines, names = EXPORTS[export]
     assert pairs(table(lines), names) == ROWS
+
+
+def test_a_segments_time_is_no_header(table):
+    top = ["Segment,TrigTime,TimeSinceSegment1", "#1,28-Dec-2020 13:34:10,0", "Time,Ampl"]
+    assert table([*top, *printed("{},{}")]).names == ("Time", "Ampl")
 
 
 def test_settings_beside_the_rows_are_no_input(table):
