@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.exact.expression import Node
+from mcufit.exact.expression import Node, parse
 from mcufit.exact.printing import nearest_float
 from mcufit.exact.real import midpoint
 from mcufit.fits.window.nonlinear.quantities import THD_CEILING
 from mcufit.oracle.window.reference import Floats, ReferenceForm, WindowReference
+from mcufit.oracle.window.stack import ReferenceStack, applied
 from mcufit.oracle.window.vectors import Windows
 from mcufit.outputs.combination import Atom
 from mcufit.spec.channel import Channel
@@ -48,32 +50,51 @@ class ExpectedColumn(NamedTuple):
 class Solved:
     """numpy's fit of some windows, each with a row of parameters."""
 
-    def __init__(self, reference: WindowReference, counts: Windows, parameters: NDArray[np.int64]) -> None:
-        self.reference, self.parameters = reference, parameters
-        self.levels = reference.levels(counts)
-        self.samples = self.levels[:, reference.kept]
-        self.coefficients, self.uncertainty = reference.fit(counts)
+    def __init__(self, stack: ReferenceStack, counts: Windows, parameters: NDArray[np.int64]) -> None:
+        self.stack, self.reference, self.parameters, self.kept = stack, stack.first, parameters, stack.kept
+        self.levels = self.reference.levels(counts)
+        if self.kept is not True:
+            self.levels = np.where(self.kept, self.levels, 0)
+        self.sample_counts = np.broadcast_to(self.kept, counts.shape).sum(axis=1)
+        self.coefficients, self.uncertainty = stack.fit(self.levels)
+        self._phasors: dict[int, tuple[NDArray[np.complex128], Floats]] = {}
 
     def linear(self, form: ReferenceForm) -> tuple[Floats, Floats]:
         """A linear output's values and their tolerances. Those that `named` gives are in counts."""
-        added = self.parameters[:, : len(form.per_count)] * form.per_count
-        values = self.coefficients @ form.vector + form.constant + added.sum(axis=1)
-        size = np.abs(values) + abs(form.constant) + np.abs(added).sum(axis=1)
-        return values, self.uncertainty * math.hypot(*form.vector) + 4 * np.spacing(size)
+        added = self.parameters * form.per_count
+        values = np.vecdot(self.coefficients, form.vector) + form.constant + added.sum(axis=1)
+        size = np.abs(values) + np.abs(form.constant) + np.abs(added).sum(axis=1)
+        return values, self.uncertainty * np.hypot.reduce(form.vector, axis=1, initial=0) + 4 * np.spacing(size)
 
     def named(self, text: str) -> tuple[Floats, Floats]:
-        return self.linear(self.reference.in_counts(text))
+        return self.linear(self.stack.form(parse(text), self.reference.count))
+
+    def rms(self, values: Floats) -> Floats:
+        """Of rows that are zero at the samples left out."""
+        return np.asarray(np.sqrt(np.vecdot(values, values) / self.sample_counts))
+
+    def centred(self, values: Floats) -> Floats:
+        """Such rows, less the mean of the samples kept."""
+        return np.asarray((values - (values.sum(axis=1) / self.sample_counts)[:, None]) * self.kept)
 
     def phasor(self, order: int) -> tuple[NDArray[np.complex128], Floats]:
-        (cosine, first), (sine, second) = self.named(f"cos{order}"), self.named(f"sin{order}")
-        return cosine - 1j * sine, first + second
+        if order not in self._phasors:
+            (cosine, first), (sine, second) = self.named(f"cos{order}"), self.named(f"sin{order}")
+            self._phasors[order] = cosine - 1j * sine, first + second
+        return self._phasors[order]
+
+    @cached_property
+    def ripple(self) -> tuple[Floats, Floats]:
+        """What is left when the waves and then the mean are taken out, and the tolerance of its RMS."""
+        rest, doubt = self.residuals(self.reference.is_wave)
+        return self.centred(rest), doubt
 
     def residuals(self, taken: Flags | bool = True) -> tuple[Floats, Floats]:
         """What is left when these columns' part of the fit is taken out, and the tolerance of its RMS."""
-        columns = self.reference.columns[self.reference.kept] * taken
-        sizes = np.abs(self.reference.columns).max(axis=0)  # 1, unless weights or a ridge have rescaled them
-        rounding = 4 * _EPSILON * (np.abs(self.samples).max(axis=1) + np.abs(self.coefficients) @ sizes)
-        return self.samples - self.coefficients @ columns.T, self.uncertainty * math.hypot(*sizes) + rounding
+        sizes = self.stack.each(lambda each: each.peaks)
+        rounding = 4 * _EPSILON * (np.abs(self.levels).max(axis=1) + np.vecdot(np.abs(self.coefficients), sizes))
+        rest = (self.levels - applied(self.stack.columns.mT, self.coefficients * taken)) * self.kept
+        return rest, self.uncertainty * np.hypot.reduce(sizes, axis=1) + rounding
 
 
 def column_of(
@@ -99,14 +120,10 @@ def column_of(
     )
 
 
-def _rms(values: Floats) -> Floats:
-    return np.asarray(np.sqrt(np.mean(values**2, axis=1)))
-
-
 def _unscaled(atom: Atom, solved: Solved, floor: float, error: float) -> ExpectedColumn:
     design, function = solved.reference.design, atom.name
     orders = [int(midpoint(each.constant)) for each in atom.arguments] or [1] * (function == "frequency")
-    never = np.zeros(len(solved.samples), bool)
+    never = np.zeros(len(solved.levels), bool)
 
     def floored(values: Floats, tolerances: Floats, size: Floats, doubt: Floats) -> ExpectedColumn:
         """NONE is due under half the floor, and allowed under all of it."""
@@ -115,9 +132,9 @@ def _unscaled(atom: Atom, solved: Solved, floor: float, error: float) -> Expecte
     if function in ("residual_rms", "r_squared"):
         residuals, doubt = solved.residuals()
         if function == "residual_rms":
-            return ExpectedColumn(_rms(residuals), doubt, never)
-        total = np.std(solved.samples, axis=1) if design.terms[0].power == 0 else _rms(solved.samples)
-        ratio = _rms(residuals) / total
+            return ExpectedColumn(solved.rms(residuals), doubt, never)
+        total = solved.rms(solved.centred(solved.levels) if design.terms[0].power == 0 else solved.levels)
+        ratio = solved.rms(residuals) / total
         return floored(1 - ratio**2, 4 * (1 + ratio) ** 2 * doubt / np.maximum(total, floor / 2), total, doubt)
 
     phasors = [solved.phasor(order) for order in orders or design.orders]
@@ -135,23 +152,21 @@ def _unscaled(atom: Atom, solved: Solved, floor: float, error: float) -> Expecte
         return ExpectedColumn(values, tolerances, faint | (ratio > THD_CEILING - margin))
     if orders:
         return ExpectedColumn(sizes[0] * (2**0.5 if function == "amplitude" else 1), doubt, never)
-    rest, more_doubt = solved.residuals(solved.reference.is_wave)
-    return ExpectedColumn(np.sqrt(np.sum(sizes**2, axis=0) + np.var(rest, axis=1)), doubt + more_doubt, never)
+    rest, more_doubt = solved.ripple
+    return ExpectedColumn(np.sqrt(np.sum(sizes**2, axis=0) + solved.rms(rest) ** 2), doubt + more_doubt, never)
 
 
 def _power(v: Solved, i: Solved) -> ExpectedColumn:
     parts, doubts = [], []
     for each in (v, i):
         phasors = [each.phasor(order) for order in each.reference.design.orders]
-        rest, doubt = each.residuals(each.reference.is_wave)
-        alternating = (rest - rest.mean(axis=1, keepdims=True)) / rest.shape[1] ** 0.5
-        parts.append(np.column_stack([alternating, *(phasor / 2**0.5 for phasor, _ in phasors)]))
+        rest, doubt = each.ripple
+        waves = (part / 2**0.5 for phasor, _ in phasors for part in (phasor.real, phasor.imag))
+        parts.append(np.column_stack([rest / each.sample_counts[:, None] ** 0.5, *waves]))
         doubts.append(sum((tolerance for _, tolerance in phasors), doubt))
     sizes = [np.linalg.norm(each, axis=1) + doubt for each, doubt in zip(parts, doubts, strict=True)]
     tolerances = sizes[0] * doubts[1] + sizes[1] * doubts[0]
-    return ExpectedColumn(
-        (parts[0] * parts[1].conj()).real.sum(axis=1), tolerances, np.zeros(len(tolerances), bool)
-    )
+    return ExpectedColumn(np.vecdot(*parts), tolerances, np.zeros(len(tolerances), bool))
 
 
 def _reactive_power(v: Solved, i: Solved) -> ExpectedColumn:
@@ -160,23 +175,25 @@ def _reactive_power(v: Solved, i: Solved) -> ExpectedColumn:
     return ExpectedColumn((volts * amps.conj()).imag / 2, tolerances, np.zeros(len(tolerances), bool))
 
 
+def _fundamental(reference: WindowReference) -> Fraction:
+    return next(term.frequency for term in reference.design.terms if term.name == "cos1" and term.frequency)
+
+
 def _frequency(solved: Solved) -> tuple[Floats, Floats]:
     """One Gauss-Newton step. Time is measured from the middle, which moves the derivative only by a term."""
-    reference, (phasor, doubt) = solved.reference, solved.phasor(1)
-    design = reference.design
-    nominal = next(term.frequency for term in design.terms if term.name == "cos1")
-    assert nominal
-    turns = np.array([float(nominal * time % 1) for time in design.times])
-    elapsed = np.array([float(time - design.window.landmarks["middle"]) for time in design.window.instants])
-    turning = 2j * np.pi * elapsed * np.exp(2j * np.pi * turns)
-    gradient, gradient_doubt = reference.unexplained((phasor[:, None] * turning).real)
-    gradient_doubt += doubt * np.linalg.norm(reference.unexplained(np.array([turning.real, turning.imag]))[0])
-    residual, residual_doubt = reference.unexplained(solved.levels)
+    stack, (phasor, doubt), window = solved.stack, solved.phasor(1), solved.reference.design.window
+    nominal = stack.each(lambda each: float(_fundamental(each)))
+    elapsed = np.array([float(time - window.landmarks["middle"]) for time in window.instants])
+    turning = stack.each(lambda each: 2j * np.pi * elapsed * np.exp(2j * np.pi * each.turns(_fundamental(each))))
+    gradient, gradient_doubt = stack.unexplained((phasor[:, None] * turning).real)
+    parts = [stack.unexplained(part)[0] for part in (turning.real, turning.imag)]
+    gradient_doubt += doubt * np.linalg.norm(np.hstack(parts), axis=1)
+    residual, residual_doubt = stack.unexplained(solved.levels)
     size = np.linalg.norm(gradient, axis=1)
     step = (gradient * residual).sum(axis=1) / size**2
     tolerances = (residual_doubt + 4 * np.linalg.norm(residual, axis=1) * gradient_doubt / size) / size
     is_known = 4 * gradient_doubt < size
-    return float(nominal) + np.where(is_known, step, 0), np.where(is_known, tolerances, np.inf)
+    return nominal + np.where(is_known, step, 0), np.where(is_known, tolerances, np.inf)
 
 
 def _time_to(

@@ -1,14 +1,13 @@
 """The numpy reference. It shares the parsed spec with the product, and none of its arithmetic.
 
 Powers of t become Chebyshev polynomials over the window, and other columns are centred and scaled. mpmath
-evaluates what float64 would cancel, such as terms at t = 10⁹; numpy's `lstsq` does the fit. That is made in
+evaluates what float64 would cancel, such as terms at t = 10⁹; `stack.py` does the fit. That is made in
 counts, and without the offset if an intercept absorbs it, so that no choice of units can overflow a square.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from fractions import Fraction
-from functools import cache, cached_property
 from math import factorial
 from typing import Any, NamedTuple
 
@@ -16,7 +15,7 @@ import mpmath
 import numpy as np
 from numpy.typing import NDArray
 
-from mcufit.exact.expression import OPERATORS, Arithmetic, Expression, parse
+from mcufit.exact.expression import OPERATORS, Arithmetic, Expression, Node, symbols_of
 from mcufit.fits.window.design import TIME, Design
 from mcufit.spec.channel import Channel
 from mcufit.spec.terms import Term
@@ -44,119 +43,109 @@ class ReferenceForm(NamedTuple):
     """vector · `fit`'s coefficients + constant + per_count · the parameters' counts."""
 
     vector: Floats
-    constant: float
+    constant: float | Floats
     per_count: Floats
 
 
-class WindowReference:
-    """Least squares over one window, in a well-conditioned basis that spans the model's terms."""
+def conditioning(singular_values: Floats, margin: float) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """Of each system: its least singular value, its condition, and whether first-order bounds hold for it."""
+    largest = singular_values[..., 0]
+    smallest = np.maximum(singular_values[..., -1], _EPSILON * largest)
+    return smallest, largest / smallest, largest * margin < smallest
 
-    def __init__(self, design: Design, signal: Channel) -> None:
+
+class WindowReference:
+    """The equations of least squares over one window, in a well-conditioned basis that spans the model's terms."""
+
+    def __init__(self, design: Design, signal: Channel, parameters: Mapping[str, Channel]) -> None:
         window = design.window
-        self.whole, self.kept = self, np.ones(window.length, bool)
-        self.design, self._signal = design, signal
-        self.in_counts = cache(lambda text: self.form(parse(text), {}, self.count))
+        self.design, self._signal, self._parameters = design, signal, parameters
         self.count = abs(signal.scale)
         self._powers = [term for term in design.terms if term.power is not None]
-        self._others = [term for term in design.terms if term.power is None]
         self._has_intercept = bool(self._powers) and self._powers[0].power == 0
         self._middle = window.landmarks["middle"] + design.delay
         self._half_width = (design.times[-1] - self._middle) or Fraction(1)
-        self._centres: list[Any] = []
+        self._times = [time.as_integer_ratio() for time in design.times]
         self._absorbed = signal.offset * self._has_intercept
-        self._offset = float(_number((signal.offset - self._absorbed) / self.count))
-
+        self.offset = float(_number((signal.offset - self._absorbed) / self.count))
         with np.errstate(all="ignore"):
-            columns = np.column_stack([*self._polynomial_columns(), *map(self._other_column, self._others)])
-            self._root_weights = np.sqrt(self._sample_weights())
-            penalised = [term for term in design.terms if design.ridge and term.power != 0]
-            root = _mp.sqrt(_number(design.ridge))
-            penalties = [np.array([root * part for part in self._coefficient(term)], float) for term in penalised]
-            system = np.vstack([columns * self._root_weights[:, None], *penalties])
-            self._sizes = np.abs(system).max(axis=0)
-            self._system = system / self._sizes
-            self.columns: Floats = columns / self._sizes
-        self._margin = 8 * np.sqrt(sum(system.shape)) * _EPSILON
-        self._smallest = self._condition = 1.0
-        self.can_tell = bool(np.isfinite(self._system).all() and np.isfinite(self.columns).all())
-        """Whether float64 can make this fit at all."""
-        if self.can_tell:
-            self._measure()
-        else:
-            self.columns = np.ones_like(columns)
+            self._polynomials, self.root_weights = self._polynomial_columns(), np.sqrt(self._sample_weights())
+        self._set_terms(design)
 
-    def _measure(self) -> None:
-        largest, *_, smallest = np.linalg.svd(self._system, compute_uv=False).repeat(2).tolist()
-        self._smallest = max(smallest, _EPSILON * largest)
-        self._condition = largest / self._smallest
-        self.can_tell = self._condition * self._margin < 1  # or the first-order bound below does not hold
-
-    def without(self, places: Sequence[int]) -> "WindowReference":
-        """The fit of all the other samples. Its columns are the same, so the forms of the `whole` serve it too."""
+    def at(self, design: Design) -> "WindowReference":
+        """With the same terms at other counts of their parameters."""
         other = copy(self)
-        other.kept, other._system = self.kept.copy(), self._system.copy()
-        other.kept[list(places)], other._system[list(places)] = False, 0
-        other._root_weights = self._root_weights * other.kept
-        if self.can_tell:
-            other._measure()
+        other._set_terms(design)
         return other
+
+    @np.errstate(all="ignore")
+    def _set_terms(self, design: Design) -> None:
+        self.design, self._others = design, [term for term in design.terms if term.power is None]
+        self._centres: list[Any] = []
+        self._turns: dict[Fraction, Floats] = {}
+        self._forms: dict[tuple[Node, Fraction], ReferenceForm] = {}
+        columns = np.array([*self._polynomials, *map(self._other_column, self._others)]).T
+        system = columns * self.root_weights[:, None]
+        if design.ridge:
+            root, penalised = _mp.sqrt(_number(design.ridge)), (term for term in design.terms if term.power != 0)
+            penalties = [np.array([root * part for part in self._coefficient(term)], float) for term in penalised]
+            system = np.vstack([system, *penalties])
+        self.sizes: Floats = np.abs(system).max(axis=0)
+        self.system: Floats = system / self.sizes
+        self.columns: Floats = columns / self.sizes
+        self.margin = 8 * sum(system.shape) ** 0.5 * _EPSILON
+        self.is_finite = bool(np.isfinite(self.system).all() and np.isfinite(self.columns).all())
+        if not self.is_finite:
+            self.columns = np.ones_like(columns)
+        self.peaks = np.abs(self.columns).max(axis=0)  # 1, unless weights or a ridge have rescaled them
+
+    @property
+    def can_tell(self) -> bool:
+        """Whether float64 can make this fit at all."""
+        return self.is_finite and bool(conditioning(np.linalg.svdvals(self.system), self.margin)[2])
+
+    def turns(self, frequency: Fraction) -> Floats:
+        """A wave's phase at each sample. Its whole turns are taken off exactly."""
+        if frequency not in self._turns:
+            above, below = frequency.as_integer_ratio()
+            self._turns[frequency] = np.array([above * a % (below * b) / (below * b) for a, b in self._times])
+        return self._turns[frequency]
 
     @property
     def _landmarks(self) -> dict[str, Any]:
         return {name: _number(time) for name, time in self.design.window.landmarks.items()}
 
     def levels(self, counts: NDArray[np.int64]) -> Floats:
-        """What `fit` fits: the physical values over `count`, less any offset that the intercept absorbs."""
-        return np.asarray(counts * (1.0 if self._signal.scale > 0 else -1.0) + self._offset)
+        """What is fitted: the physical values over `count`, less any offset that the intercept absorbs."""
+        return np.asarray(counts * (1.0 if self._signal.scale > 0 else -1.0) + self.offset)
 
-    def fit(self, counts: NDArray[np.int64]) -> tuple[Floats, Floats]:
-        """For each row of counts, its coefficients on `columns`, and how far out they may be in 2-norm."""
-        right = np.zeros((len(self._system), len(counts)))
-        right[: counts.shape[1]] = (self.levels(counts) * self._root_weights).T
-        if not (self.can_tell and np.isfinite(right).all()):
-            return np.zeros((len(counts), self.columns.shape[1])), np.full(len(counts), np.inf)
-        solution = np.linalg.lstsq(self._system, right, rcond=0)[0]
-        residual = np.linalg.norm(right - self._system @ solution, axis=0)
-        rounding = abs(self._offset) * np.linalg.norm(self._root_weights)
-        # The first-order perturbation bound for least squares, with a margin for the size of the problem.
-        sensitivity = self._condition * (np.linalg.norm(solution, axis=0) + residual / self._smallest)
-        return solution.T, self._margin * (sensitivity + rounding / self._smallest)
-
-    def unexplained(self, series: Floats) -> tuple[Floats, Floats]:
-        """What the fit leaves of each row, times the roots of the weights, and its tolerance in 2-norm."""
-        right = (series * self._root_weights).T
-        if not (self.can_tell and np.isfinite(right).all()):
-            return series, np.full(len(series), np.inf)
-        left = right - self._system @ np.linalg.lstsq(self._system, right, rcond=0)[0]
-        return left.T, 4 * self._margin * self._condition * np.linalg.norm(right, axis=0)
-
-    @cached_property
+    @property
     def orthonormal(self) -> tuple[Floats, Floats]:
-        """Of the whole: the samples' rows of Q in a QR factorisation, and the roots of their relative weights."""
-        basis = np.linalg.qr(self._system if self.can_tell else self.columns)[0][: len(self.columns)]
-        return basis * (self._root_weights > 0)[:, None], self._root_weights / self._root_weights.max()
-
-    def noise_gain(self, form: ReferenceForm) -> tuple[float, float]:
-        """The 2-norm of an output's weights on the physical samples, and how far out that may be."""
-        if not self.can_tell:
-            return 0.0, np.inf
-        weights = (
-            np.linalg.lstsq(self._system.T, form.vector, rcond=0)[0][: len(self.columns)] * self._root_weights
-        )
-        gain = float(np.linalg.norm(weights) / float(self.count))
-        return gain, 4 * gain * self._condition * self._margin
+        """The samples' rows of Q in a QR factorisation, and the roots of their relative weights."""
+        basis = np.linalg.qr(self.system if self.can_tell else self.columns)[0][: len(self.columns)]
+        return basis * (self.root_weights > 0)[:, None], self.root_weights / self.root_weights.max()
 
     @property
     def is_wave(self) -> NDArray[np.bool_]:
         """Which of `columns` are harmonics."""
         return np.array([bool(term.frequency) for term in (*self._powers, *self._others)])
 
-    @_mp.workdps(_FORM_DIGITS)  # type: ignore[untyped-decorator]
-    def form(
-        self, expression: Expression, parameters: Mapping[str, Channel], unit: Fraction = Fraction(1)
-    ) -> ReferenceForm:
+    def is_same_at_any_count(self, expression: Expression) -> bool:
+        """Whether a parameter in the terms changes this output's form only through `sizes`."""
+        uses_centres = any(term.power == 0 and term.name in expression.names for term in self._powers)
+        if uses_centres and not all(term.frequency for term in self._others):
+            return False
+        return symbols_of(expression.root).functions <= _PRECISE.functions.keys()
+
+    def form(self, expression: Expression, unit: Fraction) -> ReferenceForm:
         """A linear output over `unit`."""
-        size = self.columns.shape[1]
+        if (key := (expression.root, unit)) not in self._forms:
+            with _mp.workdps(_FORM_DIGITS):
+                self._forms[key] = self._made_form(expression, unit)
+        return self._forms[key]
+
+    def _made_form(self, expression: Expression, unit: Fraction) -> ReferenceForm:
+        size, parameters = self.columns.shape[1], self._parameters
 
         def with_origin(values: Sequence[Any], first: int = 0) -> Any:
             # The expression is evaluated at zero and at each unit vector, of coefficients then counts, at once.
@@ -180,7 +169,7 @@ class WindowReference:
         values = expression.evaluate(arithmetic, names) / _number(unit)
         gains, per_count = np.split(values[1:] - values[0], [size])
         vector = (
-            np.array(gains * _number(self.count) / self._sizes, float) if self.can_tell else 0 * self.columns[0]
+            np.array(gains * _number(self.count) / self.sizes, float) if self.is_finite else 0 * self.columns[0]
         )
         return ReferenceForm(
             vector, float(values[0] + gains[0] * _number(self._absorbed)), per_count.astype(float)
@@ -196,7 +185,7 @@ class WindowReference:
 
     def _other_column(self, term: Term) -> Floats:
         if term.frequency:
-            turns = np.array([float(term.frequency * time % 1) for time in self.design.times])
+            turns = self.turns(term.frequency)
             self._centres.append(0)
             return np.asarray((np.cos if term.name.startswith("cos") else np.sin)(2 * np.pi * turns))
         values = self._at_samples(term.expression, self.design.times)

@@ -195,19 +195,23 @@ class VaryingAnswers(Answers):
         sizes = {
             f"{key} size": Definition(Apply(dotted(name, "rms"), (Fraction(1),))) for key, name in drifting.items()
         }
-        leaves = self.definitions.columns(wanted | sizes, frames, parameters)
-        leaves |= {key: self._gain_column(each, parameters) for key, each in gains.items()}
-        for key, name in drifting.items():
-            signal, (size, doubt, _) = fit.signals[name], leaves[f"{key} size"]
-            values = float(signal.scale) * frames[:, :, list(fit.signals).index(name)]
-            spread = (
-                values.std(axis=1)
-                if fit.centring.is_mean
-                else np.sqrt(((values + float(signal.offset)) ** 2).mean(axis=1))
-            )
-            is_faint = size - doubt < float(FUNDAMENTAL_SHARE) * spread
-            leaves[key] = leaves[key]._replace(may_be_none=leaves[key].may_be_none | is_faint)
-        columns = self.definitions.columns({}, frames, parameters, computed=fit.computed, known=leaves)
+
+        def amended(leaves: dict[str, ExpectedColumn]) -> dict[str, ExpectedColumn]:
+            for key, name in drifting.items():
+                signal, (size, doubt, _) = fit.signals[name], leaves[f"{key} size"]
+                values = float(signal.scale) * frames[:, :, list(fit.signals).index(name)]
+                spread = (
+                    values.std(axis=1)
+                    if fit.centring.is_mean
+                    else np.sqrt(((values + float(signal.offset)) ** 2).mean(axis=1))
+                )
+                is_faint = size - doubt < float(FUNDAMENTAL_SHARE) * spread
+                leaves[key] = leaves[key]._replace(may_be_none=leaves[key].may_be_none | is_faint)
+            return leaves | {key: self._gain_column(each, parameters) for key, each in gains.items()}
+
+        columns = self.definitions.columns(
+            wanted | sizes, frames, parameters, None, fit.computed, amended
+        )
         return [columns[output.name] for output in fit.outputs]
 
     def _gain_column(self, gain: GainQuantity, parameters: Parameters) -> ExpectedColumn:

@@ -7,7 +7,7 @@ from mcufit.kernel import Axis, Counts, View
 from mcufit.oracle.window.answers import Answers
 from mcufit.oracle.window.reference import WindowReference
 from mcufit.oracle.window.replay import as_given, fitted_starts, recorded_frames, sliding
-from mcufit.oracle.window.vectors import Windows
+from mcufit.oracle.window.vectors import Windows, middle_of
 from mcufit.spec.channel import Channel
 
 _MOST_SAMPLES = 1 << 22  # in all the windows that are ranked
@@ -23,25 +23,26 @@ def views_of(answers: Answers, counts: Counts | None) -> list[View]:
         return []
     starts = whole[:: -(-len(whole) * fit.length * len(fit.signals) // _MOST_SAMPLES)]
     frames = sliding(series, fit.length)[starts]
-    kept = answers.kept(frames)
+    kept, definitions = answers.kept(frames), answers.definitions
+    middles = np.array([middle_of(each) for each in fit.parameters.values()], np.int64)
+    residuals = np.empty(frames.shape)
+    for rows, stacks in definitions.stacks(np.tile(middles, (len(frames), 1)), kept):
+        for place, stack in enumerate(stacks.values()):
+            residuals[rows, :, place] = stack.misfit(frames[rows, :, place])
     return [
         view
-        for place, (name, signal) in enumerate(fit.signals.items())
+        for k, (name, signal) in enumerate(fit.signals.items())
         for view in _of_signal(
-            name, signal, answers.definitions.usual_reference(name), frames[..., place], kept, starts, len(whole)
+            name,
+            signal,
+            definitions.usual_reference(name),
+            frames[..., k],
+            residuals[..., k],
+            kept,
+            starts,
+            len(whole),
         )
     ]
-
-
-def _residuals(reference: WindowReference, windows: Windows, kept: Flags | None) -> Floats:
-    """Of every sample, under the fit of those that are kept."""
-    if kept is None:
-        return reference.levels(windows) - reference.fit(windows)[0] @ reference.columns.T
-    residuals, (patterns, numbers) = np.empty(windows.shape), np.unique(kept, axis=0, return_inverse=True)
-    for number, pattern in enumerate(patterns):
-        rows = numbers.ravel() == number
-        residuals[rows] = _residuals(reference.without(np.flatnonzero(~pattern).tolist()), windows[rows], None)
-    return residuals
 
 
 def _of_signal(
@@ -49,6 +50,7 @@ def _of_signal(
     signal: Channel,
     reference: WindowReference,
     windows: Windows,
+    residuals: Floats,
     kept: Flags | None,
     starts: Windows,
     whole: int,
@@ -56,7 +58,7 @@ def _of_signal(
     window = reference.design.window
     if not reference.can_tell:
         return []
-    residuals, is_reading = _residuals(reference, windows, kept), readings(windows, signal)
+    is_reading = readings(windows, signal)
     ranked = np.argsort(np.square(residuals * is_reading).sum(axis=1), kind="stable")
     values = windows * float(signal.scale) + float(signal.offset)
     measured, fitted = np.where(is_reading, values, np.nan), values - residuals * float(reference.count)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from math import isqrt, sqrt
+from math import isqrt
 
 import numpy as np
 
 from mcufit.batch import Flags, Integers
-from mcufit.exact.expression import Apply, bare, owners_of
+from mcufit.exact.expression import Apply, Expression, bare, owners_of, unowned
 from mcufit.fits.window.fitted import Fitted
 from mcufit.fits.window.rewriting import ERROR_GAIN
 from mcufit.fits.window.skipping.plan import Moment, Refitted, Remainder
@@ -30,13 +30,13 @@ class _KeptDefinitions(Definitions):
         if not isinstance(node, Apply) or bare(node.function) not in (SKIPPED.function, ERROR_GAIN):
             return super()._column(definition, solved)
         fit = solved[next(iter(owners_of(node) or solved))]
-        reference, kept = fit.reference, int(fit.reference.kept.sum())
-        value, tolerance = float(self.fit.length - kept), 0.0
+        kept = fit.sample_counts
+        values, tolerances = (self.fit.length - kept).astype(float), np.zeros(len(kept))
         if node != SKIPPED:
-            gain, error = reference.noise_gain(self._form(reference.whole, node.arguments[0]))
-            widening = sqrt(kept / (kept - len(reference.design.terms)))
-            value, tolerance = gain * widening, error * widening
-        return ExpectedColumn(*(np.full(len(fit.samples), each) for each in (value, tolerance, False)))
+            gains, errors = fit.stack.noise_gain(fit.stack.form(Expression("", unowned(node.arguments[0]))))
+            widening = np.sqrt(kept / (kept - len(self.fit.design.terms)))
+            values, tolerances = gains * widening, errors * widening
+        return ExpectedColumn(values, tolerances, np.zeros(len(kept), bool))
 
 
 class SkippingAnswers(PrecomputedAnswers):

@@ -8,6 +8,7 @@ import numpy as np
 from mcufit.batch import Floats, Integers
 from mcufit.exact.printing import nearest_float
 from mcufit.oracle.window.reference import WindowReference
+from mcufit.oracle.window.stack import ReferenceStack
 from mcufit.oracle.window.vectors import made_valid
 from mcufit.spec.channel import Signal
 
@@ -60,7 +61,7 @@ class Patterns:
             reference, half = self._references[name], (signal.high - signal.low) / 2
             shape = reference.columns @ self._random.normal(size=reference.columns.shape[1])
             counts = signal.low + half + shape * half / 4 / np.abs(shape).max()
-            misfit = (reference.levels(counts[None]) - reference.fit(counts[None])[0] @ reference.columns.T)[0]
+            misfit = ReferenceStack.of(reference).misfit(counts[None])[0]
             scatter = self._random.uniform(-1, 1, self._length) * noise * self._limits.get(name, half / 8)
             columns.append(counts - misfit * (1 if signal.scale > 0 else -1) + scatter)
         return np.column_stack(columns)
