@@ -6,7 +6,7 @@ from mcufit.exact.types import INT32, INT64, words_for
 from mcufit.fits.online.basis import Target
 from mcufit.fits.online.choice import MAX_CLOSED_FORM
 from mcufit.fits.online.forms import factored
-from mcufit.fits.online.normal import MAX_LEVERAGE, leverage_scale
+from mcufit.fits.online.normal import MAX_LEVERAGE
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.sums import WEIGHT, Entry
 from mcufit.ir.integers import Constant, Integer, Statement, array, integer, stored
@@ -101,7 +101,7 @@ class SolveSteps:
 
     def _store_leverage(self, code: Procedure, k: int) -> None:
         name, member = f"leverage{k}", self.solution()[f"leverage{k}"]
-        step, per = leverage_scale(self._plan.sums, self._plan.leverages[k])
+        step, per = self._plan.leverage_scales[k]
         above = code.define(f"{name}_scaled", [(c, (f"{name}_above", *each)) for c, each in per])
         below = code.define(f"{name}_step", [(step, (f"{name}_below",))])
         code.assign(member, integer(MAX_LEVERAGE))
@@ -133,8 +133,7 @@ class SolveSteps:
             self._cramer(code)
         else:
             code.values |= self.solution()
-            for k, request in enumerate(plan.leverages):
-                above, below = leverage_scale(plan.sums, request)
+            for k, (above, below) in enumerate(plan.leverage_scales):
                 code.define(f"leverage{k}_above", [(above, (f"leverage{k}",))])
                 code.define(f"leverage{k}_below", below)
         if plan.means and not plan.is_closed_form:

@@ -61,6 +61,9 @@ class QuickMachine:
         for number, area in self._areas.items():  # with a page to spare, so that a stray access is named
             start = area.start & -_PAGE
             cpu.mem_map(start, min(_whole_pages(area.end) + _PAGE, number + 1 << AREA_BITS) - start)
+        # At each store to memory that could hold code, Unicorn looks for translations to discard.
+        self._data_only = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+        cpu.mem_protect(stack, _STACK_BYTES, self._data_only)
         load_image(cpu, program.image)
         cpu.hook_add(unicorn.UC_HOOK_INTR, self._on_exception)
 
@@ -113,7 +116,7 @@ class QuickMachine:
         if size > mapped:
             if mapped:
                 self._cpu.mem_unmap(base, mapped)
-            self._cpu.mem_map(base, size)
+            self._cpu.mem_map(base, size, self._data_only)
             self._mapped[base] = size
         start = base + _PAGE + skew
         self._cpu.mem_write(start, data)

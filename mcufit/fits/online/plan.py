@@ -24,7 +24,7 @@ from mcufit.fits.online.fields import (
 )
 from mcufit.fits.online.forms import SumOfProducts
 from mcufit.fits.online.minors import Minors
-from mcufit.fits.online.normal import LeverageRequest, NormalEquations
+from mcufit.fits.online.normal import LeverageRequest, NormalEquations, leverage_scale
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision
 from mcufit.fits.online.requests import OutputReader
 from mcufit.fits.online.sums import Entry, Sums, rescaled
@@ -173,6 +173,10 @@ class OnlinePlan:
     @cached_property
     def leverages(self) -> tuple[LeverageRequest, ...]:
         return leverages_of(self.limits, self.window)
+
+    @cached_property
+    def leverage_scales(self) -> list[tuple[int, SumOfProducts]]:
+        return [leverage_scale(self.sums, request) for request in self.leverages]
 
     @property
     def borders(self) -> tuple[tuple[int, ...], ...]:

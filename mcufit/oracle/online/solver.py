@@ -9,7 +9,7 @@ from flint import fmpq_mat, fmpz_mat
 from mcufit.exact.real import midpoint
 from mcufit.exact.scale import power_of_two
 from mcufit.fits.online.forms import value_of
-from mcufit.fits.online.normal import MAX_LEVERAGE, NormalEquations, leverage_scale
+from mcufit.fits.online.normal import MAX_LEVERAGE, NormalEquations
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.sums import WEIGHT, Entry
 from mcufit.oracle.online.cholesky import Cholesky, UndecidedError, bit_length, high_product, times_power
@@ -29,9 +29,9 @@ def solved(plan: OnlinePlan, sums: Mapping[str, int], pushes: int) -> dict[str, 
     if plan.window.forgetting:
         _require(sums[WEIGHT] >= plan.least_weight)
     values = dict(sums) | _slopes(plan, sums, pushes)
-    for k, request in enumerate(plan.leverages):
+    for k in range(len(plan.leverages)):
         if f"leverage{k}" in values:
-            above, below = leverage_scale(plan.sums, request)
+            above, below = plan.leverage_scales[k]
             values[f"leverage{k}_above"] = above * values[f"leverage{k}"]
             values[f"leverage{k}_below"] = value_of(below, values)
     for j, (numerator, denominator) in plan.means.items():
@@ -110,7 +110,7 @@ def _exactly(plan: OnlinePlan, sums: Mapping[str, int]) -> dict[str, int]:
         if plan.is_closed_form:
             found |= {f"leverage{k}_above": leverage.numerator, f"leverage{k}_below": leverage.denominator}
         else:
-            above, below = leverage_scale(plan.sums, plan.leverages[k])
+            above, below = plan.leverage_scales[k]
             found[f"leverage{k}"] = min(int(leverage * Fraction(value_of(below, sums), above)), MAX_LEVERAGE)
     return found
 

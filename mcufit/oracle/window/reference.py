@@ -70,6 +70,7 @@ class WindowReference:
         self.offset = float(_number((signal.offset - self._absorbed) / self.count))
         with np.errstate(all="ignore"):
             self._polynomials, self.root_weights = self._polynomial_columns(), np.sqrt(self._sample_weights())
+        self.origin = self  # of those that `at` makes
         self._set_terms(design)
 
     def at(self, design: Design) -> "WindowReference":

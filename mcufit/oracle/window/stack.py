@@ -67,10 +67,10 @@ class ReferenceStack:
 
     def form(self, expression: Expression, unit: Fraction = Fraction(1)) -> ReferenceForm:
         """A linear output over `unit`."""
-        first = self.first
-        if first.is_finite and first.is_same_at_any_count(expression):
-            vector, constant, per_count = first.form(expression, unit)
-            return ReferenceForm(vector * (first.sizes / self._sizes), constant, per_count)
+        origin = self.first.origin
+        if origin.is_finite and origin.is_same_at_any_count(expression):
+            vector, constant, per_count = origin.form(expression, unit)
+            return ReferenceForm(vector * (origin.sizes / self._sizes), constant, per_count)
         parts = zip(*(each.form(expression, unit) for each in self._references), strict=True)
         return ReferenceForm(*map(self._gathered, parts))
 

@@ -209,9 +209,7 @@ class VaryingAnswers(Answers):
                 leaves[key] = leaves[key]._replace(may_be_none=leaves[key].may_be_none | is_faint)
             return leaves | {key: self._gain_column(each, parameters) for key, each in gains.items()}
 
-        columns = self.definitions.columns(
-            wanted | sizes, frames, parameters, None, fit.computed, amended
-        )
+        columns = self.definitions.columns(wanted | sizes, frames, parameters, None, fit.computed, amended)
         return [columns[output.name] for output in fit.outputs]
 
     def _gain_column(self, gain: GainQuantity, parameters: Parameters) -> ExpectedColumn:

@@ -1,6 +1,7 @@
 """The bit-exact twin of a refit. It has no scan: it works from every exact residual."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import lru_cache
 from itertools import accumulate
 from operator import mul
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 
 from mcufit.fits.window.skipping.plan import Refit, Refitted
 
+_REMEMBERED = 1024
 Vector = Any
 """A sequence of Python's integers. Where each is an array of them, many samples are worked on at once."""
 
@@ -32,6 +34,7 @@ class RefitTwin:
     def __init__(self, plan: Refit) -> None:
         self.plan, self._one = plan, 1 << plan.words.point
         self.columns = np.array(plan.basis, object).T
+        self.factors = lru_cache(_REMEMBERED)(self._factors)
 
     def dot(self, left: Vector, right: Vector) -> Any:
         point = self.plan.words.point
@@ -42,9 +45,10 @@ class RefitTwin:
     def times(self, left: Any, right: Any) -> Any:
         return self.dot([left], [right])
 
-    def factors(self, out: Sequence[Factors], places: Sequence[int]) -> Factors:
-        """Of each of the places, were it the next."""
-        rows, entries, multipliers = self.columns[:, places], list[Any](), list[Any]()
+    def _factors(self, gone: tuple[int, ...], places: tuple[int, ...]) -> Factors:
+        """Of each of the places, were it the next after those that have gone."""
+        out = [self.factors(gone[:k], gone[k : k + 1]).at(0) for k in range(len(gone))]
+        rows, entries, multipliers = self.columns[:, list(places)], list[Any](), list[Any]()
         for earlier in out:
             entries.append(
                 -self.dot(rows, self.plan.basis[earlier.place]) - self.dot(entries, earlier.multipliers)
@@ -68,7 +72,7 @@ class RefittedWindow:
     def __init__(self, twin: RefitTwin, counts: Any, gaps: list[int], scheduled: Mapping[str, Vector]) -> None:
         self.twin, self._out, plan = twin, list[Factors](), twin.plan
         for place in gaps:
-            self._out.append(twin.factors(self._out, [place]).at(0))
+            self._out.append(twin.factors(tuple(self.places), (place,)).at(0))
         self.centred, self._levels, first = {}, {}, dict(scheduled)
         for (name, levels), column in zip(plan.levels.items(), counts.astype(object).T, strict=True):
             self.centred[name] = centred = (column << levels.bits) - levels.offset
@@ -123,7 +127,8 @@ class RefittedWindow:
             could_win = every * twin.times(every, most) >= max(1, largest * twin.times(largest, least))
             if not could_win.any():
                 continue
-            candidates, sizes = twin.factors(self._out, np.flatnonzero(could_win).tolist()), every[could_win]
+            places, sizes = tuple(np.flatnonzero(could_win).tolist()), every[could_win]
+            candidates = twin.factors(tuple(self.places), places)
             distances = twin.times(sizes, candidates.inverse)
             if (score := (scores := distances * sizes)[k := int(scores.argmax())]) > best:
                 worst, limit = candidates.at(k), plan.outliers.limit
