@@ -34,6 +34,13 @@ _GAIN, _FLOW = 0.001, 40.0  # grams a count, and a second
 _NOISE, _KNOCK = 200, 50_000  # counts
 _MEDIAN_LAG = 2
 _SIGNALS = {"Noise": 0, "Knocks of 1": 1, "Knocks of 3": 3}  # samples in each knock
+_FAULTS = {
+    "none": [],
+    "one spike": [_KNOCK],
+    "three spikes": [_KNOCK] * 3,
+    "one gap": [1 << 24],
+    "a real step": [_KNOCK] * _SAMPLES,
+}
 
 
 def _pour(knock: int, seed: int) -> tuple[Integers, Floats]:
@@ -77,25 +84,40 @@ def _errors(seed: int) -> dict[str, list[str]]:
     return found
 
 
+def _steps(simulator: Simulator, series: Integers) -> list[int]:
+    """The cycles of `push` + `read` for each count."""
+    calls = [Call("init")]
+    for count in series.tolist():
+        calls += [Call("push", (count,)), Call("read", ((0, round(_GAIN * 1e9)),))]
+    cycles = [cost.cycles or 0 for cost in simulator.time(calls)][1:]
+    return list(map(sum, zip(cycles[::2], cycles[1::2], strict=True)))
+
+
 def _step_cycles(spec: Spec, core: str, seed: int) -> dict[str, tuple[float, int]]:
     """The mean and the most of `push` + `read`, over the 32 steps for which a fault is in the window."""
     kernel, quiet = kernel_of(spec), _pour(0, seed)[0][: 2 * _SAMPLES]
-    faults = {"none": [], "one spike": [_KNOCK], "three spikes": [_KNOCK] * 3, "one gap": [1 << 24]}
 
     def measure() -> dict[str, tuple[float, int]]:
         simulator, found = Simulator(kernel, core, "gcc"), {}
-        for name, added in faults.items():
+        for name, added in _FAULTS.items():
             series = quiet.copy()
             series[_SAMPLES : _SAMPLES + len(added)] += np.array(added, np.int64)
-            calls = [Call("init")]
-            for count in series.tolist():
-                calls += [Call("push", (count,)), Call("read", ((0, round(_GAIN * 1e9)),))]
-            cycles = [cost.cycles or 0 for cost in simulator.time(calls)][-2 * _SAMPLES :]
-            steps = list(map(sum, zip(cycles[::2], cycles[1::2], strict=True)))
+            steps = _steps(simulator, series)[-_SAMPLES:]
             found[name] = mean(steps), max(steps)
         return found
 
-    return cached([kernel.fingerprint, core, seed, faults], measure)
+    return cached([kernel.fingerprint, core, seed, _FAULTS], measure)
+
+
+def _slowest(core: str, seed: int) -> int:
+    """Of `push` + `read` on square waves. Their residuals are all alike, so every sample gets the exact test."""
+    kernel, quiet, index = kernel_of(SCALE), _pour(0, seed)[0][: _SAMPLES + 4], np.arange(_SAMPLES + 4)
+
+    def measure() -> int:
+        series = np.concatenate([quiet + _KNOCK * (-1) ** (index // width) for width in (1, 2)])
+        return max(_steps(Simulator(kernel, core, "gcc"), series))
+
+    return cached([kernel.fingerprint, core, seed, "square waves"], measure)
 
 
 def _peer_cycles(core: str, seed: int) -> dict[str, int]:
@@ -140,8 +162,9 @@ def run(selection: Selection) -> Report:
             "`skip` and `outlier`": [ours[core]["none"][0] for core in cores],
         }
         rows += [(method, *errors[method], *(f"{each:,.0f}" for each in own)) for method, own in cycles.items()]
-        for fault in ("one spike", "three spikes", "one gap"):
+        for fault in list(_FAULTS)[1:]:
             rows.append((f"The same, with {fault}", *blank, *(f"{ours[core][fault][0]:,.0f}" for core in cores)))
+        rows.append(("The slowest window found", *blank, *(f"{_slowest(core, seed):,}" for core in cores)))
         alone = {core: _step_cycles(GAPS_ONLY, core, seed) for core in cores}
         for fault, label in (("none", "`skip` alone"), ("one gap", "The same, with one gap")):
             rows.append((label, *blank, *(f"{alone[core][fault][0]:,.0f}" for core in cores)))

@@ -50,6 +50,7 @@ def running_steps(fitted: Fitted, refit: Refit) -> RunningSteps:
         if_good.assign(sums[0], [(1, (sums[0],)), (1, (count,)), (-int(levels.centre), ())])
         for earlier, later in pairwise(sums):
             each.add(later, [(1, (earlier,))])
+        after.remark("Each coordinate is a combination of those sums.")
         for k, mix in enumerate(mixes):
             first = Integer(f"first[{k}]", word.span, word, _series(fitted, signal))
             after.assign(first, _mixed(mix, sums), shift=mix.shift, wraps=True)

@@ -13,6 +13,7 @@ from tests.streams.test_examples import built, printed
 
 SQUARE = {"terms": {"square": "t**2"}}
 DECAY = {"terms": {"d": "exp(-t / tau)"}}
+NYQUIST = {"harmonics": {"frequency": 0.5}}
 BOTH = {"v": "v.fit(last)", "i": "i.fit(last)"}
 
 
@@ -23,6 +24,7 @@ BOTH = {"v": "v.fit(last)", "i": "i.fit(last)"}
         (spec({"samples": 8, "outlier": 5}), "outlier needs skip"),
         (spec({"samples": 8}), "Add skip to"),
         (spec({"samples": 2, "skip": 1}), "undetermined.*Remove skip"),
+        (spec({"samples": 8, "skip": 1}, NYQUIST, {"a": "cos1"}), "sin1 is zero at every sample"),
         (spec({"samples": 8, "skip": 1}, signal={"range": [0, 65535]}), "nothing would be left out"),
         (spec({"samples": 8, "skip": 1, "outlier": 1e6}), "no sample can lie 1e\\+06"),
         (spec({"samples": 8, "skip": 1, "outlier": {"v": 5}}), "has no name"),

@@ -16,7 +16,7 @@ from mcufit.fits.window.skipping.hat import NEGLIGIBLE, Hat, hat_of
 from mcufit.fits.window.skipping.outliers import plan_outliers
 from mcufit.fits.window.skipping.plan import Levels, Refit, Refitted, Table
 from mcufit.fits.window.skipping.running import plan_running
-from mcufit.fits.window.solve import Kept, Row
+from mcufit.fits.window.solve import Kept, Row, solve
 from mcufit.spec.channel import Channel, Signal
 
 
@@ -25,6 +25,7 @@ def shared_hat(design: Design, signals: Mapping[str, Signal]) -> Hat:
     if not (design.window.outlier or any(signal.is_guarded for signal in signals.values())):
         cause = "nothing would be left out, as every count is taken for a reading"
         raise McufitError(cause, "Add outlier, or check a range or missing counts.", where="window.skip")
+    solve(design, next(iter(signals.values())), {})  # names the terms of a singular model
     hat, *others = (
         hat_of(replace(design, delay=delay)) for delay in dict.fromkeys(s.delay for s in signals.values())
     )
