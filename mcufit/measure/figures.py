@@ -73,15 +73,16 @@ def measure(
     """The last call of each function in the kernel's typical use. Code that gives wrong bits gets no figures."""
     simulator = Simulator(kernel, core, compiler, level)
     calls = [call._replace(skew=skew) for call in kernel.oracle.typical(seed).calls]
-    usual = {}
+    usual, measured = {}, {call.function: place for place, call in enumerate(calls)}.values()
     for call, expected, (reply, cost) in zip(
-        calls, kernel.oracle.run(calls), simulator.measure(calls), strict=True
+        calls, kernel.oracle.run(calls), simulator.measure_some(calls, measured), strict=True
     ):
         if reply != expected:
             name = f"{kernel.name}_{call.function}"
             cause = f"{name} gave {reply.values} with status {reply.status} on {core.name}"
             raise SimulationError(f"{cause}, not {expected.values} with {Status(expected.status).name}")
-        usual[call.function] = Usual(call, cost)
+        if cost:
+            usual[call.function] = Usual(call, cost)
     seen = slowest_seen(kernel, simulator, usual, seed) if slowest else {}
     functions = {}
     for name in (function.name for function in kernel.functions if function.name in usual):

@@ -109,6 +109,11 @@ def new_cpu(core: Core) -> Any:
     return cpu
 
 
+def faults_if_unaligned(core: Core) -> bool:
+    """Whether Unicorn itself refuses every unaligned access on this core."""
+    return _MODELS.get(core.name) == "M0"
+
+
 def load_image(cpu: Any, image: Image) -> None:
     """Write the image into memory that is already mapped."""
     for address, data in image.segments:

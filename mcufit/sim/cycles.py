@@ -15,8 +15,10 @@ from mcufit.cores import MODELLED, TIMINGS, Core, Timing
 from mcufit.sim.cpu import Image, simulator_module
 from mcufit.sim.waits import CHIPS, ChipCycles, Executed, cycles_on
 
-Block = tuple[int, int]
-"""The address and size of instructions that run one after another."""
+SIZE_BITS = 16
+Block = int
+"""Instructions that run one after another: their address above `SIZE_BITS`, and their size below."""
+_OUTSIDE: Block = 0  # what comes before a call, and after it
 FlashReads = Mapping[tuple[int, int], Sequence[range]]
 """The bytes of flash that were loaded, by the block's place in the trace and the instruction's address."""
 
@@ -92,7 +94,7 @@ class CycleModel:
         self._chip = CHIPS.get(core.name)
         self._timing = TIMINGS[core.isa] if core.name in MODELLED else None
         self._image = image
-        self._steps: dict[tuple[Block, Block, int], tuple[int, list[int]]] = {}
+        self._steps: dict[tuple[Block, Block], tuple[int, int]] = {}
 
     @cached_property
     def instructions(self) -> list[MachineInstruction]:
@@ -108,16 +110,19 @@ class CycleModel:
             for fields in disassembler.disasm_lite(self._image.read(span.start, len(span)), span.start)
         )
 
-    def within(self, block: Block) -> list[MachineInstruction]:
-        first, end = (bisect_left(self.instructions, (address,)) for address in (block[0], block[0] + block[1]))
+    def within(self, address: int, size: int) -> list[MachineInstruction]:
+        first, end = (bisect_left(self.instructions, (place,)) for place in (address, address + size))
         return self.instructions[first:end]
 
     def totals(self, trace: Sequence[Block]) -> tuple[int, int | None]:
         """The instructions and cycles of a call that ran these blocks and returned."""
         instructions = cycles = 0
-        for step, count in Counter(self._steps_of(trace)).items():
-            total, prices = self._priced(step)
-            instructions += count * len(prices)
+        for step, count in Counter(pairwise([_OUTSIDE, *trace, _OUTSIDE])).items():
+            if step not in self._steps:
+                prices = self._priced(*step)
+                self._steps[step] = len(prices), self._refill(*step) + sum(prices)
+            length, total = self._steps[step]
+            instructions += count * length
             cycles += count * total
         return instructions, cycles if self._timing else None
 
@@ -125,8 +130,8 @@ class CycleModel:
         """The same, for each instruction that ran."""
         executions: Counter[MachineInstruction] = Counter()
         cycles: Counter[MachineInstruction] = Counter()
-        for step, count in Counter(self._steps_of(trace)).items():
-            for instruction, cost in zip(self.within(step[1]), self._priced(step)[1], strict=True):
+        for visit, count in Counter(_visits(trace)).items():
+            for instruction, cost in self._visited(*visit):
                 executions[instruction] += count
                 cycles[instruction] += count * cost
         return tuple(Line(i, executions[i], cycles[i] if self._timing else None) for i in sorted(executions))
@@ -135,29 +140,47 @@ class CycleModel:
         """The call's cycles with flash wait states, if a chip of this core is modelled."""
         if self._chip is None:
             return None
-        executed = [
-            Executed(range(address, address + size), cycles, reads.get((place, address), ()))
-            for place, step in enumerate(self._steps_of(trace))
-            for (address, size, _, _), cycles in zip(self.within(step[1]), self._priced(step)[1], strict=True)
-        ]
+
+        @cache
+        def without_reads(visit: tuple[Block, Block, Block]) -> list[Executed]:
+            return [Executed(range(i.address, i.address + i.size), cost) for i, cost in self._visited(*visit)]
+
+        readers, executed = {place for place, _ in reads}, []
+        for place, run in enumerate(map(without_reads, _visits(trace))):
+            if place in readers:
+                run = [Executed(code, cycles, reads.get((place, code.start), ())) for code, cycles, _ in run]
+            executed += run
         return cycles_on(self._chip, executed)
 
-    @staticmethod
-    def _steps_of(trace: Sequence[Block]) -> Iterator[tuple[Block, Block, int]]:
+    def _visited(self, before: Block, block: Block, after: Block) -> Iterator[tuple[MachineInstruction, int]]:
         """A block's price depends on the block before it, and on where it goes."""
-        following = [*(address for address, _ in trace[1:]), -1]
-        return zip([(0, 0), *trace], trace, following, strict=False)
+        prices = self._priced(before, block)
+        prices = [*prices[:-1], *(last + self._refill(block, after) for last in prices[-1:])]
+        return zip(self.within(*span_of(block)), prices, strict=True)
 
-    def _priced(self, step: tuple[Block, Block, int]) -> tuple[int, list[int]]:
-        if step not in self._steps:
-            before, block, destination = step
-            instructions = self.within(block)
-            prices = [0] * len(instructions)
-            if (timing := self._timing) and instructions:  # others' firmware may mark code as data
-                previous = next(reversed(self.within(before)), None) if sum(before) == block[0] else None
-                prices = [price(timing, instructions[0], previous)]
-                prices += [price(timing, second, first) for first, second in pairwise(instructions)]
-                if destination != sum(block) or instructions[-1].always_jumps:
-                    prices[-1] += timing.refill
-            self._steps[step] = sum(prices), prices
-        return self._steps[step]
+    def _priced(self, before: Block, block: Block) -> list[int]:
+        """Each instruction's cycles, without the refill."""
+        instructions = self.within(*span_of(block))
+        if not (timing := self._timing) or not instructions:  # others' firmware may mark code as data
+            return [0] * len(instructions)
+        previous = next(reversed(self.within(*span_of(before))), None) if _runs_on(before, block) else None
+        first = price(timing, instructions[0], previous)
+        return [first, *(price(timing, later, earlier) for earlier, later in pairwise(instructions))]
+
+    def _refill(self, block: Block, after: Block) -> int:
+        if not self._timing or not (instructions := self.within(*span_of(block))):
+            return 0
+        return self._timing.refill * (instructions[-1].always_jumps or not _runs_on(block, after))
+
+
+def span_of(block: Block) -> tuple[int, int]:
+    """Its address and size."""
+    return divmod(block, 1 << SIZE_BITS)
+
+
+def _runs_on(block: Block, after: Block) -> bool:
+    return sum(span_of(block)) == after >> SIZE_BITS
+
+
+def _visits(trace: Sequence[Block]) -> Iterator[tuple[Block, Block, Block]]:
+    return zip([_OUTSIDE, *trace], trace, [*trace[1:], _OUTSIDE], strict=False)

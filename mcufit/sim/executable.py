@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from mcufit.cores import Core
@@ -18,6 +19,9 @@ FLASH_START = 0x1000_0000
 STATIC_START = 0x2000_0000
 AREA_BITS = 24
 """Each kind of memory, and each argument, has the addresses that share the bits above these."""
+
+_SECTIONS = ("-ffunction-sections", "-fdata-sections", "-fno-unwind-tables")
+_REMEMBERED = 32  # builds: a report checks and then measures the same ones
 
 # What only the measuring needs goes in `.probe`, and is not counted as the program's flash.
 _LINKER_SCRIPT = """ENTRY({entry})
@@ -102,13 +106,17 @@ def compile_objects(compiler: Compiler, files: Mapping[str, str], flags: Sequenc
     if compiler.name == "clang":
         # zig cc would turn -O1 and -O3 into -O2.
         flags = [*flags, *(word for flag in flags if flag.startswith("-O") for word in ("-Xclang", flag))]
-    flags = ["-ffunction-sections", "-fdata-sections", "-fno-unwind-tables", *flags]
-    with scratch_folder(files) as folder:
+    return list(_compiled(compiler, tuple(files.items()), (*_SECTIONS, *flags)))
+
+
+@lru_cache(_REMEMBERED)
+def _compiled(compiler: Compiler, files: tuple[tuple[str, str], ...], flags: tuple[str, ...]) -> tuple[bytes, ...]:
+    with scratch_folder(dict(files)) as folder:
         objects = []
-        for source in (file for file in files if file.endswith(".c")):
+        for source in (name for name, _ in files if name.endswith(".c")):
             compiler.run(["-c", f"./{source}", *flags, "-o", "o.o"], folder)
             objects.append((folder / "o.o").read_bytes())
-        return objects
+        return tuple(objects)
 
 
 def link(core: Core, compiler: Compiler, objects: Sequence[bytes], roots: Sequence[str]) -> Executable:

@@ -3,13 +3,13 @@
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from mcufit.cores import Isa
 from mcufit.interrupts import uninterrupted
-from mcufit.sim.cpu import load_image, new_cpu, simulator_module
-from mcufit.sim.cycles import Block, CycleModel
+from mcufit.sim.cpu import faults_if_unaligned, load_image, new_cpu, simulator_module
+from mcufit.sim.cycles import SIZE_BITS, Block, CycleModel, span_of
 from mcufit.sim.executable import (
     AREA_BITS,
     FLASH_START,
@@ -47,7 +47,9 @@ class QuickMachine:
         names = unicorn.arm_const
         self._program = program
         self._sp, self._pc, self._xpsr = names.UC_ARM_REG_SP, names.UC_ARM_REG_PC, names.UC_ARM_REG_XPSR
-        self._registers = [*(names.UC_ARM_REG_R0 + number for number in range(12)), self._sp, names.UC_ARM_REG_LR]
+        self._passed = [*(names.UC_ARM_REG_R0 + number for number in range(4)), names.UC_ARM_REG_LR]
+        self._kept = [*(names.UC_ARM_REG_R0 + number for number in range(4, 12)), self._sp]
+        self._are_kept = False  # whether those are known to hold what a call starts with
         self._mapped: dict[int, int] = {}
         taken = {area.start >> AREA_BITS for area in program.areas}
         stack = next(number << AREA_BITS for number in _STACK_AREAS if number not in taken)
@@ -87,20 +89,24 @@ class QuickMachine:
                 written.append((words[-1], argument))
         if stacked := words[4:]:
             cpu.mem_write(self._stack_top, struct.pack(f"<{len(stacked)}I", *stacked))
-        values = [*[*words, 0, 0, 0, 0][:4], *_SAVED, self._stack_top, self._return | 1]
-        cpu.reg_write_batch(list(zip(self._registers, values, strict=True)))
+        kept = [*_SAVED, self._stack_top]
+        if not self._are_kept:
+            cpu.reg_write_batch(list(zip(self._kept, kept, strict=True)))
+        self._are_kept = False
+        for register, word in zip(self._passed, [*[*words, 0, 0, 0, 0][:4], self._return | 1], strict=True):
+            cpu.reg_write(register, word)
         entry = self._program.address(function) if isinstance(function, str) else function
         try:
             with uninterrupted():  # ctypes would print a KeyboardInterrupt that met a hook, and go on
                 cpu.emu_start(entry | 1, self._return, count=self._instruction_limit)
         except self._unicorn.UcError as error:
             raise self._fault(str(error)) from None
-        place, value, *saved = cpu.reg_read_batch([self._pc, self._registers[0], *self._registers[4:13]])
+        place, value, *saved = cpu.reg_read_batch([self._pc, self._passed[0], *self._kept])
         if place != self._return:
             raise self._fault("the call does not return")
-        if saved != [*_SAVED, self._stack_top]:
+        if saved != kept:
             raise SimulationError("the call did not restore r4 to r11 and the stack pointer")
-        outputs = []
+        self._are_kept, outputs = True, []
         for address, argument in written:
             data = cpu.mem_read(address, len(argument.data))
             if isinstance(argument, Slot):
@@ -129,7 +135,7 @@ class QuickMachine:
     def _fault(self, what: str, kind: type[SimulationError] = SimulationError) -> SimulationError:
         address = self._cpu.reg_read(self._pc)
         name, offset = self._program.locate(address)
-        text = "".join(f" ({instruction})" for instruction in self._model.within((address, 2)))
+        text = "".join(f" ({instruction})" for instruction in self._model.within(address, 2))
         return kind(f"{what}, at {name}+{offset:#x}{text} on {self._program.core.name}")
 
 
@@ -141,8 +147,6 @@ class TimedMachine(QuickMachine):
     def __init__(self, program: Executable) -> None:
         super().__init__(program)
         self._trace: list[Block] = []
-        self._blocks: dict[Block, tuple[Block, bool]] = {}
-        self._in_it = False
         self._cpu.hook_add(self._unicorn.UC_HOOK_BLOCK, self._on_block)
 
     def _call(self, request: Invocation) -> Outcome:
@@ -153,13 +157,7 @@ class TimedMachine(QuickMachine):
         return Cost(*self._model.totals(self._trace), 0, partial(self._model.profile, self._trace))
 
     def _on_block(self, cpu: Any, address: int, size: int, _: None) -> None:
-        block = address, size
-        if block not in self._blocks:
-            # A block may start inside an IT block, up to four instructions after its IT.
-            nearby = self._model.within((address - 16, size + 16))
-            self._blocks[block] = block, any(instruction.mnemonic.startswith("it") for instruction in nearby)
-        block, self._in_it = self._blocks[block]  # sharing one tuple keeps a long trace small
-        self._trace.append(block)
+        self._trace.append(address << SIZE_BITS | size)
         if len(self._trace) > MAX_BLOCKS:
             raise self._fault("the call does not return")
 
@@ -167,25 +165,48 @@ class TimedMachine(QuickMachine):
 class UnicornMachine(TimedMachine):
     """The same, with every access checked, and the stack and reads of flash followed. That takes far longer."""
 
-    def __init__(self, program: Executable, *, follows_stack: bool = True) -> None:
+    def __init__(self, program: Executable) -> None:
         super().__init__(program)
-        cpu, unicorn = self._cpu, self._unicorn
         self._lowest = self._stack_top
         self._flash_reads: dict[tuple[int, int], list[range]] = {}
-        self._follows_flash = False
-        cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_access, False)
-        cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_access, True)
-        for instruction in self._model.instructions if follows_stack else ():
-            operands = instruction.operands
-            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
-                after = instruction.address + instruction.size
-                cpu.hook_add(unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+        self._follows_flash = self._follows_stack = False
+        self._has_conditional_access = cache(self._may_access_conditionally)
+        watched = [(0, 0xFFFF_FFFF)]
+        if faults_if_unaligned(program.core):  # then nothing else can be wrong with an access within the stack
+            watched = [(0, self._return - _STACK_BYTES - 1), (self._return, 0xFFFF_FFFF)]
+        for first, last in watched:
+            self._cpu.hook_add(self._unicorn.UC_HOOK_MEM_READ, self._on_access, False, first, last)
+            self._cpu.hook_add(self._unicorn.UC_HOOK_MEM_WRITE, self._on_access, True, first, last)
 
     def run(self, requests: Iterable[Invocation], *, measure: bool = True) -> Iterator[Outcome]:
+        if measure and not self._follows_stack:
+            self._follow_stack()
         for request in requests:
             self._lowest, self._flash_reads = self._stack_top, {}
             self._follows_flash = measure and self._program.core.name in CHIPS
             yield self._call(request)
+
+    def _follow_stack(self) -> None:
+        self._follows_stack = True
+        for instruction in self._model.instructions:
+            operands = instruction.operands
+            if "push" in instruction.mnemonic or operands.startswith("sp") or "[sp, #-" in operands:
+                after = instruction.address + instruction.size
+                self._cpu.hook_add(self._unicorn.UC_HOOK_CODE, self._on_stack_move, begin=after, end=after)
+        for span in filter(None, self._program.image.code):  # what is already translated lacks those hooks
+            self._cpu.ctl_remove_cache(span.start, span.stop)
+
+    def _may_access_conditionally(self, block: Block) -> bool:
+        address, size = span_of(block)
+        # A block may start inside an IT block, up to four instructions after its IT.
+        nearby = self._model.within(address - 16, size + 16)
+        return any(
+            mark in each.operands
+            for place, instruction in enumerate(nearby)
+            if instruction.mnemonic.startswith("it")
+            for each in nearby[place + 1 : place + len(instruction.mnemonic)]
+            for mark in ("[", "{", "sp")
+        )
 
     def _cost(self) -> Cost:
         cost = replace(super()._cost(), stack=self._stack_top - self._lowest)
@@ -197,7 +218,7 @@ class UnicornMachine(TimedMachine):
         self._lowest = min(self._lowest, cpu.reg_read(self._sp))
 
     def _on_access(self, cpu: Any, access: int, address: int, size: int, value: int, is_write: bool) -> None:
-        if self._in_it:
+        if self._has_conditional_access(self._trace[-1]):
             # Unicorn 2.1 stores the IT state to call this hook, and leaves it there to skip later instructions.
             cpu.reg_write(self._xpsr, cpu.reg_read(self._xpsr) & ~_IT_STATE)
         area = self._areas.get(address >> AREA_BITS)
@@ -217,7 +238,7 @@ class UnicornMachine(TimedMachine):
             self._flash_reads.setdefault(reader, []).append(range(address, address + size))
 
     def _may_be_unaligned(self) -> bool:
-        here = self._model.within((self._cpu.reg_read(self._pc), 2))
+        here = self._model.within(self._cpu.reg_read(self._pc), 2)
         is_single = all(each.kind in ("load", "store") and not each.mnemonic.startswith("v") for each in here)
         return is_single and self._program.core.isa is not Isa.BASELINE
 

@@ -1,7 +1,7 @@
 """Runs a kernel, or any C, on an emulated core: calls go straight to its functions, with no firmware between."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from mcufit.cores import Core, Isa, core_named
@@ -130,6 +130,14 @@ class Simulator(ProgramRunner):
         for reply, cost in self._run(calls, self._machine, measure=True):
             assert cost is not None
             yield reply, cost
+
+    def measure_some(self, calls: Sequence[Call], places: Container[int]) -> Iterator[tuple[Reply, Cost | None]]:
+        """The same, but only the calls at these places are sure to have a cost. The others go quickly."""
+        if self.core.isa is Isa.HELIUM:  # QEMU is slow to start
+            yield from self.measure(calls)
+            return
+        for place, call in enumerate(calls):
+            yield next(self.measure([call])) if place in places else (next(self.run_quickly([call])), None)
 
     def time(self, calls: Sequence[Call]) -> Iterator[Cost]:
         """Only each call's instructions and cycles, which is far quicker."""

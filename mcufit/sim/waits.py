@@ -62,6 +62,8 @@ class _Cache:
         return word in self._lines.get(word // _WORDS_IN_A_LINE, ())
 
     def use(self, word: int) -> None:
+        if not self._capacity:
+            return
         line = word // _WORDS_IN_A_LINE
         self._lines.setdefault(line, set()).add(word)
         self._lines.move_to_end(line)
@@ -80,7 +82,8 @@ class _FlashInterface:
 
     def run(self, executed: Sequence[Executed]) -> int:
         for code, cycles, reads in executed:
-            wanted = [word for word in _words(code) if word != self._current]
+            first, last = code.start // _WORD_BYTES, (code.stop - 1) // _WORD_BYTES
+            wanted = () if first == last == self._current else [w for w in _words(code) if w != self._current]
             for word in wanted:
                 self._fetch(word)
             for read in reads:

@@ -33,7 +33,7 @@ class _FirmwareRunner:
         self.has_strayed = False
         self._own, self._symbols = own, symbols
         addresses = {name: symbol.address for name, symbol in symbols.items()}
-        machine = UnicornMachine(firmware, follows_stack=False)
+        machine = UnicornMachine(firmware)
         self._theirs = ProgramRunner(kernel, firmware, machine, addresses, own.slots if own else {})
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:

@@ -12,7 +12,7 @@ from mcufit.hardware.firmware import build_firmware
 from mcufit.hardware.link import Link
 from mcufit.hardware.remote import BoardRunner
 from mcufit.sim.cpu import new_cpu
-from mcufit.sim.cycles import TIMINGS, CycleModel
+from mcufit.sim.cycles import SIZE_BITS, TIMINGS, CycleModel
 from tests.boards.chips import CHIPS, FIRST_LOCKING_REVISIONS, Violation, require
 from tests.boards.kernels import agrees, mix, pushes, tally
 
@@ -57,7 +57,7 @@ class Silicon:
         return self._count(*self._totals)
 
     def _block(self, cpu, address, size, data):
-        self._trace.append((address, size))
+        self._trace.append(address << SIZE_BITS | size)
         if self._problem or self._idle > 8:
             self._pc = address
             cpu.emu_stop()

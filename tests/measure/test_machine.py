@@ -84,6 +84,24 @@ def test_baseline_cores_refuse_any_unaligned_access(core):
         call("ldr r0, [r0]; bx lr", core, Buffer(bytes(8), 2))
 
 
+@pytest.mark.parametrize("core", [M0PLUS, "cortex-m0", "cortex-m23", M4])
+def test_the_stack_is_watched_too(core):
+    with pytest.raises(SimulationError, match=r"outside the .* of the stack"):
+        call("ldr r0, [sp, #64]; bx lr", core)
+    accesses = ["ldm r0!, {r1, r2}", "stm r0!, {r1, r2}", *["ldr r1, [r0]", "strh r1, [r0]"] * (core != M4)]
+    for access in accesses:
+        with pytest.raises(SimulationError, match="unaligned"):
+            call(f"mov r0, sp; subs r0, #15; {access}; bx lr", core)
+
+
+def test_a_call_that_was_not_measured_or_that_failed_does_not_spoil_the_next():
+    machine = assembled("push {r4, lr}; sub sp, #16; movs r4, #0; ldr r0, [r0]; add sp, #16; pop {r4, pc}", M3)
+    list(machine.run([Invocation("f", [WORDS])], measure=False))
+    with pytest.raises(SimulationError, match="outside"):
+        list(machine.run([Invocation("f", [Buffer(bytes(2))])], measure=False))
+    assert next(machine.run([Invocation("f", [WORDS])])).cost.stack == 24
+
+
 @pytest.mark.parametrize("core", [M3, M4, M55])
 def test_other_cores_refuse_only_unaligned_pairs_and_multiples(core):
     skewed = Buffer(WORDS.data, 2, is_output=True)
