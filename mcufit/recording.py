@@ -14,9 +14,9 @@ from mcufit.exact.printing import nearest_float
 from mcufit.exact.real import CONSTANT_BITS, REALS, Real, UndefinedError, midpoint, rational, value_of
 from mcufit.kernel import SIGNAL
 from mcufit.spec.channel import Channel, Input, Signal
-from mcufit.tables.body import counted, listed
 from mcufit.tables.markers import Missing
-from mcufit.tables.reader import DataTable
+from mcufit.tables.notes import counted, listed
+from mcufit.tables.table import DataTable
 
 _HALF = fmpq(1, 2)
 _LARGEST = 10**300

@@ -15,8 +15,8 @@ from mcufit.playback.parameters import given_parameters, require_all
 from mcufit.playback.results import Progress, Results, collect
 from mcufit.playback.writing import csv_of
 from mcufit.recording import read_recording
-from mcufit.tables.body import counted
 from mcufit.tables.markers import markers_of
+from mcufit.tables.notes import counted
 from mcufit.toolchain.host import host_runner
 
 _NOT_CSV = (".c", ".h", ".toml", ".xlsx", ".xls", ".ods")

@@ -16,8 +16,8 @@ from mcufit.exact.expression import parse
 from mcufit.kernel import Kernel, Output, Trace, View
 from mcufit.page.evidence import Report, Result
 from mcufit.page.response import frequency_response
-from mcufit.tables.body import counted
 from mcufit.tables.column import Floats
+from mcufit.tables.notes import counted
 
 _DATA, _FIT, _RULE = "#1f5fa8", "#d9650d", "#8a94a0"
 _LEFT_OUT = "#b3261e"

@@ -11,7 +11,8 @@ from mcufit.kernel import Counts, Kernel, Scenario
 from mcufit.playback.parameters import GivenParameters
 from mcufit.tables.arrays import table_of
 from mcufit.tables.markers import Missing
-from mcufit.tables.reader import DataTable, read_table
+from mcufit.tables.reader import read_table
+from mcufit.tables.table import DataTable
 from mcufit.toolchain.host import host_runner
 
 

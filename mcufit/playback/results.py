@@ -12,7 +12,7 @@ from mcufit.batch import Floats, Integers, Statuses
 from mcufit.exact.printing import nearest_float
 from mcufit.kernel import Kernel, Output, Scenario, Status
 from mcufit.playback.calls import batch_of
-from mcufit.tables.body import counted
+from mcufit.tables.notes import counted
 from mcufit.toolchain.host import HostRunner
 
 LEFT_OUT = "samples_left_out"

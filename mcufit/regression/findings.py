@@ -17,8 +17,8 @@ from mcufit.regression.equation import doubles_suffice
 from mcufit.regression.result import Fit
 from mcufit.regression.solution import Solution, to_float
 from mcufit.spec.terms import INTERCEPT
-from mcufit.tables.body import counted, listed
 from mcufit.tables.column import Column, Floats
+from mcufit.tables.notes import counted, listed
 
 FALSE_ALARMS = 0.01  # the share of tables with normal noise in which some row is called an outlier
 

@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mcufit.errors import McufitError
-from mcufit.tables.body import counted, listed
 from mcufit.tables.column import Column
 from mcufit.tables.markers import Missing
-from mcufit.tables.reader import DataTable
+from mcufit.tables.notes import counted, listed
+from mcufit.tables.table import DataTable
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from mcufit.spec.values import ColumnName, Table
 from mcufit.spec.window import MAX_SAMPLES
 
 if TYPE_CHECKING:
-    from mcufit.tables.reader import DataTable
+    from mcufit.tables.table import DataTable
 
 
 class FileColumn(Table):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError
-from mcufit.tables.reader import DataTable
+from mcufit.tables.table import DataTable
 
 _ARGUMENT = Path("data")  # errors name it where they would name a file
 _CURE = "Give a path, an array with a value for each row, or a dictionary or data frame of such arrays."

@@ -1,14 +1,13 @@
 """Which lines below the header are rows of data. Those that are not are counted in notes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError
-from mcufit.tables.cells import CellGrid, Indices, Stray, picked
 from mcufit.tables.column import Mask
-from mcufit.tables.cuts import ends_cut
+from mcufit.tables.grid import CellGrid, Indices, Stray, picked
+from mcufit.tables.last_row import ends_cut
+from mcufit.tables.notes import counted, listed
 from mcufit.tables.spelling import COMMENT, CellKind, kind_of
 
 _SUMMARY = ("total", "totals", "sum", "mean", "average")
@@ -44,7 +43,8 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
         "damaged row": damaged[damaged < prose],
         "line of text below the table": below,
     }
-    if cells.width == 1 and not grid.numbers:
+    is_double_spaced = len(gaps) > 2 and not (keep[1:] & keep[:-1]).any()
+    if cells.width == 1 and not grid.numbers and not is_double_spaced:
         keep[gaps] = True  # in a table of one column, an empty line is an empty cell
     else:
         skipped["empty line"] = gaps
@@ -63,18 +63,6 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
     if not keep.all():
         cells, lines = cells.filter(pl.Series(keep)), lines[keep]
     return cells, lines, tuple(notes)
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 row" and "2 lines of text"."""
-    first, of, rest = noun.partition(" of ")
-    return f"{count:,} {first}{'' if count == 1 else 's'}{of}{rest}"
-
-
-def listed(lines: Sequence[int | str] | Indices, noun: str = "line", most: int = 5) -> str:
-    """As in "lines 3, 8 and 40 more"."""
-    more = f" and {len(lines) - most:,} more" if len(lines) > most else ""
-    return f"{noun}{'s' if len(lines) > 1 else ''} {', '.join(map(str, lines[:most]))}{more}"
 
 
 def _not_data(grid: CellGrid) -> tuple[Indices, dict[str, Indices]]:

@@ -24,15 +24,17 @@ UNIT = re.compile(
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 # A sketch that prints a clock's hours, minutes and seconds seldom pads them.
-_CLOCK = r"(?:\d\d?:[0-5]?\d:[0-5]?\d(?::\d{3})?|\d+:\d\d(?::\d\d)?)(?:\.\d+)?(?!\d)"
+_CLOCK = r"(?:\d\d?:[0-5]?\d:[0-5]?\d(?::\d{3})?|\d+:\d\d:\d\d|\d\d?:\d\d)(?:\.\d+)?(?!\d)"
 _DAY = (
     rf"(?:{_WEEKDAY} )?"
     rf"(?:\d{{1,4}}(?:-\d\d?-|/\d\d?/|\.\d\d?\.|[- ]{_MONTH}[- ])\d{{2,4}}|{_MONTH} +\d\d?(?:,? \d{{4}})?)"
 )
+# Tera Term counts days since it began, as in [0 00:00:01.5].
 # After a comma, three digits are part of a time only where a log's own text follows them.
 TIME = (
     rf"{_WEEKDAY} {_MONTH} +\d\d? {_CLOCK} \d{{4}}"
-    rf"|(?:{_DAY}[T ]+)?{_CLOCK}(?:,\d{{3}}(?=\]| [-A-Z\[]))?(?: ?[AP]M| ?[ap]m\b)?(?:Z| UTC|[-+]\d\d:?\d\d\b)?"
+    rf"|(?:{_DAY}[T ]+|(?<=\[)\d+ )?{_CLOCK}(?:,\d{{3}}(?=\]| [-A-Z\[]))?"
+    r"(?: ?[AP]M| ?[ap]m\b)?(?:Z| UTC|[-+]\d\d:?\d\d\b)?"
     rf"|{_DAY}(?![.\d])"
 )
 

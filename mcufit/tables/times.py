@@ -63,6 +63,8 @@ def seconds_of(cells: pl.Series) -> pl.Series:
 
 def _days(cells: pl.Series) -> pl.Series:
     """Days from the first date. Every order of day, month and year that fits them all must agree."""
+    if (counts := cells.cast(pl.UInt16, strict=False)).null_count() == cells.null_count():
+        return counts.cast(pl.Int64) - int(counts.drop_nulls()[0])
     distinct = cells.drop_nulls().unique(maintain_order=True).to_list()
     dates = [
         re.sub(r"[-/., ]+", " ", re.sub(r"^[A-Za-z]{3},? (?=[A-Za-z]|\d+ )(?=.*[A-Za-z])", "", d))

@@ -25,7 +25,7 @@ from mcufit.spec.document import Spec
 from mcufit.spec.model import Model
 from mcufit.spec.terms import Term
 from mcufit.tables.column import MAX_BITS, Column, Floats
-from mcufit.tables.reader import DataTable
+from mcufit.tables.table import DataTable
 
 MAX_CELLS = 5_000_000
 

@@ -17,10 +17,10 @@ from mcufit.fits.trained.inversion import columns_read
 from mcufit.recording import exact_counts
 from mcufit.spec.channel import Input
 from mcufit.spec.trained import Trained
-from mcufit.tables.body import counted, listed
 from mcufit.tables.column import Column, Mask
 from mcufit.tables.markers import Missing
-from mcufit.tables.reader import DataTable, rationals
+from mcufit.tables.notes import counted, listed
+from mcufit.tables.table import DataTable, rationals
 
 MARGIN = Fraction(1, 10)
 """How far a range may reach beyond the data, as a share of the data's span."""

@@ -24,7 +24,7 @@ from mcufit.spec.terms import INTERCEPT, Term, terms_of
 if TYPE_CHECKING:
     from mcufit.fits.trained.fitting import TableFit
     from mcufit.outputs.graph.planner import Expressions
-    from mcufit.tables.reader import DataTable
+    from mcufit.tables.table import DataTable
 
 _LARGEST = Fraction(10) ** 300
 

@@ -18,7 +18,7 @@ from mcufit.oracle.window.reference import WindowReference
 from mcufit.oracle.window.replay import recorded_frames, whole_starts
 from mcufit.oracle.window.skipping.decisions import residuals_without
 from mcufit.spec.channel import Signal
-from mcufit.tables.body import counted
+from mcufit.tables.notes import counted
 
 _LIMIT_IN_NOISES = 6  # Gaussian noise passes that once in 500 million samples
 _LONGEST_SPIKE = 3  # samples

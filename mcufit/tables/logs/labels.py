@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from mcufit.tables.shapes import LineShape, SlotKind
+from mcufit.tables.logs.patterns import prefix_pattern
+from mcufit.tables.logs.shapes import LineShape, SlotKind
 from mcufit.tables.spelling import TIME, CellKind, TextRow, kind_of
 
 _HEADER_LINES = 3
@@ -26,7 +27,7 @@ def _names(line: str, shape: LineShape) -> list[str]:
     if count == 1 and shape.labels[-1]:
         return []
     separator = next((mark for mark in ",;|\t" if mark in "".join(shape.fixed[shape.stamps + 1 : -1])), None)
-    if own := re.match(shape.prefix, line):
+    if own := re.match(prefix_pattern(shape), line):
         line = line[own.end() :]
     elif separator is None and shape.labels[shape.stamps]:
         return []  # any message of as many words would do

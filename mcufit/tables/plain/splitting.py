@@ -1,71 +1,25 @@
-"""Tables whose cells have one separator: a comma, a semicolon, a tab, a bar or spaces."""
+"""From all the lines of a plain table to its cells."""
 
-import csv
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError
-from mcufit.tables.cells import CellGrid, Indices, Stray, column_names, picked, unusual_rows
-from mcufit.tables.commas import CommaRole
-from mcufit.tables.cuts import cut_rows
-from mcufit.tables.layout import TableLayout, find_layout
+from mcufit.tables.grid import CellGrid, Indices, Stray, column_names, judged, picked, unusual_rows
+from mcufit.tables.plain.commas import CommaRole
+from mcufit.tables.plain.separators import SPACED, DelimitedTable, cells_of
+from mcufit.tables.plain.short_rows import cut_rows
+from mcufit.tables.plain.strays import suspects, table_stray
 from mcufit.tables.spelling import CellKind, TextRow, kind_of
-from mcufit.tables.strays import judged, suspects, table_stray
 from mcufit.tables.text import FileText
-
-# Where whitespace separates the cells, a pattern matches each. Under the second, a name may hold single spaces.
-SPACED = {" ": r'"[^"]*"(?:\s|$)|\S+', "  ": r"\S+(?: \S+)*"}
-_SEPARATORS = (",", "\t", ";", "|", *SPACED)  # of two that explain a file equally well, the first is taken
-
-
-@dataclass(frozen=True)
-class DelimitedTable:
-    """A separator, and the table that it finds in a file's first lines."""
-
-    separator: str
-    layout: TableLayout
-    lines: Sequence[int]  # how many come before each row
-
-
-def find_delimited(head: Sequence[str]) -> DelimitedTable | None:
-    """By the separator that explains the lines best."""
-    found = []
-    for separator in _SEPARATORS:
-        if separator == "\t" or any(separator in line for line in head):
-            rows, lines = _split(head, separator)
-            if layout := find_layout(rows, separator):
-                found.append(DelimitedTable(separator, layout, lines))
-    return max(found, key=lambda table: table.layout.score, default=None)
-
-
-def cells_of(line: str, separator: str) -> list[str]:
-    return next(iter(_split([line], separator)[0]), [line])
-
-
-def _split(head: Sequence[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """Each row's cells, and how many lines come before it."""
-    if separator in SPACED:
-        rows = [[word.strip() for word in re.findall(SPACED[separator], line)] for line in head]
-        return rows, list(range(len(head)))
-    rows, lines = [], [0]
-    reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            rows.append(row)
-            lines.append(reader.line_num)
-    except csv.Error:  # a cell too long to be one: this is not the separator
-        return [], []
-    return rows, lines
 
 
 def delimited_grid(file: FileText, table: DelimitedTable, absent: Collection[str]) -> CellGrid:
     separator, layout, skipped = table.separator, table.layout, table.lines[table.layout.start]
-    spaced, headers = separator in SPACED, _whole_headers(file.head, table)
-    if layout.commas is CommaRole.UNSURE:
+    spaced, headers = table.is_spaced, _whole_headers(file.head, table)
+    if table.commas is CommaRole.UNSURE:
         raise McufitError(
             f"'{layout.typical[0].strip()}' could be one number with a decimal comma, or two numbers",
             "Write a header above it: one name with a unit, such as Level (mm), or two names, such as x,y.",
@@ -95,7 +49,7 @@ def _strays(
     unusual: pl.Series,
     absent: Collection[str],
 ) -> dict[Stray, Indices]:
-    layout, spaced = table.layout, table.separator in SPACED
+    layout, spaced = table.layout, table.is_spaced
 
     def judge(line: str) -> Stray | None:
         return table_stray(line, cells_of(line, table.separator), layout, spaced, absent)
@@ -106,7 +60,7 @@ def _strays(
         found.append(last.is_null().arg_true())
     rows = found.unique().sort().to_numpy().astype(np.int64)
     strays = judged(file.lines.gather(lines[rows] - 1), rows, judge) if len(rows) else {}
-    if not spaced and Stray.SHORT in strays:
+    if not spaced and len(strays.get(Stray.SHORT, ())):
         strays[Stray.SHORT] = cut_rows(strays[Stray.SHORT], cells, layout)
     return strays
 
@@ -126,7 +80,7 @@ def _whole_headers(head: Sequence[str], table: DelimitedTable) -> tuple[TextRow,
     top, first = (head[table.lines[row]].strip() for row in (layout.top, layout.start))
     if named == layout.width - 1 and top.startswith('"') and first.startswith('"'):
         return tuple(["", *row] for row in layout.headers)  # R gives its column of row names no name
-    if table.separator in SPACED or top.endswith((".", "!")) or (", " in top and ", " not in first):
+    if table.is_spaced or top.endswith((".", "!")) or (", " in top and ", " not in first):
         return ()  # a sentence
     cure = "Name every column in the header."
     if table.separator == ",":

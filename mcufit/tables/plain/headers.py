@@ -5,11 +5,15 @@ from collections.abc import Sequence
 
 from mcufit.tables.spelling import COMMENT, UNIT, CellKind, TextRow, kind_of, trimmed
 
+_PREFIX = re.compile(r"> |\d\] |\(\d+\) \S+: | - [A-Z]+ - ")
+
 
 def headers_of(
     labels: Sequence[int], rows: Sequence[TextRow], shapes: Sequence[str], typical: TextRow, spaced: bool
 ) -> tuple[int | None, tuple[TextRow, ...]]:
     """The first row of the header, and its rows with the names first. `labels` are the rows that may be one."""
+    if spaced and _PREFIX.search(" ".join(typical)):
+        return None, ()  # nobody names a prefix's words, and any message of as many would do
     width = len(trimmed(typical))
     if len(labels) == 1 and _numbers_channels(labels[0] - 1, rows, shapes):
         labels = [labels[0], labels[0] - 1]
@@ -20,7 +24,7 @@ def headers_of(
         names = _names(rows[index], width, spaced)
         if len(rows[index]) >= width > len(names) > 1:
             names += [""] * (width - len(names))  # the last names are empty
-        if len(names) > 1 or (names and width == 1):
+        if len(names) > 1 or (names and (spaced or width == 1)):
             found[index] = names
     order = list(found)
     if len(order) > 1 and _is_second_line(found[order[0]], found[order[1]]):
@@ -33,9 +37,10 @@ def _numbers_channels(index: int, rows: Sequence[TextRow], shapes: Sequence[str]
     if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(rows[index]) != len(rows[index + 1]):
         return False
     numbers = [c.strip() for c, kind in zip(rows[index], shapes[index], strict=False) if kind == CellKind.NUMBER]
+    units = trimmed(rows[index + 1])
     return (
         all(re.fullmatch("[1-9]", number) for number in numbers)
-        and all(map(UNIT.fullmatch, trimmed(rows[index + 1])))
+        and 2 * sum(map(bool, map(UNIT.fullmatch, units))) > len(units)
         and (index == 0 or len(shapes[index - 1]) < 2)
     )
 
@@ -44,10 +49,10 @@ def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
     names = [" ".join(name.split()) for name in trimmed(row)]
     is_comment = bool(re.match(COMMENT, names[0]))
     names[0] = re.sub(r"^(#|%|//)\s*(?=\w)", "", names[0])
+    if (spaced or width == 1) and re.search(r"\d:\d\d:\d", " ".join(names)):
+        return []  # a banner with the time in it
     if not spaced:
         return [] if is_comment and len(names) < width else names
-    if re.search(r"\d:\d\d:\d", " ".join(names)):
-        return []  # a banner with the time in it
     # A unit in brackets belongs to the word before it, and "#" or "Data:" only introduces the names.
     names = re.findall(r"\S+(?: [(\[][^)\]]*[)\]])?", " ".join(n.replace(" ", "\0") for n in names))
     if len(names) == width + 1 and (names[0].endswith(":") or not any(map(str.isalnum, names[0]))):

@@ -1,14 +1,13 @@
-"""Lines of another shape among the rows: which are messages, and which are damaged rows."""
+"""Lines of another shape in a plain table: which are messages, and which are damaged rows."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection
 
 import polars as pl
 
-from mcufit.tables.cells import Indices, Stray, unusual_rows
-from mcufit.tables.layout import TableLayout
-from mcufit.tables.shapes import LineShape, SlotKind
-from mcufit.tables.spelling import NO_READING, TIME, CellKind, TextRow, kind_of, trimmed
+from mcufit.tables.grid import Stray, masked, unusual_rows
+from mcufit.tables.plain.layout import TableLayout
+from mcufit.tables.spelling import NO_READING, CellKind, TextRow, kind_of, trimmed
 from mcufit.tables.text import HEAD_LINES
 
 _LETTER = r"[^\W\d]"
@@ -19,21 +18,7 @@ _MISTYPED = re.compile(r"(?=.*\d)[-+.\d]*([^-+.\d\s][-+.\d]*){0,2}")
 _PLAIN = rf'^[ \t"]*([-+]?[0-9]*[.,]?[0-9]*([eE][-+]?[0-9]+)?|{NO_READING})[ \t"]*$'
 _RUN_TOGETHER = re.compile(r"-?0+(\.0+)-?0+\1|-?0+-0+")
 _ADDRESS = re.compile(r"0{1,3}(\.0{1,3}){3}")
-_WORDS = re.compile(r"[^\W\d_]+")
-_NUMBERS = re.compile(rf"{TIME}|0[xX][0-9a-fA-F]+|[0-9]+(?:\.[0-9]*)?(?:[eE][-+]?[0-9]+)?")
 _ENOUGH = 200  # characters of a line, to tell what it is
-
-
-def _masked(text: str) -> str:
-    return re.sub("[0-9]", "0", text)
-
-
-def judged(lines: pl.Series, rows: Indices, judge: Callable[[str], Stray | None]) -> dict[Stray, Indices]:
-    """The rows by what `judge` says of their lines, in which every digit is masked as 0. So few differ."""
-    shapes = lines.str.replace_many(list("123456789"), ["0"])
-    verdicts = {shape: judge(shape) for shape in shapes.unique()}
-    alike = {stray: [shape for shape, verdict in verdicts.items() if verdict is stray] for stray in Stray}
-    return {stray: rows[shapes.is_in(found).to_numpy()] for stray, found in alike.items() if found}
 
 
 def suspects(cells: pl.DataFrame, unusual: pl.Series, layout: TableLayout, *, has_garbage: bool) -> pl.Series:
@@ -66,7 +51,7 @@ def table_stray(
     line: str, cells: TextRow, layout: TableLayout, spaced: bool, absent: Collection[str]
 ) -> Stray | None:
     """What a masked line of a table is, or None for a row. One with a mistyped number is a row, refused later."""
-    absent = set(map(_masked, absent))
+    absent = set(map(masked, absent))
     values = [cells[index].strip() for index in layout.values if index < len(cells)]
     is_long, is_short = any(map(str.strip, cells[layout.width :])), len(cells) < len(trimmed(layout.typical))
     are_plain = all(kind_of(value) in (CellKind.NUMBER, CellKind.NOTHING) or value in absent for value in values)
@@ -103,23 +88,3 @@ def table_stray(
 
 def _is_reading(cell: str, absent: Collection[str]) -> bool:
     return kind_of(cell) not in (CellKind.TEXT, CellKind.DATE) or cell in absent or bool(_MISTYPED.fullmatch(cell))
-
-
-def log_stray(line: str, shapes: Sequence[LineShape], absent: Collection[str]) -> Stray | None:
-    """What a masked line without a log's shape is. A damaged row starts as a row does, or has no other words."""
-    if not line.strip():
-        return None
-    known = " ".join([*(text for shape in shapes for text in shape.fixed), *map(_masked, absent), "nan"])
-    known += " ".join(slot.text for shape in shapes for slot in shape.slots if slot.kind is SlotKind.WORD)
-    content = re.sub(rf"^\W*(?:{TIME})", "", line)
-    is_known = all(word in known for word in _WORDS.findall(_NUMBERS.sub(" ", content)))
-    if is_known and re.search(r"\w", content):
-        return Stray.GARBLED
-    return Stray.GARBLED if any(_starts_as_row(line, shape) for shape in shapes) else Stray.MESSAGE
-
-
-def _starts_as_row(line: str, shape: LineShape) -> bool:
-    """Whether the masked line has the shape's prefix and a number. Unlabelled, "3 sensors" has not."""
-    prefix = re.sub(r"\[0-9\]|(\d)", lambda found: "0" if found[1] else found[0], shape.prefix)
-    has_label = shape.labels[shape.stamps] and not shape.stamps
-    return bool(re.match(prefix + r"[-+]?[\d.]+" + ("" if has_label else r"(?![\d.]|\s+[^\W\d])"), line))

@@ -5,11 +5,12 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from mcufit.tables.cells import CellGrid, Indices, Stray, column_names
-from mcufit.tables.labels import log_headers
-from mcufit.tables.logs import Log
-from mcufit.tables.shapes import LineShape
-from mcufit.tables.strays import judged, log_stray
+from mcufit.tables.grid import CellGrid, Indices, Stray, column_names, judged
+from mcufit.tables.logs.labels import log_headers
+from mcufit.tables.logs.patterns import line_pattern
+from mcufit.tables.logs.search import Log
+from mcufit.tables.logs.shapes import LineShape
+from mcufit.tables.logs.strays import log_stray
 from mcufit.tables.text import FileText
 
 
@@ -50,11 +51,11 @@ def log_grid(file: FileText, log: Log, absent: Collection[str]) -> CellGrid:
 def _extracted(lines: pl.Series, shape: LineShape) -> pl.DataFrame:
     """A column for each slot. A line of another shape has null in them all."""
     line = pl.col(lines.name)
-    quick = line.str.extract_groups(shape.pattern(plain=True)).struct.unnest()
+    quick = line.str.extract_groups(line_pattern(shape, plain=True)).struct.unnest()
     cells = lines.to_frame().lazy().select(quick).collect(engine="streaming")
     if not cells.to_series().null_count():
         return cells
-    rest = pl.when(cells.to_series().is_null()).then(line).str.extract_groups(shape.pattern(plain=False))
+    rest = pl.when(cells.to_series().is_null()).then(line).str.extract_groups(line_pattern(shape, plain=False))
     others = lines.to_frame().select(rest.struct.unnest())
     return pl.DataFrame([column.fill_null(other) for column, other in zip(cells, others, strict=True)])
 

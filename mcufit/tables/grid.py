@@ -1,6 +1,7 @@
 """A table's body as cells of text, whichever kind of file it came from."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -57,3 +58,15 @@ def unusual_rows(column: pl.Series) -> pl.Series:
 def picked(cells: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     """As `cells[rows]`, which would first copy each column into one piece."""
     return cells.filter(pl.zeros(cells.height, pl.Boolean, eager=True).scatter(rows, True))
+
+
+def masked(text: str) -> str:
+    return re.sub("[0-9]", "0", text)
+
+
+def judged(lines: pl.Series, rows: Indices, judge: Callable[[str], Stray | None]) -> dict[Stray, Indices]:
+    """The rows by what `judge` says of their lines, in which every digit is masked as 0. So few differ."""
+    shapes = lines.str.replace_many(list("123456789"), ["0"])
+    verdicts = {shape: judge(shape) for shape in shapes.unique()}
+    alike = {stray: [shape for shape, verdict in verdicts.items() if verdict is stray] for stray in Stray}
+    return {stray: rows[shapes.is_in(found).to_numpy()] for stray, found in alike.items() if found}

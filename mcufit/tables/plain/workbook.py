@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from mcufit.errors import McufitError, install_extra
-from mcufit.tables.cells import CellGrid, column_names, unusual_rows
-from mcufit.tables.layout import find_layout
+from mcufit.tables.grid import CellGrid, column_names, unusual_rows
+from mcufit.tables.plain.layout import find_layout
 from mcufit.tables.text import HEAD_LINES
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

@@ -1,0 +1,1 @@
+"""Logs, whose cells are the slots of their lines' commonest shape."""

@@ -1,0 +1,1 @@
+"""Plain tables, whose cells a separator or a workbook tells apart."""
