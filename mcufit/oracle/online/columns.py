@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 from math import floor
 from typing import Any
 
@@ -17,6 +18,7 @@ from mcufit.oracle.online.refit import LONG, LONG_EPSILON, Array
 from mcufit.spec.channel import Channel
 
 
+@lru_cache(1024)
 def long_of(value: Fraction) -> Any:
     exponent = floor_log2(abs(value)) if value else 0
     mantissa = value / power_of_two(exponent)

@@ -59,16 +59,17 @@ def least_squares(
     If the columns are too blurred to tell, or overflow, it is a fit whose error has no bound.
     """
     total, roots = weights.sum(), np.sqrt(weights)
+    x = np.asfortranarray(x)  # long floats have no BLAS, and numpy's own loops are quickest down whole columns
     # Measured from the newest row first, so that a column which never moves is exactly zero.
-    means = x[-1] + weights @ (x - x[-1]) / total if intercept else 0 * x[-1]
-    mean = y[-1] + weights @ (y - y[-1]) / total if intercept else LONG(0)
+    means = x[-1] + np.dot(weights, x - x[-1]) / total if intercept else 0 * x[-1]
+    mean = y[-1] + np.dot(weights, y - y[-1]) / total if intercept else LONG(0)
     a, b = (x - means) * roots[:, None], (y - mean) * roots
     if ridge:
         a, b = np.vstack([a, np.sqrt(LONG(ridge)) * np.eye(len(means))]), np.append(b, np.zeros(len(means)))
-    lengths = np.sqrt((a * a).sum(axis=0))
+    lengths, short_b = np.sqrt(np.vecdot(a, a, axis=0)), b.astype(float)
     if len(a) < len(means) + intercept or not (is_blurred or lengths.all()):
         return None
-    if is_blurred or not np.isfinite([*lengths, *b.astype(float)]).all():
+    if is_blurred or not (np.isfinite(lengths).all() and np.isfinite(short_b).all()):
         zeros = np.zeros(len(means), dtype=LONG)
         return Refit(
             zeros, LONG(0), zeros + 1, zeros, np.eye(len(means)), inf, inf, 0.0, float(total), len(y), origin
@@ -76,18 +77,18 @@ def least_squares(
     a = a / lengths
     u, values, vt = np.linalg.svd(a.astype(float), full_matrices=False)
     whiten = vt / np.maximum(values, 1e-100)[:, None]
-    theta = (whiten.T @ (u.T @ b.astype(float))).astype(LONG)
-    misses = b - a @ theta
+    theta = (whiten.T @ (u.T @ short_b)).astype(LONG)
+    misses = b - np.dot(a, theta)
     # The columns carry the rounding of their values before centring, and then that of doubles.
-    stated = float((np.sqrt(weights @ (x * x)) / lengths).sum())
+    stated = float((np.sqrt(np.dot(weights, x * x)) / lengths).sum())
     blur = 8 * (EPSILON * (len(means) + 1) + 4 * LONG_EPSILON * stated)
     noise = blur * float(np.linalg.norm(theta) + np.linalg.norm(b)) + 16 * LONG_EPSILON * float(
-        np.sqrt(weights @ y**2)
+        np.sqrt(np.dot(weights, y * y))
     )
     spread = float(np.linalg.norm(whiten))
     disturbance = 2 * (noise + blur * spread * float(np.linalg.norm(misses))) if blur * spread < 0.25 else inf
-    residual = float(np.sqrt((misses[: len(y)] ** 2).sum() / total))
-    deviation = float(np.sqrt((b * b).sum() / total))
+    residual = float(np.sqrt(np.dot(misses[: len(y)], misses[: len(y)]) / total))
+    deviation = float(np.sqrt(np.dot(b, b) / total))
     return Refit(
         means, mean, lengths, theta, whiten, disturbance, noise, residual, float(total), len(y), origin, deviation
     )

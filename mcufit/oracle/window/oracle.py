@@ -25,6 +25,7 @@ from mcufit.oracle.window.vectors import (
 TYPICAL_BLOCK = 64
 _EVERY_WRAP_UP_TO = 256  # samples
 _MOST_ARRIVALS = 512
+_REMEMBERED = 1 << 22  # samples, in the windows whose replies are kept
 T = TypeVar("T")
 
 
@@ -35,9 +36,20 @@ class WindowOracle:
         self._fit, self._answers = answers.fit, answers
         self._running, self._expecting = Follower(self._fit), Follower(self._fit)
         self._untouched = tuple(o.type.wrap(int.from_bytes(FILL * o.type.size)) for o in self._fit.outputs)
+        self._known: dict[bytes, Reply] = {}
+
+    def _replies(self, frames: Frames, parameters: Parameters) -> Iterator[Reply]:
+        """The twin's. A check asks for each window again and again: by each entry point, and for the cores."""
+        if len(self._known) * max(frames[0].size, 64) > _REMEMBERED:
+            self._known = {}
+        keys = [row.tobytes() for row in np.hstack([frames.reshape(len(frames), -1), parameters])]
+        if new := {key: place for place, key in enumerate(keys) if key not in self._known}:
+            places = list(new.values())
+            self._known.update(zip(new, self._answers.replies(frames[places], parameters[places]), strict=True))
+        return map(self._known.__getitem__, keys)
 
     def run(self, calls: Sequence[Call]) -> Iterator[Reply]:
-        for replies in self._each(calls, self._running, self._answers.replies, Reply):
+        for replies in self._each(calls, self._running, self._replies, Reply):
             if len(replies) == 1:
                 yield replies[0]
                 continue
