@@ -124,17 +124,22 @@ def edges(judge, first, second):
     return []
 
 
-def within_its_span(instruction, operands, value=twin._value):
+def within_its_span(instruction, places, step=twin._step):
     """The C's types rest on the spans, even where a guard has failed."""
-    result = value(instruction, operands)
-    assert instruction.span[0] <= result <= instruction.span[1], instruction.name
-    return result
+    value = step(instruction, places)
+
+    def checked(values):
+        result = value(values)
+        assert instruction.span[0] <= result <= instruction.span[1], instruction.name
+        return result
+
+    return checked
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("name", KINDS)
 def test_the_bound_holds_up_to_each_floor_and_end_of_a_range(name, seed, tmp_path, monkeypatch):
-    monkeypatch.setattr(twin, "_value", within_its_span)
+    monkeypatch.setattr(twin, "_step", within_its_span)
     random, kind = Random(f"{name} {seed}"), KINDS[name]
     outputs = random_outputs(random, name)
     kernel = mcufit.load(tables_of(name, outputs))

@@ -18,6 +18,20 @@ def test_every_path_keeps_its_bounds(name):
     assert "ends of the parameter's range" in verdict.statuses
 
 
+@pytest.mark.parametrize("distinct", [2, 9, 60])
+def test_numpy_says_the_same_of_a_window_among_others_as_alone(distinct):
+    oracle, random = kernel("fine_tone").oracle, np.random.default_rng(distinct)
+    (fits,) = (scenario.calls for scenario in oracle.scenarios(0) if scenario.label == "random")
+    counts = [call.arguments[1] for call in fits[-distinct:]]
+    calls = [call._replace(arguments=(call.arguments[0], counts[random.integers(distinct)])) for call in fits]
+    for call, together in list(zip(calls, oracle.expect(calls), strict=True))[::8]:
+        (alone,) = oracle.expect([call])
+        assert together.statuses == alone.statuses and together.values
+        for ours, theirs in zip(together.values, alone.values, strict=True):
+            assert ours.value == pytest.approx(theirs.value, abs=theirs.tolerance)
+            assert ours.tolerance == pytest.approx(theirs.tolerance, rel=1e-3)
+
+
 def test_the_scenarios_reach_both_ends_and_both_sides_of_each_seam():
     calls = (call for scenario in kernel("odd").oracle.scenarios(0) for call in scenario.calls)
     counts = {call.arguments[1][0] for call in calls if call.function == "fit"}

@@ -1,7 +1,7 @@
 """The expressions' fields in Python's integers, bit for bit as the C gives them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from math import isqrt, prod
+from math import isqrt
 
 from mcufit.exact import curves
 from mcufit.exact.types import INT32
@@ -32,6 +32,11 @@ class ExpressionTwin:
             needed = program.in_order(field, self._instructions)
             self._quantities[name] = [e.name for e in needed if isinstance(e, program.Read) and not e.is_parameter]
             self._instructions += needed
+        self._places = {each: place for place, each in enumerate(self._instructions)}
+        self._steps = [
+            each if isinstance(each, program.Read) else _step(each, [self._places[e] for e in each.operands])
+            for each in self._instructions
+        ]
 
     def order(self, outputs: Iterable[str]) -> list[str]:
         """The quantities that these outputs read, in turn. An output that is no expression is one itself."""
@@ -39,33 +44,48 @@ class ExpressionTwin:
 
     def fields(self, quantity: Callable[[str], int], parameters: Mapping[str, int]) -> dict[str, int | None]:
         """None stands for NONE."""
-        values: dict[Instruction, int] = {}
-        for each in self._instructions:
+        values: list[int] = []
+        for each in self._steps:
             if isinstance(each, program.Read):
-                values[each] = parameters[each.name] if each.is_parameter else quantity(each.name)
+                values.append(parameters[each.name] if each.is_parameter else quantity(each.name))
             else:
-                values[each] = _value(each, [values[operand] for operand in each.operands])
+                values.append(each(values))
+        places = self._places
         return {
-            name: values[field.value]
-            if all(low <= values[v] <= high for v, (low, high), _ in field.guards)
+            name: values[places[field.value]]
+            if all(low <= values[places[v]] <= high for v, (low, high), _ in field.guards)
             else None
             for name, field in self._fields.items()
         }
 
 
-def _value(instruction: Instruction, operands: list[int]) -> int:
+def _step(instruction: Instruction, places: list[int]) -> Callable[[list[int]], int]:
+    """The instruction's value, from those of all that come before it. Its operands are at these places."""
     match instruction:
         case program.Total(terms=terms, constant=constant, shift=shift):
-            return sum((factor * prod(operands[k] for k in places) for factor, places in terms), constant) >> shift
+            products = [(factor, [places[k] for k in operands]) for factor, operands in terms]
+            return lambda values: _total(products, constant, values) >> shift
         case program.Clamp(span=(low, high)):
-            return min(max(operands[0], low), high)
+            return lambda values: min(max(values[places[0]], low), high)
         case program.Signed():
-            return -operands[0] if operands[1] < 0 else operands[0]
+            return lambda values: -values[places[0]] if values[places[1]] < 0 else values[places[0]]
         case program.Routine(routine=routine):
-            return _ROUTINES[routine](*operands)
-        case program.Ratio(bits=bits, routine=routine):
-            part, whole = operands
-            if part >= whole:
-                return 1 << bits
-            return _ROUTINES[routine](part, whole) if routine else (part << bits) // whole
-    return min(operands) if isinstance(instruction, program.Least) else max(operands)
+            return lambda values: _ROUTINES[routine](*[values[k] for k in places])
+        case program.Ratio():
+            return lambda values: _ratio(instruction, values[places[0]], values[places[1]])
+    extreme = min if isinstance(instruction, program.Least) else max
+    return lambda values: extreme(values[k] for k in places)
+
+
+def _total(products: list[tuple[int, list[int]]], total: int, values: list[int]) -> int:
+    for product, places in products:
+        for place in places:
+            product *= values[place]
+        total += product
+    return total
+
+
+def _ratio(ratio: program.Ratio, part: int, whole: int) -> int:
+    if part >= whole:
+        return 1 << ratio.bits
+    return _ROUTINES[ratio.routine](part, whole) if ratio.routine else (part << ratio.bits) // whole

@@ -66,7 +66,7 @@ def least_squares(
     a, b = (x - means) * roots[:, None], (y - mean) * roots
     if ridge:
         a, b = np.vstack([a, np.sqrt(LONG(ridge)) * np.eye(len(means))]), np.append(b, np.zeros(len(means)))
-    lengths, short_b = np.sqrt(np.vecdot(a, a, axis=0)), b.astype(float)
+    lengths, short_b = np.sqrt(np.vecdot(a.T, a.T)), b.astype(float)
     if len(a) < len(means) + intercept or not (is_blurred or lengths.all()):
         return None
     if is_blurred or not (np.isfinite(lengths).all() and np.isfinite(short_b).all()):

@@ -21,7 +21,8 @@ from mcufit.oracle.window.vectors import Frames, Parameters, middle_of
 from mcufit.outputs.graph.planner import Expressions
 
 _REMEMBERED = 1 << 21  # entries of X, in all the references that are kept
-_STACKED = 1 << 19  # the same, in the windows of one stack
+_STACKED = 1 << 18  # the same, in the matrices of one stack
+_LONGEST_RUN = 8  # windows that share one copy of a matrix
 
 
 class Definitions:
@@ -106,26 +107,15 @@ class Definitions:
         for column, name in zip(counts.T, self._varying, strict=True):  # the others' answers are never read
             column[:] = column.clip(*self.fit.parameters[name].range)
         keys = counts if kept is None else np.hstack([counts, np.packbits(kept, axis=1)])
-        numbers = _numbered(keys)
-        order, size = np.argsort(numbers, kind="stable"), max(1, _STACKED // self._entries)
-        # A system that has many windows is solved alone, as that needs no copy of it for each.
-        is_common = np.bincount(numbers)[numbers[order]] >= size // 4
-        common, rare = order[is_common], order[~is_common]
-        parts = np.split(common, np.flatnonzero(np.diff(numbers[common])) + 1)
-        for rows in filter(len, [*parts, *np.split(rare, range(size, len(rare), size))]):
-            _, firsts, systems = np.unique(numbers[rows], return_index=True, return_inverse=True)
-            own = [tuple(each) for each in counts[rows[firsts]].tolist()]
+        for rows, run, firsts, systems in _in_runs(keys, max(1, _STACKED // self._entries)):
+            own = [tuple(each) for each in counts[firsts].tolist()]
             models = {each: number for number, each in enumerate(dict.fromkeys(own))}
-            layout = (
-                np.array([models[each] for each in own]),
-                None if kept is None else kept[rows[firsts]],
-                systems,
-            )
+            layout = np.array([models[each] for each in own]), None if kept is None else kept[firsts], systems, run
             stacks = {
                 name: ReferenceStack([self._reference(name, each) for each in models], *layout)
                 for name in self.fit.signals
             }
-            yield slice(None) if len(rows) == len(order) and len(own) == 1 else rows, stacks
+            yield rows, stacks
 
     def _column(self, definition: Definition, solved: Mapping[str, Solved]) -> ExpectedColumn:
         node = definition.node
@@ -138,9 +128,30 @@ class Definitions:
         return column.where_finite(np.sum([each.uncertainty for each in fits], axis=0))
 
 
-def _numbered(table: Integers) -> Integers:
-    """A number for each row, which equal rows share."""
-    if (table == table[:1]).all():
-        return np.zeros(len(table), np.int64)
-    whole_rows = np.ascontiguousarray(table).view(f"V{table[0].nbytes}")[:, 0]
-    return np.unique(whole_rows, return_inverse=True)[1]
+def _in_runs(keys: Integers, most: int) -> Iterator[tuple[Any, int, Integers, Integers]]:
+    """The rows of `keys`, in parts of at most so many runs. The rows of a run are equal, and some come twice.
+
+    For each part: its rows, the length of a run, one row of each kind, and which kind each run is.
+    """
+    only = np.zeros(1, np.int64)
+    if (keys == keys[:1]).all():
+        yield from [(slice(None), 1, only, only)] * bool(len(keys))
+        return
+    whole_rows = np.ascontiguousarray(keys).view(f"V{keys[0].nbytes}")[:, 0]
+    _, kinds, sizes = np.unique(whole_rows, return_inverse=True, return_counts=True)
+    order, starts = np.argsort(kinds, kind="stable"), sizes.cumsum() - sizes
+    is_common = sizes >= most // 2
+    for start, size in zip(starts[is_common], sizes[is_common], strict=True):
+        yield order[start : start + size], 1, order[start : start + 1], only
+    starts, sizes = starts[~is_common], sizes[~is_common]
+    if not len(sizes):
+        return
+    # Longer runs need fewer copies of each matrix, but more rows to fill each kind's last run.
+    run = min(max(1, int(sizes.mean()) // 4), _LONGEST_RUN)
+    runs = -(-sizes // run)
+    kinds = np.arange(len(runs)).repeat(runs)
+    offsets = (np.arange(len(kinds)) - (runs.cumsum() - runs)[kinds])[:, None] * run + np.arange(run)
+    rows = order[starts[kinds, None] + np.minimum(offsets, sizes[kinds, None] - 1)]
+    for first in range(0, len(kinds), most):
+        own, systems = np.unique(kinds[first : first + most], return_inverse=True)
+        yield rows[first : first + most].ravel(), run, order[starts[own]], systems

@@ -13,23 +13,28 @@ from mcufit.oracle.window.reference import ReferenceForm, WindowReference, condi
 
 
 def applied(matrices: Floats, rows: Floats) -> Floats:
-    """Each row times its own matrix, or all of them times the only one."""
-    return rows @ matrices[0] if len(matrices) == 1 else (rows[:, None] @ matrices)[:, 0]
+    """The rows fall into runs of one length, one run for each matrix. Each row is multiplied by its run's."""
+    return (rows.reshape(len(matrices), -1, rows.shape[1]) @ matrices).reshape(len(rows), -1)
 
 
 class ReferenceStack:
     """Systems of equations for one signal. Each is one of the `references`, less the samples that it leaves out.
 
-    `models` and `kept` have a row for each system, and `systems` says which is each window's. Every array that
-    comes back has a row for each window, or one row that serves them all.
+    `models` and `kept` have a row for each system. The windows come in runs of one length, `run`, and `systems`
+    says which is each run's. What comes back has a row for each window, or one row that serves them all.
     """
 
     @np.errstate(all="ignore")
     def __init__(
-        self, references: Sequence[WindowReference], models: Integers, kept: Flags | None, systems: Integers
+        self,
+        references: Sequence[WindowReference],
+        models: Integers,
+        kept: Flags | None,
+        systems: Integers,
+        run: int = 1,
     ) -> None:
         self._references, self._models = references, models
-        self._systems = systems if len(models) > 1 else systems[:1]
+        self._runs, self._systems = (systems, systems.repeat(run)) if len(models) > 1 else (systems[:1],) * 2
         self.first = first = references[0]  # for all that they share
         self._matrices = np.array([each.system for each in references])[models]
         self._roots = first.root_weights[None]
@@ -40,10 +45,10 @@ class ReferenceStack:
             self._roots = self._roots * self.kept
         is_finite = np.array([each.is_finite for each in references])[models]
         self._matrices[~is_finite] = 0
-        factors = np.linalg.svd(self._matrices, full_matrices=False)
-        self._left, self._values, self._right = (each[self._systems] for each in factors)
+        left, values, right = np.linalg.svd(self._matrices, full_matrices=False)
+        self._left, self._values, self._right = left[self._runs], values[self._systems], right[self._runs]
         self._smallest, self._condition, self._can_tell = conditioning(self._values, first.margin)
-        self._matrices = self._matrices[self._systems]
+        self._matrices = self._matrices[self._runs]
 
     @classmethod
     def of(cls, reference: WindowReference) -> "ReferenceStack":
@@ -59,7 +64,8 @@ class ReferenceStack:
 
     @cached_property
     def columns(self) -> Floats:
-        return self.each(lambda reference: reference.columns)
+        """For each run."""
+        return np.array([each.columns for each in self._references])[self._models[self._runs]]
 
     @cached_property
     def _sizes(self) -> Floats:

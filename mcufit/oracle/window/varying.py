@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.exact.expression import Apply, bare, dotted
+from mcufit.exact.expression import Apply, Expression, bare, dotted
 from mcufit.exact.scale import floor_log2
-from mcufit.fits.window.forms import vocabulary_of
 from mcufit.fits.window.varying.planner import VaryingFit
 from mcufit.fits.window.varying.quantities import GainQuantity
 from mcufit.fits.window.varying.ratios import FUNDAMENTAL_SHARE
@@ -213,25 +212,12 @@ class VaryingAnswers(Answers):
         return [columns[output.name] for output in fit.outputs]
 
     def _gain_column(self, gain: GainQuantity, parameters: Parameters) -> ExpectedColumn:
-        """From the linear quantity's answer to one count in each sample."""
-        fit, length = self._fit, self._fit.length
-        counts, rows = np.unique(parameters[:, self._place], return_inverse=True)
-        impulses = np.tile(
-            np.eye(length + 1, length, dtype=np.int64)[:, :, None], (len(counts), 1, len(fit.signals))
-        )
-        given = np.zeros((len(impulses), len(fit.parameters)), np.int64)
-        given[:, self._place] = counts.repeat(length + 1)
-        node = vocabulary_of(fit.design, fit.signals).of_signal(gain.owner, gain.linear)
-        values, doubts, _ = (
-            each.reshape(-1, length + 1)
-            for each in self.definitions.columns({"": Definition(node)}, impulses, given)[""]
-        )
-        factor = (length / (length - len(fit.design.terms))) ** 0.5 / float(gain.count)
-        sizes, tolerances = (
-            np.linalg.norm(each, axis=1)[rows] * factor
-            for each in (values[:, :-1] - values[:, -1:], doubts[:, :-1] + doubts[:, -1:])
-        )
-        return ExpectedColumn(sizes, tolerances, np.zeros(len(rows), bool))
+        length, (sizes, tolerances) = self._fit.length, np.zeros((2, len(parameters)))
+        for rows, stacks in self.definitions.stacks(parameters, None):
+            stack = stacks[gain.owner]
+            sizes[rows], tolerances[rows] = stack.noise_gain(stack.form(Expression("", gain.linear)))
+        widening = (length / (length - len(self._fit.design.terms))) ** 0.5
+        return ExpectedColumn(sizes * widening, tolerances * widening, np.zeros(len(sizes), bool))
 
     def hard_windows(self, seed: int) -> Iterator[tuple[str, Frames, Parameters | None]]:
         """At both ends of the parameter's range, on both sides of seams between its pieces, and in between."""
