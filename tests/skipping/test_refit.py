@@ -11,7 +11,7 @@ import mcufit
 from mcufit.kernel import Call, Status
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
-from tests.skipping.specs import FEATURES, PHASES, random_spec, spec
+from tests.skipping.specs import FEATURES, MAINS, PHASES, random_spec, spec
 from tests.streams.kernels import assert_passes, assert_runs_on, calling
 from tests.support import reference_spec, seeds
 
@@ -35,11 +35,16 @@ def test_windows_drawn_at_random(seed):
     assert_passes(verdict_of(mcufit.load(random_spec(seed), portable=True), (*HARD, "extremes", "rings")))
 
 
-@pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m4"])
-def test_the_same_bits_on_a_core(core):
-    assert_runs_on(
-        mcufit.load(reference_spec("scale32"), core=core), core, (*HARD, "bad samples in a stream"), most=40
-    )
+@pytest.mark.parametrize(
+    ("core", "tables"),
+    [
+        ("cortex-m0plus", reference_spec("scale32")),
+        ("cortex-m4", spec({"samples": 24, "skip": 1, "outlier": 40}, MAINS, {"wave": "cos1"})),
+    ],
+    ids=["scale32", "harmonics"],
+)
+def test_the_same_bits_on_a_core_with_no_library(core, tables):
+    assert_runs_on(mcufit.load(tables, core=core), core, (*HARD, "bad samples in a stream"), most=30)
 
 
 def exact_line(counts, kept):
