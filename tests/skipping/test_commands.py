@@ -8,6 +8,7 @@ import pytest
 
 import mcufit
 from mcufit import McufitError
+from mcufit.kernel import SIGNAL
 from tests.skipping.specs import ENDS, LINE, MAINS, PHASES, spec
 from tests.streams.test_examples import built, printed
 
@@ -89,6 +90,36 @@ def test_run_suggests_keys_that_remove_the_spikes_and_nothing_else():
     results = mcufit.run(spec({"samples": 32, "skip": int(skip), "outlier": float(outlier)}, outputs=ENDS), counts)
     assert set(results.left_out.ravel()) == {0, 101, 102, 301} and results.notes == ()
     assert np.abs(results["rate"] - 3).max() < 0.3
+
+
+def advice(samples, counts, **window):
+    kernel = mcufit.load(spec({"samples": samples, **window}, outputs={"rate": "slope(last)"}), portable=True)
+    return " ".join(kernel.advice({SIGNAL: np.rint(counts)}, 1))
+
+
+@pytest.mark.parametrize("samples", [8, 12, 32])
+def test_no_advice_for_what_is_no_spike(samples):
+    t, noise = np.arange(4000), np.random.default_rng(0).normal(0, 1, 4000)
+    flicker, louder = 16 * np.rint(noise / 5), noise * np.where(t < 3000, 1, 30)
+    steps, pulses, knee = 900 * (t // 333 % 2), 900 * (t % 301 < 5), 9 * abs(t % 200 - 100)
+    for counts in (flicker, louder, steps + noise, pulses + noise, knee + noise):
+        assert advice(samples, 1000 + counts) == ""
+
+
+@pytest.mark.parametrize(
+    ("window", "spikes", "gaps", "words"),
+    [
+        ({"samples": 8}, [100], [], "1 spike,.*skip = 1 and"),
+        ({"samples": 32}, [0], [], r"\(row 1\)"),
+        ({"samples": 200}, range(20, 400, 50), [], "8 spikes.*skip = 4 and outlier = 2"),
+        ({"samples": 32, "skip": 2}, [110], range(0, 400, 17), "1 spike,.*skip = 3 and"),
+    ],
+)
+def test_advice_in_a_short_window_at_start_up_in_a_crowd_and_among_gaps(window, spikes, gaps, words):
+    counts = pour()
+    counts[list(spikes)] += 700
+    counts[list(gaps)] = np.nan
+    assert re.search(words, advice(counts=counts, **window))
 
 
 def test_a_report_marks_a_gap_and_names_a_spike(tmp_path):

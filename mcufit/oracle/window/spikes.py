@@ -1,5 +1,6 @@
 """Finds spikes in a recording, and words the advice to leave them out."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 from math import sqrt
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mcufit.batch import Floats, Integers, readings
+from mcufit.batch import Flags, Floats, Integers, readings
 from mcufit.exact.printing import decimal, figure
 from mcufit.exact.scale import round_up
 from mcufit.fits.window.frames import WindowFit
@@ -18,6 +19,7 @@ from mcufit.oracle.window.reference import WindowReference
 from mcufit.oracle.window.replay import recorded_frames, whole_starts
 from mcufit.oracle.window.skipping.decisions import residuals_without
 from mcufit.spec.channel import Signal
+from mcufit.spec.window import MAX_SKIP
 from mcufit.tables.notes import counted
 
 _LIMIT_IN_NOISES = 6  # Gaussian noise passes that once in 500 million samples
@@ -25,7 +27,8 @@ _LONGEST_SPIKE = 3  # samples
 _ISOLATION = 4  # times the largest residual that is left without it; a step or a poor model leaves more
 _MOVED_IN_NOISES = 3
 _MAD_TO_RMS = 1.4826
-_NOISE_SAMPLES = 1 << 16
+_STRETCH = 1024  # residuals that one estimate of the noise is made from
+_FLICKERS = 16  # fewer may be spikes that are alike, on a signal with no noise
 _NONE_OUT = np.zeros((0, 0), np.int64)
 _MOST_SAMPLES = 1 << 22  # in all the windows that are searched
 
@@ -41,66 +44,114 @@ class Spikes(NamedTuple):
     skip: int
 
 
-def _worst(residuals: Floats, pivots: Floats) -> Integers:
-    return np.asarray((np.abs(residuals) / np.sqrt(pivots)).argmax(axis=1))
+class _Found(NamedTuple):
+    """An entry for each time that a window shows a spike. Sizes are in counts."""
+
+    windows: Integers
+    places: Integers
+    distances: Floats
+    moved: Floats
+    scatter: Floats  # the RMS of that window's other residuals
 
 
-def _noise(basis: Floats, roots: Floats, levels: Floats) -> float:
-    """In counts RMS. With its worst sample out, a window's residuals do not carry that one's pull."""
-    residuals, pivots = residuals_without(
-        basis, levels, _worst(*residuals_without(basis, levels, _NONE_OUT))[:, None]
-    )
-    usual = float(np.median((np.abs(residuals) / np.sqrt(pivots))[:, roots > 0.5]))
-    return max(_MAD_TO_RMS * usual, 0.5) * sqrt(len(basis) / (len(basis) - 1 - basis.shape[1]))
+def _noise(residuals: Floats, roots: Floats) -> Floats:
+    """For each window: the RMS noise of its stretch of the recording, or of a louder one beside it.
+
+    It comes from the differences of residuals, which a step or a spike's pull hardly changes.
+    """
+    heavy = np.flatnonzero(roots >= np.median(roots[roots > 0]))
+    steps = np.abs(np.diff(residuals[:, heavy] / roots[heavy]))
+    size = min(len(steps), -(-_STRETCH // steps.shape[1]))
+    count = len(steps) // size
+    usual = np.median(steps[: count * size].reshape(count, -1), axis=1) * (_MAD_TO_RMS / sqrt(2))
+    loudest = sliding_window_view(np.pad(usual, 1), 3).max(axis=1)
+    return np.asarray(loudest[np.minimum(np.arange(len(steps)) // size, count - 1)])
+
+
+def _resolution(counts: Integers) -> int:
+    """The step by which the counts flicker. It is more than 1 if they were shifted up, or rounded in a log."""
+    steps = np.abs(np.diff(counts))
+    common = max(1, int(np.gcd.reduce(steps)))
+    return common if np.count_nonzero(steps == common) >= _FLICKERS else 1
+
+
+def _is_brief(places: Integers, length: int, beyond: Integers) -> Flags:
+    """Whether each place is in a short run of them. A run at an end goes on for `beyond` more samples."""
+    is_joined = np.ones((*places.shape, 2), bool)
+    run = np.ones(places.shape, np.int64)
+    for distance in range(1, _LONGEST_SPIKE + 1):
+        neighbours = places[:, :, None] + [-distance, distance]
+        outside = np.maximum(-neighbours, neighbours - (length - 1))
+        is_out = (neighbours[..., None] == places[:, None, None]).any(axis=3)
+        is_joined &= np.where(outside > 0, outside <= beyond[:, None], is_out)
+        run += is_joined.sum(axis=2)
+    return run <= _LONGEST_SPIKE
+
+
+def _search(
+    basis: Floats, levels: Floats, first: Floats, noise: Floats, beyond: Integers, most: int
+) -> Iterator[_Found]:
+    """Leaves out the worst samples one by one. They are spikes once they all stand far out of what is left."""
+    windows, places = np.arange(len(levels)), np.zeros((len(levels), 0), np.int64)
+    residuals, pivots = first, 1 - np.square(basis).sum(axis=1)
+    left = np.abs(first).max(axis=1)
+    for count in range(1, most + 1):
+        is_suspect = left > _LIMIT_IN_NOISES * noise[windows]
+        if not is_suspect.any():
+            return
+        worst = (np.abs(residuals) / np.sqrt(pivots)).argmax(axis=1)
+        windows, places = windows[is_suspect], np.column_stack([places, worst])[is_suspect]
+        residuals, pivots = residuals_without(basis, levels[windows], places)
+        rows, left = basis[places], np.abs(residuals).max(axis=1)
+        pulls = first[windows[:, None], places][:, :, None]
+        distances = np.linalg.solve(np.eye(count) - rows @ rows.transpose(0, 2, 1), pulls)
+        least, moves = np.abs(distances).min(axis=(1, 2)), (rows * distances).sum(axis=1)
+        stands_out = least > np.maximum(2 * _LIMIT_IN_NOISES * noise[windows], _ISOLATION * left)
+        chosen = np.flatnonzero(stands_out & (np.linalg.norm(moves, axis=1) > _MOVED_IN_NOISES * noise[windows]))
+        k, rank = np.nonzero(_is_brief(places[chosen], len(basis), beyond[windows[chosen]]))
+        moved, scatter = np.abs(moves[chosen] @ basis.T).max(axis=1), residuals[chosen].std(axis=1)
+        at = chosen[k], rank
+        yield _Found(windows[at[0]], places[at], np.abs(distances[:, :, 0][at]), moved[k], scatter[k])
 
 
 def _spikes_in(fit: WindowFit, recorded: Floats, signal: Signal, reference: WindowReference) -> Spikes | None:
     """Those that stand alone, far out of the noise, and move the fit more than noise does."""
     if len(recorded) < len(reference.columns) or not reference.can_tell:
         return None
-    basis, roots = reference.orthonormal
-    leverages, length = np.square(basis).sum(axis=1), len(basis)
-    most = min(_LONGEST_SPIKE, int((np.sort(leverages)[::-1].cumsum() < float(MOST_LEVERAGE) - 1e-9).sum()))
-    if not most or length < basis.shape[1] + 2 * most + 3:
+    window, (basis, roots), is_good = fit.design.window, reference.orthonormal, readings(recorded, signal)
+    (length, terms), totals = basis.shape, np.sort(np.square(basis).sum(axis=1))[::-1].cumsum()
+    most_skip = min(MAX_SKIP, int((totals < float(MOST_LEVERAGE) - 1e-9).sum()))
+    # The samples that are left must be enough to show what the noise is.
+    most = min(most_skip, max(_LONGEST_SPIKE, length // 8), (np.count_nonzero(roots) - terms - 3) // 2)
+    every_start = whole_starts(is_good, fit, window.skip)
+    if most < 1 or not len(every_start):
         return None
-    is_good = readings(recorded, signal)
-    starts = whole_starts(is_good, fit)
-    hop = length // 4 // fit.design.window.samples_per_row
-    starts = starts[:: max(1, hop, -(-len(starts) * length // _MOST_SAMPLES))]
-    if not len(starts):
+    hop = max(1, length // 4 // window.samples_per_row, -(-len(every_start) * length // _MOST_SAMPLES))
+    starts = np.union1d(every_start[::hop], every_start[-1:])
+    good = np.flatnonzero(is_good)
+    filled = np.rint(np.interp(np.arange(len(recorded)), good, recorded[good])).astype(np.int64)
+    levels = reference.levels(sliding_window_view(filled, length)[starts]) * roots
+    first = residuals_without(basis, levels, _NONE_OUT)[0]
+    noise = np.maximum(_noise(first, roots), _resolution(filled[good]) / 2)
+    # At an end of a window, a step would pass for a spike. But a recording's first sample may be one on its own.
+    beyond = np.full((len(starts), 2), 0 if window.grid else _LONGEST_SPIKE)
+    beyond[starts == 0, 0] -= not window.grid
+    if not (rounds := list(_search(basis, levels, first, noise, beyond, most))):
         return None
-    windows = sliding_window_view(np.where(is_good, recorded, 0).astype(np.int64), length)[starts]
-    levels = reference.levels(windows) * roots
-    noise = _noise(basis, roots, levels[:: -(-levels.size // _NOISE_SAMPLES)])
-    first, pivots = residuals_without(basis, levels, _NONE_OUT)
-    suspects = np.abs(first).max(axis=1) > _LIMIT_IN_NOISES * noise
-    starts, levels, first = starts[suspects], levels[suspects], first[suspects]
-    if not len(starts):
+    found = _Found(*map(np.concatenate, zip(*rounds, strict=True)))
+    found = _Found(*(each[is_good[starts[found.windows] + found.places]] for each in found))
+    if not len(rows := starts[found.windows] + found.places):
         return None
-    residuals, places = first, np.zeros((len(starts), 0), np.int64)
-    found: dict[int, tuple[float, float, int]] = {}
-    for count in range(1, most + 1):
-        places = np.column_stack([places, _worst(residuals, pivots)])
-        residuals, pivots = residuals_without(basis, levels, places)
-        rows = basis[places]
-        pulls = np.take_along_axis(first, places, axis=1)[:, :, None]
-        distances = np.linalg.solve(np.eye(count) - rows @ rows.transpose(0, 2, 1), pulls)
-        least, moves = np.abs(distances).min(axis=(1, 2)), (rows * distances).sum(axis=1)
-        # At an end of the window, a step would pass for a spike.
-        is_inside = ((places >= most) & (places < length - most)).all(axis=1)
-        stands_out = least > np.maximum(2 * _LIMIT_IN_NOISES * noise, _ISOLATION * np.abs(residuals).max(axis=1))
-        for k in np.flatnonzero(
-            is_inside & stands_out & (np.linalg.norm(moves, axis=1) > _MOVED_IN_NOISES * noise)
-        ):
-            moved = float(np.abs(basis @ moves[k]).max())
-            for place, distance in zip(places[k].tolist(), distances[k, :, 0].tolist(), strict=True):
-                found[int(starts[k]) + place] = abs(distance) / roots[place], moved, count
-    if not found:
-        return None
-    unit, (sizes, moved_by, counts) = float(reference.count), zip(*found.values(), strict=True)
-    limit = round_up(Fraction(_LIMIT_IN_NOISES * noise) * reference.count, 2)
-    row = list(found)[int(np.argmax(sizes))]
-    return Spikes(np.array(sorted(found)), row, max(sizes) * unit, max(moved_by) * unit, limit, max(counts))
+    is_out = ~is_good
+    is_out[rows] = True
+    out = np.concatenate([[0], is_out.cumsum()])
+    needed = min(most_skip, int((out[every_start + length] - out[every_start]).max()))
+    usual = max(np.median(noise), np.median(np.maximum(noise[found.windows], found.scatter)))
+    limit = round_up(Fraction(_LIMIT_IN_NOISES * usual) * reference.count, 2)
+    unit, sizes = float(reference.count), found.distances / roots[found.places]
+    return Spikes(
+        np.unique(rows), int(rows[sizes.argmax()]), sizes.max() * unit, found.moved.max() * unit, limit, needed
+    )
 
 
 def advice_on_spikes(definitions: Definitions, counts: Counts, every: int) -> list[str]:
