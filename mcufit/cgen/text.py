@@ -13,7 +13,7 @@ from mcufit.spec.channel import Channel
 
 LINE_WIDTH = 100
 MOST_COLUMNS = 120
-_BREAKS = re.compile(r"""\"[^\"]*\"|/\*.*|(?P<before> (?=[-+|?:] |&& |\|\| ))|(?P<after>(?<=[,{]) )""")
+_BREAKS = re.compile(r"""\"[^\"]*\"|/\*.*|(?P<before> (?=[-+|?:] |&& |\|\| ))|(?P<after>(?<=[,{]) |(?<= =) )""")
 
 
 def plain(text: str) -> str:
@@ -23,8 +23,9 @@ def plain(text: str) -> str:
 
 
 def wrapped(text: str, indent: str = " * ", width: int = LINE_WIDTH) -> str:
-    """Safe text as the lines of a block comment."""
-    lines = textwrap.wrap(plain(text), width - len(indent), break_on_hyphens=False)
+    """Safe text as the lines of a block comment. Text that is set in, like an equation, goes on further in."""
+    hanging = " " * 6 * text.startswith(" ")
+    lines = textwrap.wrap(plain(text), width - len(indent), subsequent_indent=hanging, break_on_hyphens=False)
     return "\n".join(indent + line for line in lines) or indent.rstrip()
 
 
@@ -39,7 +40,7 @@ def indented(code: str, width: int) -> str:
 
 
 def within_columns(code: str) -> str:
-    """Long lines of code, broken after a comma or before an operator, as far out of brackets as can be."""
+    """Long lines of code, broken after a comma or `=` or before an operator, as far out of brackets as can be."""
     lines = []
     for line in "\n".join(_spread(line) if line[MOST_COLUMNS:] else line for line in code.split("\n")).split("\n"):
         indent = " " * (len(line) - len(line.lstrip()) + 4)
@@ -58,7 +59,7 @@ def _spread(line: str) -> str:
     """A function's body goes below its head, and a comment above its code."""
     if function := re.fullmatch(r"(\w.*?\)) \{ (.*;) \}", line):
         return f"{function[1]}\n{{\n    {function[2]}\n}}"
-    if remark := re.fullmatch(r"( *)(\S.*;|) ?/\* (.*) \*/", line):
+    if remark := re.fullmatch(r"( *)(\S.*;|) */\* (.*) \*/", line):
         return textwrap.indent(f"{comment(remark[3])}\n{remark[2]}".rstrip(), remark[1])
     return line
 

@@ -30,17 +30,20 @@ def _live_before(op: Op, after: frozenset[str]) -> frozenset[str]:
 
 
 def without_copies(
-    ops: Sequence[Op], kept: Collection[str], at_end: frozenset[str] = frozenset()
+    ops: Sequence[Op], kept: Collection[str], named: Collection[str] = (), at_end: frozenset[str] = frozenset()
 ) -> tuple[Op, ...]:
-    """Readers of a copy read its source instead, where that is still there. Copies to and from `kept` stay."""
+    """Readers of a copy read its source instead, where that is still there.
+
+    Copies to and from `kept` stay, and so do those to a variable that a comment has `named`.
+    """
     live, rest = live_after(ops, at_end), list(ops)
     found: list[Op] = []
     for place, op in enumerate(rest):
         if type(op) is Loop:
-            op = op._replace(body=without_copies(op.body, kept, live_in_loop(op, live[place])))
+            op = op._replace(body=without_copies(op.body, kept, named, live_in_loop(op, live[place])))
         elif type(op) is Add and op[1:3] == (0, 1) and not (op.source.shift or op.source.width or op.subtract):
             target, source = op.target, op.source.name
-            is_free = op.wide == op.source.wide and target not in kept and source not in kept
+            is_free = op.wide == op.source.wide and target not in (*kept, *named) and source not in kept
             if is_free and (readers := _reading_source(rest, live, place, target, source)) is not None:
                 for later, reader in readers.items():
                     rest[later] = reader

@@ -221,6 +221,7 @@ class Note(NamedTuple):
 
     text: str
     names: tuple[str, ...] = ()
+    opens_pass: bool = False  # over the window, which may be printed as a function
 
 
 class Loop(NamedTuple):

@@ -270,6 +270,9 @@ class _FieldSteps:
         ]
         total = self._code[self._names.variance]
         if squares:
+            self._code.remark(
+                "Each component is a weighted sum of the samples, whose square corrects the variance."
+            )
             total = self._code.define(
                 self._name(stem), [(1, (total,)), *squares], span=INT64.span, c_type=INT64, wraps=True
             )

@@ -15,6 +15,7 @@ from mcufit.schedule.networks.straight import straight_programs
 from mcufit.schedule.reader import STRAIGHT_OPERATIONS
 from mcufit.schedule.ring import over_ring, unrolled
 from mcufit.schedule.running.choices import running_programs
+from mcufit.schedule.running.levels import described
 from mcufit.schedule.running.sums import Packing, Running, running_sums
 from mcufit.schedule.source import Source
 from mcufit.schedule.tuning.constants import with_literals
@@ -168,6 +169,10 @@ def plain_loop(plan: WindowPlan, isa: Isa | None, source: Source, optimize: str)
     """One sample at a time, which suits every plan."""
     plan = replace(plan, stride=1 if source.wraps else source.stride)
     program = plain_dots(plan, isa) if plan.degree is None else running_sums(plan, isa, Running(Packing.SINGLE, 1))
+    if isa is None and plan.degree and source.wraps:
+        program = program._replace(
+            method=f"Running sums, with these weights: {described(plan.degree, plan.length)}."
+        )
     if source.wraps:
         program = over_ring(program, 1, source)
     # Portable code is also there to be read, and without barriers many sums at once would spill.

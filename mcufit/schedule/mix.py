@@ -160,7 +160,7 @@ def _formula(linear: Linear) -> str:
     """With the power of two that all multipliers share taken out, as it is in the code."""
     products = [(multiplier << total.dropped, total) for multiplier, total in linear.products if multiplier]
     zeros = min(linear.shift, *((each & -each).bit_length() - 1 for each, _ in products))
-    terms = [f"{multiplier >> zeros} * {_leading(total)}" for multiplier, total in products]
+    terms = [f"{multiplier >> zeros} * {_leading(total)}".removeprefix("1 * ") for multiplier, total in products]
     terms += [str(linear.constant >> zeros)] * bool(linear.constant >> zeros)
     total = " + ".join(terms).replace("+ -", "- ")
     if shift := linear.shift - zeros:

@@ -187,7 +187,9 @@ def excuses(note, names):
         return value_of(re.sub(r"^\|(.*)\|$", r"abs(\1)", text), names, lenient=True)
 
     for sentence in filter(None, re.split(r"(?<=\.) (?=[A-Z])", note)):
-        if found := re.fullmatch(rf"May be NONE where (.*) is under the floor of {_NUMBER}, .*", sentence):
+        if found := re.fullmatch(
+            rf"May be NONE where (.*) is under the floor of {_NUMBER}(?: \S+)?, .*", sentence
+        ):
             size, floor = value(found[1]), mp.mpf(found[2])
             tests = (True, False) if size is None else (size < floor, size < floor / 2)
         elif found := re.fullmatch(

@@ -43,3 +43,48 @@ def test_the_meter_reads_from_the_top():
     assert source[: places[0]].count("\n") < 100
     assert len(source.splitlines()) <= 500
     assert len(mcufit.load(METER, portable=True).files["meter.c"].splitlines()) <= 150
+
+
+@pytest.fixture(scope="module")
+def mains():
+    """Its sums take several passes on most cores, and its mix is alike on three paths."""
+    return mcufit.load(
+        {
+            "name": "k",
+            "window": {"samples": 24, "rate": 1440},
+            "signal": {"range": [-32768, 32767], "scale": 0.75, "unit": "V"},
+            "model": {"harmonics": {"frequency": 60, "orders": [1, 3, 5, 7]}},
+            "outputs": {"distortion": "thd()", "noise": "residual_rms()"},
+        }
+    )
+
+
+def test_long_sums_are_cut_into_passes_and_paths_repeat_no_function(mains):
+    tuned = mains.files["k.c"].partition("---- Tuned")[2]
+    functions = re.findall(r"^\w[^;{]*\n\{\n.*?^\}", tuned, re.MULTILINE | re.DOTALL)
+    assert 50 < max(each.count("\n") for each in functions) < 130
+    assert len(set(functions)) == len(functions)
+
+
+def test_a_long_equation_stays_set_in(mains):
+    equation = mains.files["k.h"].partition(" *   y = ")[2].partition(" * Condition")[0].splitlines()
+    assert equation[1:] and all(line.startswith(" *       ") for line in equation[1:])
+
+
+def test_quantities_have_their_names_and_floors_their_units():
+    outputs = {
+        "ratio": {"value": "cos1 / sin1", "range": [-9, 9]},
+        "turn": "atan2(cos1 * sin1, cos1**2 - sin1**2)",
+    }
+    made = mcufit.load(
+        {
+            "name": "k",
+            "window": {"samples": 8, "rate": 400},
+            "signal": {"range": [-128, 127], "unit": "V"},
+            "model": {"harmonics": {"frequency": 50}},
+            "outputs": outputs,
+        },
+        portable=True,
+    )
+    assert [re.search(r"floor of \S+ (\S+),", each.note)[1] for each in made.outputs] == ["V", "V^2"]
+    assert "fitted_cos1 is cos1" in made.files["k.c"]

@@ -1,6 +1,7 @@
 """The C of each path through a window's sums, as the templates take it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from mcufit.cgen.helpers import Helpers
@@ -41,6 +42,7 @@ class TaskFunction(NamedTuple):
     table: WeightTable | None
     is_apart: bool  # not inline, so that `fit` need not save the registers that it uses
     suffix: str = ""  # of its name, where there are several signals
+    passes: tuple[str, ...] = ()  # the functions that it is made of
 
 
 class CodePath(NamedTuple):
@@ -57,6 +59,14 @@ class CodePath(NamedTuple):
     @property
     def tasks(self) -> list[str]:
         return [routine.task for routine in self.routines]
+
+
+class Repeated(NamedTuple):
+    """The functions that several tuned paths have alike. They stand after all paths, under their own condition."""
+
+    isas: list[Isa | None]
+    condition: str
+    path: CodePath
 
 
 def helpers_of(plan: WindowPlan, prefix: str, options: Options, samples: int = 0) -> Helpers:
@@ -112,10 +122,35 @@ def task_functions(scheduler: Scheduler, schedule: Schedule, printer: Printer) -
         if task is Task.SQUARES and printer.isa:
             lines.append(f"{use('fence')}(); /* or the compiler keeps every sample from the sums, on the stack */")
         lines += printer.statements(
-            program, origin, into, tables.get((program.table, program.table_type), ""), source.stride
+            program, origin, into, tables.get((program.table, program.table_type), ""), source.stride, label
         )
         is_apart = task is Task.UNALIGNED and max(Pressure(program, Isa.BASELINE).top) > _FEW_REGISTERS
-        yield TaskFunction(label, program.method, lines, table, is_apart, printer.check.suffix)
+        yield TaskFunction(
+            label, program.method, lines, table, is_apart, printer.check.suffix, tuple(printer.passes)
+        )
+
+
+def without_repeats(paths: Sequence[CodePath]) -> tuple[list[CodePath], list[Repeated]]:
+    """The tuned paths less each function that neighbouring ones have alike, and those functions, once."""
+    own, repeated = list(paths), []
+    for first, last in sorted(combinations(range(len(paths)), 2), key=lambda ends: ends[0] - ends[1]):
+        run = own[first : last + 1]
+        routines = [each for each in run[0].routines if all(_may_follow(each, path) for path in run)]
+        if routines:
+            own[first : last + 1] = [
+                path._replace(routines=[each for each in path.routines if each not in routines]) for path in run
+            ]
+            # A core that meets one path's condition meets those of all later paths.
+            tests = filter(None, (run[-1].condition, f"!({paths[first - 1].condition})" * (first > 0)))
+            isas = [path.isa for path in run]
+            repeated.append(Repeated(isas, " \\\n    && ".join(tests), run[-1]._replace(routines=routines)))
+    return own, repeated
+
+
+def _may_follow(routine: TaskFunction, path: CodePath) -> bool:
+    """Whether the path has it, and can do with its prototype alone. Other sums may share an array's table."""
+    is_alone = routine.task == "array" and {"unaligned", "wrapped", "history"}.isdisjoint(path.tasks)
+    return routine in path.routines and (is_alone or routine.task in ("levels", "slide", "squares", "mix"))
 
 
 def _table(name: str, program: Program, per_sample: int, use: Helpers) -> WeightTable:
@@ -123,7 +158,7 @@ def _table(name: str, program: Program, per_sample: int, use: Helpers) -> Weight
     c_type = program.table_type or UINT32
     entries = [pair_of(each, use) if c_type is UINT32 else literal(each, c_type) for each in program.table]
     most = program.lanes or (4 if c_type is UINT32 else 12 if c_type.bits == 16 else 8)
-    most -= most % per_sample if 0 < per_sample <= most else 0
+    most = max(per_sample, most - most % (per_sample or 1))
     return WeightTable(
         name, c_type.c_name, [entries[first : first + most] for first in range(0, len(entries), most)]
     )

@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 from mcufit.cgen.helpers import Helpers, placed
 from mcufit.cgen.window.frames import suffix_of
 from mcufit.cgen.window.loops import indented, join, ring_opening
-from mcufit.cgen.window.paths import CodePath, TaskFunction, helpers_of, instruction_sets, task_functions
+from mcufit.cgen.window.paths import (
+    CodePath,
+    TaskFunction,
+    helpers_of,
+    instruction_sets,
+    task_functions,
+    without_repeats,
+)
 from mcufit.cgen.window.source import StackCopy, described
 from mcufit.cgen.window.statements import Printer
 from mcufit.cores import Isa
@@ -96,6 +103,7 @@ def signals_context(fitted: Fitted, optimize: str, use: Helpers) -> dict[str, An
         "tuned_use": tuned_use,
         "placed": placed,
         "described": described,
+        "without_repeats": without_repeats,
     }
 
 

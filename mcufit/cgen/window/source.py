@@ -1,12 +1,11 @@
 """What a window's templates are given."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 from mcufit.cgen.helpers import Helpers, placed
 from mcufit.cgen.ranges import BitCheck
 from mcufit.cgen.window.loops import join
-from mcufit.cgen.window.paths import CodePath, helpers_of
+from mcufit.cgen.window.paths import CodePath, helpers_of, without_repeats
 from mcufit.exact.printing import figure
 from mcufit.fits.window.plan import Sum, WindowPlan
 from mcufit.schedule.routines import Scheduler, Task
@@ -46,11 +45,12 @@ def template_context(
     in_runs = layout in (Layout.SLIDING, Layout.ARRAY) and optimize == "speed" and plan.stride == 1 and is_linear
     entries = [task for task in _ENTRIES if task in tasks]
     prototypes = [f"fit_{task}" for task in entries]
+    inner: list[str] = []  # no public function calls these
     if not scheduler.fusing:
-        prototypes += [
+        inner += [
             f"sum_{task}" for task in (*entries, "squares") if task in tasks and not (copy and task == "wrapped")
         ]
-        prototypes += ["mix", "finish"]
+        inner += ["mix", "finish"]
     if layout:
         prototypes += (
             ["out_of_range"] * plan.signal.is_guarded
@@ -71,6 +71,7 @@ def template_context(
         "frames": f" * (size_t){use.prefix.upper()}_STRIDE" * (plan.stride > 1),
         "entries": entries,
         "prototypes": prototypes,
+        "inner_prototypes": inner,
         # These are large, and have two callers.
         "apart": ["finish"] * (not is_linear) + ["fit_wrapped"] * (scheduler.stream == ring),
         "copy": copy,
@@ -82,7 +83,8 @@ def template_context(
         "tuned_use": tuned_use,
         "placed": placed,
         "check": BitCheck(plan.signal, use),
-        "described": partial(described, plan),
+        "described": described,
+        "without_repeats": without_repeats,
     }
 
 

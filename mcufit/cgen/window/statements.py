@@ -10,6 +10,7 @@ from mcufit.cgen.text import comment
 from mcufit.cgen.window.expressions import Text, ValuePrinter, binary, call_of, constant, pair_of
 from mcufit.cgen.window.load_multiple import LoadMultipleCode, load_multiple_code
 from mcufit.cgen.window.loops import indented, moved, ring_loop, seek, unrolled
+from mcufit.cgen.window.passes import Pass, passes_of, without_idle_weights
 from mcufit.cgen.window.steps import Step, StepCall, repeats, with_steps
 from mcufit.cgen.window.vectors import lane_of, vector_type, vector_value
 from mcufit.cores import Isa
@@ -35,15 +36,22 @@ class Printer:
     def __init__(self, isa: Isa | None, signal: Channel, use: Helpers, suffix: str = "") -> None:
         self.isa, self.use, self.check = isa, use, BitCheck(signal, use, isa, suffix)
         self._names: dict[Step | LoadMultipleCode, str] = {}
+        self.passes: list[str] = []  # the functions that the latest statements call
 
-    def statements(self, program: Program, origin: str, into: str, table: str = "", stride: int = 1) -> list[str]:
-        """The body of a function that reads samples or `*origin`, and fills `*into`. `table` names its weights."""
+    def statements(
+        self, program: Program, origin: str, into: str, table: str = "", stride: int = 1, label: str = ""
+    ) -> list[str]:
+        """The body of a function that reads samples or `*origin`, and fills `*into`. `table` names its weights.
+
+        With a `label` to name them by, a long program's passes become functions.
+        """
+        self._label, self.passes = label, []
         program = program._replace(ops=ops.renamed(program.ops, lambda name: local(name, self.use.prefix)))
         moves = shuffles(program) if self.isa is Isa.BASELINE else None
         cold = moves.cold if moves else ()
         flat = ops.flattened(program.ops)
         named_in_notes = {name for op in flat if type(op) is ops.Note for name in op.names}
-        body = without_copies(program.ops, {*cold, *named_in_notes})
+        body = without_idle_weights(without_copies(program.ops, cold, named_in_notes))
         in_place = {
             op._replace(base=0)
             for op in flat
@@ -66,6 +74,42 @@ class Printer:
     def _block(self, body: Sequence[Op], declared: Declared, at_end: frozenset[str]) -> Iterator[str]:
         live = live_after(body, at_end)
         calls = with_steps(body, live, self._c.cold, self._names) if self.isa and not self._vectors else {}
+        passes, place = passes_of(body, live) if self._label else {}, 0
+
+        def part(start: int, stop: int, known: Declared) -> Iterator[str]:
+            own = {at - start: call for at, call in calls.items() if start <= at < stop}
+            return self._run(body[start:stop], own, live[start:stop], known)
+
+        for start, found in passes.items():
+            yield from part(place, start, declared)
+            own = {name: declared[name] for name in found.inputs}
+            lines = list(part(start + 1, place := found.stop, own))
+            yield from self._pass_call(body[start], found, lines, own, declared)
+        yield from part(place, len(body), declared)
+
+    def _pass_call(
+        self, note: Op, found: Pass, lines: list[str], own: Declared, declared: Declared
+    ) -> Iterator[str]:
+        """Defines the function too. It works on variables of its own, and hands over the outputs at its end."""
+        assert type(note) is ops.Note
+        prefix, inputs, outputs = self.use.prefix, found.inputs, found.outputs
+        name = f"{prefix}_{self._label}_pass{len(self.passes) + 1}{self.check.suffix}"
+        pointers = {each: local(f"to_{each}", prefix) for each in outputs}
+        parameters = [f"const {prefix}_sample_t *samples", *(f"{own[each]}{each}" for each in inputs)]
+        parameters += [f"{own[each]}*{pointer}" for each, pointer in pointers.items()]
+        lines += [f"(void){each};" for each in found.unread if each in own]
+        lines += [f"*{pointer} = {each};" for each, pointer in pointers.items()]
+        head = f"{prefix.upper()}_INLINE void {name}({', '.join(parameters)})"
+        self.passes.append("\n".join([comment(note.text), head, "{", *indented(lines), "}"]))
+        new = {each: own[each] for each in outputs if each not in declared}
+        for c_type in dict.fromkeys(new.values()):
+            yield f"{c_type}{', '.join(each for each in new if new[each] == c_type)};"
+        declared |= new
+        yield f"{name}({', '.join(['samples', *inputs, *(f'&{each}' for each in outputs)])});"
+
+    def _run(
+        self, body: Sequence[Op], calls: dict[int, StepCall], live: Sequence[frozenset[str]], declared: Declared
+    ) -> Iterator[str]:
         inlined: dict[str, str] = {}  # a value that only the next statement reads
         place = 0
         while place < len(body):
@@ -86,6 +130,10 @@ class Printer:
             ) or self._goes_into_fold(body, place - 1, calls, live):
                 assert isinstance(op, ops.Load | ops.Computation)
                 inlined[op.target] = self._value(op, inlined).operand
+            elif type(op) is ops.Load and self._is_only_a_factor(op, body[place : place + 1], live[place:]):
+                # A long product reads its factor as signed.
+                is_wide = getattr(body[place], "wide", False)
+                inlined[op.target] = f"{op.cursor}[{op.offset}]" if is_wide else str(self._value(op, {}))
             else:
                 yield from self._statement(op, declared, inlined)
 
@@ -146,6 +194,11 @@ class Printer:
         is_operand = type(op) is ops.Set or op.target in self._vectors
         is_read_once = isinstance(reader, ops.Dual | ops.Upper) and ops.effects(reader)[1].count(op.target) == 1
         return is_operand and is_read_once and is_last and getattr(reader, "target", "") != op.target
+
+    def _is_only_a_factor(self, load: ops.Load, following: Sequence[Op], live: Sequence[frozenset[str]]) -> bool:
+        """Whether it is a weight that portable code multiplies by at once, and never again."""
+        is_factor = any(type(op) is Add and op.factor == load.target != op.source.name for op in following)
+        return self.isa is None and load.form is Loaded.WEIGHT and is_factor and load.target not in live[0]
 
     def _goes_into_fold(
         self, body: Sequence[Op], place: int, calls: dict[int, StepCall], live: Sequence[frozenset[str]]

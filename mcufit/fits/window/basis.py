@@ -68,7 +68,7 @@ class _Space:
         self._own = []
         for row, unit, mean in zip(rows, self._units, self._means, strict=True):
             over, under, level = unit.denominator, unit.numerator * row.denominator, round(mean / unit)
-            self._own.append(Vector("dense", [n * over // under - level for n in row.numerators]))
+            self._own.append(Vector("rest", [n * over // under - level for n in row.numerators]))
 
     @property
     def rank(self) -> int:
@@ -108,7 +108,7 @@ class _Space:
 
 def bases_of(rows: Sequence[Row], columns: Sequence[Sequence[int]]) -> Iterator[SharedBasis]:
     """Bases whose span holds these rows. `columns` are whole numbers that may be in that span."""
-    own = [Vector("dense", row.numerators, real=row) for row in rows]
+    own = [Vector("rest", row.numerators, real=row) for row in rows]
     yield SharedBasis(tuple(own), tuple({vector: Fraction(1)} for vector in own))
     exact, centred = list(_exact_vectors(columns)), _Space(rows, centred=True)
     yield from centred.bases(exact)
@@ -130,7 +130,7 @@ def _exact_vectors(columns: Sequence[Sequence[int]]) -> Iterator[Vector]:
     for whole in sorted(found, key=lambda whole: max(map(abs, narrowed(whole)[0]))):
         if max(map(abs, narrowed(whole)[0])) < 1 << (_EXACT_WIDTHS[-1] - 1):
             shift = _UNIT_BITS - isqrt(dot(whole, whole)).bit_length()
-            yield Vector("whole", [value << shift for value in whole], whole)
+            yield Vector("exact", [value << shift for value in whole], whole)
 
 
 def narrowed(whole: Sequence[int]) -> tuple[tuple[int, ...], int, int]:

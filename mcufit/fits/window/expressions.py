@@ -60,7 +60,9 @@ class WindowQuantities:
         kept: "KeptQuantities | None",
     ) -> None:
         self._design, rewriter = design, Rewriter(design, signals)
-        self.graph = graph = Graph(vocabulary_of(design, signals), requests, names, rewriter, rewriter.labels)
+        self.graph = graph = Graph(
+            vocabulary_of(design, signals), requests, names, rewriter, rewriter.labels, own_names=True
+        )
         taken = [*requests, *(leaf.key for leaf in graph.leaves)]
         self.of = {
             name: SignalQuantities(

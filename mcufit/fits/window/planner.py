@@ -170,7 +170,7 @@ def _from_weights(
     for part, place in enumerate(places):
         digits = [nearest(weight, 1 << place) for weight in weights]
         weights = [weight - (digit << place) for weight, digit in zip(weights, digits, strict=True)]
-        name = f"{demand.name}_{part}_" if part else demand.name
+        name = f"{demand.name}_low{part if part > 1 else ''}_" if part else demand.name
         if any(digits) or not part:
             products.append((1 << (place + max(0, exponent)), rounded_sum(name, digits, signal)))
     linear = prove(demand.name, demand.row, signal, products, scale, max(0, -exponent))

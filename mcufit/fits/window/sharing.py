@@ -122,7 +122,7 @@ class _Sharing:
 
     def _owner(self, vector: Vector) -> int:
         """The output that it matters most to."""
-        return max(self._users[vector], key=lambda k: self._harms[k][vector])
+        return max(self._users[vector], key=lambda k: self._harms[k].get(vector, 0))
 
     def _ladder(self, vector: Vector) -> Iterator[OutputPrecision]:
         owner = self._owner(vector)
@@ -204,11 +204,13 @@ class _Sharing:
         return [(1, total), *[(level, self._ones)] * bool(level)]
 
     def _name(self, vector: Vector) -> str:
-        """That of its output, if it is all that one has."""
-        k, *others = self._users[vector]
-        if not others and len(self._basis.factors[k]) == 1:
-            return self._wanted[k].alone.name
-        return f"{vector.kind}{self._basis.vectors.index(vector)}_"
+        """That of an output, if it is all that one has; or else it says what part it is of its owner."""
+        for k in self._users[vector]:
+            if len(self._basis.factors[k]) == 1:
+                return self._wanted[k].alone.name
+        owner = self._owner(vector)
+        alike = [each for each in self._basis.vectors if each.kind == vector.kind and self._owner(each) == owner]
+        return f"{self._wanted[owner].alone.name}_{vector.kind}{alike.index(vector) + 1 if alike[1:] else ''}_"
 
 
 def _serves(linear: Linear, wanted: Wanted, signal: Channel) -> bool:

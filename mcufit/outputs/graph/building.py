@@ -1,5 +1,6 @@
 """From outputs as they are read to a graph of parts, in which one that is written twice stands once."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
@@ -18,6 +19,7 @@ from mcufit.spec.model import OutputRequest
 
 MAX_POWER = 64
 _LONGEST_TEXT = 60
+_NAMEABLE = re.compile(r"[\w.(), ]{1,16}")  # a quantity with no operator in it, which can lend its variable a name
 _OF_OPERANDS: Mapping[str, type[Part]] = {
     "*": parts.Multiplication,
     "/": functions.Quotient,
@@ -30,7 +32,8 @@ _OF_OPERANDS: Mapping[str, type[Part]] = {
 class Graph:
     """`rewritten` gives a function of the fit in terms of others, or None where the fit supplies it itself.
 
-    It may add to `labels`, which name parts of what it gives.
+    It may add to `labels`, which name parts of what it gives. Leaves are numbered unless they have `own_names`,
+    as their keys are part of the format of an online fit's saved model.
     """
 
     def __init__(
@@ -40,8 +43,10 @@ class Graph:
         names: Iterable[str],
         rewritten: Callable[[Atom], Node | None] = lambda atom: None,
         labels: Mapping[Node, str] | None = None,
+        *,
+        own_names: bool = False,
     ) -> None:
-        self._vocabulary, self._rewritten = vocabulary, rewritten
+        self._vocabulary, self._rewritten, self._own_names = vocabulary, rewritten, own_names
         self._labels = {} if labels is None else labels
         self.rewritings: dict[Part, Apply] = {}  # the function that each of these parts is
         self._made: dict[tuple[Any, ...], Part] = {}
@@ -88,10 +93,13 @@ class Graph:
 
     def _leaf(self, node: Node, *, is_linear: bool = False) -> Part:
         if (Leaf, node) not in self._made:
-            key = f"quantity{sum(kind is Leaf for kind, *_ in self._made) + 1}"
+            text, key = self._text(node), f"quantity{sum(kind is Leaf for kind, *_ in self._made) + 1}"
+            if self._own_names and _NAMEABLE.fullmatch(text):
+                key = "_".join(["fitted", *re.findall(r"[a-zA-Z0-9]+", text)])
             while key in self._taken:
                 key += "x"
-            self._made[Leaf, node] = Leaf(self._text(node), (), node, key, is_linear)
+            self._taken.add(key)
+            self._made[Leaf, node] = Leaf(text, (), node, key, is_linear)
         return self._made[Leaf, node]
 
     def _part(self, node: Node) -> Part:

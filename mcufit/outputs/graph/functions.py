@@ -14,7 +14,7 @@ from mcufit.exact.scale import norm
 from mcufit.outputs.field import floor_note
 from mcufit.outputs.graph import routines
 from mcufit.outputs.graph.fixed import Calculator, Fixed
-from mcufit.outputs.graph.parts import Facts, Known, Leaf, Part, doubt_of
+from mcufit.outputs.graph.parts import Facts, Known, Leaf, Multiplication, Part, WeightedSum, doubt_of
 from mcufit.outputs.graph.ranges import ONE, PI, VAST, ZERO, Range, enclosed, image
 
 _THRESHOLD = Fraction(3, 4)
@@ -23,12 +23,31 @@ _ANGLE_GRAINS = 4
 _SEAM = Fraction(1, 1000)  # rad
 
 
+def _unit_of(parts: Sequence[Part], known: Known) -> str:
+    """The unit that they all have, where it is certain. Unlike a field, a floor states a product's unit too."""
+    units = set()
+    for part in parts:
+        if isinstance(part, Multiplication):
+            left, right = (_unit_of([each], known) for each in part.operands)
+            is_plain = left.isalpha() and right.isalpha()
+            units.add((f"{left}^2" if left == right else f"{left}*{right}") * is_plain)
+        elif isinstance(part, WeightedSum) and all(abs(weight) == 1 for weight in part.weights):
+            units.add(known[part].unit or _unit_of(part.operands, known))
+        else:
+            units.add(known[part].unit)
+    return units.pop() if len(units) == 1 else ""
+
+
 class Floored(Part):
     """Its `guarded` operand must keep away from zero."""
 
     @property
     def subject(self) -> str:
         return f"|{self.operands[-1].text}|"
+
+    @property
+    def guarded_parts(self) -> Sequence[Part]:
+        return self.operands[-1:]
 
     def guarded(self, known: Known) -> Facts:
         return known[self.operands[-1]]
@@ -54,7 +73,7 @@ class Floored(Part):
         """What the computed size must reach, and the least that the exact one then is."""
         if not (floor := known[self].floor):
             return ZERO, self.clearance(known)
-        calc.notes.append(floor_note(self.subject, floor))
+        calc.notes.append(floor_note(self.subject, floor, _unit_of(self.guarded_parts, known)))
         return floor * _THRESHOLD, floor * _THRESHOLD - error if error < floor / 4 else ZERO
 
     def require(self, calc: Calculator, size: Fixed, threshold: Fraction) -> None:
@@ -182,6 +201,10 @@ class Angle(Floored):
         if self.text.startswith("phase("):
             return "the larger part of its phasor"
         return "the larger of |{}| and |{}|".format(*(each.text for each in self.operands))
+
+    @property
+    def guarded_parts(self) -> Sequence[Part]:
+        return self.operands
 
     def guarded(self, known: Known) -> Facts:
         y, x = (known[each] for each in self.operands)

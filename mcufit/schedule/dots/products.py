@@ -61,13 +61,14 @@ def dot_products(plan: WindowPlan, isa: Isa | None, choice: Dots) -> Program:
     for number, walk in enumerate(choice.walks, 1):
         if choice.walks[1:]:
             names = ", ".join(each.name for each in walk.accumulators)
-            code.ops.append(Note(f"Pass {number} of {len(choice.walks)}: {names}."))
+            code.ops.append(Note(f"Pass {number} of {len(choice.walks)}: {names}.", opens_pass=True))
         _Pass(code, walk, choice.table).run()
         code.refuse_bad_samples()
     gathered(code, choice.digits)
     legs = max(len(main_segment(walk.folding).legs) for walk in choice.walks)
     method = "Dot products" + (f", with one weight for up to {legs} samples" if legs > 1 else "")
     method += ", two to an instruction." if choice.table is UINT32 else "."
+    method += " Each fold* is a sum or a difference of samples that share a weight." * (legs > 1)
     return code.program(method + _ROUGH * any(name.startswith("rough_") for name in code.spans), choice.table)
 
 

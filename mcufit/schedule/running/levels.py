@@ -31,6 +31,14 @@ def weight(level: int, end: int, index: int) -> int:
     return comb(end - 1 - index + level, level) if index < end else (-1) ** level * comb(index - end, level)
 
 
+def described(top: int, end: int) -> str:
+    """The weights of levels that all stop at `end`, by which a reader can check a sum's multiples of them."""
+    return "; ".join(
+        f"level{k} has {weight(k, end, 0)}, {weight(k, end, 1)}, ..., {weight(k, end, end - 1)}"
+        for k in range(top + 1)
+    )
+
+
 def factors(weights: Sequence[int], ends: Sequence[int]) -> list[int]:
     """How much of each level makes the polynomial that starts with these weights."""
     rest, found = list(weights[: len(ends)]), []
