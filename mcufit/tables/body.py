@@ -68,8 +68,9 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
 def _not_data(grid: CellGrid) -> tuple[Indices, dict[str, Indices]]:
     """The rows that are empty, and those that are comments or repeat the header."""
     first, rest = grid.cells.to_series(0), grid.unusual
-    start = first[rest].str.strip_chars().fill_null("")
-    rest = rest.filter(start.is_in(["", *(row[0] for row in grid.headers)]) | start.str.contains(f"^{COMMENT}"))
+    names = "|".join(pl.escape_regex(row[0]) for row in grid.headers)
+    start = first if len(rest) == len(first) else first[rest]
+    rest = rest.filter(start.str.contains(rf"^(\s*({names})?\s*$|{COMMENT})").fill_null(True))
     if rest.is_empty():
         return _NONE, {}
     suspects = picked(grid.cells, rest).with_columns(row=rest.cast(pl.Int64))

@@ -33,7 +33,8 @@ def _is_bare(table: DelimitedTable, head: Sequence[str]) -> bool:
     lines = head[table.lines[layout.top] :] if has_names else head  # settings may outnumber the rows
     is_most = 3 * layout.rows > sum(any(map(str.isdigit, line)) for line in lines)
     others = [cell.strip() for cell in layout.typical if kind_of(cell) not in (CellKind.NUMBER, CellKind.NOTHING)]
-    is_plain = not others if table.is_spaced else all(re.fullmatch(rf"{TIME}|[^\d:=]*", cell) for cell in others)
+    text = rf"{TIME}|[^\d:=]*" + (r"|[^\W\d][-\w ./]*" if layout.is_named else "")
+    is_plain = not others if table.is_spaced else all(re.fullmatch(text, cell) for cell in others)
     return table.score > 0 and is_most and is_plain
 
 
@@ -56,15 +57,18 @@ class _Rivals:
         return [len(cells_of(self.shape.line[:end], self.table.separator)) for end in ends]
 
     @cached_property
-    def cells(self) -> list[str]:
-        """The text of each of those cells."""
+    def hidden(self) -> set[int]:
+        """The slots that share their cell with other text."""
         cells = cells_of(self.shape.line, self.table.separator)
-        return ["".join(cells[place - 1 : place]).strip().strip('"') for place in self.places]
+        texts = ("".join(cells[place - 1 : place]).strip().strip('"') for place in self.places)
+        return {index for index, text in enumerate(texts) if text != self.shape.slots[index].text}
 
     @cached_property
-    def hidden(self) -> set[int]:
-        """The slots that share their cell with other text, so that the table cannot read them."""
-        return {index for index, slot in enumerate(self.shape.slots) if slot.text != self.cells[index]}
+    def readable(self) -> set[int]:
+        """The values in whose cells the table has plain numbers."""
+        cells = ("".join(self.table.layout.typical[place - 1 : place]) for place in self.places)
+        plain = {index for index, cell in enumerate(cells) if kind_of(cell) == CellKind.NUMBER}
+        return plain - set(range(self.shape.stamps)) if self.table.score else set()
 
     @cached_property
     def are_apart(self) -> bool:
@@ -77,8 +81,7 @@ class _Rivals:
         shape, layout = self.shape, self.table.layout
         is_named = layout.is_named and not (shape.has_prefix and re.match(prefix_pattern(shape), self.header))
         hides_numbers = any(shape.slots[index].kind is SlotKind.NUMBER for index in self.hidden)
-        reads_numbers = self.table.score > 0 and CellKind.NUMBER in map(kind_of, self.cells[shape.stamps :])
-        if (hides_numbers and not reads_numbers) or self._has_marks(is_named):
+        if (hides_numbers and not self.readable) or self._has_marks(is_named):
             return 0.5  # the table's other rows are messages with as many words
         has_names = len(self.log.shapes) == 1 and (shape.has_prefix or sum(map(bool, shape.labels)) > 1)
         if not hides_numbers and not has_names:
@@ -95,7 +98,7 @@ class _Rivals:
         ):
             return True
         opening, kind, _ = shape.slots[first]
-        is_in_text = kind is SlotKind.NUMBER and kind_of(self.cells[first]) != CellKind.NUMBER
+        is_in_text = kind is SlotKind.NUMBER and first not in self.readable
         if self.table.is_spaced:
             has_label = any(flag and first + i not in self.hidden for i, flag in enumerate(shape.are_labelled))
             return has_label or (is_in_text and shape.has_prefix and not is_named)

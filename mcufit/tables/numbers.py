@@ -79,20 +79,17 @@ def _are_times(text: pl.Series, floats: pl.Series) -> bool:
     return isinstance(first, str) and kind_of(first) == CellKind.DATE and not floats.is_not_nan().any()
 
 
-def _in_decimal(text: pl.Series) -> pl.Series:
-    if not text.str.contains_any(["0x", "0X"]).any():
-        return text
-    is_hexadecimal = text.str.contains(f"^{HEXADECIMAL}$").fill_null(False)
-    values = text.str.replace("0[xX]", "").str.to_integer(base=16, strict=False)
-    return values.cast(pl.String).zip_with(is_hexadecimal, text)
-
-
 def _with_points(text: pl.Series, marks: Collection[str]) -> pl.Series:
-    if "," not in marks and text.cast(pl.Float64, strict=False).null_count() == text.null_count():
-        return text
-    text = _in_decimal(text)
+    only_commas = set(marks) == {","} and not text.str.contains(".", literal=True).any()
+    if only_commas or "," not in marks:  # most columns need no closer look
+        simple = text.str.replace(",", ".", literal=True) if only_commas else text
+        if simple.cast(pl.Float64, strict=False).null_count() == text.null_count():
+            return simple
     point, comma = (text.str.contains(f"^(?:{pattern})$") for pattern in (WITH_POINT, WITH_COMMA))
     if (unreadable := ~(point | comma)).any():
+        if (is_hexadecimal := text.str.contains(f"^{HEXADECIMAL}$").fill_null(False)).any():
+            values = text.str.replace("0[xX]", "").str.to_integer(base=16, strict=False)
+            return _with_points(values.cast(pl.String).zip_with(is_hexadecimal, text), marks)
         cure = "Write a plain number, or leave the cell empty."
         if text.filter(unreadable).str.contains("^[0-9A-Fa-f]+$").all() and unreadable.sum() > 1:
             cure = "If these are hexadecimal, write 0x before each."

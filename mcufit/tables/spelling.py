@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 
 TextRow = Sequence[str]
 
@@ -42,6 +43,8 @@ _NO_READING, _WITH_POINT, _WITH_COMMA = map(re.compile, (NO_READING, WITH_POINT,
 _NUMBER = re.compile(f"{WITH_POINT}|{WITH_COMMA}|{HEXADECIMAL}")
 _DRESSED = re.compile(r"(?i)[-+(<>~≈$€£ ]*(\.?\d[\d.,]* ?[^\d\s]{0,5}|0x[\da-f]+|inf(inity)?)")
 _DATE = re.compile(rf"\d+([-/.]\w+[-/.]\d+|:\d\d)[-+:.,/ \dTZAPM]*|{TIME}")
+_ONES = str.maketrans("23456789", "1" * 8)  # only zeros matter to a cell's form, so a column has few forms
+_FORMS = 1024
 
 
 class CellKind(StrEnum):
@@ -62,6 +65,16 @@ def tidy(cell: str) -> str:
 
 
 def kind_of(cell: str) -> CellKind:
+    return _kind(cell.translate(_ONES))
+
+
+def decimal_mark(cell: str) -> str | None:
+    """The decimal mark that a number proves. 12 and 1,234 prove none."""
+    return _mark(cell.translate(_ONES))
+
+
+@lru_cache(_FORMS)
+def _kind(cell: str) -> CellKind:
     cell = tidy(cell)
     if _NUMBER.fullmatch(cell):
         return CellKind.NUMBER
@@ -72,8 +85,8 @@ def kind_of(cell: str) -> CellKind:
     return CellKind.DRESSED if _DRESSED.fullmatch(cell) else CellKind.TEXT
 
 
-def decimal_mark(cell: str) -> str | None:
-    """The decimal mark that a number proves. 12 and 1,234 prove none."""
+@lru_cache(_FORMS)
+def _mark(cell: str) -> str | None:
     point, comma = (bool(pattern.fullmatch(tidy(cell))) for pattern in (_WITH_POINT, _WITH_COMMA))
     return None if point == comma else "." if point else ","
 

@@ -55,7 +55,7 @@ class FileText:
 
 def text_of(data: bytes) -> FileText:
     """Colour codes and a reset's NUL bytes are dropped, and a binary file is refused."""
-    text, _ = webencodings.decode(data, "utf-8")
+    text = decoded = webencodings.decode(data, "utf-8")[0]
     if "\x1b" in text or "␛" in text:
         text = pl.Series([text]).str.replace_all(_ESCAPE, "").item()  # several times as quick as `re`
     if "\0" in text:
@@ -65,4 +65,5 @@ def text_of(data: bytes) -> FileText:
     refuse_binary(data, start := text[:_START_CHARACTERS])
     if re.search(r"\r[^\n]", start):
         text = re.sub(r"\r+\n\r?|\n\r|\r", "\n", text)
-    return FileText(text, text.encode())
+    is_same = text is decoded and text.isascii() and len(text) == len(data)  # spares a large file a copy
+    return FileText(text, data if is_same else text.encode())
