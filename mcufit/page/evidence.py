@@ -113,11 +113,11 @@ def _noting_results(scenarios: Iterator[Scenario], runner: Runner, results: list
     for scenario in scenarios:
         if isinstance(batch := scenario.calls, Batch):
             gives = np.array([group.rows is not None for group in batch.groups])[batch.order]
-            if gives.any():
-                replies = (
-                    runner.run_batch(batch).at(np.flatnonzero(gives))
-                    if isinstance(runner, HostRunner)
-                    else compress(runner.run(batch), gives)
-                )
-                results += (reply.values if reply.status == Status.OK else None for reply in replies)
+            if gives.any() and isinstance(runner, HostRunner):
+                replies, group = runner.run_batch(batch), int(batch.order[gives.argmax()])
+                fields, are_ok = map(tuple, replies.fields(group).tolist()), replies.statuses[gives] == Status.OK
+                results += (each if is_ok else None for each, is_ok in zip(fields, are_ok.tolist(), strict=True))
+            elif gives.any():
+                given = compress(runner.run(batch), gives)
+                results += (reply.values if reply.status == Status.OK else None for reply in given)
         yield scenario

@@ -40,11 +40,15 @@ def traces_of(plan: OnlinePlan, counts: Counts) -> list[Trace]:
     replay = OnlineReplay(plan, counts, for_results=True)
     reference, recorded = RollingReference(plan, replay.pushed), replay.groups[-1].rows
     assert recorded is not None
-    reference.precision = LONG
     shown, parts = np.arange(len(recorded))[:: -ceil(len(recorded) / _MOST_POINTS)][::-1], []
     for block in reference.blocks():
         if len(ends := shown[(block.start <= shown) & (shown < block.stop)]):
-            parts.append([each.value for each in reference.measures(limits, ends, reference.fits(ends))])
+            for precision in (np.float64, LONG):  # the slower only where doubles cannot tell
+                reference.precision = precision
+                part = [each.value for each in reference.measures(limits, ends, reference.fits(ends))]
+                if not np.isnan(part).any():
+                    break
+            parts.append(part)
     return [
         Trace(
             f"The {'spread' if isinstance(each, SpreadLimit) else 'standard error'} of {each.name}",

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from math import isqrt, prod
+from math import isqrt
 
 from mcufit.exact.types import INT32, UINT32
 from mcufit.fits.online.basis import Variable
@@ -44,6 +44,8 @@ class Twin:
             for c, lower, drop in sums.moved(each)
         ]
         self._decays = {name: sums.decay(name) for name in sums.bounds if plan.window.forgetting}
+        channels = (each.channel for each in (*plan.basis.inputs, *plan.basis.samples))
+        self._readings = [(each.low, each.high, each.missing) for each in channels]
         self._clock = plan.basis.inputs.index(plan.basis.clock) if plan.basis.clock else None
         self._span = plan.basis.clock.limit if plan.basis.clock else 0
         self._expressions = ExpressionTwin(plan.computed.calculation) if plan.computed else None
@@ -89,7 +91,10 @@ class Twin:
         _require(not early and self._is_good(inputs, samples), Status.BAD_SAMPLE)
 
     def _is_good(self, inputs: CountRow, samples: CountRow) -> bool:
-        return _accepted(self._basis.samples, samples) and _accepted(self._basis.inputs, inputs)
+        for (low, high, missing), count in zip(self._readings, (*inputs, *samples), strict=True):
+            if not low <= count <= high or count in missing:
+                return False
+        return True
 
     def _age(self, inputs: CountRow) -> int:
         return 0 if self._clock is None else UINT32.wrap(self._origin - inputs[self._clock])
@@ -125,7 +130,10 @@ class Twin:
             if values.get("w") == 0:
                 return
             for name, monomial, frac_bits in self._kept:
-                self._sums[name] += (sign * prod([values[factor] for factor in monomial])) << frac_bits
+                term = sign << frac_bits
+                for factor in monomial:
+                    term *= values[factor]
+                self._sums[name] += term
             self._good = min(self._good + sign, INT32.high)
 
     def _point(self, known: Sequence[Variable], inputs: CountRow, origin: int) -> dict[str, int]:

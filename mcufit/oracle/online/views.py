@@ -1,11 +1,11 @@
 """An online fit on a recording, as a report draws it. The bit-exact model makes every prediction."""
 
 from collections.abc import Sequence
-from math import ceil, isnan
+from math import ceil
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from mcufit.batch import Integers
 from mcufit.fits.online.plan import OnlinePlan, make_plan
 from mcufit.kernel import Axis, Call, Counts, Status, View, signal_channels
 from mcufit.oracle.online.arguments import push_arguments
@@ -16,6 +16,7 @@ from mcufit.spec.document import Spec
 
 _MOST_PREDICTIONS = 2000
 _CURVE_STEPS = 200
+_FAR = 1 << 62  # past every range
 
 Point = tuple[int, Sequence[float], Sequence[float]]
 """A row's index, each signal's value, and what was predicted for each."""
@@ -34,25 +35,18 @@ def views_of(spec: Spec, counts: Counts | None) -> list[View]:
     return views
 
 
-def _listed(counts: ArrayLike) -> list[int | None]:
-    return [None if isnan(count) else int(count) for count in np.asarray(counts, float).tolist()]
-
-
-def _rows(plan: OnlinePlan, counts: Counts) -> list[tuple[int, ...]]:
+def _rows(plan: OnlinePlan, counts: Counts) -> Integers:
     """Inputs, then samples. Unlike the C, the model can always be told of a gap, by a count past the range."""
     channels = {**plan.spec.inputs, **signal_channels(plan.spec.measured_signals)}
-    columns = {
-        key: [each.high + 1 if n is None else n for n in _listed(counts[key])] for key, each in channels.items()
-    }
+    columns = {key: np.nan_to_num(np.asarray(counts[key], float), nan=e.high + 1) for key, e in channels.items()}
     if clock := plan.basis.clock:
         # A row with no stamp must not move the clock. It keeps the last one, and loses another reading.
-        readings, other = _listed(counts[clock.field]), [key for key in channels if key != clock.field][-1]
-        stamp = next(count for count in readings if count is not None)
-        for row, count in enumerate(readings):
-            columns[clock.field][row] = stamp = stamp if count is None else count
-            if count is None and row + plan.window.lead < len(readings):
-                columns[other][row + plan.window.lead] = channels[other].high + 1
-    return list(zip(*columns.values(), strict=True))
+        has_stamp = ~np.isnan(np.asarray(counts[clock.field], float))
+        latest = np.maximum.accumulate(np.where(has_stamp, np.arange(len(has_stamp)), has_stamp.argmax()))
+        columns[clock.field], other = columns[clock.field][latest], [k for k in channels if k != clock.field][-1]
+        spoiled = np.flatnonzero(~has_stamp) + plan.window.lead
+        columns[other][spoiled[spoiled < len(has_stamp)]] = channels[other].high + 1
+    return np.column_stack(list(columns.values())).clip(-_FAR, _FAR).astype(np.int64)
 
 
 class _Replay:
@@ -61,10 +55,8 @@ class _Replay:
         inputs = {name: each.model_copy(update={"min_spread": None}) for name, each in spec.inputs.items()}
         self._plan = plan = make_plan(spec.model_copy(update={"outputs": {}, "parameters": {}, "inputs": inputs}))
         self._twin, self._window, self._memory = Twin(plan), plan.window, plan.memory
-        rows, width = _rows(plan, counts), len(spec.inputs)
-        self._inputs = [row[:width] for row in rows]
-        self._pushes = [Call("push", push_arguments(spec, row[:width], row[width:])) for row in rows]
-        table = np.array(rows, float)
+        self._rows, width = _rows(plan, counts), len(spec.inputs)
+        self._inputs, self._samples, table = self._rows[:, :width], self._rows[:, width:], self._rows.astype(float)
         with np.errstate(all="ignore"):
             signals = Columns(plan).signals(table[:, :width], table[:, width:])
         self._measured = np.array(list(signals.values()), float).T
@@ -79,18 +71,28 @@ class _Replay:
     def push_all(self) -> tuple[list[Point], str]:
         """Returns the forecasts made on the way, and their title. A fit that fills up is not asked for any."""
         lead, points = self._window.lead, []
-        stride = ceil(len(self._pushes) / _MOST_PREDICTIONS)
-        for index, push in enumerate(self._pushes):
-            if self._twin.call(push).status == Status.FULL:
-                break
-            self._taken, row = index + 1, index + max(lead, 1)
-            if not self._window.total and index % stride == 0 and row < len(self._pushes) and self.solve():
-                points += self._points([row])
+        length = len(self._rows)
+        stride = ceil(length / _MOST_PREDICTIONS)
+        for index in () if self._window.total else range(0, length - max(lead, 1), stride):
+            self._push_until(index + 1)
+            if self.solve():
+                points += self._points([index + max(lead, 1)])
+        self._push_until(length)
         every = f", for one row in {stride:,}" if stride > 1 else ""
         return (
             points,
             f"Each sample beside what was predicted {max(lead, 1)} push{'es' * (lead > 1)} before it{every}",
         )
+
+    def _push_until(self, end: int) -> None:
+        """Or until the fit is full. A window's sums are exact, so rows that would leave it are skipped."""
+        if self._window.samples and not self._plan.basis.clock:
+            self._taken = max(self._taken, end - self._window.samples - self._window.lead)
+        for inputs, samples in zip(self._inputs[self._taken : end], self._samples[self._taken : end], strict=True):
+            arguments = push_arguments(self._plan.spec, tuple(inputs.tolist()), tuple(samples.tolist()))
+            if self._twin.call(Call("push", arguments)).status == Status.FULL:
+                return
+            self._taken += 1
 
     def last_fit(self) -> list[Point]:
         rows = range(max(self._window.lead, self._taken - self._memory), self._taken)
@@ -106,7 +108,7 @@ class _Replay:
             return []
         (only,) = basis.regressors
         place, channel = basis.inputs.index(only), only.channel
-        counts = [self._inputs[row - self._window.lead][place] for row, *_ in points]
+        counts = [int(self._inputs[row - self._window.lead, place]) for row, *_ in points]
         low, high = min(counts), max(counts)
         grid = dict.fromkeys(low + (high - low) * step // _CURVE_STEPS for step in range(_CURVE_STEPS + 1))
         curve = [
@@ -143,7 +145,7 @@ class _Replay:
         ]
 
     def _points(self, rows: Sequence[int]) -> list[Point]:
-        predicted = ((row, self._predict(self._inputs[row - self._window.lead])) for row in rows)
+        predicted = ((row, self._predict(self._inputs[row - self._window.lead].tolist())) for row in rows)
         return [
             (row, self._measured[row].tolist(), values)
             for row, values in predicted
