@@ -70,7 +70,11 @@ def test_a_function_of_another_kind_is_named_and_the_hint_works(kind, output, ho
         request |= {"direction": "rising", "horizon": 9} if "time_to" in hint else {}
         request |= {"range": [0.1, 0.15]} if hint == "frequency()" else {}
         model = waves if "(h" in hint or hint in ("thd()", "frequency()") else LINE
-        assert mcufit.load(KINDS[kind] | {"model": model, "outputs": {"out": request}}).outputs
+        outputs = {"out": request}
+        document = KINDS[kind] | {"model": model, "outputs": outputs}
+        if hint == "skipped()":
+            document |= {"window": document["window"] | {"skip": 1}, "outputs": outputs | {"level": "fit(last)"}}
+        assert mcufit.load(document).outputs
 
 
 def random_text(random, depth):

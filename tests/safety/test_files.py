@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -143,7 +142,6 @@ def test_ctrl_c_leaves_both_files_or_neither_and_prints_nothing(folder, tmp_path
         [sys.executable, "-c", PRESS_CTRL_C.format(module=module, owner=owner, name=name), command, "meter.toml"],
         capture_output=True,
         env=os.environ | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     )
     assert (done.returncode, done.stderr.strip()) == (130, b"")
     assert {path.name for path in folder.iterdir()} - {"meter.toml", "week.csv"} in (set(), {"meter.h", "meter.c"})
