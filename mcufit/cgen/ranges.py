@@ -62,7 +62,9 @@ class BitCheck:
         low, bits = lane.wrap(self.signal.low - bias), lane.bits
         above_low = f"vreinterpretq_u{bits}_s{bits}({f'vsubq_n_s{bits}(y, {low})' if low else 'y'})"
         noted = f"vmaxq_u{bits}(farthest, {above_low})" if self._lane_limit(lane) else "farthest"
-        marks = (f"vcmpeqq_n_s{bits}(y, {lane.wrap(mark - bias)})" for mark in self.signal.marks)
+        # GCC 12 crashes on a comparison of biased lanes with a scalar constant.
+        equals = f"vcmpeqq_s{bits}(y, vdupq_n_s{bits}(%d))" if bias else f"vcmpeqq_n_s{bits}(y, %d)"
+        marks = (equals % lane.wrap(mark - bias) for mark in self.signal.marks)
         lines = [f"farthest = vdupq_m_n_u{bits}(farthest, UINT{bits}_MAX, {is_mark});" for is_mark in marks]
         return self.use(f"note_range{bits}", "note_range", lane=lane, lines=[*lines, f"return {noted};"])
 

@@ -129,6 +129,12 @@ def test_helium_runs_and_gives_the_hosts_bits(name):
     assert next(simulator.measure(call))[1].instructions < next(scalar.measure(call))[1].instructions
 
 
+def test_helium_builds_for_unsigned_samples_with_a_missing_count():
+    kernel = mcufit.load(spec(16, {"degree": 1}, range=[0, 65535], missing=[65535]), core="cortex-m55")
+    calls = [Call("fit", ([40000] * 15 + [last],)) for last in (65534, 65535)]
+    assert [reply.status for reply in Simulator(kernel, "cortex-m55", "gcc").run(calls)] == [0, 2]
+
+
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize(
     "model", [{"degree": 2}, {"harmonics": {"frequency": "1 / 40", "orders": [1, 3]}}], ids=["curve", "waves"]
