@@ -1,5 +1,7 @@
 """Which lines below the header are rows of data. Those that are not are counted in notes."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 import polars as pl
 
@@ -43,26 +45,28 @@ def body_of(grid: CellGrid) -> tuple[pl.DataFrame, Indices, tuple[str, ...]]:
         "damaged row": damaged[damaged < prose],
         "line of text below the table": below,
     }
+    if cells.width == 1:
+        _require_one_quantity(grid, skipped, int(keep.sum()))
     is_double_spaced = len(gaps) > 2 and not (keep[1:] & keep[:-1]).any()
     if cells.width == 1 and not grid.numbers and not is_double_spaced:
         keep[gaps] = True  # in a table of one column, an empty line is an empty cell
     else:
         skipped["empty line"] = gaps
-    notes = [
-        *grid.notes,
-        *[f"Skipped {counted(grid.title_lines, 'line')} above the table."] * (grid.title_lines > 0),
-    ]
-    notes += [
-        f"Skipped {counted(len(rows), what)} ({listed(lines[rows])})."
-        for what, rows in skipped.items()
-        if len(rows)
-    ]
+    notes = (*grid.notes, *_notes(grid, skipped))
     if len(inner):
         cells = cells.select(pl.when(pl.Series(keep)).then(pl.all()).name.keep())
         keep[inner] = True
     if not keep.all():
         cells, lines = cells.filter(pl.Series(keep)), lines[keep]
-    return cells, lines, tuple(notes)
+    return cells, lines, notes
+
+
+def _notes(grid: CellGrid, skipped: Mapping[str, Indices]) -> Iterator[str]:
+    if grid.title_lines:
+        yield f"Skipped {counted(grid.title_lines, 'line')} above the table."
+    for what, rows in skipped.items():
+        if len(rows):
+            yield f"Skipped {counted(len(rows), what)} ({listed(grid.lines[rows])})."
 
 
 def _not_data(grid: CellGrid) -> tuple[Indices, dict[str, Indices]]:
@@ -113,3 +117,11 @@ def _require_few(damaged: Indices, whole: int, strays: dict[Stray, Indices], gri
             cure = "Put a number with a comma in quotes, or separate the cells with semicolons."
         cause = f"{stray.value}, and {len(damaged):,} of {len(damaged) + whole:,} rows are too many to skip"
         raise McufitError(cause, cure, where=f"line {grid.lines[damaged[0]]}")
+
+
+def _require_one_quantity(grid: CellGrid, skipped: Mapping[str, Indices], whole: int) -> None:
+    """Where each number has its own line of words above it, and these differ, a column would mix quantities."""
+    repeats, messages = skipped.get("repeated header", _NONE), skipped["message"]
+    if 1 < len(repeats) <= len(messages) and len(repeats) + len(messages) >= whole - 1:
+        cause = "several labels take turns, each on a line above its value"
+        raise McufitError(cause, "Print each value on its label's line.", where=f"line {grid.lines[messages[0]]}")

@@ -13,6 +13,11 @@ from mcufit.tables.logs.shapes import LineShape, SlotKind
 from mcufit.tables.plain.separators import DelimitedTable, cells_of, find_delimited
 from mcufit.tables.spelling import TIME, CellKind, kind_of
 
+# Cells that hide no reading: a time or words. Under a header, so does a name such as "run 1".
+_TEXT = re.compile(rf"(?:{TIME})(,\d+| [-+][01]\d:?[03]0)?|[^\d:=]*")
+_NAMED_TEXT = re.compile(rf"{_TEXT.pattern}|[^\W\d][-\w ./]*")
+_FEW_LINES = 8  # in fewer, a table's words may take turns by chance
+
 
 def chosen(head: Sequence[str]) -> DelimitedTable | Log | None:
     """What the first lines of a file are best read as."""
@@ -33,8 +38,8 @@ def _is_bare(table: DelimitedTable, head: Sequence[str]) -> bool:
     lines = head[table.lines[layout.top] :] if has_names else head  # settings may outnumber the rows
     is_most = 3 * layout.rows > sum(any(map(str.isdigit, line)) for line in lines)
     others = [cell.strip() for cell in layout.typical if kind_of(cell) not in (CellKind.NUMBER, CellKind.NOTHING)]
-    text = rf"{TIME}|[^\d:=]*" + (r"|[^\W\d][-\w ./]*" if layout.is_named else "")
-    is_plain = not others if table.is_spaced else all(re.fullmatch(text, cell) for cell in others)
+    text = _NAMED_TEXT if layout.is_named else _TEXT
+    is_plain = not others if table.is_spaced else all(map(text.fullmatch, others))
     return table.score > 0 and is_most and is_plain
 
 
@@ -91,19 +96,18 @@ class _Rivals:
     def _has_marks(self, is_named: bool) -> bool:
         """Whether the lines have labels or a prefix, in a way that a table's text such as gain=2 does not."""
         shape, first = self.shape, self.shape.stamps
-        if (
-            len(shapes := self.log.shapes) > 1
-            and not is_named
-            and any(s.is_labelled or s.has_unit for s in shapes)
-        ):
-            return True
+        if len(self.log.shapes) > 1 and not is_named:
+            has_words = self.table.is_spaced and self.log.lines >= _FEW_LINES
+            if has_words or any(each.is_labelled or each.has_unit for each in self.log.shapes):
+                return True
         opening, kind, _ = shape.slots[first]
         is_in_text = kind is SlotKind.NUMBER and first not in self.readable
         if self.table.is_spaced:
             has_label = any(flag and first + i not in self.hidden for i, flag in enumerate(shape.are_labelled))
             return has_label or (is_in_text and shape.has_prefix and not is_named)
         is_wrapped = shape.has_prefix or shape.key[0] in ("(", "[") or (opening.endswith(": ") and not is_named)
-        return is_in_text and is_wrapped and self.table.separator not in opening
+        is_closed = (self.table.separator, shape.key[-1]) == (",", ";")
+        return is_closed or (is_in_text and is_wrapped and self.table.separator not in opening)
 
     def column_numbers(self) -> tuple[int | None, ...]:
         """Where the separator tells a log's values apart, they keep the numbers that they have in the table."""

@@ -42,7 +42,8 @@ TIME = (
 _NO_READING, _WITH_POINT, _WITH_COMMA = map(re.compile, (NO_READING, WITH_POINT, WITH_COMMA))
 _NUMBER = re.compile(f"{WITH_POINT}|{WITH_COMMA}|{HEXADECIMAL}")
 _DRESSED = re.compile(r"(?i)[-+(<>~≈$€£ ]*(\.?\d[\d.,]* ?[^\d\s]{0,5}|0x[\da-f]+|inf(inity)?)")
-_DATE = re.compile(rf"\d+([-/.]\w+[-/.]\d+|:\d\d)[-+:.,/ \dTZAPM]*|{TIME}")
+_DATE = re.compile(rf"\d+([-/.]\w+[-/.]\d+|( \d\d)?:\d\d)[-+:.,/ \dTZAPM]*|{TIME}")
+_PREFIX = re.compile(r"> |\d\] |\(\d+\) \S+: | - [A-Z]+ - |:\d\d: ")
 _ONES = str.maketrans("23456789", "1" * 8)  # only zeros matter to a cell's form, so a column has few forms
 _FORMS = 1024
 
@@ -89,6 +90,17 @@ def _kind(cell: str) -> CellKind:
 def _mark(cell: str) -> str | None:
     point, comma = (bool(pattern.fullmatch(tidy(cell))) for pattern in (_WITH_POINT, _WITH_COMMA))
     return None if point == comma else "." if point else ","
+
+
+def has_prefix(words: TextRow) -> bool:
+    """Whether a line's words hold the marks that a terminal or a logger puts before the values."""
+    return _PREFIX.search(" ".join(words)) is not None
+
+
+def are_names(cells: TextRow, *, is_doubted: bool) -> bool:
+    """Whether they could name columns. Where that `is_doubted`, "Error, retrying" is taken for a message."""
+    is_phrase = is_doubted and cells[0].istitle() and "".join(cells[1:]).islower()
+    return not is_phrase and not cells[-1].endswith((".", "!")) and set(map(kind_of, cells)) == {CellKind.TEXT}
 
 
 def trimmed(row: TextRow) -> list[str]:

@@ -202,7 +202,7 @@ def rationals(column: Column, present: Mask) -> list[fmpq | None]:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_()\[\]°\ufffd]|(?<=\w)-(?=\w)", "", tidy(name)).casefold()
+    return re.sub(r"[\s_()\[\]°\ufffd]|:$|(?<=\w)-(?=\w)", "", tidy(name)).casefold()
 
 
 def _without_unit(name: str) -> str:

@@ -14,7 +14,8 @@ HEAD_LINES = 300
 _START_CHARACTERS = 1 << 16
 _HEAD_CHARACTERS = 4 << 20
 _HEAD_CELLS = 4000  # enough numbers to judge by, however wide the table is
-_ESCAPE = r"[\x1b␛]\[[0-9;?]*[A-Za-z]"
+# Escape sequences, also as a terminal shows them and as they are pasted; the bell; flow control.
+_CODES = r"(?:[\x1b␛]|\^\[)(?:\[[0-9;?]*[A-Za-z]|\(B|c)|\[[01];3[0-9]m|\[0m\b|[\x07\x11\x13]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +55,10 @@ class FileText:
 
 
 def text_of(data: bytes) -> FileText:
-    """Colour codes and a reset's NUL bytes are dropped, and a binary file is refused."""
+    """Terminals' codes and a reset's NUL bytes are dropped, and a binary file is refused."""
     text = decoded = webencodings.decode(data, "utf-8")[0]
-    if "\x1b" in text or "␛" in text:
-        text = pl.Series([text]).str.replace_all(_ESCAPE, "").item()  # several times as quick as `re`
+    if "\x1b" in text or re.search(_CODES, text[:_START_CHARACTERS]):
+        text = pl.Series([text]).str.replace_all(_CODES, "").item()  # several times as quick as `re`
     if "\0" in text:
         # Inside a line they leave a mark, or the digits on both sides would become one number.
         text = re.sub(r"\0(?<![^\r\n]\0)\0*|\0+(?=[\r\n]|\Z)", "", re.sub(r"\0\0+", "\0", text))

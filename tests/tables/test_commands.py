@@ -32,7 +32,7 @@ def test_a_damaged_row_is_a_gap_in_a_recording_and_a_message_is_not(file):
 
 
 @pytest.mark.parametrize(
-    ("word", "command"), [("OPEN", "run"), ("inf", "run"), ("1e999", "run"), ("OPEN", "check")]
+    ("word", "command"), [("inf", "run"), ("1e999", "run"), ("OPEN", "check"), ("OPEN", "hil")]
 )
 def test_missing_works_where_a_message_advises_it(file, word, command):
     spec = file("[window]\nsamples = 2\n[signal]\nrange = [0, 4095]\n[model]\ndegree = 0\n", "mean.toml")

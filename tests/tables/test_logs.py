@@ -47,6 +47,7 @@ PREFIXES = {
     "arduino": "09:15:{0:02}.137 -> ",
     "minicom": "[2026-03-01 09:15:{0:02}.120] ",
     "tera term": "[Sun Mar 01 09:15:{0:02}.120 2026] ",
+    "tera term, elapsed": "[0 00:00:{0:02}.120] ",
     "platformio": "09:15:{0:02}.137 > ",
     "bare stamp": "2026-03-01T09:15:{0:02}Z ",
     "python": "2026-03-01 09:15:{0:02},123 - INFO - ",
@@ -81,6 +82,7 @@ UNLABELLED = [
     "{}\t{}",
     "{} {}",
     "{},{},",
+    "{},{};",
     "({}, {})",
     "[{},{}]",
     "b'{},{}'",
@@ -208,17 +210,18 @@ def test_only_a_last_row_that_is_cut_inside_a_number_is_left_out(table, end, cou
     assert (read.rows, read.notes) == ((9, ()) if counts else (8, ("Skipped 1 cut last row (line 9).",)))
 
 
-def test_a_short_last_number_near_the_others_counts(table):
+def test_a_short_last_number_counts_unless_it_is_far_from_the_others(table):
     assert values(table("y\n40\n30\n20\n10\n0"), "y") == [40, 30, 20, 10, 0]
     assert values(table("y\n100\n100\n100\n99"), "y") == [100, 100, 100, 99]
     assert values(table("y\n103\n102\n101\n100\n95"), "y")[-1] == 95
+    assert values(table("y\n1.125\n1.250\n1.375\n79"), "y")[-1] == 1.375
     assert values(table("y\n1000\n1000\n3000\n3000\n3000\n30"), "y")[-1] == 3000
     assert values(table("y=1.5e-03\ny=1.6e-03\ny=1.7e-03\ny=1.8"), "y") == [
         Fraction(n, 10000) for n in (15, 16, 17)
     ]
 
 
-@pytest.mark.parametrize("top", [PUTTY, "Booting", "Sensor ready", "7", "Hello, world!"])
+@pytest.mark.parametrize("top", [PUTTY, "Booting", "Sensor ready", "7", "Hello, world!", "Streaming [raw]"])
 def test_a_comma_separates_unless_the_file_shows_a_decimal_mark(table, top):
     assert pairs(table([top, *printed("{},{}")]), [1, 2]) == ROWS
 
@@ -231,11 +234,30 @@ def test_a_comma_that_could_be_either_is_refused(table, text):
     assert (len(table("Level (mm)\n" + rows).names), len(table("x,y\n" + rows).names)) == (1, 2)
 
 
-@pytest.mark.parametrize("separator", [",", " ", ";"])
-def test_a_cell_that_looks_like_a_label_makes_no_log(table, separator):
-    cells = ["gain=2", "gain=2", "auto", "gain=4"] * 2
-    lines = [separator.join(map(str, [cell, *row])) for cell, row in zip(cells, ROWS, strict=True)]
+@pytest.mark.parametrize("prefix", ["09:15:{0:02}.137 -> ", "[{0:5}.123456] ", "21.04.2026 09:15:{0:02}: "])
+def test_under_a_terminals_prefix_a_comma_always_separates(table, prefix):
+    rows = [(2040 + k * k % 7, k % 4) for k in range(8)]
+    for form in ("{},{}", "{},{:03}"):
+        assert pairs(table(["Connecting to home", *stamped(prefix, printed(form, rows))]), [1, 2]) == rows
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells"),
+    [
+        *((separator, ["gain=2", "gain=2", "auto", "gain=4"]) for separator in ", ;"),
+        (",", ["10k", "4k7", "4k7", "10k"]),
+        (",", ["note: hot", "note: cold", "", "note: hot"]),
+    ],
+)
+def test_text_that_looks_like_a_label_or_a_unit_makes_no_log(table, separator, cells):
+    lines = [separator.join(map(str, [cell, *row])) for cell, row in zip(cells * 2, ROWS, strict=True)]
     assert pairs(table(lines), [2, 3]) == ROWS
+
+
+@pytest.mark.parametrize("time", ["09:15:0{},500", "2026-03-01 09:15:0{} +0200"])
+def test_a_time_under_its_own_name_is_no_stamp(table, time):
+    read = table(["when;adc", *(f"{time.format(k)};{2040 + k}" for k in range(4))])
+    assert pairs(read, ["when", "adc"]) == [(k, 2040 + k) for k in range(4)]
 
 
 @pytest.mark.parametrize(
@@ -271,6 +293,14 @@ def test_a_level_that_is_the_only_label_tells_a_message_from_a_row(table):
         ("[DBG] ms={} adc={} limits=0-1309 dir=None", ["ms", "adc"]),
         ("3V3={} 5V={}", ["3V3", "5V"]),
         ("#{} adc={}", [1, "adc"]),
+        ("ch[0]={} ch[1]={}", ["ch[0]", "ch[1]"]),
+        ("ms - {}, adc - {}", ["ms", "adc"]),
+        ("I: ms {} adc {}", ["ms", "adc"]),
+        (">adc:{0}000:{1}\n>ms:{0}", ["ms", "adc 2"]),
+        ("ms {}\nadc {}", ["ms", "adc"]),
+        ("00> ms={} adc={}\n00> ", ["ms", "adc"]),
+        ('{{"id":"3fa{0}","ms":{0},"adc":{1}}}', ["ms", "adc"]),
+        ("时间\uff1a{} 电压\uff1a{}", ["时间", "电压"]),
         ("Sample {}\nT: 20\nP: {}", ["Sample", "P"]),
         ("[1.5] <inf> app: ms: {}; adc: {}\n[1.5] <inf> BATTERY: raw 13650 ~ 2999 mV", ["ms", "adc"]),
         ("ADC reading[{}]:\n- adc@4004c000, raw: {}", ["ADC reading", "raw"]),
@@ -280,9 +310,20 @@ def test_labels_are_found_among_other_numbers(table, form, names):
     assert pairs(table(["[0.5] <inf> app: App started", *printed(form)]), names) == ROWS
 
 
-def test_a_header_that_only_a_restart_prints_is_a_message(table):
+@pytest.mark.parametrize("prefix", ["", PREFIXES["arduino"]])
+def test_a_header_may_come_after_rows_that_were_left_in_a_buffer(table, prefix):
     lines = printed("{},{}")
-    assert pairs(table([*lines[:3], "ms,adc", *lines[3:]])) == ROWS
+    assert pairs(table(stamped(prefix, [*lines[:2], "ms,adc", *lines[2:]])), ["ms", "adc"]) == ROWS
+    assert not table(stamped(prefix, [*lines[:2], "Error, retrying", *lines[2:]])).has_names
+
+
+def test_messages_may_part_a_header_from_its_rows(table):
+    assert pairs(table(["ms,adc", "Ready", "Found 2 sensors", "OK", *printed("{},{}")]), ["ms", "adc"]) == ROWS
+
+
+def test_an_empty_line_after_every_value_is_no_gap(table):
+    read = table([PUTTY, *printed("{1}\n")])
+    assert (values(read, 1), read.has_names) == ([adc for _, adc in ROWS], False)
 
 
 def test_a_single_column_has_strays_too(table):
@@ -359,6 +400,7 @@ def test_a_stamp_is_a_column_that_is_used_only_by_name(table):
     read = table(stamped(PREFIXES["zephyr"], printed("adc={1}")))
     assert [read.names[index] for index in read.numeric()] == ["adc"]
     assert values(read, "stamp") == list(range(8))
+    assert values(table(["[0 23:59:59.5] adc=1", "[1 00:00:00.5] adc=2"]), "stamp") == [0, 1]
     assert values(table(stamped(PREFIXES["esp-idf"], printed("adc={1}"))), "stamp")[:2] == [37, 137]
 
 
@@ -417,6 +459,13 @@ EXPORTS = {
         [4, 5],
     ),
     "numbered channels": (["x-axis,1,2", "second,Volt,Volt", *printed("{},7,{}")], ["x-axis", "2"]),
+    "a channel of an unknown unit": (["x-axis,1,2", "second,Volt,Unknown", *printed("{},7,{}")], ["x-axis", "2"]),
+    "settings beside the names": (
+        ["Record Length,8,,Source,CH1", "Sample Interval,1e-6,,Second,Volt", *printed(",,,{},{}")],
+        ["Second", "CH1"],
+    ),
+    "names lined up with tabs": (["ms\t\tlong_name\tadc", *printed("{}\t\t7\t\t{}")], ["ms", "adc"]),
+    "R, one column": (['"adc"', *printed('"{}" {}')], [1, "adc"]),
     "one numbered channel": (["x-axis,1", "second,Volt", *printed("{},{}")], ["second", "1"]),
     "settings beside the units": (
         ["X,CH1,Start,Increment,", "Sequence,Volt,-1e-3,1e-5", *printed("{},{},")],
@@ -461,7 +510,7 @@ def test_settings_beside_the_rows_are_no_input(table):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
-@pytest.mark.parametrize("end", ["\r\n", "\n\r", "\r\r\n", "\0\r\n", "\r\n\0", "\x1b[0m\r\n"])
+@pytest.mark.parametrize("end", ["\r\n", "\n\r", "\r\r\n", "\0\r\n", "\r\n\0", "\x1b[0m\r\n", "[0m\n\x11"])
 def test_line_ends_and_terminal_codes_make_no_gaps(table, encoding, end):
     assert values(table(f"\0\0{end}y{end}1{end}–2{end}0x1F{end}".encode(encoding)), "y") == [1, -2, 31]
 
@@ -476,8 +525,10 @@ def test_line_ends_and_terminal_codes_make_no_gaps(table, encoding, end):
         ("ms,adc\n10,2040\n20,2043\n".encode("utf-16-le"), "UTF-16 with a byte-order mark"),
         (["T,P", *printed("0.5,{},{}")], "line 1: the header has too few names: 2 for 3 columns"),
         (["adc=1", "adc=2", "adc=3adc=4", "adc=5adc=6", "adc=7"], "line 3: .*2 of 5 rows are too many to skip"),
+        (printed("ms:\n{}\nadc:\n{}"), "line 3: several labels take turns"),
+        (["Calibration complete", *printed("09:15:00 {1},{1}")], "line 2: '2040,2040' could be one number"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_refusal_names_its_cause(table, content, message):
     with pytest.raises(McufitError, match=message):

@@ -21,7 +21,7 @@ def log_grid(file: FileText, log: Log, absent: Collection[str]) -> CellGrid:
     for turn, part in enumerate(parts):
         turns[(turns < 0) & part.to_series().is_not_null().to_numpy()] = turn
     first, stamps = int((turns >= 0).argmax()), log.shapes[0].stamps
-    top, headers = log_headers(file.head[:first], log.shapes)
+    top, headers = log_headers(file.head, first, log.shapes)
     start = min(first, top + 1)
     others = start + np.flatnonzero(turns[start:] < 0)
     strays = judged(file.lines.gather(others), others, lambda line: log_stray(line, log.shapes, absent))

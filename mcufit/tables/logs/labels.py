@@ -5,37 +5,36 @@ from collections.abc import Sequence
 
 from mcufit.tables.logs.patterns import prefix_pattern
 from mcufit.tables.logs.shapes import LineShape, SlotKind
-from mcufit.tables.spelling import TIME, CellKind, TextRow, kind_of
+from mcufit.tables.spelling import TIME, TextRow, are_names
 
 _HEADER_LINES = 3
 
 
-def log_headers(above: Sequence[str], shapes: Sequence[LineShape]) -> tuple[int, tuple[TextRow, ...]]:
-    """How many of the lines above the first row come before any header, and the rows of names, best first."""
+def log_headers(head: Sequence[str], start: int, shapes: Sequence[LineShape]) -> tuple[int, tuple[TextRow, ...]]:
+    """How many lines come before the header or the first row, which is at `start`; and the rows of names."""
     first, labels = shapes[0], [label for shape in shapes for label in _labels(shape)]
     stamps = [f"stamp{number}" if number > 1 else "stamp" for number in range(1, first.stamps + 1)]
-    if len(shapes) == 1 and not any(first.labels[first.stamps + 1 :]):
-        for index in reversed(range(len(above))[-_HEADER_LINES:]):
-            if names := _names(above[index].strip(), first):
-                return index, ([*stamps, *names],)
-    return len(above), ([*stamps, *labels],) if stamps or any(labels) else ()
+    has_labels = any(first.labels[first.stamps + 1 :]) or (len(labels) == 1 and first.labels[-1])
+    if len(shapes) == 1 and not has_labels:
+        separator = next((mark for mark in ",;|\t" if mark in "".join(first.fixed[first.stamps + 1 : -1])), None)
+        prefix, near = re.compile(prefix_pattern(first)), range(min(start, len(head)))[-_HEADER_LINES:]
+        # A restart prints the header among the rows. Only a separator tells it from a message there.
+        for index in (*reversed(near), *(range(start, len(head)) if separator else ())):
+            names = _names(head[index].strip(), first, prefix, separator)
+            if len(names) == len(labels) and are_names(names, is_doubted=index > start):
+                return min(index, start), ([*stamps, *names],)
+    return start, ([*stamps, *labels],) if stamps or any(labels) else ()
 
 
-def _names(line: str, shape: LineShape) -> list[str]:
-    """The names in a line that has a word wherever the rows have a value."""
-    count = len(shape.slots) - shape.stamps
-    if count == 1 and shape.labels[-1]:
-        return []
-    separator = next((mark for mark in ",;|\t" if mark in "".join(shape.fixed[shape.stamps + 1 : -1])), None)
-    if own := re.match(prefix_pattern(shape), line):
+def _names(line: str, shape: LineShape, prefix: re.Pattern[str], separator: str | None) -> list[str]:
+    """The cells of a line, after the rows' prefix or any other."""
+    if own := prefix.match(line):
         line = line[own.end() :]
     elif separator is None and shape.labels[shape.stamps]:
         return []  # any message of as many words would do
     else:
         line = re.sub(rf"^.*(:\s|>|{TIME})[^\w\"]*|^[^\w\"]+", "", line)
-    names = [name.strip(" \"'") for name in line.strip().removesuffix(shape.key[-1]).split(separator)]
-    is_header = len(names) == count and all(kind_of(name) == CellKind.TEXT for name in names)
-    return names if is_header and not line.endswith((".", "!")) else []
+    return [name.strip(" \"'") for name in line.strip().removesuffix(shape.key[-1]).split(separator)]
 
 
 def _labels(shape: LineShape) -> list[str]:

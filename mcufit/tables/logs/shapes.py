@@ -10,7 +10,7 @@ from mcufit.tables.spelling import UNIT
 
 _LABEL = re.compile(
     r"""((?:\b\d+)?[^\W\d][-\w./%°]*(?: [\w%°#][-\w./%°#]*)*(?: ?[(\[][^()\[\]]*[)\]])?)"""
-    r"""["']?\s*(?:([:=])|->|- )?[\s"'(\[{#]*$"""
+    r"""["']?\s*(?:([:=\uff1a])|->|- )?[\s"'(\[{#]*$"""
 )
 LEVELS = "(?:[EWIDV]|(?i:err(?:or)?|wrn|warn(?:ing)?|info?|dbg|debug))"
 ANY_LEVEL = "\ue000"  # stands for each letter of a logger's level in the fixed text

@@ -6,9 +6,9 @@ from enum import Enum, auto
 from itertools import pairwise
 
 from mcufit.tables.plain.layout import TableLayout
-from mcufit.tables.spelling import TIME, CellKind, TextRow, kind_of, trimmed
+from mcufit.tables.spelling import TIME, UNIT, CellKind, TextRow, has_prefix, kind_of, trimmed
 
-_NAME = re.compile(r"[^\W\d][\w°/]*( [\w°/]+){0,2} ?(?P<unit>[(\[]\D+[)\]])?")
+_NAME = re.compile(r"[^\W\d][\w°/]*( [\w°/]+){0,2} ?([(\[](?P<unit>\D+)[)\]])?")
 _STATUS = re.compile(
     r"(?i)\b((re)?(boot|start)\w*|begin\w*|init\w*|setup|ready|ok|done|hello|connected|found|test|log(ger|ging)?)\b"
 )
@@ -27,15 +27,17 @@ def comma_role(layout: TableLayout, separator: str) -> CommaRole:
         return CommaRole.DECIMAL_MARK
     if len(cells) == 1:
         return _role_below(title, numbers)
-    is_named = layout.names and not _STATUS.search(title) and not re.search(r",|\b\d", title)
-    is_pair = _follows_stamp(cells, separator) and not is_named and not _show_decimals(numbers)
-    return CommaRole.SEPARATOR if is_pair else CommaRole.DECIMAL_MARK
+    is_tabbed_time = separator == "\t" and len(cells) == 2 and kind_of(cells[0]) == CellKind.DATE
+    is_lone = sum("," in cell and not re.search(TIME, cell) for cell in cells) == 1
+    if is_lone and (separator[0] == " " or (is_tabbed_time and (not title or "," in title))):
+        return _role_after(cells, title, numbers)
+    return CommaRole.DECIMAL_MARK
 
 
 def _role_below(title: str, numbers: Sequence[str]) -> CommaRole:
     """In a single column, under a line that may be its name or a banner."""
     name = _NAME.fullmatch(title)
-    if name and name["unit"]:
+    if name and name["unit"] and UNIT.fullmatch(name["unit"]):
         return CommaRole.DECIMAL_MARK
     if not name or _STATUS.search(title):
         return CommaRole.UNSURE if title and _have_zeros(numbers) and not _rise(numbers) else CommaRole.SEPARATOR
@@ -45,11 +47,16 @@ def _role_below(title: str, numbers: Sequence[str]) -> CommaRole:
     return CommaRole.SEPARATOR if is_log else CommaRole.UNSURE
 
 
-def _follows_stamp(cells: TextRow, separator: str) -> bool:
-    """Whether the row may be a single "10,2040" after a terminal's stamp. A date such as 1.3.2026 is none."""
-    is_tabbed_time = separator == "\t" and len(cells) == 2 and kind_of(cells[0]) == CellKind.DATE
-    pairs = sum("," in cell and not re.search(TIME, cell) for cell in cells)
-    return (separator[0] == " " or is_tabbed_time) and pairs == 1 and not re.match(r"\d\d?\.\d\d?\.\d", cells[0])
+def _role_after(cells: TextRow, title: str, numbers: Sequence[str]) -> CommaRole:
+    """In a row's only cell with a comma, after others that may be a stamp. A date such as 1.3.2026 is none."""
+    if has_prefix(cells):
+        return CommaRole.SEPARATOR
+    if re.match(r"\d\d?\.\d\d?\.\d", cells[0]) or _show_decimals(numbers):
+        return CommaRole.DECIMAL_MARK
+    if not title or cells[0].endswith(":") or _STATUS.search(title) or re.search(r",|\b\d", title):
+        return CommaRole.SEPARATOR
+    is_unsure = kind_of(cells[0]) == CellKind.DATE and not title.endswith((")", "]"))
+    return CommaRole.UNSURE if is_unsure else CommaRole.DECIMAL_MARK
 
 
 def _show_decimals(numbers: Sequence[str]) -> bool:

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from mcufit.tables.spelling import COMMENT, UNIT, CellKind, TextRow, kind_of, trimmed
-
-_PREFIX = re.compile(r"> |\d\] |\(\d+\) \S+: | - [A-Z]+ - ")
+from mcufit.tables.spelling import COMMENT, UNIT, CellKind, TextRow, are_names, has_prefix, kind_of, trimmed
 
 
 def headers_of(
     labels: Sequence[int], rows: Sequence[TextRow], shapes: Sequence[str], typical: TextRow, spaced: bool
 ) -> tuple[int | None, tuple[TextRow, ...]]:
     """The first row of the header, and its rows with the names first. `labels` are the rows that may be one."""
-    if spaced and _PREFIX.search(" ".join(typical)):
+    if spaced and has_prefix(typical):
         return None, ()  # nobody names a prefix's words, and any message of as many would do
     width = len(trimmed(typical))
     if len(labels) == 1 and _numbers_channels(labels[0] - 1, rows, shapes):
@@ -32,6 +30,13 @@ def headers_of(
     return order[0] if order else None, tuple(found[index] for index in order)
 
 
+def distant_header(rows: Sequence[TextRow], start: int, width: int) -> tuple[TextRow, ...]:
+    """Names that a restart printed among the rows, or that only messages part from them."""
+    above = next((row for row in reversed(rows[:start]) if len(trimmed(row)) > 1), [])
+    found = map(trimmed, (above, *rows[start:]))
+    return next(((names,) for names in found if len(names) == width and are_names(names, is_doubted=True)), ())
+
+
 def _numbers_channels(index: int, rows: Sequence[TextRow], shapes: Sequence[str]) -> bool:
     """Whether the row is one such as "x-axis,1,2" above a row of units, and not the last of some settings."""
     if index < 0 or not shapes[index].startswith(CellKind.TEXT) or len(rows[index]) != len(rows[index + 1]):
@@ -49,7 +54,7 @@ def _names(row: TextRow, width: int, spaced: bool) -> list[str]:
     names = [" ".join(name.split()) for name in trimmed(row)]
     is_comment = bool(re.match(COMMENT, names[0]))
     names[0] = re.sub(r"^(#|%|//)\s*(?=\w)", "", names[0])
-    if (spaced or width == 1) and re.search(r"\d:\d\d:\d", " ".join(names)):
+    if (spaced or width == 1) and re.search(r"\d:\d\d:\d|^\[ *\d", " ".join(names)):
         return []  # a banner with the time in it
     if not spaced:
         return [] if is_comment and len(names) < width else names

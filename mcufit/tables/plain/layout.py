@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mcufit.tables.plain.headers import headers_of
+from mcufit.tables.plain.headers import distant_header, headers_of
 from mcufit.tables.plain.runs import NumericRows, first_row, longest_run, row_shapes
 from mcufit.tables.spelling import CellKind, TextRow, kind_of
 
@@ -50,6 +50,8 @@ def find_layout(rows: Sequence[TextRow], *, spaced: bool = False) -> TableLayout
     whole = [row for row, shape in below if shape == body]
     typical = _commonest(whole)
     top, headers = headers_of(labels, rows, shapes, typical, spaced)
+    if not headers and not spaced and len(body) > 1:
+        headers = distant_header(rows, start, len(body))
     widths = (
         [len(headers[0])] if headers else (len(s) for row, s in below if _widens(s, row, run, typical, spaced))
     )

@@ -46,9 +46,9 @@ class DelimitedTable:
 
 
 def find_delimited(head: Sequence[str]) -> DelimitedTable | None:
-    found = []
+    found, text = [], "".join(head)
     for separator in _SEPARATORS:
-        if separator == "\t" or any(separator in line for line in head):
+        if separator == "\t" or separator in text or (separator == " " and "\t" in text):
             rows, lines = _split(head, separator)
             if layout := find_layout(rows, spaced=separator in SPACED):
                 found.append(DelimitedTable(separator, layout, lines))

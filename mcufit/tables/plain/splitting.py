@@ -20,9 +20,10 @@ def delimited_grid(file: FileText, table: DelimitedTable, absent: Collection[str
     separator, layout, skipped = table.separator, table.layout, table.lines[table.layout.start]
     spaced, headers = table.is_spaced, _whole_headers(file.head, table)
     if table.commas is CommaRole.UNSURE:
+        pair = next(number for number in layout.numbers if "," in number)
         raise McufitError(
-            f"'{layout.typical[0].strip()}' could be one number with a decimal comma, or two numbers",
-            "Write a header above it: one name with a unit, such as Level (mm), or two names, such as x,y.",
+            f"'{pair}' could be one number with a decimal comma, or two numbers",
+            "In a header right above, give it one name with a unit, such as Level (mm), or two, such as x,y.",
             where=f"line {skipped + 1}",
         )
     names = column_names(layout.width)
