@@ -35,6 +35,7 @@ SPECS = {
             "total": "power(va, ia) + power(vb, ib) + power(ic, vc)",
             "first": {"value": "va.frequency()", "max_error": 0.01},
             "second": {"value": "ia.frequency()", "max_error": 0.01},
+            "doubt": "stderr(vb.cos1)",
         },
     },
     "lone": window(

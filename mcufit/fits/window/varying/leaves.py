@@ -77,7 +77,7 @@ def quantity_of(leaf: Leaf, route: Route, parameter: str, *, is_operand: bool) -
     if leaf.is_linear:
         return _linear(leaf, route, parameter)
     if isinstance(leaf.node, Apply) and bare(leaf.node.function) == _GAIN:
-        return _gain(leaf, leaf.node.arguments[0], route, parameter)
+        return _gain(leaf, unowned(leaf.node.arguments[0]), route, parameter)
     (atom,) = vocabulary_of(design, route.signals).combination(leaf.node).weights
     match atom.name, harmonic_orders(atom, design):
         case "amplitude" | "rms", [order]:
