@@ -34,12 +34,14 @@ def functions_of(name: str, fit: WindowFit, *, slides: bool) -> Iterator[Functio
     yield Function("fit", (samples, *params, result), comment)
 
     frames = f"frames of {upper}_STRIDE elements" if fit.stride > 1 else f"{noun}s"
+    copies = "It may copy up to 256 bytes of the ring to the stack, with a few samples from beside the window."
+    if fit.design.model_parameters:
+        copies = "Both keep a copy of the whole window on the stack."
     yield Function(
         "fit_ring",
         (Parameter("ring", Role.IN, sample_type, c_type), size("length"), size("oldest"), *params, result),
-        f"The same, in a circular buffer of `length` {frames}, from the one at index `oldest`. It may copy up to "
-        "256 bytes of the ring to the stack, with a few samples from beside the window. Returns "
-        f"{upper}_NOT_READY if the ring is shorter than the window, "
+        f"The same, in a circular buffer of `length` {frames}, from the one at index `oldest`. {copies} "
+        f"Returns {upper}_NOT_READY if the ring is shorter than the window, "
         f"and {upper}_BAD_SAMPLE if `oldest` is not in it.",
     )
     if not window.stream:

@@ -65,6 +65,7 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
     body = [
         *(f"uint32_t {name} = 0u;" for name in sums.values()),
         f"{use('clear_saturation')}();" if saturates else "uint32_t bad = 0u;",
+        "/* The sums are stored from the last down, and each difference a row further on. */",
         f"int16_t *to = &((int16_t *)work->folded)[{LANES * half}];",
         "/* The compiler does not see some of the loads and stores below. */",
         '__asm__ volatile("" : : "r"(ring), "r"(to) : "memory");',
@@ -73,7 +74,7 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
         *(f"work->{total.name} = (int32_t){name};" for total, name in sums.items()),
         f"return {use('has_saturated')}();" if saturates else f"return {check.found('bad', pair=True)};",
     ]
-    return Step("Sums and folds the frames.", head_of(use.prefix, "uint32_t", "scan"), body)
+    return Step("Sums and folds the frames. Returns zero unless a sample is no reading.", head_of(use.prefix, "uint32_t", "scan"), body)
 
 
 def paired_centre(fit: VaryingFit, use: Helpers) -> Step:

@@ -71,7 +71,9 @@ class ProductPrinter:
             f"const {word} *{each}" for each in ("weights", "given", *["addend"] * bool(vector.addend))
         )
         name = f"{use.prefix}_weigh_{vector.name}"
-        comment = f"One signal's {vector.name}. Weights that are always zero are left out."
+        comment = "found = weights * given" + " + addend" * bool(vector.addend)
+        comment += ", for one signal. Weights that are always zero are left out."
+        comment += " A sum's start makes up for rounding down." * any(self._sized.starts)
         step = Step(comment, f"static void {name}({given}, {word} *found)", self._rows(used, None), self._tables)
         if self._dsp_use and len(self._signals) > 1 and max(map(len, used.values())) <= _MOST_AT_ONCE:
             step = step._replace(tuned=Step(comment, step.head, self._rows(used, self._dsp_use)))
@@ -91,7 +93,7 @@ class ProductPrinter:
             loaded |= {column for column, _ in used[row]}
             weights = [f"weights[{place}]" for _, place in used[row]]
             if dsp_use:
-                names = [f"weight{row}x{column}" for column, _ in used[row]]
+                names = [f"row{row}weight{column}" for column, _ in used[row]]
                 loads = (f"(int32_t){dsp_use('load_word')}(&{each})" for each in weights)
                 lines += [f"const int32_t {name} = {next(loads)};" for name in names]
                 weights = names

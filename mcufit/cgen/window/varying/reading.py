@@ -24,8 +24,8 @@ def head_of(prefix: str, returns: str, name: str) -> str:
 
 def sums_of(fit: VaryingFit) -> dict[Integer, str]:
     """Those that the first pass finds, with the names of their variables."""
-    sums = [*(total_of(fit, name) for name in fit.centred), *(product_of(fit, pair) for pair in fit.pairs)]
-    return {total: f"sum{place}" for place, total in enumerate(sums)}
+    totals = {total_of(fit, name): f"total{list(fit.signals).index(name)}" for name in fit.centred}
+    return totals | {each: each.name for each in (product_of(fit, pair) for pair in fit.pairs)}
 
 
 def from_both_ends(fit: VaryingFit, run: Sequence[str]) -> list[str]:
@@ -87,8 +87,10 @@ class FramePrinter:
         bits: dict[str, str] = {}  # signals whose faults show in the same bits share a variable
         tested = {name: signal.model_copy(update={"checked": True}) for name, signal in fit.signals.items()}
         tested = {name: signal for name, signal in tested.items() if signal.is_guarded}
+        firsts: dict[object, str] = {}  # signals with the same readings share a helper
         for name, signal in tested.items():
-            check = BitCheck(signal, self._use, suffix=suffix_of(name))
+            first = firsts.setdefault((signal.range, tuple(signal.missing)), name)
+            check = BitCheck(signal, self._use, suffix=suffix_of(first))
             variable = bits.setdefault(check.found("{}"), f"bad{len(bits)}")
             lines.append(f"{variable} |= {check.bits(words[name])};")
         for name in fit.centred:

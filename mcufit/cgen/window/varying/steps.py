@@ -66,9 +66,12 @@ def finder(use: Helpers, vector: Vector) -> str:
 
 
 def printed(table: Table, word: IntType) -> PrintedTable:
-    order = "row by row" if table.matrix.is_dense else "each once"
-    comment = f"For {table.matrix.meaning}: the weights, {order}, in steps of {figure(table.step)}. "
-    comment += "In each piece, each is a polynomial in x."
+    comment = f"This table is for {table.matrix.meaning}. For each piece, it holds "
+    if len(table.polynomials) == 1:
+        comment += f"a polynomial in x, in steps of {figure(table.step)}."
+    else:
+        comment += f"each weight as a polynomial in x, in steps of {figure(table.step)}. They go row by row"
+        comment += "." if table.matrix.is_dense else ", without zeros and repeats."
     pieces = [
         [", ".join(literal(value, word) for value in each.words(piece)) for each in table.stored]
         for piece in range(len(table.polynomials[0].pieces))

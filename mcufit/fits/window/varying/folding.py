@@ -64,11 +64,11 @@ class FoldedRoute(Route):
             folded,
             self._total_factor,
             Matrix("gram", "", (size, size), self._gram),
-            fine("starts", "where each cosine and sine starts", (len(self._orders), 2), self._starts),
+            fine("starts", "the first value of each cosine and sine", (len(self._orders), 2), self._starts),
             tuple(
                 fine(
                     f"bend{h}",
-                    f"2 cos(a) - 2, for harmonic {h}'s turn a in a period",
+                    f"harmonic {h}'s bend, 2 cos(a) - 2, where it turns by a from one sample to the next",
                     (1, 1),
                     partial(self._bend, h),
                 )
