@@ -26,7 +26,16 @@ _FEWEST_CYCLES = Fraction(1, 20)
 
 
 def _to_frequency(value: object) -> Fraction | str:
-    return value if isinstance(value, str) and value.isidentifier() and value != "pi" else to_positive(value)
+    if isinstance(value, str) and value.isidentifier() and value != "pi":
+        return value
+    try:
+        return to_positive(value)
+    except InvalidError as error:
+        if str(error).startswith("unknown name"):
+            raise InvalidError(
+                f"'{value}' is no constant", "Write a number, or a parameter's name alone."
+            ) from None
+        raise
 
 
 class Harmonics(Table):

@@ -1,11 +1,15 @@
 """Each proven bound against exact arithmetic, on the worst windows, across the parameter's range."""
 
+from fractions import Fraction
+from itertools import product
+
 import numpy as np
 import pytest
-from flint import ctx
+from flint import arb, ctx
 
 import mcufit
 from mcufit.fits.window.varying.expansion import Expansion
+from mcufit.fits.window.varying.grid import WaveGrid
 from mcufit.kernel import Call, Status
 from mcufit.oracle.window.varying import VaryingTwin
 from tests.support import seeds
@@ -50,6 +54,24 @@ def test_each_stored_weight_is_within_its_error_of_the_weight_at_that_count(name
                 assert missed <= error
                 closest = max(closest, missed / error if error > 4 * table.step else 0)
     assert closest > 0.5
+
+
+@pytest.mark.parametrize("name", ["small_meter", "odd"])
+@pytest.mark.parametrize("power", range(3))
+def test_the_products_of_waves_are_enclosed_by_a_short_series(name, power):
+    design = planned(name).design
+    names, times = [term.name for term in design.terms], np.array(design.window.instants, float)
+    times -= times.mean()
+    series = WaveGrid(design, Fraction(50), Fraction(1, 2), 2).products(names, names, power).terms
+    for z in (-1, 0.4, 1):
+        angles = [2 * np.pi * design.order_of(each) * (50 + z / 2) * times for each in names]
+        waves = np.array(
+            [(np.sin if n.startswith("sin") else np.cos)(a) for n, a in zip(names, angles, strict=True)]
+        )
+        sums, most = waves * times**power @ waves.T, (abs(times) ** power).sum()
+        for place in product(range(len(names)), repeat=2):
+            ball = sum(term[place] * z**k for k, term in enumerate(series))
+            assert ball.overlaps(arb(sums[place], most * 1e-12)) and ball.rad() < most / 100
 
 
 LINEAR = {

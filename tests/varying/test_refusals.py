@@ -64,6 +64,7 @@ def test_terms_that_cannot_be_told_apart_are_named_with_the_value(spec, terms, v
         ),
         (window(12, SIGNED, DECAY, TAU | {"k": {"range": [1, 2]}}, {}), "no output uses it"),
         (window(RATE, SIGNED, {"harmonics": {"frequency": "main"}}, MAINS, {}), "unknown parameter 'main'"),
+        (window(RATE, SIGNED, {"harmonics": {"frequency": "2 * mains"}}, MAINS, {}), "parameter's name alone"),
         (window(RATE, SIGNED, WAVES, {"mains": {"range": [0, 60]}}, {}), "goes down to 0"),
         (
             window(RATE, SIGNED, {"harmonics": {"frequency": "period"}}, {"period": MAINS["mains"]}, {}),

@@ -74,7 +74,11 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
         *(f"work->{total.name} = (int32_t){name};" for total, name in sums.items()),
         f"return {use('has_saturated')}();" if saturates else f"return {check.found('bad', pair=True)};",
     ]
-    return Step("Sums and folds the frames. Returns zero unless a sample is no reading.", head_of(use.prefix, "uint32_t", "scan"), body)
+    return Step(
+        "Sums and folds the frames. Returns zero unless a sample is no reading.",
+        head_of(use.prefix, "uint32_t", "scan"),
+        body,
+    )
 
 
 def paired_centre(fit: VaryingFit, use: Helpers) -> Step:

@@ -17,6 +17,7 @@ from mcufit.exact.expression import Expression, Node, evaluate, symbols_of
 from mcufit.exact.real import SERIES, Real, UndefinedError, rational, value_of
 from mcufit.exact.taylor import ChebyshevMatrix, DivergenceError, TaylorMatrix, expanded, with_remainder
 from mcufit.fits.window.design import Design
+from mcufit.fits.window.varying.grid import WaveGrid, is_wave_grid
 from mcufit.spec.terms import INTERCEPT
 
 Series = list[Any]
@@ -52,6 +53,10 @@ class Expansion:
         self.fit = cache(lambda delay: ExpandedFit(self, replace(design, delay=delay)))
         self.of: Callable[[Matrix], ChebyshevMatrix] = cache(lambda matrix: matrix.model(self).in_chebyshev())
         self._turned = cache(self._wave)
+
+    @cached_property
+    def grid(self) -> WaveGrid:
+        return WaveGrid(self.design, self.value, self._radius, self.order)
 
     def matrix(self, rows: Sequence[Sequence[Series]]) -> TaylorMatrix:
         return TaylorMatrix.of(rows, self.order)
@@ -108,12 +113,28 @@ class ExpandedFit:
 
     def __init__(self, expansion: Expansion, design: Design) -> None:
         self._expansion, self._design, self._weights = expansion, design, design.weights()
-        self._entries = {term.name: self._column(term.name, term.expression) for term in design.terms}
-        self.plain, self.weighted = self._both(list(self._entries.values()))
+        names = [term.name for term in design.terms]
+        self._products = expansion.grid.products(names, names) if is_wave_grid(design) else None
         self._ridge = normal.diagonal([rational(0 if t.name == INTERCEPT else design.ridge) for t in design.terms])
-        gram = (self.weighted.terms[0].mid() * self.plain.terms[0].mid().transpose() + self._ridge).mid()
-        factor, self.dependence = _orthonormalising(gram.tolist(), list(self._entries))
-        self.change = self.plain.constant(factor)
+        if self._products:
+            gram = self._products.terms[0]
+        else:
+            gram = self.weighted.terms[0].mid() * self.plain.terms[0].mid().transpose()
+        factor, self.dependence = _orthonormalising((gram + self._ridge).mid().tolist(), names)
+        self.change = expansion.constant(factor)
+
+    @cached_property
+    def _entries(self) -> dict[str, list[Series]]:
+        return {term.name: self._column(term.name, term.expression) for term in self._design.terms}
+
+    @cached_property
+    def plain(self) -> TaylorMatrix:
+        """Xᵀ, in the terms themselves."""
+        return self._expansion.matrix(list(self._entries.values()))
+
+    @cached_property
+    def weighted(self) -> TaylorMatrix:
+        return self.plain if self._weights is None else self._weighed(list(self._entries.values()))
 
     @cached_property
     def _offsets(self) -> list[Fraction]:
@@ -125,12 +146,9 @@ class ExpandedFit:
             return [self._expansion.turned(order * time)[name.startswith("sin")] for time in self._offsets]
         return [self._expansion.series(expression.root, names) for names in self._design.samples]
 
-    def _both(self, rows: Sequence[Sequence[Series]]) -> tuple[TaylorMatrix, TaylorMatrix]:
-        """Without and with the samples' weights."""
-        plain = self._expansion.matrix(rows)
-        if self._weights is None:
-            return plain, plain
-        return plain, self._expansion.matrix([list(map(scaled, row, self._weights)) for row in rows])
+    def _weighed(self, rows: Sequence[Sequence[Series]]) -> TaylorMatrix:
+        weights = self._weights
+        return self._expansion.matrix(rows if weights is None else [list(map(scaled, r, weights)) for r in rows])
 
     @cached_property
     def columns(self) -> TaylorMatrix:
@@ -145,6 +163,8 @@ class ExpandedFit:
     def gram(self) -> TaylorMatrix:
         """XᵀWX + ridge."""
         ridge = self.change @ self.change.constant(self._ridge) @ self.change.transpose()
+        if self._products:
+            return self.change @ self._products @ self.change.transpose() + ridge
         return self._weighted_columns @ self.columns.transpose() + ridge
 
     @cached_property
@@ -161,7 +181,8 @@ class ExpandedFit:
         ramp = [rational(2 * time / span) for time in self._offsets]
         falling = [-each for each in ramp]
         cosines, sines = self._entries["cos1"], self._entries["sin1"]
-        return self._both([list(map(scaled, sines, falling)), list(map(scaled, cosines, ramp))])
+        rows = [list(map(scaled, sines, falling)), list(map(scaled, cosines, ramp))]
+        return self._expansion.matrix(rows), self._weighed(rows)
 
 
 def _orthonormalising(gram: Sequence[Sequence[arb]], names: Sequence[str]) -> tuple[Any, Dependence]:

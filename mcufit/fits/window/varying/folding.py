@@ -13,6 +13,7 @@ from mcufit.exact.scale import root_above
 from mcufit.exact.taylor import TaylorMatrix
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.varying.expansion import Expansion, Matrix
+from mcufit.fits.window.varying.grid import is_wave_grid
 from mcufit.fits.window.varying.pieces import Pieces
 from mcufit.fits.window.varying.routes import CURVED, GRADIENT, ONE, Drift, Model, Route
 from mcufit.fits.window.varying.vectors import (
@@ -35,12 +36,10 @@ _FUNDAMENTAL_BITS = 2  # more for the frequency, which divides by the fundamenta
 
 
 def can_fold(design: Design) -> bool:
-    window, waves = design.window, [term for term in design.terms if term.frequency]
-    if not (isinstance(design.fundamental, str) and window.step and window.weights is None):
+    if not (isinstance(design.fundamental, str) and is_wave_grid(design)):
         return False
-    is_plain = design.terms[0].power == 0 and len(waves) == len(design.terms) - 1
     is_slow = not design.aliased and min(design.parameters[design.fundamental].ends) > 0
-    return is_plain and is_slow and len(design.orders) <= MAX_FOLDED_ORDERS
+    return is_slow and len(design.orders) <= MAX_FOLDED_ORDERS
 
 
 class FoldedRoute(Route):
@@ -163,12 +162,12 @@ class FoldedRoute(Route):
 
         @cache
         def parts(expansion: Expansion) -> tuple[TaylorMatrix, TaylorMatrix]:
-            fit = expansion.fit(_NO_DELAY)
-            slopes = fit.slopes(span)[0] * self.amplitude
-            overlaps = slopes @ fit.plain.transpose() @ self._scaling(expansion, 1)
-            return overlaps, slopes @ slopes.transpose() - overlaps @ self._inverse(
-                expansion
-            ) @ overlaps.transpose()
+            # The derivatives of cos1 and sin1, over π · span, are −sin1 and cos1 times 2t / span.
+            turned, size = ("sin1", "cos1"), self.amplitude * rational(2 / span)
+            ramped = expansion.constant([[-size, 0], [0, size]]) @ expansion.grid.products(turned, self.names, 1)
+            overlaps = ramped @ self._scaling(expansion, 1)
+            squares = expansion.grid.products(turned, turned, 2) * size**2
+            return overlaps, squares - overlaps @ self._inverse(expansion) @ overlaps.transpose()
 
         overlaps = Matrix(
             "gradient", GRADIENT, (2, len(self.names)), lambda at: parts(at)[0] * -1, typical=Fraction(1, 32)
