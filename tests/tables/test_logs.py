@@ -321,6 +321,10 @@ def test_messages_may_part_a_header_from_its_rows(table):
     assert pairs(table(["ms,adc", "Ready", "Found 2 sensors", "OK", *printed("{},{}")]), ["ms", "adc"]) == ROWS
 
 
+def test_a_message_with_a_comma_is_no_header_with_too_few_names(table):
+    assert pairs(table([RESTART[4], "Booting", *printed("7,{},{}")])) == ROWS
+
+
 def test_an_empty_line_after_every_value_is_no_gap(table):
     read = table([PUTTY, *printed("{1}\n")])
     assert (values(read, 1), read.has_names) == ([adc for _, adc in ROWS], False)

@@ -81,8 +81,10 @@ def _whole_headers(head: Sequence[str], table: DelimitedTable) -> tuple[TextRow,
     top, first = (head[table.lines[row]].strip() for row in (layout.top, layout.start))
     if named == layout.width - 1 and top.startswith('"') and first.startswith('"'):
         return tuple(["", *row] for row in layout.headers)  # R gives its column of row names no name
-    if table.is_spaced or top.endswith((".", "!")) or (", " in top and ", " not in first):
-        return ()  # a sentence
+    between = head[table.lines[layout.top + len(layout.headers)] : table.lines[layout.start]]
+    is_sentence = top.endswith((".", "!")) or (", " in top and ", " not in first)
+    if table.is_spaced or is_sentence or re.search(r"[A-Za-z]{4}", "".join(between)):
+        return ()  # one of the messages before the rows
     cure = "Name every column in the header."
     if table.separator == ",":
         cure += " Put a number with a comma in quotes, or separate the cells with semicolons."
