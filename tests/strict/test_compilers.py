@@ -72,6 +72,13 @@ def test_gccs_optimiser_finds_nothing_either(folder):
     assert_silent(folder, *command("gcc", "cortex-m4"), "-O2", *WARNINGS, *LANGUAGES["c99"], "sources.c")
 
 
+@pytest.mark.parametrize("target", ["cortex-m0plus", "cortex-m4"])
+def test_clang_finds_no_unused_function_on_a_tuned_path(folder, target):
+    """The macro selects that path, without the time that the optimiser takes."""
+    flags = ["-O0", "-D__OPTIMIZE__", "-emit-llvm", *WARNINGS, *LANGUAGES["c99"]]
+    assert_silent(folder, *command("clang", target), *flags, "sources.c")
+
+
 def test_clang_is_silent_where_int_has_16_bits(folder):
     assert_silent(
         folder, *CLANG, "-target", "msp430-freestanding", "-O0", *WARNINGS, *LANGUAGES["c99"], "sources.c"

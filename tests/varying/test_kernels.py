@@ -1,11 +1,13 @@
 """The C of windows with a parameter in their terms: against the twin and numpy, and what it costs."""
 
+import subprocess
+
 import numpy as np
 import pytest
 
 import mcufit
 from mcufit.kernel import Call
-from tests.support import seeds, shared
+from tests.support import seeds, shared, tool
 from tests.varying.specs import kernel, planned
 
 ROUTES = ["odd", "three_phases", "tone", "decay", "small_meter", "lone", "fine_tone", "wide_decay", "no_intercept"]
@@ -44,6 +46,16 @@ def test_the_meter_is_quick_and_small(core, cycles):
     figures = mcufit.bench(kernel("energy"), core=core)
     assert figures.functions["fit"].cycles <= cycles
     assert figures.functions["fit"].flash <= 12 * 1024
+
+
+def test_no_canary_is_put_in_a_function_that_has_no_frame(tmp_path):
+    mcufit.generate(kernel("small_meter"), tmp_path)
+    expand = [tool("arm-none-eabi-gcc"), "-mthumb", "-mcpu=cortex-m0plus", "-O2", "-E", "small_meter.c"]
+    strong, every = (
+        subprocess.check_output([*expand, f"-fstack-protector-{each}"], cwd=tmp_path, text=True)
+        for each in ("strong", "all")
+    )
+    assert "naked" in strong and "naked" not in every
 
 
 def test_the_meter_here_is_the_job():

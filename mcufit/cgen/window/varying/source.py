@@ -104,6 +104,7 @@ def _helpers(fit: VaryingFit, prefix: str, options: Options, optimize: str) -> H
         length=fit.length,
         lanes=lanes_of(fit),
         is_fast=optimize == "speed",
+        has_paths=not options.portable,
     )
 
 
