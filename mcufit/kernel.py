@@ -1,6 +1,6 @@
 """The `Kernel`: what every kind of fit yields, and all that checking, measuring and reporting know of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from fractions import Fraction
@@ -256,6 +256,10 @@ class Kernel(Interface):
     advice: Callable[[Counts, int], Sequence[str]] = field(default=lambda *_: (), repr=False, compare=False)
     # If it can leave samples out: those that the results at these rows of a recording do, and then -1.
     left_out: Callable[[Counts, Any], Any] | None = field(default=None, repr=False, compare=False)
+    # The same tests by way of these functions, for firmware that lacks the one which they call.
+    rerouted: Callable[[Scenario, Container[str]], Scenario] = field(
+        default=lambda scenario, functions: scenario, repr=False, compare=False
+    )
 
     @cached_property
     def oracle(self) -> Oracle:

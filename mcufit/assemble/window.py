@@ -1,6 +1,6 @@
 """A `[window]` spec through solve, plan, schedule and emit, to its `Kernel`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +17,7 @@ from mcufit.exact.printing import decimal, figure, nearest_float
 from mcufit.fits.window.design import TIME, Design, design_of
 from mcufit.fits.window.fitted import Fitted, fitted_of, resolved_requests
 from mcufit.fits.window.frames import WindowFit
-from mcufit.kernel import Counts, Interface, Kernel, Options, Oracle, View, signal_channels
+from mcufit.kernel import Counts, Interface, Kernel, Options, Oracle, Scenario, View, signal_channels
 from mcufit.schedule.routines import Scheduler
 from mcufit.schedule.source import stream_source
 from mcufit.spec.document import SpecFile
@@ -141,6 +141,11 @@ def window_kernel(
 
         return samples_left_out(make_answers(), counts, rows)
 
+    def rerouted(scenario: Scenario, functions: Container[str]) -> Scenario:
+        from mcufit.oracle.window.rerouting import without_fit
+
+        return scenario if "fit" in functions else without_fit(fit, scenario, functions)
+
     return Kernel(
         **vars(interface),
         files=render_kernel(
@@ -159,6 +164,7 @@ def window_kernel(
         views=views,
         advice=advice,
         left_out=left_out if window.skip else None,
+        rerouted=rerouted,
         **details,
     )
 

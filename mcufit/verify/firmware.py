@@ -62,6 +62,7 @@ def verify_firmware(
     symbols = linkage.symbols
     wanted = {f.name for f in kernel.functions if f.name in symbols or _keeps_state(f)}
     runner = _FirmwareRunner(kernel, firmware, symbols, own)
+    scenarios = (kernel.rerouted(scenario, symbols) for scenario in scenarios)
     verdict = verify(kernel, runner, _narrowed(scenarios, wanted, symbols), on_call=on_call)
     theirs = sum(runner.calls[name] for name in symbols)
     paths = [PathRun(path.name, firmware.core.name, "your build", theirs)]
@@ -74,8 +75,27 @@ def verify_firmware(
             raise McufitError(f"no test input reached {full_names(kernel, uncalled)}", file=path)
         return verdict
     runner = _FirmwareRunner(kernel, firmware, symbols, own)
-    is_usually_right = verify(kernel, runner, _narrowed([kernel.oracle.typical(0)], wanted, symbols)).passed
+    ordinary = kernel.oracle.typical(0)
+    is_usually_right: bool | None = verify(kernel, runner, _narrowed([ordinary], wanted, symbols)).passed
+    if is_usually_right and not _shows_every_output(kernel, ordinary):
+        is_usually_right = None
     return replace(verdict, diagnosis=_diagnosis(symbols, is_usually_right, runner.has_strayed))
+
+
+def _shows_every_output(kernel: Kernel, scenario: Scenario) -> bool:
+    """An output that is NONE would be so under another spec too."""
+    results = (
+        reply.values
+        for call, reply in zip(scenario.calls, kernel.oracle.run(scenario.calls), strict=True)
+        if any(parameter.name == "result" for parameter in kernel.function(call.function).parameters)
+    )
+    shown = {
+        output.name
+        for fields in results
+        for output, field in zip(kernel.outputs, fields, strict=False)
+        if field != output.none
+    }
+    return len(shown) == len(kernel.outputs)
 
 
 def _keeps_state(function: Function) -> bool:
@@ -124,9 +144,11 @@ def _coverage_notes(kernel: Kernel, linkage: Linkage, calls: Counter[str]) -> It
         yield "any inlined copies of them are not checked; debug information would tell whether there are any"
 
 
-def _diagnosis(symbols: Mapping[str, Symbol], is_usually_right: bool, has_strayed: bool) -> str:
+def _diagnosis(symbols: Mapping[str, Symbol], is_usually_right: bool | None, has_strayed: bool) -> str:
     """Code has no mark of the spec that it came from, so only its behaviour on ordinary input can tell."""
-    if is_usually_right:
+    if is_usually_right is None:
+        found = "is from another spec or release of mcufit, or was miscompiled"
+    elif is_usually_right:
         found = "is right on ordinary input, so it is from a spec with other ranges or limits, or was miscompiled"
     elif has_strayed:
         found = "belongs to another spec, it seems: even on ordinary input it reaches outside its arguments"

@@ -3,9 +3,11 @@
 import json
 import struct
 import subprocess
+import tomllib
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 from typer.testing import CliRunner
@@ -209,12 +211,39 @@ def test_a_file_that_cannot_be_run_is_explained(tmp_path):
 
 
 def test_a_recording_that_would_pass_through_none_of_the_firmware_is_refused(tmp_path):
-    kernel = mcufit.load(RAMP)
-    elf = link(tmp_path, kernel, "void *volatile kept; void start(void) { kept = (void *)ramp_fit_ring; }")
-    subprocess.run([tool("arm-none-eabi-objcopy"), "--redefine-sym", "ramp_fit=other", elf], check=True)
-    (tmp_path / "log.csv").write_text("".join(f"{3 * n}\n" for n in range(20)))
+    kernel = mcufit.load(tomllib.loads(GAIN.read_text()) | {"name": "gain", "outputs": {"gain": "x"}})
+    elf = link(tmp_path, kernel, "void *volatile kept; void start(void) { kept = (void *)gain_read; }", "-g")
     with pytest.raises(McufitError, match="replayed through no function"):
-        mcufit.check(kernel, elf=elf, data=tmp_path / "log.csv")
+        mcufit.check(kernel, elf=elf, data={name: np.arange(20) for name in ("x", "y")}, column="y")
+
+
+def streamed(rate=50):
+    return mcufit.load(
+        {
+            "name": "vario",
+            "window": {"samples": 8, "rate": rate, "stream": True},
+            "signal": {"range": [30_000, 110_000]},
+            "parameters": {"gain": {"range": [50, 150], "scale": 0.001}},
+            "model": {"degree": 1},
+            "outputs": {"climb": {"value": "-gain * slope(last)", "range": [-30, 30], "resolution": 0.01}},
+        }
+    )
+
+
+@pytest.mark.parametrize(("kept", "pushes"), [(("push", "read"), 1 + 40), (("fit_ring",), 0)])
+def test_firmware_with_no_fit_is_given_the_same_windows_and_recording(kept, pushes, tmp_path):
+    kernel, keeping = streamed(), "".join(f"kept = (void *)vario_{name};" for name in kept)
+    elf = link(tmp_path, kernel, f"void *volatile kept; void start(void) {{ {keeping} }}")
+    subprocess.run([tool("arm-none-eabi-objcopy"), "--redefine-sym", "vario_fit=other", elf], check=True)
+    verdict = mcufit.check(kernel, elf=elf, data=90_000 + np.arange(40) ** 2 // 20, params={"gain": 0.083})
+    assert verdict.passed and {"extremes", "bad samples", "parameters"} <= set(verdict.statuses)
+    assert verdict.statuses["recording"] == {"OK": pushes + 33}
+
+
+def test_an_output_that_ordinary_input_leaves_none_does_not_pass_for_right(tmp_path):
+    keeping = "void *volatile kept; void start(void) { kept = (void *)vario_push; kept = (void *)vario_read; }"
+    verdict = mcufit.check(streamed(rate=25), elf=link(tmp_path, streamed(), keeping))
+    assert "is from another spec or release of mcufit, or was miscompiled" in verdict.diagnosis
 
 
 def test_the_command_replays_a_recording_through_the_firmware(tmp_path):

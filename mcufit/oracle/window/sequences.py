@@ -28,6 +28,10 @@ def spread(fit: WindowFit, frames: Frames) -> Frames:
     return buffers
 
 
+def push(fit: WindowFit, frame: list[int]) -> Call:
+    return Call("push", (tuple(frame) if fit.has_frames else frame[0],))
+
+
 class Calls:
     """Makes calls, with seeded parameters where the kernel has any. With no seed each is mid-range."""
 
@@ -101,7 +105,7 @@ class Calls:
 
     def singly(self, series: Frames) -> Iterator[Call]:
         for k, frame in enumerate(series.tolist()):
-            yield Call("push", (tuple(frame) if self._fit.has_frames else frame[0],))
+            yield push(self._fit, frame)
             yield self.read(series[: k + 1])
 
     def in_blocks(self, series: Frames, *, uneven: bool = False) -> Iterator[Call]:
