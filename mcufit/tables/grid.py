@@ -50,8 +50,8 @@ def column_names(width: int) -> list[str]:
 
 
 def unusual_rows(column: pl.Series) -> pl.Series:
-    """Those that do not start as a number does, by their first characters alone."""
-    is_odd = (column < "+") | (column >= ":") | column.str.starts_with("/") | column.str.starts_with("..")
+    """Those that may be no number, by their first characters alone."""
+    is_odd = (column < "+") | (column >= ":") | ((column >= "..") & (column < "0"))
     return is_odd.fill_null(True).arg_true()
 
 

@@ -18,6 +18,7 @@ _FLOAT_DIGITS = 15  # decimals this short never share a float
 _EXACT_POWERS = 22  # of ten, in a float
 _WIDE_DIGITS = 38
 _MAX_CELL = 400
+_FIRST_ROWS = 100
 _BLOCK_ROWS = 1 << 15
 _LIMIT = 1e300
 
@@ -35,7 +36,7 @@ def parse_floats(
     cells: pl.Series, marks: Collection[str], absent: Collection[str]
 ) -> tuple[pl.Series, Floats, Mask]:
     """The cells as a program would write them, the float nearest to each, and which rows have a reading."""
-    floats = cells.cast(pl.Float64, strict=False)
+    floats = _floats(cells)
     if "," in marks or absent or floats.null_count() > cells.null_count():
         cells = _plain(cells, floats, marks, absent)
         floats = cells.cast(pl.Float64, strict=False)
@@ -48,6 +49,14 @@ def parse_floats(
         huge = floats.fill_nan(0).abs() > _LIMIT
         raise CellError(huge, "is infinite or past the limit of 1e300", "Correct or empty the cell.", is_word=True)
     return cells, values, present
+
+
+def _floats(cells: pl.Series) -> pl.Series:
+    """Null where a cell is no plain number. Counts are the usual cells, and parse twice as fast as integers."""
+    for some in (cells.head(_FIRST_ROWS), cells):
+        if (integers := some.cast(pl.Int64, strict=False)).null_count() > some.null_count():
+            return cells.cast(pl.Float64, strict=False)
+    return integers.cast(pl.Float64)
 
 
 def _largest(values: Floats) -> float:
