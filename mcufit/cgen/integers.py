@@ -33,6 +33,7 @@ from mcufit.kernel import Status
 
 PRODUCTS = ("add_pair", "add_scaled", "add_product")  # by how many of the two factors are arrays
 _SHORT_BITS = 32 * SHORT_WORDS
+_FIXED_MULTIPLIES = 24  # past so many, a helper of its own gains a product too little for its flash
 _SUM_COLUMNS = 80  # past these, the next term starts a line
 
 
@@ -42,6 +43,7 @@ class Unrolled(Enum):
     NONE = auto()
     ALL_BUT_PRODUCTS = auto()
     ALL = auto()
+    LONG_TOO = auto()  # and products take the helper that is quickest for their lengths, which costs flash
 
 
 def statements(ops: Sequence[Statement], use: Helpers, *, unroll: Unrolled = Unrolled.NONE) -> list[str]:
@@ -86,6 +88,14 @@ def _long_and_word(*factors: Integer) -> tuple[Integer, Integer] | None:
     word, other = sorted(factors, key=lambda factor: factor.size)
     are_variables = not any(each.is_array or isinstance(each, Constant) for each in factors)
     return (other, word) if are_variables and fits(word.span, INT32) else None
+
+
+def _words_of(value: Integer) -> int:
+    return value.words if value.is_array else 1 if fits(value.span, INT32) else 2
+
+
+def _has_fixed_product(one: Integer, other: Integer) -> bool:
+    return one.is_array and one.words * _words_of(other) <= _FIXED_MULTIPLIES
 
 
 def _width(products: Sequence[Product]) -> IntType:
@@ -289,9 +299,11 @@ class _IntegerPrinter:
             case [Product(False, (value, Constant() as factor))] if (
                 value == target and shift == target.type.bits >= factor.size.bit_length()
             ):
-                helper = self._use(f"high_words{target.words}", "high_words", length=target.words)
+                helper = self._use(
+                    f"times_fraction{target.words}", "high_words", length=target.words, is_signed=False
+                )
                 table = self._table(factor, UINT32, target.words)
-                self.lines.append(f"{helper}({self._text(target)}, {self._text(target)}, {table}, 0u);")
+                self.lines.append(f"{helper}({self._text(target)}, {self._text(target)}, {table});")
             case _ if shift or any(target in product.factors for product in products[adds:]):
                 self._run(
                     target, "shift", self._operand(self._shifted(products, shift, target.words)), f"{shift}u"
@@ -322,35 +334,70 @@ class _IntegerPrinter:
             return products[1:]
         taken = small if _are_native([products[place] for place in small]) else small[:1]
         start = [products[place] for place in taken]
-        self._run(array, "set", self._sum(start, _width(start)))
+        value = self._sum(start, _width(start))
+        if self._unroll is Unrolled.LONG_TOO and not self._is_short(array):
+            self.lines.append(f"{self._helper('long_set', self._operand(array), value)};")
+        else:
+            self._run(array, "set", value)
         return [product for place, product in enumerate(products) if place not in taken]
 
     def _accumulate(self, array: Integer, products: Sequence[Product]) -> None:
         for negative, factors in products:
             self._use("wide")
-            sign = self._macro("MINUS" if negative else "PLUS")
-            first, second = (*factors, integer(1))[:2]
-            bits = exponent_of(second.span) if self._is_short(array) and isinstance(second, Constant) else None
-            if bits is not None and bits < _SHORT_BITS and not first.is_array:
-                self._run(array, "add_shifted", sign, self._operand(first), f"{bits}u")
-            elif bits == 0:
-                self._run(array, "add", sign, self._operand(first))
-            elif (
-                self._unroll is Unrolled.ALL and self._is_short(array) and (pair := _long_and_word(first, second))
-            ):
-                self._run(array, "add_word", sign, self._operand(pair[0]), self._as(pair[1], INT32))
-            else:
-                both = sorted((first, second), key=lambda factor: not factor.is_array)
-                operation = PRODUCTS[first.is_array + second.is_array]
-                self._run(array, operation, sign, *map(self._operand, both))
+            part, (first, second) = array, (*factors, integer(1))[:2]
+            if isinstance(last := factors[-1], Constant) and (last.is_array or not self._is_short(array)):
+                # A constant's low words that are zero leave those of the sum as they are.
+                skipped = min(((last.size & -last.size).bit_length() - 1) // 32, array.words - 1)
+                if skipped > 0:
+                    part, rest = self._upper_words(array, skipped), integer(last.span[0] >> 32 * skipped)
+                    first, second = (*factors[:-1], rest, integer(1))[:2]
+            self._add_product(part, self._macro("MINUS" if negative else "PLUS"), first, second)
+
+    def _upper_words(self, array: Integer, skipped: int) -> Integer:
+        c_type = IntType(32 * (array.words - skipped), True)
+        return Integer(f"{self._text(array)}[{skipped}]", c_type.span, c_type, "&", is_array=True)
+
+    def _add_product(self, array: Integer, sign: str, first: Integer, second: Integer) -> None:
+        is_short, is_fast = self._is_short(array), self._unroll in (Unrolled.ALL, Unrolled.LONG_TOO)
+        bits = exponent_of(second.span) if is_short and isinstance(second, Constant) else None
+        one, other = sorted((first, second), key=lambda factor: not factor.is_array)
+        if bits is not None and bits < _SHORT_BITS and not first.is_array:
+            self._run(array, "add_shifted", sign, self._operand(first), f"{bits}u")
+        elif bits == 0:
+            self._run(array, "add", sign, self._operand(first))
+        elif is_fast and bits is not None and bits < 64:
+            self._run(array, "add_moved", sign, self._operand(first), f"{bits}u")
+        elif self._unroll is Unrolled.LONG_TOO and is_short and max(first.size, second.size) <= 1 << 62:
+            self._add_split_product(array, sign, *sorted((first, second), key=lambda factor: -factor.size))
+        elif is_fast and is_short and (pair := _long_and_word(first, second)):
+            self._run(array, "add_word", sign, self._operand(pair[0]), self._as(pair[1], INT32))
+        elif self._unroll is Unrolled.LONG_TOO and not is_short and _has_fixed_product(one, other):
+            self._add_fixed_product(array, sign, one, other)
+        else:
+            self._run(array, PRODUCTS[one.is_array + other.is_array], sign, *map(self._operand, (one, other)))
+
+    def _add_split_product(self, array: Integer, sign: str, one: Integer, other: Integer) -> None:
+        is_word = fits(other.span, INT32)
+        helper = self._use("short_add_64_32" if is_word else "short_add_64_64", "short_add_split", is_word=is_word)
+        a, b = self._as(one, INT64), self._as(other, INT32 if is_word else INT64)
+        self.lines.append(f"{helper}({self._operand(array)}, {sign}, {a}, {b});")
+
+    def _add_fixed_product(self, array: Integer, sign: str, one: Integer, other: Integer) -> None:
+        lengths = {"length": array.words, "a_length": one.words, "b_length": _words_of(other)}
+        name = "add_product_{length}_{a_length}_{b_length}".format(**lengths)
+        helper = self._use(name, "fixed_product", **lengths, is_array=other.is_array)
+        b = self._words(other) if other.is_array else self._as(other, IntType(32 * _words_of(other), True))
+        self.lines.append(f"{helper}({self._text(array)}, {sign}, {self._words(one)}, {b});")
+
+    def _words(self, array: Integer) -> str:
+        return self._table(array, UINT32, array.words) if isinstance(array, Constant) else self._text(array)
 
     def _operand(self, value: Integer) -> str:
         """As a helper takes it: an int64_t, or an array and its length."""
         if not value.is_array:
             assert fits(value.span, INT64)
             return self._as(value, INT64)
-        name = self._table(value, UINT32, value.words) if isinstance(value, Constant) else self._text(value)
-        return f"{name}, {value.words}u"
+        return f"{self._words(value)}, {value.words}u"
 
     def _table(self, constant: Integer, word: IntType, length: int) -> str:
         if (key := (constant.span[0], word)) not in self._tables:

@@ -20,7 +20,7 @@ MAX_UNROLLED = {"all": 5, "mainline": 12}
 
 
 def online_files(source: SpecFile, interface: Interface, plan: OnlinePlan, options: Options) -> dict[str, str]:
-    context = _context(plan, options, Unrolled.ALL)
+    context = _context(plan, options, Unrolled.LONG_TOO if plan.spec.optimize == "speed" else Unrolled.ALL)
     files = render_kernel(source, interface, options, **context)
     if plan.spec.optimize == "size" and _loops_are_smaller(context["use"]):
         return render_kernel(source, interface, options, **_context(plan, options, Unrolled.ALL_BUT_PRODUCTS))

@@ -50,7 +50,7 @@ ROUTINES: dict[str, tuple[IntType, ...]] = {
     "coarse_product": (INT64, UINT64, INT32, UINT32),
     "coarse_square": (INT64, INT64, UINT32),
     "fine_square": (INT64, INT64),
-    "high_product": (INT64, INT64, INT64),
+    "add_high_product": (INT64, INT64, INT64, INT64),
     "not_negative": (UINT64, INT64),
     "add_whole_product": (INT32, INT32, INT32, INT32),
     "two_short_steps": (INT32, INT32, INT32, INT32, UINT32, INT32, UINT32),

@@ -103,7 +103,7 @@ class OnlineSteps:
         for name, value in self.sums.items():
             multiplier, shift, is_coarse = self._sums.decay(name)
             if is_coarse:
-                code.add(name, [(1, (call("high_product", value, multiplier, span=value.span),))])
+                code.assign(name, call("add_high_product", value, value, multiplier, span=value.span))
             else:
                 code.assign(name, [(multiplier, (name,))], shift=shift)
         return code.ops

@@ -127,15 +127,12 @@ class SolveSteps:
         return code.ops
 
     def add_coefficients(self, code: Procedure) -> None:
-        """Within `solve`, define each bⱼ, and each leverage as a ratio of two values."""
+        """Within `solve`, define each bⱼ, and each leverage: in its steps, or after Cramer's rule as a ratio."""
         plan = self._plan
         if plan.is_closed_form:
             self._cramer(code)
         else:
             code.values |= self.solution()
-            for k, (above, below) in enumerate(plan.leverage_scales):
-                code.define(f"leverage{k}_above", [(above, (f"leverage{k}",))])
-                code.define(f"leverage{k}_below", below)
         if plan.means and not plan.is_closed_form:
             code.note("The intercept is the mean of what the other coefficients leave.")
         for target in self._basis.targets if plan.means else ():

@@ -15,7 +15,7 @@ MEANINGS = {
     "coarse_product": lambda value, factor, bits: INT64.wrap((value * factor) >> bits),
     "coarse_square": lambda value, bits: INT64.wrap(value**2 >> (2 * bits)),
     "fine_square": lambda value: (value >> 32) ** 2 + (((value >> 32) * (value % 2**32 // 2)) >> 30),
-    "high_product": lambda a, b: (a * b - INT32.wrap(a) * INT32.wrap(b)) >> 64,
+    "add_high_product": lambda total, a, b: total + ((a * b - INT32.wrap(a) * INT32.wrap(b)) >> 64),
     "not_negative": lambda value: max(value, 0),
     "add_whole_product": lambda total, factor, x: INT32.wrap(total + factor * x),
     "add_product32": lambda total, factor, x, shift: INT32.wrap(total + ((factor * x) >> shift)),

@@ -103,7 +103,12 @@ def test_every_routine_has_a_meaning():
 
 @pytest.mark.parametrize(
     ("unroll", "flags"),
-    [(Unrolled.NONE, []), (Unrolled.ALL, ["-D__ARM_ARCH_ISA_THUMB=1"]), (Unrolled.ALL_BUT_PRODUCTS, [])],
+    [
+        (Unrolled.NONE, []),
+        (Unrolled.ALL, ["-D__ARM_ARCH_ISA_THUMB=1"]),
+        (Unrolled.ALL_BUT_PRODUCTS, []),
+        (Unrolled.LONG_TOO, []),
+    ],
 )
 def test_the_c_gives_the_interpreters_bits(unroll, flags, tmp_path):
     random, use, ffi = Random(unroll.value), Helpers("k", Options(portable=True)), FFI()

@@ -12,6 +12,7 @@ from mcufit.toolchain.compilers import host_compiler
 
 ARRAY = "uint32_t *{0}, size_t {0}_n"
 SUM = f"{ARRAY.format('s')}, uint32_t sign"
+HIGH_WORDS = {f"high_words{n}{signed}": (n, signed) for n in (3, 5) for signed in (True, False)}
 SIGNATURES = {
     "divide": ("uint32_t", "uint64_t a, uint32_t b, uint64_t c"),
     "square_root": ("uint32_t", "uint64_t a"),
@@ -19,9 +20,9 @@ SIGNATURES = {
     "quotient": ("int", "int32_t *q, int64_t a, uint32_t shift, int64_t b"),
     "long_quotient": ("int", "int64_t *q, uint64_t low, uint64_t high, int64_t b"),
     "wide_divide": ("int", ", ".join(map(ARRAY.format, "qab"))),
-    **{f"high_words{n}": ("void", "uint32_t *s, uint32_t *a, uint32_t *b, uint32_t fill") for n in (3, 5)},
+    **dict.fromkeys(HIGH_WORDS, ("void", "uint32_t *s, uint32_t *a, uint32_t *b")),
     "short_add_word": ("void", f"{SUM}, int64_t a, int32_t b"),
-    "high_product": ("int64_t", "int64_t a, int64_t b"),
+    "add_high_product": ("int64_t", "int64_t total, int64_t a, int64_t b"),
     "reciprocal_root": ("int32_t", "uint32_t x"),
     "short_add_shifted": ("void", f"{SUM}, int64_t a, uint32_t bits"),
 }
@@ -54,8 +55,8 @@ ffi.cdef("".join(f"{result} {name}({parameters});" for name, (result, parameters
 @pytest.fixture(scope="module", params=[[], ["-D__ARM_ARCH_ISA_THUMB=1"]], ids=["mainline", "baseline"])
 def c(request, tmp_path_factory):
     wrappers, use = "", Helpers("k", Options())
-    for length in (3, 5):
-        use(f"high_words{length}", "high_words", length=length)
+    for name, (length, is_signed) in HIGH_WORDS.items():
+        use(name, "high_words", length=length, is_signed=is_signed)
     for name, (result, parameters) in SIGNATURES.items():
         names = ", ".join(each.split()[-1].lstrip("*") for each in parameters.split(","))
         wrappers += f"{result} {name}({parameters}) {{ {'return' * (result != 'void')} {use(name)}({names}); }}\n"
@@ -148,16 +149,14 @@ def test_products_and_shifts(c, family, most):
 def test_high_products(c):
     random = Random(4)
     for _ in range(TRIALS):
-        words = random.choice([3, 5])
-        start, other = (
-            number(random, words),
-            number(random, words) % random.choice([1 << 32 * words, -1 << 32 * words]),
-        )
+        words, is_signed = HIGH_WORDS[name := random.choice(list(HIGH_WORDS))]
+        start, other = number(random, words), number(random, words)
+        other = other if is_signed else other % (1 << 32 * words)
         value = array(start, words)
-        getattr(c, f"high_words{words}")(value[0], value[0], array(other, words)[0], 2**32 - 1 if other < 0 else 0)
+        getattr(c, name)(value[0], value[0], array(other, words)[0])
         assert read(value) == start * other >> 32 * words
         a, b = number(random, 2) >> 1, min(number(random, 2), 2**62)
-        assert abs(c.high_product(a, b) * 2**64 - a * b) <= 5 * 2**62
+        assert abs((c.add_high_product(7, a, b) - 7) * 2**64 - a * b) <= 5 * 2**62
 
 
 def test_the_reciprocal_root_is_as_near_as_the_certificate_assumes(c):

@@ -184,7 +184,7 @@ class OnlinePlan:
 
     @cached_property
     def doubts(self) -> tuple[Doubt, ...]:
-        return doubts_of(self.limits, self.precision, saturates=not self.is_closed_form)
+        return doubts_of(self.limits, self.precision, in_steps=not self.is_closed_form)
 
     @cached_property
     def line(self) -> dict[str, SumOfProducts]:

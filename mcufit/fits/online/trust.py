@@ -17,7 +17,7 @@ from mcufit.exact.scale import floor_log2, power_of_two
 from mcufit.fits.online.basis import Basis, Target, Variable, symbol
 from mcufit.fits.online.fields import finest_exponent
 from mcufit.fits.online.forms import Monomial, SumOfProducts, factored, monomials, whole_vector
-from mcufit.fits.online.normal import MAX_LEVERAGE, LeverageRequest
+from mcufit.fits.online.normal import MAX_LEVERAGE, LeverageRequest, leverage_scale
 from mcufit.fits.online.precision import LEAST_FREEDOM, Precision
 from mcufit.fits.online.requests import OutputReader, ResidualRequest, residual_request, standard_error_weights
 from mcufit.fits.online.sums import WEIGHT
@@ -137,27 +137,37 @@ def leverages_of(limits: Sequence[Limit], window: Online) -> tuple[LeverageReque
     return tuple(LeverageRequest(group[0].border, min(map(least, group))) for group in _sharing(limits))
 
 
-def doubts_of(limits: Sequence[Limit], precision: Precision, *, saturates: bool) -> tuple[Doubt, ...]:
-    """In the sums, each signal's `squares`, and the solver's leverages. If one `saturates`, it may be any size."""
+def doubts_of(limits: Sequence[Limit], precision: Precision, *, in_steps: bool) -> tuple[Doubt, ...]:
+    """In the sums, each signal's `squares`, and the solver's leverages.
+
+    Cramer's rule gives a leverage as a ratio. The other solves give it `in_steps`, and saturate.
+    """
     sums, one, doubts = precision.sums, 1 << precision.sums.frac_bits, []
     freedom = (1, (WEIGHT,)), (-len(sums.basis.columns) * one, ())
     if any(isinstance(each, StderrLimit) for each in limits):
         few = ((-1, (WEIGHT,)), (len(sums.basis.columns) * one + ceil(LEAST_FREEDOM * one), ()))
         doubts.append(Doubt("there are too few rows for a standard error", few))
-    for number, group in enumerate(_sharing(limits)):
-        above, below = f"leverage{number}_above", f"leverage{number}_below"
-        if saturates and isinstance(group[0], StderrLimit):
-            vast = (1, (f"leverage{number}",)), (1 - MAX_LEVERAGE, ())
+    requests = leverages_of(limits, sums.window)
+    for number, (group, request) in enumerate(zip(_sharing(limits), requests, strict=True)):
+        name = f"leverage{number}"
+        above, step, below = f"{name}_above", Fraction(1), tuple[str, ...]([f"{name}_below"])
+        if in_steps:
+            numerator, ((denominator, below),) = leverage_scale(sums, request)
+            above, step = name, Fraction(numerator, denominator)
+        if in_steps and isinstance(group[0], StderrLimit):
+            vast = (1, (name,)), (1 - MAX_LEVERAGE, ())
             doubts.append(Doubt(f"the standard error of {group[0].name} is too large to find", vast))
         for each in group:
             terms: list[tuple[Fraction, Monomial]]
             if isinstance(each, StderrLimit):
                 ratio = _short((each.factor * power_of_two(finest_exponent(precision)) / each.bound) ** 2)
-                terms = [(ratio, (f"squares{each.target.suffix}", above))]
-                terms += [(Fraction(-c), (below, *names)) for c, names in freedom]
+                terms = [(ratio * step, (f"squares{each.target.suffix}", above))]
+                terms += [(Fraction(-c), (*below, *names)) for c, names in freedom]
             else:
-                ratio = _short((each.bound / each.factor) ** 2) * sums.total_factor
-                terms = [(ratio, (above, sums.total)), (Fraction(-one), (below,))]
+                ratio = _short((each.bound / each.factor) ** 2) * sums.total_factor * step
+                terms = [(ratio, (above, sums.total)), (Fraction(-one), below)]
+                if in_steps:  # the rows' weight cancels
+                    terms = [(Fraction(1), (name,)), (Fraction(-(one // ratio)), ())]
             doubts.append(Doubt(str(each), factored(terms)[1]))
     return tuple(doubts)
 

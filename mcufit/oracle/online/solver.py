@@ -29,11 +29,6 @@ def solved(plan: OnlinePlan, sums: Mapping[str, int], pushes: int) -> dict[str, 
     if plan.window.forgetting:
         _require(sums[WEIGHT] >= plan.least_weight)
     values = dict(sums) | _slopes(plan, sums, pushes)
-    for k in range(len(plan.leverages)):
-        if f"leverage{k}" in values:
-            above, below = plan.leverage_scales[k]
-            values[f"leverage{k}_above"] = above * values[f"leverage{k}"]
-            values[f"leverage{k}_below"] = value_of(below, values)
     for j, (numerator, denominator) in plan.means.items():
         mean = int(Fraction(_value(numerator, values), value_of(denominator, values)))
         values[f"b{j}"] = _accepted(plan, j, (mean + 2) >> 2 if plan.sums.words else mean)
