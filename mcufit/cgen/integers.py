@@ -371,6 +371,8 @@ class _IntegerPrinter:
             self._add_split_product(array, sign, *sorted((first, second), key=lambda factor: -factor.size))
         elif is_fast and is_short and (pair := _long_and_word(first, second)):
             self._run(array, "add_word", sign, self._operand(pair[0]), self._as(pair[1], INT32))
+        elif self._unroll is Unrolled.LONG_TOO and one.is_array and other == integer(1):
+            self.lines.append(f"{self._helper('long_add', self._operand(array), sign, self._operand(one))};")
         elif self._unroll is Unrolled.LONG_TOO and not is_short and _has_fixed_product(one, other):
             self._add_fixed_product(array, sign, one, other)
         else:
