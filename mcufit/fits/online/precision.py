@@ -1,6 +1,6 @@
 """How many bits the coefficients need, how near the certified solve must come, and the error that they leave.
 
-docs/online.md gives the argument that this module computes.
+docs/certified-solve.md gives the argument that this module computes.
 """
 
 from collections.abc import Sequence
