@@ -19,6 +19,9 @@ SIGNAL = "[signal]"
 Those of `[signals]` are under their own names.
 """
 
+PARAMETERS = "[parameters]"
+"""The key under which a recording may hold, for each row, the counts of the parameters that it was played with."""
+
 FILL = b"\xa5"
 """Every OUT buffer starts full of this byte, so that a failed call that writes to it is caught."""
 
@@ -215,6 +218,7 @@ class Trace(NamedTuple):
     rows: Sequence[int]
     values: Sequence[float]
     limit: float | None
+    is_floor: bool = False  # whether the values must stay above the limit, and not under it
 
 
 @dataclass(frozen=True)

@@ -48,9 +48,8 @@ def read_recording(
     if column is not None:
         if SIGNAL not in channels and len(channels) != 1:
             several = "signals" if any(isinstance(each, Signal) for each in channels.values()) else "inputs"
-            raise McufitError(
-                f"--column names one column, and there are several {several}", "Give each its column."
-            )
+            cause = f"--column names one column, and there are several {several}"
+            raise McufitError(cause, 'In the spec, give each its own, as in column = "NAME".')
         key = SIGNAL if SIGNAL in channels else next(iter(channels))
         channels = {**channels, key: channels[key].model_copy(update={"column": column})}
     recorded, notes = {}, list(table.notes)
@@ -70,6 +69,8 @@ def read_recording(
         _require_usable(table.path, name, channel, recorded[key], raw=counts)
         notes += _notes(name, channel, recorded[key], table, every)
         notes += _clock_notes(name, channel, recorded[key])
+        if not counts and _look_raw(channel, recorded[key]):
+            notes.append(f"The values of {name} look like raw counts. If they are, add --counts.")
         if counts and not were_whole:
             notes.append(f"Some counts of {name} are not whole, and were rounded. Are they physical values?")
     if not np.all([readings(recorded[key], channel) for key, channel in channels.items()], axis=0).any():
@@ -145,7 +146,11 @@ def _column_of(table: DataTable, key: str, channel: Channel, *, is_alone: bool =
     if channel.column is not None:
         return table.find(channel.column)
     if key != SIGNAL:
-        return table.find(key)
+        try:
+            return table.find(key)
+        except McufitError as error:
+            error.cure = f"{error.cure} To name it, add column = ... to {key} in the spec.".strip()
+            raise
     if len(numeric := table.numeric()) == 1:
         return numeric[0]
     choices = ", ".join(table.names[index] if table.has_names else str(table.numbers[index]) for index in numeric)
@@ -204,6 +209,18 @@ def _notes(name: str, channel: Channel, counts: Floats, table: DataTable, every:
         for what, rows in groups.items()
         if len(found := lines[rows.reshape(len(lines), -1).any(axis=1)])
     ]
+
+
+def _look_raw(channel: Channel, counts: Floats) -> bool:
+    """Whether many are out of range, though the file holds whole numbers of which hardly any would be."""
+    lost = np.count_nonzero(((counts < channel.low) | (counts > channel.high)) & ~np.isin(counts, channel.missing))
+    if 10 * lost < len(counts):
+        return False
+    scale = nearest_float(channel.scale)
+    with np.errstate(all="ignore"):
+        values = nearest_float(channel.offset) + scale * counts[~np.isnan(counts)]
+        are_whole = (np.abs(values - np.rint(values)) <= abs(scale)).all()
+    return bool(are_whole and 10 * np.count_nonzero(~readings(np.rint(values), channel)) < lost)
 
 
 def _clock_notes(name: str, channel: Channel, counts: Floats) -> list[str]:

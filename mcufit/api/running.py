@@ -10,6 +10,7 @@ from mcufit.api.generating import SpecLike, load
 from mcufit.errors import McufitError
 from mcufit.files import StrPath, protect_inputs, write_in_parts
 from mcufit.kernel import Status
+from mcufit.playback.advice import on_having_no_result, on_leaving_out
 from mcufit.playback.calls import path_of, played, recorded_table
 from mcufit.playback.parameters import given_parameters, require_all
 from mcufit.playback.results import Progress, Results, collect
@@ -66,13 +67,16 @@ def run(
         results = collect(kernel, runner, scenarios, recording.rows, on_progress)
     advice = kernel.advice(recording.counts, every)
     notes = (*kernel.notes, *recording.notes, *given.notes, *results.notes, *advice)
+    if not (is_ok := results.statuses == Status.OK).any():
+        notes += (on_having_no_result(kernel, recording.counts),)
     if unplayed := recording.rows - (int(results.rows[0]) - 1) - len(results):
         notes += (f"There is no result for {counted(unplayed, 'row')}, as the C cannot be given a gap.",)
     if kernel.left_out:
         found = kernel.left_out(recording.counts, results.rows - 1)
-        is_marked = (found >= 0) & (results.statuses == Status.OK)[:, None]
+        is_marked = (found >= 0) & is_ok[:, None]
         numbers = found % kernel.samples_per_row if kernel.samples_per_row > 1 else found * every
         results = replace(results, left_out=(numbers + 1) * is_marked)
+        notes += tuple(on_leaving_out(is_marked[is_ok]))
     rows = (results.rows - 1) * every
     results = replace(
         results, rows=rows + 1, kept={name: cells[rows] for name, cells in kept.items()}, notes=notes

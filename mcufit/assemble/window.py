@@ -82,8 +82,10 @@ def _with_a_parameter(source: SpecFile, options: Options, design: Design) -> Ker
     fit = varying_fit(design, spec.all_signals, resolved_requests(spec, design))
     pieces, words = len(fit.sizer.pieces.ends), fit.sizer.words
     follows = (
-        f"The fit is at the {fit.parameter} that is given, and each bound holds over its whole range. "
-        f"That is in {pieces} piece{'s' * (pieces > 1)}, with {fit.table_bytes} bytes of {words.bits}-bit tables."
+        f"Each call fits at the value of {fit.parameter} that it is given, and each bound holds over its "
+        "whole range. "
+        f"The {words.bits}-bit tables take {fit.table_bytes} bytes, "
+        f"and cover that range in {pieces} piece{'s' * (pieces > 1)}."
     )
     return window_kernel(
         source,

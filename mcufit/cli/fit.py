@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def fit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="The table: CSV, TSV, columns of text or xlsx.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The table: CSV, TSV, columns of text, a serial log or xlsx.")
+    ],
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to fit: a name or a number.")],
     inputs: Annotated[
         str | None, typer.Option(metavar="A,B", help="The columns to fit it to. Default: all others with numbers.")

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from mcufit.batch import Batch
+from mcufit.batch import Batch, Integers
 from mcufit.cores import MODELLED, Core
 from mcufit.errors import McufitError
-from mcufit.kernel import Kernel, Runner, Scenario, Status, Trace, View
+from mcufit.kernel import PARAMETERS, Kernel, Runner, Scenario, Status, Trace, View
 from mcufit.measure.figures import Benchmark, measure
 from mcufit.sim.executable import SimulationError
 from mcufit.toolchain.compilers import host_compiler
@@ -71,8 +71,14 @@ def gather(
         runner, ran_c = nullcontext(kernel.make_oracle()), False
         omissions.append(f"The C was not run, only its bit-exact model: {error}")
     results: list[Result] = []
+    counts = work.counts
+    if counts and kernel.parameters:
+        shape = len(next(iter(counts.values()))) // kernel.samples_per_row, len(kernel.parameters)
+        counts = {**counts, PARAMETERS: np.zeros(shape, np.int64)}
 
     def on_host(scenarios: Iterator[Scenario]) -> Verdict:
+        if counts and kernel.parameters:
+            scenarios = _noting_parameters(scenarios, counts[PARAMETERS])
         with runner as opened:
             verdict = verify(kernel, opened, _noting_results(scenarios, opened, results), on_call=on_call)
         return replace(verdict, paths=(portable_path(verdict),) if ran_c else ())
@@ -94,7 +100,7 @@ def gather(
     verdict = replace(
         verdict, failures=tuple(failures), notes=(*kernel.notes, *work.notes, *advice, *verdict.notes)
     )
-    views = kernel.views(work.counts)
+    views = kernel.views(counts)
     return Report(
         path,
         verdict,
@@ -106,6 +112,15 @@ def gather(
         frozenset(kernel.parameters) - work.parameters,
         kernel.traces(work.counts) if work.counts else (),
     )
+
+
+def _noting_parameters(scenarios: Iterator[Scenario], by_row: Integers) -> Iterator[Scenario]:
+    """The scenarios. The parameters of each result of the recording are written to its row."""
+    for scenario in scenarios:
+        for group in scenario.calls.groups if isinstance(scenario.calls, Batch) else ():
+            if group.rows is not None:
+                by_row[group.rows] = group.arguments[-1]
+        yield scenario
 
 
 def _noting_results(scenarios: Iterator[Scenario], runner: Runner, results: list[Result]) -> Iterator[Scenario]:

@@ -92,8 +92,6 @@ def collect(
         for (function, status), calls in others.items()
         if status not in (Status.OK, Status.NOT_READY)
     )
-    if not (statuses[:count] == Status.OK).any():
-        notes += ("No result is OK. Check the recording's length, its columns and their units.",)
     return Results(
         kernel.name, rows[:count], statuses[:count], {n: v[:count] for n, v in values.items()}, {}, notes
     )

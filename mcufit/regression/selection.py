@@ -46,7 +46,7 @@ def select(
         if len(indices) < 2 and len(times := [i for i in table.times() if i != indices[0]]) == 1:
             indices += times
         unused = [
-            name
+            name if table.titles[i] else str(table.numbers[i])
             for i, name in enumerate(table.names)
             if i not in indices and table.numbers[i] and (table.titles[i] or not i)
         ]
@@ -54,7 +54,7 @@ def select(
             cause = f"besides the target, there are no plain numbers in {listed(unused, 'column')}"
             raise McufitError(cause, "Write inputs without units, or name them with --inputs.")
         if unused:
-            notes.append(f"Not used, for want of numbers or a name: {listed(unused, 'column')}.")
+            notes.append(f"Not used, as an input needs numbers and a name: {listed(unused, 'column')}.")
     else:
         indices += map(table.find, inputs)
     if len(indices) < 2:

@@ -132,9 +132,9 @@ class Tally:
             if error.bound < error.tolerance and (error.bound or error.tolerance == inf)
         )
         if self._recorded and not self._recorded[True] and not failures:
-            notes += (
-                "The recording gave no result, so only its statuses were checked. "
-                "Check its length, its columns and their units.",
-            )
+            cure = "Check its length, its columns and their units."
+            if any(label.startswith(RECORDING) and "UNCERTAIN" in each for label, each in self._statuses.items()):
+                cure = "Its fits are past a limit of trust, which mcufit run names."
+            notes += (f"The recording gave no result, so only its statuses were checked. {cure}",)
         statuses = {label: dict(counts) for label, counts in self._statuses.items()}
         return Verdict(self._kernel.name, seen, statuses, tuple(failures), self._cycles, notes)

@@ -70,6 +70,21 @@ def test_a_window_shows_its_worst_whole_window():
         assert view.fitted == pytest.approx(Polynomial.fit(times, view.measured.values, 2)(times))
 
 
+@pytest.mark.parametrize("given", [{"params": {"mains": 47}}, {"feed": {"hz": "mains"}}])
+def test_a_window_is_drawn_at_the_parameter_that_it_was_fitted_at(given, tmp_path):
+    spec = {
+        "window": {"samples": 16, "rate": 400},
+        "signal": {"range": [-2048, 2047]},
+        "parameters": {"mains": {"range": [460, 540], "scale": 0.1, "unit": "Hz"}},
+        "model": {"harmonics": {"frequency": "mains"}},
+        "outputs": {"hz": "frequency()"},
+    }
+    wave = 1500 * np.cos(2 * np.pi * 47 * np.arange(40) / 400)
+    median, _ = mcufit.report(spec, tmp_path / "page.html", data=wave, cores=(), **given).views
+    assert median.title.endswith("at mains = 47 Hz")
+    assert median.fitted == pytest.approx(median.measured.values, abs=1)
+
+
 @pytest.mark.parametrize("lead", [0, 2])
 def test_an_online_fit_predicts_only_what_it_has_not_seen(lead):
     x, y = np.random.default_rng(lead).integers(1000, 3000, (2, 40))

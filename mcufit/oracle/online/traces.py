@@ -56,6 +56,7 @@ def traces_of(plan: OnlinePlan, counts: Counts) -> list[Trace]:
             (recorded[shown] + 1).tolist(),
             np.where(np.isfinite(values), values, np.nan).astype(float).tolist(),
             float(each.bound) or None,
+            isinstance(each, SpreadLimit),
         )
         for each, values in zip(limits, np.hstack(parts), strict=True)
     ]

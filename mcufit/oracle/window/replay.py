@@ -74,7 +74,8 @@ def replayed(answers: Answers, recorded: Floats, *, for_results: bool) -> Iterat
     series, can_be_told = as_given(fit, recorded)
     if not len(fitted_starts(fit, recorded, can_be_told)):
         cause = "no row holds a whole grid" if fit.design.window.grid else f"no {length} rows in a row are valid"
-        raise McufitError(cause + f", but for {skip}" * bool(skip), "Check the column, range and scale.")
+        cure = "Check the column, range and scale. If the file holds raw counts, add --counts."
+        raise McufitError(cause + f", but for {skip}" * bool(skip), cure)
     starts = whole_starts(can_be_told, fit)
     windows, size = sliding(series, length), max(1, BATCH_SAMPLES // length // fit.stride)
     fits = (

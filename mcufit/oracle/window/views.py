@@ -1,9 +1,13 @@
 """A window's fit to a recording, as a report draws it: where it is typical, and where it is worst."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from mcufit.batch import Flags, Floats, readings
-from mcufit.kernel import Axis, Counts, View
+from mcufit.batch import Flags, Floats, Integers, readings
+from mcufit.exact.printing import figure
+from mcufit.fits.window.frames import WindowFit
+from mcufit.kernel import PARAMETERS, Axis, Counts, View
 from mcufit.oracle.window.answers import Answers
 from mcufit.oracle.window.reference import WindowReference
 from mcufit.oracle.window.replay import as_given, fitted_starts, recorded_frames, sliding
@@ -24,9 +28,13 @@ def views_of(answers: Answers, counts: Counts | None) -> list[View]:
     starts = whole[:: -(-len(whole) * fit.length * len(fit.signals) // _MOST_SAMPLES)]
     frames = sliding(series, fit.length)[starts]
     kept, definitions = answers.kept(frames), answers.definitions
-    middles = np.array([middle_of(each) for each in fit.parameters.values()], np.int64)
+    if PARAMETERS in counts:
+        parameters = counts[PARAMETERS][(starts + fit.length - 1) // fit.design.window.samples_per_row]
+    else:
+        middles = np.array([middle_of(each) for each in fit.parameters.values()], np.int64)
+        parameters = np.tile(middles, (len(frames), 1))
     residuals = np.empty(frames.shape)
-    for rows, stacks in definitions.stacks(np.tile(middles, (len(frames), 1)), kept):
+    for rows, stacks in definitions.stacks(parameters, kept):
         for place, stack in enumerate(stacks.values()):
             residuals[rows, :, place] = stack.misfit(frames[rows, :, place])
     return [
@@ -41,8 +49,18 @@ def views_of(answers: Answers, counts: Counts | None) -> list[View]:
             kept,
             starts,
             len(whole),
+            lambda index: _setting(fit, parameters[index]),
         )
     ]
+
+
+def _setting(fit: WindowFit, counts: Integers) -> str:
+    """For a title: the value of the parameter that stands in the model, if one does."""
+    return "".join(
+        f", at {name} = {figure(channel.offset + channel.scale * count, channel.unit)}"
+        for (name, channel), count in zip(fit.parameters.items(), counts.tolist(), strict=True)
+        if name in fit.model_parameters
+    )
 
 
 def _of_signal(
@@ -54,6 +72,7 @@ def _of_signal(
     kept: Flags | None,
     starts: Windows,
     whole: int,
+    setting: Callable[[int], str],
 ) -> list[View]:
     window = reference.design.window
     if not reference.can_tell:
@@ -72,7 +91,7 @@ def _of_signal(
     return [
         View(
             f"{title}{f', for {name}' * bool(name)}: samples {starts[index] + 1:,} to "
-            f"{starts[index] + window.length:,} of the recording",
+            f"{starts[index] + window.length:,} of the recording{setting(index)}",
             Axis("t", window.time_unit, [float(time) for time in reference.design.times]),
             Axis(name or "signal", signal.unit, measured[index].tolist()),
             fitted[index].tolist(),
