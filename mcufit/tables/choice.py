@@ -7,26 +7,31 @@ from functools import cached_property
 from itertools import accumulate
 from math import inf
 
-from mcufit.tables.logs.patterns import prefix_pattern
+import polars as pl
+
+from mcufit.tables.logs.patterns import line_pattern, prefix_pattern
 from mcufit.tables.logs.search import Log, find_log
 from mcufit.tables.logs.shapes import LineShape, SlotKind
 from mcufit.tables.plain.separators import DelimitedTable, cells_of, find_delimited
 from mcufit.tables.spelling import TIME, CellKind, kind_of
+from mcufit.tables.text import FileText
 
 # Cells that hide no reading: a time or words. Under a header, so does a name such as "run 1".
 _TEXT = re.compile(rf"(?:{TIME})(,\d+| [-+][01]\d:?[03]0)?|[^\d:=]*")
 _NAMED_TEXT = re.compile(rf"{_TEXT.pattern}|[^\W\d][-\w ./]*")
+_MANY_LINES = 1000
 _FEW_LINES = 8  # in fewer, a table's words may take turns by chance
 
 
-def chosen(head: Sequence[str]) -> DelimitedTable | Log | None:
-    """What the first lines of a file are best read as."""
-    table = find_delimited(head)
+def chosen(file: FileText) -> DelimitedTable | Log | None:
+    """What the file is best read as, judged by its first lines."""
+    table = find_delimited(head := file.head)
     log = None if table and _is_bare(table, head) else find_log(head)
     if not table or not log:
         return table or log
     rivals = _Rivals(table, log, head[table.lines[table.layout.top]])
-    if log.lines < rivals.lines_per_row() * table.layout.rows:
+    needed = rivals.lines_per_row()
+    if log.lines < needed * table.layout.rows or (needed == 1 and rivals.loses_rows(file.lines[len(head) :])):
         return table
     return replace(log, numbers=rivals.column_numbers())
 
@@ -108,6 +113,17 @@ class _Rivals:
         is_wrapped = shape.has_prefix or shape.key[0] in ("(", "[") or (opening.endswith(": ") and not is_named)
         is_closed = (self.table.separator, shape.key[-1]) == (",", ";")
         return is_closed or (is_in_text and is_wrapped and self.table.separator not in opening)
+
+    def loses_rows(self, lines: pl.Series) -> bool:
+        """Whether any of these lines is a row of the table and not of the log, as when gain=2 becomes auto."""
+        for shape in self.log.shapes:
+            lines = lines.filter(~lines.str.contains(line_pattern(shape, plain=False)))
+        rows = (cells_of(line, self.table.separator) for line in lines.head(_MANY_LINES))
+        return any(
+            len(row) == len(self.table.layout.typical)
+            and {kind_of(row[self.places[index] - 1]) for index in self.readable} == {CellKind.NUMBER}
+            for row in rows
+        )
 
     def column_numbers(self) -> tuple[int | None, ...]:
         """Where the separator tells a log's values apart, they keep the numbers that they have in the table."""

@@ -40,7 +40,7 @@ def read_table(path: Path, missing: Missing = ()) -> DataTable:
 def _grid_of(file: FileText, absent: Collection[str]) -> CellGrid | None:
     if not file.text or file.text.isspace():
         raise McufitError("the file is empty", "Export the table again.")
-    found = chosen(file.head)
+    found = chosen(file)
     if isinstance(found, Log):
         return log_grid(file, found, absent)
     return delimited_grid(file, found, absent) if found else None

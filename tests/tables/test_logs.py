@@ -254,6 +254,10 @@ def test_text_that_looks_like_a_label_or_a_unit_makes_no_log(table, separator, c
     assert pairs(table(lines), [2, 3]) == ROWS
 
 
+def test_such_text_may_change_only_late_in_a_table(table):
+    assert pairs(table(printed("gain=2,{},{}") * 40 + printed("auto,{},{}")), [2, 3]) == ROWS * 41
+
+
 @pytest.mark.parametrize("time", ["09:15:0{},500", "2026-03-01 09:15:0{} +0200"])
 def test_a_time_under_its_own_name_is_no_stamp(table, time):
     read = table(["when;adc", *(f"{time.format(k)};{2040 + k}" for k in range(4))])
