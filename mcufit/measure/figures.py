@@ -88,8 +88,9 @@ def measure(
     for name in (function.name for function in kernel.functions if function.name in usual):
         cost = usual[name].cost
         show = partial(listing, simulator.program, cost)
+        longest, stack = seen.get(name, (None, cost.stack))
         functions[name] = Figures(
-            cost.cycles, cost.instructions, simulator.flash(name), cost.stack, show, seen.get(name), cost.on_chip()
+            cost.cycles, cost.instructions, simulator.flash(name), stack, show, longest, cost.on_chip()
         )
     objects = {c_type: len(data) for c_type, data in simulator.slots.items()}
     return Benchmark(

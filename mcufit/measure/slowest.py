@@ -37,16 +37,20 @@ class _Found(NamedTuple):
     call: Call
     slowest: Slowest
     slots: Mapping[str, bytes]  # as the call left them
+    stack: int  # 0 where the call was only timed
 
 
 def slowest_seen(
     kernel: Kernel, simulator: Simulator, usual: Mapping[str, Usual], seed: int
-) -> dict[str, Slowest]:
-    """By cycles, or by instructions on a core with no model. A longer block than the usual one does not count."""
+) -> dict[str, tuple[Slowest, int]]:
+    """Each function's slowest call, and the most stack that its slowest calls take.
+
+    Time is cycles, or instructions on a core with no model. A longer block than the usual one does not count.
+    """
 
     def found(call: Call, cost: Cost, label: str) -> _Found:
         slots = {c_type: bytes(data) for c_type, data in simulator.slots.items()}
-        return _Found(call, Slowest(cost.cycles, cost.instructions, label), slots)
+        return _Found(call, Slowest(cost.cycles, cost.instructions, label), slots, cost.stack)
 
     # Each function's slowest call in each scenario.
     worst = {name: {"typical": found(call, cost, "typical")} for name, (call, cost) in usual.items()}
@@ -59,7 +63,9 @@ def slowest_seen(
     slowest, random = {}, Random(seed)
     for name, by_label in worst.items():
         starts = sorted(by_label.values(), key=lambda each: -_time(each.slowest))[:_STARTS]
-        slowest[name] = max((_climbed(simulator, kernel.function(name), s, random) for s in starts), key=_time)
+        climbed = (_climbed(simulator, kernel.function(name), start, random) for start in starts)
+        stacks = [usual[name].cost.stack, *(start.stack or _stack_of(simulator, start) for start in starts)]
+        slowest[name] = max(climbed, key=_time), max(stacks)
     return slowest
 
 
@@ -67,15 +73,26 @@ def _time(cost: Cost | Slowest) -> int:
     return cost.cycles or cost.instructions
 
 
+def _restore(simulator: Simulator, slots: Mapping[str, bytes]) -> None:
+    for c_type, data in slots.items():
+        simulator.slots[c_type][:] = data
+
+
+def _stack_of(simulator: Simulator, found: _Found) -> int:
+    """A slow call takes a path that the usual one does not, such as a refit, and that path may be deeper."""
+    _restore(simulator, found.slots)
+    ((_, cost),) = simulator.measure([found.call])
+    return cost.stack
+
+
 def _climbed(simulator: Simulator, function: Function, start: _Found, random: Random) -> Slowest:
     """Nudge the inputs, and keep each nudge that is no quicker. A division's time depends on every bit of them."""
-    call, slowest, slots = start
+    call, slowest, slots, _ = start
     roles = {parameter.role for parameter in function.parameters}
     # QEMU would start afresh for each step.
     if Role.IN not in roles or Role.WRITES_SLOT in roles or simulator.core.isa is Isa.HELIUM:
         return slowest
-    for c_type, data in slots.items():
-        simulator.slots[c_type][:] = data
+    _restore(simulator, slots)
     for _ in range(min(_MOST_CLIMBS, _CLIMBING_BUDGET // slowest.instructions)):
         nudged = _nudged(function, call, random)
         (cost,) = simulator.time([nudged])

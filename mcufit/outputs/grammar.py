@@ -209,7 +209,10 @@ class Vocabulary:
             if not self.signals or (not is_call and name in known):
                 continue
             if name in (self._of_one_signal if is_call else self.quantities):
-                example = written(self.of_signal(self.signals[0], node), {})
+                owner = self.signals[0]
+                if isinstance(node, Apply) and node.arguments and node.arguments[0] in self.signals:  # rms(i, 1)
+                    owner, node = str(node.arguments[0]), Apply(name, node.arguments[1:])
+                example = written(self.of_signal(owner, node), {})
                 raise McufitError(f"{name}{'()' * is_call} needs its signal", f"Write it as {example}.")
             if not is_call and name in self.signals:
                 example = dotted(name, next(iter(self.quantities)))

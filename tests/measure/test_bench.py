@@ -3,9 +3,11 @@ import sys
 from dataclasses import replace
 from random import Random
 
+import numpy as np
 import pytest
 
 import mcufit
+from mcufit.kernel import Call
 from mcufit.sim.executable import SimulationError
 from mcufit.sim.simulator import Simulator
 from tests.online.specs import session
@@ -116,3 +118,13 @@ def test_a_missing_simulator_names_its_extra(kernel, monkeypatch):
     monkeypatch.setitem(sys.modules, "unicorn", None)
     with pytest.raises(mcufit.McufitError, match=r"\[sim\]"):
         mcufit.bench(kernel)
+
+
+def test_with_outlier_the_ordinary_call_is_clean_and_the_stack_covers_a_refit():
+    window = {"samples": 12, "skip": 1, "outlier": 20}
+    kernel = mcufit.load({"window": window, "signal": {"range": [0, 4095]}, "model": {"degree": 1}})
+    line, fit = 1000 + 7 * np.arange(12), mcufit.bench(kernel, "m4").functions["fit"]
+    calls = [Call("fit", (each,)) for each in (line, line + 900 * (np.arange(12) == 5))]
+    (_, clean), (_, knocked) = Simulator(kernel, "m4").measure(calls)
+    assert fit.cycles == pytest.approx(clean.cycles, rel=0.2) and knocked.cycles > 2 * clean.cycles
+    assert fit.stack >= knocked.stack > clean.stack

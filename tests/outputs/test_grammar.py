@@ -140,6 +140,7 @@ def test_an_output_may_have_a_signals_name():
     ("output", "words"),
     [
         ("rms()", "Write it as v.rms()."),
+        ("rms(i)", "Write it as i.rms()."),
         ("c1", "Write it as v.c1."),
         ("u.c1", "unknown signal 'u'"),
         ("v.c2", "unknown name 'v.c2'"),

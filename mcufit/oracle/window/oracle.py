@@ -1,6 +1,6 @@
 """Testing a window's kernel: the bit-exact model, the reference's expectations, and the calls to make."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TypeVar
 
@@ -148,6 +148,10 @@ class WindowOracle:
         fit, random = self._fit, np.random.default_rng(seed)
         lows, highs = np.array([signal.range for signal in fit.signals.values()]).T
         middle, reach = (lows + highs) / 2, (highs - lows) / 4
+        if limits := fit.design.window.outlier:  # an ordinary window has no outlier
+            for place, (name, signal) in enumerate(fit.signals.items()):
+                if limit := limits.get(name) if isinstance(limits, Mapping) else limits:
+                    reach[place] = min(Fraction(reach[place]), limit / abs(signal.scale) / 4)
         noise = random.uniform(middle - reach, middle + reach, (fit.length + TYPICAL_BLOCK, len(lows)))
         window, block = np.split(made_frames(noise, fit.signals), [fit.length])
         if arrivals := self._answers.arrivals:
