@@ -86,7 +86,7 @@ def _figure(counts: float) -> str:
 
 def run(selection: Selection) -> Report:
     table: list[tuple[object, ...]] = []
-    solves, failures, worst = 0, 0, 0.0
+    solves, failures, latest, worst = 0, 0, 0, 0.0
     for label in (each for each in FILES if not selection.specs or each in selection.specs):
         for fit, online in (("window", WINDOW), ("forgetting", FORGETTING)):
             for terms in TERMS:
@@ -98,8 +98,9 @@ def run(selection: Selection) -> Report:
                 table.append((label, fit, terms, int(failed.sum()), *figures))
                 bound = float(kernel_of(plane(terms, online)).outputs[0].max_error)
                 solves, failures = solves + len(rows) - terms, failures + int(failed.sum())
+                latest = max(latest, int(np.flatnonzero(failed).max(initial=-1)) + 1)
                 worst = float(np.maximum(worst, own.max() / bound))
-    counted = f"{failures} of {solves:,}"
+    counted = f"{failures} of {solves:,}" + f", all within the first {latest} rows" * bool(failures)
     targets = [
         Target(
             "No certificate fails on the meter files", counted, not failures, f"Certificates failed: {counted}."
