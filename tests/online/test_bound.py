@@ -13,6 +13,7 @@ from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.online.exact import ExactFit, judge
 from tests.online.specs import METER, TWELVE_BITS, line, on_host, predict, pushes, random_spec, session
+from tests.support import seeds
 
 CORNERS = [(0, 2000), (0, 2700), (4095, 2000), (4095, 2700)]
 PLANE = METER | {
@@ -24,7 +25,7 @@ FADING = PLANE | {"online": {"forgetting": "0.9", "min_samples": 1}}
 BARE = METER | {"online": PLANE["online"]}
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", seeds(range(30)))
 def test_a_random_spec_is_within_its_bounds(seed):
     spec = random_spec(seed)
     kernel = mcufit.load(spec)

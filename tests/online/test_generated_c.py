@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -11,7 +12,7 @@ from mcufit.sim.simulator import Simulator
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.online.specs import METER, SHAPES
-from tests.support import ROOT, cli, tool
+from tests.support import ROOT, tool
 
 
 @pytest.fixture(scope="module")
@@ -47,11 +48,20 @@ def test_size_and_speed_give_the_same_bits():
         assert verify(fast, runner, fast.oracle.scenarios(2)).passed
 
 
-@pytest.mark.parametrize("job", ["forecast/peak", "time-stamps/filler", "calibration/gauge"])
-def test_no_scenario_is_undefined_behaviour(job):
+def test_no_scenario_is_undefined_behaviour():
+    """In a process of its own, as a trap ends it."""
     compiler = f"{tool('gcc')} -fsanitize=undefined,bounds-strict -fsanitize-undefined-trap-on-error"
-    done = cli("check", ROOT / "examples" / f"{job}.toml", env=os.environ | {"CC": compiler})
-    assert done.returncode == 0, done.stdout + done.stderr
+    script = """if True:
+        import mcufit
+        from mcufit.toolchain.host import host_runner
+        from tests.online.specs import SHAPES
+
+        jobs = "forecast/peak", "forecast/daily", "time-stamps/filler", "calibration/gauge"
+        for spec in (*(f"examples/{job}.toml" for job in jobs), SHAPES["fading_plane"]):
+            with host_runner(kernel := mcufit.load(spec)) as host:
+                assert [reply for each in kernel.oracle.scenarios(0) for reply in host.run(each.calls)]
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT, env=os.environ | {"CC": compiler}, check=True)
 
 
 @pytest.mark.parametrize(
