@@ -20,20 +20,23 @@ MAX_UNROLLED = {"all": 5, "mainline": 12}
 
 
 def online_files(source: SpecFile, interface: Interface, plan: OnlinePlan, options: Options) -> dict[str, str]:
-    context = _context(plan, options, Unrolled.LONG_TOO if plan.spec.optimize == "speed" else Unrolled.ALL)
-    files = render_kernel(source, interface, options, **context)
-    if plan.spec.optimize == "size" and _loops_are_smaller(context["use"]):
-        return render_kernel(source, interface, options, **_context(plan, options, Unrolled.ALL_BUT_PRODUCTS))
-    return files
+    unroll = Unrolled.LONG_TOO
+    if plan.spec.optimize == "size":
+        trial = _context(plan, options, Unrolled.ALL)
+        render_kernel(source, interface, options, **trial)
+        unroll = _smallest(trial["use"])
+    return render_kernel(source, interface, options, **_context(plan, options, unroll))
 
 
-def _loops_are_smaller(use: Helpers) -> bool:
-    """Whether enough products are unrolled to pay for the loops, and for the arrays that these keep in memory.
+def _smallest(use: Helpers) -> Unrolled:
+    """Loops, if enough products are unrolled to pay for them, and for the arrays that they keep in memory.
 
     The numbers come from the flash of random kernels on Cortex-M4, where an unrolled product is smallest.
     """
     unrolled, looped = (sum(use.calls[f"{family}_{each}"] for each in PRODUCTS) for family in ("short", "wide"))
-    return unrolled >= (6 + looped // 6 if looped else 16)
+    if unrolled >= (6 + looped // 6 if looped else 16):
+        return Unrolled.ALL_BUT_PRODUCTS
+    return Unrolled.ALL if looped else Unrolled.LONG_TOO
 
 
 def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, Any]:
