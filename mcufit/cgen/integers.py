@@ -355,7 +355,10 @@ class _IntegerPrinter:
 
     def _upper_words(self, array: Integer, skipped: int) -> Integer:
         c_type = IntType(32 * (array.words - skipped), True)
-        return Integer(f"{self._text(array)}[{skipped}]", c_type.span, c_type, "&", is_array=True)
+        text = self._text(array)
+        is_part = text.startswith("&")  # of a longer array
+        name = f"{text[1:-1]} + {skipped}]" if is_part else f"{text}[{skipped}]"
+        return Integer(name, c_type.span, c_type, "&", is_array=True)
 
     def _add_product(self, array: Integer, sign: str, first: Integer, second: Integer) -> None:
         is_short, is_fast = self._is_short(array), self._unroll in (Unrolled.ALL, Unrolled.LONG_TOO)

@@ -1,6 +1,7 @@
 """The C keeps its promises, in every shape that it takes."""
 
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,10 +9,12 @@ from dataclasses import replace
 import pytest
 
 import mcufit
+from mcufit.kernel import Status
 from mcufit.sim.simulator import Simulator
 from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
-from tests.online.specs import METER, SHAPES
+from tests.online.exact import judge
+from tests.online.specs import METER, SHAPES, line, on_host, session
 from tests.support import ROOT, tool
 
 
@@ -46,6 +49,16 @@ def test_size_and_speed_give_the_same_bits():
     assert fast.files != small.files
     with host_runner(small) as runner:
         assert verify(fast, runner, fast.oracle.scenarios(2)).passed
+
+
+def test_an_exact_solve_takes_a_ridge_whose_denominator_is_whole_words():
+    inputs = {"x": {"range": [0, 4095], "scale": 65536}}
+    spec = line({"total": 9}, ["prediction"], **inputs, signal={"range": [0, 2**32 - 1]})
+    spec["model"] = {"degree": 3, "ridge": 1}
+    calls = session([(500 * k, k**9) for k in range(8)], [7])
+    kernel, replies = on_host(spec, calls)
+    assert re.search(r"&work\[\d+ \+ \d", kernel.files["line.c"])
+    assert judge(spec, kernel, calls, replies)["predict", Status.OK] == 1
 
 
 def test_no_scenario_is_undefined_behaviour():
