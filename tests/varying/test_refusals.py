@@ -93,3 +93,12 @@ def test_terms_that_cannot_be_told_apart_are_named_with_the_value(spec, terms, v
 )
 def test_the_cause_is_named(spec, words):
     assert words in refusal(spec)
+
+
+def test_a_default_gives_way_to_the_limit_on_tables():
+    """The finest words would need too much flash, and those before them nearly meet the default."""
+    keys = {"samples": 48, "rate": 1200, "weights": "1 + t"}
+    waves = {"harmonics": {"frequency": "mains", "orders": [1, 3]}}
+    mains = {"mains": {"range": [45000, 55000], "scale": 0.001}}
+    spec = window(keys, {"range": [-2047, 2047]}, waves, mains, {"angle": "atan2(phase(1), cos3)"})
+    assert mcufit.load(spec).outputs[0].max_error < 0.001

@@ -85,11 +85,19 @@ def varying_fit(
         planner, last = _Planner(design, signals, requests), None
         with planner.graph.blaming():
             for words in planner.ladder:
-                with suppress(TooCoarseError):
+                try:
                     sizer = planner.sized(words)
                     if found := planner.planned(sizer, is_last=False):
                         return found
                     last = sizer
+                except TooCoarseError:
+                    continue
+                except TooLargeError:
+                    # A default gives way to the limit on the tables, as it does to that on the words.
+                    with suppress(McufitError):
+                        if last and (found := planner.planned(last, is_last=True)):
+                            return found
+                    raise
             if not (last and (found := planner.planned(last, is_last=True))):
                 cause = f"no words of up to 64 bits can follow {planner.parameter} over its range"
                 raise McufitError(cause, "Narrow its range, or use more samples or fewer terms.", where="model")
