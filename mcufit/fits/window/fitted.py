@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from mcufit.fits.window.skipping.quantities import KeptQuantities
     from mcufit.outputs.graph.planner import Expressions
 
+MAX_PRODUCTS = 1 << 19  # signals × samples × terms, where there are several signals
+
 
 @dataclass(frozen=True)
 class FittedSignal:
@@ -91,6 +93,7 @@ def resolved_requests(spec: Spec, design: Design) -> dict[str, OutputRequest]:
 def fitted_of(spec: Spec) -> Fitted:
     assert spec.window is not None
     design = design_of(spec.window, spec.model, spec.parameters)
+    _require_within_limit(design, len(spec.all_signals))
     requests = resolved_requests(spec, design)
     if not design.window.skip:
         return _fitted(spec, design, requests, None)
@@ -101,6 +104,15 @@ def fitted_of(spec: Spec) -> Fitted:
     with suppress(McufitError):
         return _fitted(spec, design, requests, KeptQuantities(design, spec.all_signals, hat, bits=32))
     return _fitted(spec, design, requests, KeptQuantities(design, spec.all_signals, hat, bits=64))
+
+
+def _require_within_limit(design: Design, signals: int) -> None:
+    """Each signal is planned apart, so the time and the tables grow with this product."""
+    length, terms = design.window.length, len(design.terms)
+    if signals > 1 and signals * length * terms > MAX_PRODUCTS:
+        cause = f"{signals} signals × {length} samples × {terms} terms are past the limit of {MAX_PRODUCTS}"
+        cure = "Use fewer samples or terms, or give some signals a spec of their own, with the same stride."
+        raise McufitError(cause, cure, where="signals")
 
 
 def _fitted(
