@@ -64,6 +64,13 @@ def test_exact_sums_fall_back_where_the_certificate_fails():
     assert on_host(plane(4, FADING), calls)[1][-2].status == Status.SINGULAR
 
 
+def test_a_steep_fit_to_its_first_rows_is_certified():
+    rows = [[100, 2400, 83, 0], [900, 2410, 750, 0], [500, 2380, 416, 0], [300, 2395, 251, 800]]
+    spec, calls = plane(4, FADING), session(rows, rows[2][:-1], [400, 2000, 350])
+    kernel, replies = on_host(spec, calls)
+    assert judge(spec, kernel, calls, replies)["predict", Status.OK] == 2
+
+
 @pytest.mark.parametrize("factor", ["1e-3", "0.4999999999", "0.5", "0.75", "0.999999999"])
 def test_weights_are_powers_of_any_factor(factor):
     spec, random = line({"forgetting": factor}, ["prediction"]), Random(3)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from mcufit.exact.scale import ceil_log2, floor_log2, power_of_two
 from mcufit.exact.types import words_for
+from mcufit.fits.online.basis import Target
 from mcufit.fits.online.forms import SumOfProducts, magnitude
 from mcufit.fits.online.precision import LEAST_WEIGHT, Precision, quiet_of, row_sizes
 from mcufit.fits.online.sums import Entry, Sums, rescaled
@@ -199,10 +200,27 @@ class NormalEquations:
             return 0 if self._fading.words == 2 else self._fading.words
         size = max(self._sums.size_of(entry.form) for row in (self.matrix, *self.sides) for entry in row)
         # The targets' own squares bound the sides once those are scaled.
-        weight = self._sums.bounds[self._sums.total]
-        squares = weight ** (1 + self._basis.intercept) * max(each.size for each in self._basis.targets) ** 2
-        size = max(size, squares * self._sums.denominator)
+        size = max(size, *map(self._largest_squares, self._basis.targets))
         return 0 if size.bit_length() <= SCALAR_BITS else words_for(size)
+
+    def _largest_squares(self, target: Target) -> int:
+        """A bound on the target's own entry on the diagonal, if the matrix had one."""
+        sums, intercept = self._sums, self._basis.intercept
+        if fading := self._fading:
+            weight = sums.aged(0) * power_of_two(sums.frac_bits_within(fading.top_bits))
+            return ceil(weight * Fraction(513, 512) * (weight / (1 << fading.centring_shift) if intercept else 1))
+        total = sums.bounds[sums.total]
+        return (total**2 if intercept else total) * target.size**2 * sums.denominator
+
+    @cached_property
+    def safe_bits(self) -> list[int]:
+        """For each target, the power of two that takes the root of that bound to at most √0.7 in Q30."""
+        return [floor_log2(Fraction(7 << 60, 10 * self._largest_squares(t))) // 2 for t in self._basis.targets]
+
+    @property
+    def pass_bits(self) -> int:
+        """The last pass may be out by 32 units times 2 ** this: more where the sums are exact, or are not cut."""
+        return int(not self.words) if self._fading else 2
 
     @property
     def centring_shift(self) -> int:
@@ -224,7 +242,12 @@ class NormalEquations:
         if not self.is_centred_late:
             return fading.error.bit_length()
         bits = ceil_log2(fading.centred_error(Fraction(1)))
-        return bits if fading.error_follows_weight else max(bits + fading.top_bits, 5)
+        return bits if fading.error_follows_weight else max(bits + fading.top_bits, self.least_error_bits)
+
+    @property
+    def least_error_bits(self) -> int:
+        """Centring's own error of 3 gets an eighth of the bound, or 3/16 of that which counts the pushes."""
+        return 4 if self.lifts_young else 5
 
     @property
     def quiet_bits(self) -> int:

@@ -33,10 +33,6 @@ def _size(value: int) -> int:
     return ~value if value < 0 else value
 
 
-def _length(residual: Sequence[int]) -> int:
-    return max(33, *(_size(value).bit_length() for value in residual))
-
-
 def high_product(a: int, b: int) -> int:
     """a · b / 2⁶⁴, without the product of the low words."""
     return (a * b - INT32.wrap(a) * INT32.wrap(b)) >> 64
@@ -54,8 +50,8 @@ def reciprocal_root(x: int) -> int:
 class Cholesky:
     """Of a matrix's lower triangle, whose diagonal is positive. It holds −A and −L, as the C does."""
 
-    def __init__(self, rows: Sequence[Sequence[int]], words: int) -> None:
-        self._words = words
+    def __init__(self, rows: Sequence[Sequence[int]], words: int, pass_bits: int) -> None:
+        self._words, self._pass_bits = words, pass_bits
         self.scales = scales = [(59 - row[-1].bit_length()) >> 1 for row in rows]
         lower = [[-times_power(c, scales[i] + scales[j]) for j, c in enumerate(row)] for i, row in enumerate(rows)]
         self._a = [row + [below[i] for below in lower[i + 1 :]] for i, row in enumerate(lower)]
@@ -64,10 +60,10 @@ class Cholesky:
         for given in lower:
             self._decompose(given)
         self._inverse = self._inverse_sizes()
-        self._total = sum((sum(row) + len(row)) ** 2 for row in self._inverse)
-        self._inverse_bits = (self._total + (self._total >> 9)).bit_length() - 16
+        self._squares = (sum((sum(row) + len(row)) ** 2 for row in self._inverse) >> 9) + 2
+        self._inverse_bits = (self._squares + (self._squares >> 9)).bit_length() - 7
         self._headroom = (self._inverse_bits + 1) >> 1
-        self._drift_bits: int | None = None
+        self._drift = self._drift_bits = 0
         _require(self._inverse_bits <= 24)
 
     def _over_pivot(self, total: int, i: int) -> int:
@@ -100,8 +96,9 @@ class Cholesky:
         largest = max(self.scales)
         sums = (sum(size >> (largest - self.scales[j]) for j, size in enumerate(row)) for row in self._inverse)
         weighted = sum((total + i + 1) ** 2 for i, total in enumerate(sums))
-        weighted_bits = (weighted + (weighted >> 3) + (self._total >> 19)).bit_length() - 16
-        self._drift_bits = weighted_bits + error_bits + 2 * largest - 60
+        drift = (weighted >> 9) + (weighted >> 12) + (self._squares >> 19) + 3
+        self._drift = times_power(drift, 12 - drift.bit_length()) + 1
+        self._drift_bits = drift.bit_length() - 7 + error_bits + 2 * largest - 60
         _require(self._drift_bits <= -5 and 59 - 2 * largest >= least_bits)
 
     def _scaled(self, side: Sequence[int]) -> tuple[int, list[int]]:
@@ -122,34 +119,38 @@ class Cholesky:
             found[i] = self._over_pivot((found[i] << (30 - self._headroom)) + later, i)
         return found
 
-    def solve(self, side: Sequence[int], fine: Sequence[int]) -> list[int]:
-        """Each unknown in units of 2 ** −fine."""
+    def solve(self, side: Sequence[int], fine: Sequence[int], safe: int) -> list[int]:
+        """Each unknown in units of 2 ** −fine. The signal's range lets the side be scaled by 2 ** safe."""
         headroom = self._headroom
         scale, residual = self._scaled(side) if self._words else (0, list(map(lshift, side, self.scales)))
-        scale += 62 - _length(residual)
+        length = max(33, *(_size(value).bit_length() for value in residual))
+        down = min(max(59 - length + scale - safe, 0), headroom)
+        scale += 62 - length + headroom - down
+        lift = 89 - headroom - length - down
         exponents = [k + bits - scale for k, bits in zip(self.scales, fine, strict=True)]
         allowed = 2 - max(exponents) - headroom
         _require(allowed >= headroom - 53)
         gained, solution = 0, [0] * len(side)
-        for later in range(MAX_PASSES):
-            length = _length(residual)
-            lift = 89 - 2 * headroom - length
-            gained += lift if later else 0
-            step = self._backward(self._forward([value >> (length + headroom - 27) for value in residual]))
+        for _ in range(MAX_PASSES):
+            step = self._backward(self._forward([value >> (62 - headroom - lift) for value in residual]))
             solution = [x + times_power(d, 30 - gained) for x, d in zip(solution, step, strict=True)]
-            size = sum(map(_size, step)) >> (30 - headroom)
-            if self._inverse_bits - 30 + (3 * size + 20).bit_length() - gained <= allowed:
+            size_bits = (3 * (sum(map(_size, step)) >> (30 - headroom)) + 20).bit_length()
+            if self._inverse_bits - 30 + size_bits - gained <= allowed + self._pass_bits:
                 break
             residual = [(r << lift) + sum(map(mul, row, step)) for r, row in zip(residual, self._a, strict=True)]
+            lift = 30 - headroom - size_bits
+            gained += lift
         else:
             raise UndecidedError
-        size = sum(_size(x >> 32) for x in solution) >> (24 - headroom)
-        _require(self._inverse_bits - 63 + (size + 3).bit_length() <= allowed)
+        if self._words:
+            size = sum(_size(x >> 32) for x in solution) >> (24 - headroom)
+            _require(self._inverse_bits - 63 + (size + 3).bit_length() <= allowed)
         found = [
             (times_power(x, e + 2 * headroom - 56) + 1) >> 1 for x, e in zip(solution, exponents, strict=True)
         ]
-        if self._drift_bits is not None:
-            _require(self._drift_bits + ((1 << fine[0]) + sum(map(_size, found))).bit_length() <= 7)
+        if self._drift:
+            total = (1 << fine[0]) + sum(map(_size, found))
+            _require(((total >> (-4 - self._drift_bits)) + 1) * self._drift <= 1 << 23)
         return found
 
     def quadratic_form(self, side: Sequence[int], bits: int) -> int:

@@ -69,15 +69,16 @@ def certified(plan: OnlinePlan, normal: NormalEquations, sums: Mapping[str, int]
         sides = [[centred(value, i, k) for i, value in enumerate(side)] for k, side in enumerate(sides, size)]
     if any(row[-1] <= 0 for row in rows):
         raise UndecidedError if plan.window.forgetting else SingularError
-    factor, found = Cholesky(rows, normal.words), {}
+    factor, found = Cholesky(rows, normal.words, normal.pass_bits), {}
     if plan.window.forgetting:
         error_bits = normal.error_bits
         if normal.lifts_young:
-            error_bits = (37 * min(pushes, plan.memory + 1) >> 2).bit_length() - 65
-        error_bits = max(weight_bits + error_bits, 5) if normal.error_follows_weight else error_bits
+            error_bits = (7 * min(pushes, plan.memory + 1) - 4).bit_length() - 65
+        if normal.error_follows_weight:
+            error_bits = max(weight_bits + error_bits, normal.least_error_bits)
         factor.allow_for(error_bits, weight_bits + normal.quiet_bits)
-    for target, side, fine in zip(plan.basis.targets, sides, normal.fine, strict=False):
-        for j, units in enumerate(factor.solve(side, fine), target.first + plan.basis.intercept):
+    for target, side, fine, safe in zip(plan.basis.targets, sides, normal.fine, normal.safe_bits, strict=False):
+        for j, units in enumerate(factor.solve(side, fine, safe), target.first + plan.basis.intercept):
             found[f"b{j}"] = (times_power(units, normal.lifts[j] + 1) + 1) >> 1
             if abs(found[f"b{j}"]) >= plan.precision.coefficients[j].reach:
                 raise UndecidedError
