@@ -97,18 +97,25 @@ class VaryingTwin:
         if isinstance(vector, WaveSums) and isinstance(sized, SizedWaves):
             halves = self._halves(vector, signal)
             sums = [self._sum(sized, wave, halves[k % 2]) for k, wave in enumerate(self._waves(vector))]
+            sums[1::2] = [self._of_sine(vector, place, each) for place, each in enumerate(sums[1::2])]
             return np.column_stack([sized.total(self._centred(signal, 0).sum(axis=1)), *sums])
         if isinstance(vector, RampSums) and isinstance(sized, SizedSums):
             even, odd = self._halves(vector.waves, signal)
-            cosine, sine = self._waves(vector.waves)[2 * vector.harmonic :][:2]
-            ramps = [self._ramp(vector, sized, *pair) for pair in ((sine, even), (cosine, odd))]
-            return np.column_stack([-ramps[0], ramps[1]])
+            cosine, slope = self._waves(vector.waves)[2 * vector.harmonic :][:2]
+            ramps = [self._ramp(vector, sized, *pair) for pair in ((slope, even), (cosine, odd))]
+            return np.column_stack([-self._of_sine(vector.waves, vector.harmonic, ramps[0]), ramps[1]])
         return self._centred(signal, -floor_log2(sized.step))
 
     def _sum(self, sized: SizedSums, weights: Wholes, half: Wholes) -> Wholes:
         return (
             (weights[self._rows] * half >> self._words.dropped_in_sums).sum(axis=1) + sized.start
         ) >> sized.shift
+
+    def _of_sine(self, waves: WaveSums, place: int, of_slope: Wholes) -> Wholes:
+        sized = self._fit.sizer.of[waves]
+        assert isinstance(sized, SizedWaves)
+        gain, chain = self.weights(sized.gains)[self._rows, place], sized.chains[place]
+        return _lifted((of_slope << chain.spare) * gain >> self._words.bits, chain.lift)
 
     def _ramp(self, ramps: RampSums, sized: SizedSums, weights: Wholes, half: Wholes) -> Wholes:
         totals = (weights[self._rows] * half >> self._words.dropped_in_sums).cumsum(axis=1)
@@ -124,22 +131,20 @@ class VaryingTwin:
         return even, newer - older
 
     def _made_waves(self, waves: WaveSums) -> list[Wholes]:
-        """Each cosine and sine from the middle outwards, for each distinct count."""
-        sized, bits, length, made = self._fit.sizer.of[waves], self._words.bits, self._fit.length, []
+        """Each cosine and its slope from the middle outwards, for each distinct count."""
+        sized, bits, length = self._fit.sizer.of[waves], self._words.bits, self._fit.length
+        made: list[Wholes] = []
         assert isinstance(sized, SizedWaves)
         starts = self.weights(sized.starts)
-        for place, (table, shift, _) in enumerate(sized.chains):
-            bend, cosine, sine = self.weights(table)[:, 0], starts[:, 2 * place], starts[:, 2 * place + 1]
-            firsts = [(cosine, 0), (sine, _lifted(sine, shift + 1))]
-            if length % 2:
-                firsts = [(cosine, -(bend * cosine >> (bits + 1))), (0 * sine, _lifted(sine, shift))]
-            for wave, slope in firsts:
-                values = []
-                for _ in range((length + 1) // 2):
-                    values.append(wave)
-                    slope = slope + (bend * wave >> bits)
-                    wave = wave + _lifted(slope, -shift)
-                made.append(np.column_stack(values))
+        for place, chain in enumerate(sized.chains):
+            bend, wave, steps = self.weights(chain.bend)[:, 0], starts[:, place], []
+            slope = -(bend * wave >> bits) * (length % 2)
+            for _ in range((length + 1) // 2):
+                kick = bend * wave >> bits
+                steps.append((wave, slope + kick))
+                slope = slope + 2 * kick
+                wave = wave + _lifted(slope, -chain.shift)
+            made += map(np.column_stack, zip(*steps, strict=True))
         return made
 
     def read(self, source: Reading) -> Wholes:

@@ -51,7 +51,7 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
         for name, addend in zip(names, (use("add_low_half"), use("add_high_lane")), strict=True):
             total = sums[total_of(fit, name)]
             lines.append(f"{total} = {addend}({total}, even{group});")
-        lines.append(f"{use('store_pair')}(&to[{fit.length * (2 * group + 1)}], {words[1]});")
+        lines.append(f"{use('store_pair')}(&to[{2 * fit.length * group + LANES}], {words[1]});")
         for name, halves in zip(names, ("low_halves", "high_halves"), strict=True):
             if any(name in pair for pair in fit.pairs):
                 lines.append(f"const uint32_t {ends[name]} = {use(halves)}({', '.join(both)});")
@@ -61,12 +61,12 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
     frames = [f"const {use.prefix}_sample_t *{end}s = &ring[{end}er];" for end in ("old", "new")]
     one = block("if ((count & 1u) != 0u)", lines) if len(groups) == 1 else []
     each = [*block("", lines), *block("", lines)] if one else lines
-    run = [*frames, "const int16_t *const stop = to - (2u * count);", *one, *block("while (to != stop)", each)]
+    run = [*frames, "const int16_t *const stop = to - (4u * count);", *one, *block("while (to != stop)", each)]
     body = [
         *(f"uint32_t {name} = 0u;" for name in sums.values()),
         f"{use('clear_saturation')}();" if saturates else "uint32_t bad = 0u;",
-        "/* The sums are stored from the last down, and each difference a row further on. */",
-        f"int16_t *to = &((int16_t *)work->folded)[{LANES * half}];",
+        "/* The sums are stored from the last down, each before its difference. */",
+        f"int16_t *to = &((int16_t *)work->folded)[{2 * LANES * half}];",
         "/* The compiler does not see some of the loads and stores below. */",
         '__asm__ volatile("" : : "r"(ring), "r"(to) : "memory");',
         *from_both_ends(fit, run),
@@ -85,5 +85,5 @@ def paired_centre(fit: VaryingFit, use: Helpers) -> Step:
     lines = [f"(void){each};" for each in RING.split(", ")]
     for group, names in enumerate(groups_of(fit)):
         centres = ", ".join(f"2u * (uint32_t)work->{centre_of(fit, name).name}" for name in names)
-        lines.append(f"{use('take_from_pairs')}(work->folded[{group}][0], {use('low_halves')}({centres}));")
+        lines.append(f"{use('take_from_pairs')}(work->folded[{group}], {use('low_halves')}({centres}));")
     return Step("Takes each signal's centre from its sums.", head_of(use.prefix, "void", "centre"), lines)

@@ -153,7 +153,7 @@ class FramePrinter:
     def _folding(self) -> list[str]:
         fit, lanes, word = self._fit, lanes_of(self._fit), self._word.c_name
         stride, sample = fit.stride, f"const {self._use.prefix}_sample_t *"
-        lines, middle, start = [f"k -= {lanes}u;"], [], []
+        lines, middle, start = [f"k -= {2 * lanes}u;"], [], []
         if fit.length % 2:
             half = fit.length // 2
             middle.append(f"size_t halfway = oldest + {half}u;")
@@ -167,20 +167,20 @@ class FramePrinter:
             lines += [f"{sample}const {end}s = &ring[{end}er];" for end in ("old", "new")]
             moves = [f"older += {stride}u;", f"newer -= {stride}u;"]
         for group, names in enumerate(groups_of(fit)):
-            even, odd = f"work->folded[{group}][0]", f"work->folded[{group}][1]"
+            folded = f"work->folded[{group}]"
             for lane, name in enumerate(names):
-                place, at = self._places[name], f"[k{' + 1u' * lane}]"
+                place, even, odd = self._places[name], f"[k{' + 1u' * lane}]", f"[k + {lanes + lane}u]"
                 lines += [
                     f"const {word} {end}{place} = {self._sample(f'{end}s', name)};" for end in ("old", "new")
                 ]
-                lines.append(f"{even}{at} = {self._centred(name, f'new{place} + old{place}', 2)};")
-                lines.append(f"{odd}{at} = {self._centred(name, f'new{place} - old{place}', 0)};")
-                middle.append(f"{even}[{lane}] = {self._centred(name, self._sample('middle', name), 1)};")
-                middle.append(f"{odd}[{lane}] = 0;")
+                lines.append(f"{folded}{even} = {self._centred(name, f'new{place} + old{place}', 2)};")
+                lines.append(f"{folded}{odd} = {self._centred(name, f'new{place} - old{place}', 0)};")
+                middle.append(f"{folded}[{lane}] = {self._centred(name, self._sample('middle', name), 1)};")
+                middle.append(f"{folded}[{lanes + lane}] = 0;")
         loop = block("do", [*lines, *moves], "} while (k != stop);")
-        run = [f"const size_t stop = k - (count * {lanes}u);", *start, *loop]
+        run = [f"const size_t stop = k - (count * {2 * lanes}u);", *start, *loop]
         return [
-            f"size_t k = {(fit.length + 1) // 2 * lanes}u;",
+            f"size_t k = {(fit.length + 1) // 2 * 2 * lanes}u;",
             *from_both_ends(fit, run),
             *middle * (fit.length % 2),
         ]

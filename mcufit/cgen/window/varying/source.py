@@ -113,10 +113,10 @@ def _members(fit: VaryingFit) -> Iterator[Member]:
     for vector, names in fit.vectors.items():
         meaning = f"{vector.meaning}, in steps of {figure(fit.sizer.of[vector].step)}"
         if isinstance(vector, Folded):
-            shape = f"[{len(groups_of(fit))}][2][{(fit.length + 1) // 2 * lanes_of(fit)}]"
+            shape = f"[{len(groups_of(fit))}][{(fit.length + 1) // 2 * 2 * lanes_of(fit)}]"
             yield Member(
                 f"{words.folded_type.c_name} folded{shape}",
-                f"{meaning}: for each two signals, the sums and the differences, from the middle outwards",
+                f"{meaning}: for each two signals, the sums and then the differences, step by step outwards",
             )
         else:
             yield from (

@@ -9,7 +9,7 @@ from flint import arb
 
 from mcufit.exact import normal
 from mcufit.exact.real import rational
-from mcufit.exact.scale import root_above
+from mcufit.exact.scale import floor_log2, power_of_two, root_above
 from mcufit.exact.taylor import TaylorMatrix
 from mcufit.fits.window.design import Design
 from mcufit.fits.window.varying.expansion import Expansion, Matrix
@@ -32,6 +32,7 @@ from mcufit.spec.channel import Signal
 MAX_FOLDED_ORDERS = 16
 _NO_DELAY = Fraction(0)
 _RECURRENCE_BITS = 8  # more than the other tables have, as its errors add up along the window
+_SIZE_BITS = 4  # more for a wave's first value and its gain, whose errors count only once
 _FUNDAMENTAL_BITS = 2  # more for the frequency, which divides by the fundamental twice
 
 
@@ -40,6 +41,10 @@ def can_fold(design: Design) -> bool:
         return False
     is_slow = not design.aliased and min(design.parameters[design.fundamental].ends) > 0
     return is_slow and len(design.orders) <= MAX_FOLDED_ORDERS
+
+
+def _bend_bits(is_finer: bool, row: int, column: int) -> int:
+    return _RECURRENCE_BITS + _FUNDAMENTAL_BITS * is_finer
 
 
 class FoldedRoute(Route):
@@ -55,7 +60,9 @@ class FoldedRoute(Route):
         self._inverse = cache(self._inverse_at)
 
         ends = sorted(design.parameters[design.fundamental].ends)
-        fine = partial(Matrix, extra_bits=lambda row, column: _RECURRENCE_BITS)
+        turns = tuple((h * self._period * ends[0], h * self._period * ends[1]) for h in self._orders)
+        self._levels = tuple(floor_log2(4 * min(least, Fraction(1, 2) - most)) for least, most in turns)
+        column = partial(Matrix, shape=(len(self._orders), 1), extra_bits=lambda row, column: _SIZE_BITS)
         self._sums = WaveSums(
             "sums",
             "X'y: the total, then the sums with each cosine and sine",
@@ -63,17 +70,20 @@ class FoldedRoute(Route):
             folded,
             self._total_factor,
             Matrix("gram", "", (size, size), self._gram),
-            fine("starts", "the first value of each cosine and sine", (len(self._orders), 2), self._starts),
+            column("starts", "the first value of each cosine", model=self._starts),
             tuple(
-                fine(
+                Matrix(
                     f"bend{h}",
-                    f"harmonic {h}'s bend, 2 cos(a) - 2, where it turns by a from one sample to the next",
+                    f"harmonic {h}'s bend, cos(a) - 1, where it turns by a from one sample to the next",
                     (1, 1),
                     partial(self._bend, h),
+                    partial(_bend_bits, has_frequency and h == 1),
                 )
                 for h in self._orders
             ),
-            tuple((h * self._period * ends[0], h * self._period * ends[1]) for h in self._orders),
+            column("gains", "each harmonic's gain, a power of two over -sin(a)", model=self._gains),
+            self._levels,
+            turns,
         )
         finer = {self.names.index(name) for name in ("cos1", "sin1") if has_frequency and name in self.names}
         excess = Matrix(
@@ -104,14 +114,20 @@ class FoldedRoute(Route):
         return change.transpose() @ fit.inverse @ change
 
     def _starts(self, expansion: Expansion) -> TaylorMatrix:
-        if self.length % 2:
-            rows = [([1], expansion.turned(h * self._period)[1]) for h in self._orders]
-        else:
-            rows = [expansion.turned(h * self._period / 2) for h in self._orders]
-        return expansion.matrix(rows) * self.amplitude
+        time = Fraction(0) if self.length % 2 else self._period / 2
+        return expansion.matrix([[expansion.turned(h * time)[0]] for h in self._orders]) * self.amplitude
 
     def _bend(self, order: int, expansion: Expansion) -> TaylorMatrix:
-        return expansion.matrix([[expansion.turned(order * self._period)[0]]]) * 2 - expansion.constant([[2]])
+        return expansion.matrix([[expansion.turned(order * self._period)[0]]]) - expansion.constant([[1]])
+
+    def _gains(self, expansion: Expansion) -> TaylorMatrix:
+        rows = []
+        for order, level in zip(self._orders, self._levels, strict=True):
+            sine = expansion.turned(order * self._period)[1]
+            guess = (1 / sine[0].mid()).mid()  # an inverse is taken of what is about 1
+            gain = (expansion.matrix([[sine]]) * guess).inverse() * (guess * rational(-power_of_two(level)))
+            rows.append([[term[0, 0] for term in gain.terms]])
+        return expansion.matrix(rows)
 
     def linear(self, name: str, meaning: str, signal: str, form: Model) -> Slice:
         matrix = Matrix(name, meaning, (1, len(self.names)), lambda at: form(at) @ self._scaling(at, 1))

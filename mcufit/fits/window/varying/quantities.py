@@ -155,13 +155,16 @@ class RootQuantity(Quantity):
         if not norm:
             # `moved` is convex until ρ reaches its limit, and falls after that.
             knee = (most - 1) * self.count / self.route.deviation_gain(scalars.sizer.pieces)
-            faint = root_above(moved(self.count) * self.count)
-            error = min(error, max(faint, moved(self.count), moved(max(knee, self.count))))
+            # Below any size, the root is moved by no more than the root of the square's error at that size.
+            low = root_above(moved(self.count) * self.count) or self.count
+            error = min(error, max(root_above(moved(low) * low), moved(low), moved(max(knee, low))))
 
         def discount(sizes: Mapping[Node, Fraction]) -> Fraction:
             if (size := sizes.get(node)) is None:
                 return ZERO
-            return error - moved(size) + is_quick * curves.ROOT_ERROR * max(ZERO, top - size - error)
+            # The square's error is divided by the sum of both roots. The computed one is at least size − moved.
+            here = moved(size) if norm else moved(size) / max(ONE, 2 - moved(size) / size)
+            return error - here + is_quick * curves.ROOT_ERROR * max(ZERO, top - size - error)
 
         return scalars.supply(root.worse(error), discount=discount)
 

@@ -78,7 +78,7 @@ class Sizer:
         found = []
         for sized in self.of.values():
             if isinstance(sized, SizedWaves):
-                found += [sized.starts, *(chain.bend for chain in sized.chains)]
+                found += [sized.starts, *(chain.bend for chain in sized.chains), sized.gains]
             elif isinstance(sized, SizedProduct):
                 found.append(sized.table)
         return found

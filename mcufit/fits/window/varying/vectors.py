@@ -62,8 +62,10 @@ class WaveSums(Vector):
     folded: Folded
     total_factor: Fraction  # a few bits over a power of two
     gram: Matrix
-    starts: Matrix  # a row for each harmonic: its cosine at the first step, and its first sine that is not zero
-    bends: tuple[Matrix, ...]  # 2·cos(θ) − 2, where a harmonic turns by θ from one sample to the next
+    starts: Matrix  # each harmonic's cosine at the first step
+    bends: tuple[Matrix, ...]  # cos(θ) − 1, where a harmonic turns by θ from one sample to the next
+    gains: Matrix  # each harmonic's −2**level / sin(θ), which takes its cosine's slope to its sine
+    levels: tuple[int, ...]  # they bring the gains to about one size
     turns: tuple[tuple[Fraction, Fraction], ...]  # the least and the most θ / 2π
 
     @property
@@ -139,5 +141,5 @@ def upstream(vector: Vector) -> Iterator[Vector]:
 
 def stored_matrices(vector: Vector) -> Sequence[Matrix]:
     if isinstance(vector, WaveSums):
-        return vector.starts, *vector.bends
+        return vector.starts, *vector.bends, vector.gains
     return (vector.matrix,) if isinstance(vector, Product) else ()
