@@ -123,7 +123,11 @@ def _residual_needs(precision: Precision, requests: Sequence[FieldRequest]) -> I
             unit = request.factor * request.target.step
             largest_rms, allowed = 2 * request.output.high / unit, request.slack * SCALING_SHARE / unit
             error = 2 * ceil(precision.squares_error(request.target)) + largest_rms**2 * precision.sums.total_error
-            yield error / (LEAST_WEIGHT * allowed**2)
+            # Only a standard error rests on this one, and that needs more rows than terms.
+            # The width of wide sums can be part of a saved model, so only short ones gain by it.
+            is_heavy = isinstance(request, ResidualRequest) and precision.sums.words
+            weight = len(precision.sums.basis.columns) if is_heavy else LEAST_WEIGHT
+            yield error / (weight * allowed**2)
 
 
 def _floors(basis: Basis) -> list[Fraction]:

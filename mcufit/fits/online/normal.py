@@ -34,7 +34,7 @@ class LeverageRequest(NamedTuple):
     least: Fraction  # no decision turns on a leverage under this, times the rows' weight
 
 
-def _leverage_step(sums: Sums, request: LeverageRequest) -> Fraction:
+def leverage_step(sums: Sums, request: LeverageRequest) -> Fraction:
     """Of the leverage, times the rows' weight if there is an intercept. Any that matters is at least 256 steps."""
     if sums.basis.intercept:
         diagonal = [size**2 + sums.penalty[j][j] / LEAST_WEIGHT for j, size in enumerate(row_sizes(sums))]
@@ -49,7 +49,7 @@ def _leverage_step(sums: Sums, request: LeverageRequest) -> Fraction:
 
 def leverage_scale(sums: Sums, request: LeverageRequest) -> tuple[int, SumOfProducts]:
     """One step of a leverage, as a numerator and a denominator."""
-    step = _leverage_step(sums, request)
+    step = leverage_step(sums, request)
     if not sums.basis.intercept:
         return step.numerator, ((step.denominator, ()),)
     step *= Fraction(1 << sums.frac_bits, sums.total_factor)
@@ -179,7 +179,7 @@ class NormalEquations:
         return Entry((*_times(value, row[0]), *((-c, each) for c, each in _times(row[i], first))))
 
     def _add_border(self, request: LeverageRequest) -> Border:
-        basis, border, step = self._basis, request.border, _leverage_step(self._sums, request)
+        basis, border, step = self._basis, request.border, leverage_step(self._sums, request)
         weights = [*border, *[0] * (len(basis.columns) - len(border))]
         if fading := self._fading:
             scaled = [Fraction(weight, 1 << e) for weight, e in zip(weights, fading.exponents, strict=False)]

@@ -172,7 +172,7 @@ class OnlinePlan:
 
     @cached_property
     def leverages(self) -> tuple[LeverageRequest, ...]:
-        return leverages_of(self.limits, self.window)
+        return leverages_of(self.limits, self.sums)
 
     @cached_property
     def leverage_scales(self) -> list[tuple[int, SumOfProducts]]:

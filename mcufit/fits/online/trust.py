@@ -17,10 +17,10 @@ from mcufit.exact.scale import floor_log2, power_of_two
 from mcufit.fits.online.basis import Basis, Target, Variable, symbol
 from mcufit.fits.online.fields import finest_exponent
 from mcufit.fits.online.forms import Monomial, SumOfProducts, factored, monomials, whole_vector
-from mcufit.fits.online.normal import MAX_LEVERAGE, LeverageRequest, leverage_scale
+from mcufit.fits.online.normal import MAX_LEVERAGE, LeverageRequest, leverage_scale, leverage_step
 from mcufit.fits.online.precision import LEAST_FREEDOM, Precision
 from mcufit.fits.online.requests import OutputReader, ResidualRequest, residual_request, standard_error_weights
-from mcufit.fits.online.sums import WEIGHT
+from mcufit.fits.online.sums import WEIGHT, Sums
 from mcufit.outputs.grammar import unlimited
 from mcufit.spec.document import Spec
 from mcufit.spec.model import OutputRequest
@@ -118,15 +118,7 @@ def residual_requests(limits: Sequence[Limit]) -> list[ResidualRequest]:
     return list(map(residual_request, targets.values()))
 
 
-def _sharing(limits: Sequence[Limit]) -> list[list[Limit]]:
-    """Limits of one kind on one border share a leverage, as those of two signals may."""
-    groups: dict[tuple[type, tuple[int, ...]], list[Limit]] = {}
-    for each in limits:
-        groups.setdefault((type(each), each.border), []).append(each)
-    return list(groups.values())
-
-
-def leverages_of(limits: Sequence[Limit], window: Online) -> tuple[LeverageRequest, ...]:
+def _request(group: Sequence[Limit], window: Online) -> LeverageRequest:
     def least(limit: Limit) -> Fraction:
         if not isinstance(limit, StderrLimit):
             return (limit.factor / limit.bound) ** 2
@@ -134,7 +126,21 @@ def leverages_of(limits: Sequence[Limit], window: Online) -> tuple[LeverageReque
         freedom = LEAST_FREEDOM if window.forgetting else 1
         return freedom * (limit.bound / (limit.factor * 2 * limit.target.size)) ** 2
 
-    return tuple(LeverageRequest(group[0].border, min(map(least, group))) for group in _sharing(limits))
+    return LeverageRequest(group[0].border, min(map(least, group)))
+
+
+def _sharing(limits: Sequence[Limit], sums: Sums) -> list[list[Limit]]:
+    """Limits on one border share a leverage, unless it would then saturate short of a spread's limit."""
+    groups: dict[tuple[tuple[int, ...], bool], list[Limit]] = {}
+    for each in limits:
+        step = leverage_step(sums, _request([one for one in limits if one.border == each.border], sums.window))
+        is_apart = isinstance(each, SpreadLimit) and 2 * _request([each], sums.window).least > step * MAX_LEVERAGE
+        groups.setdefault((each.border, is_apart), []).append(each)
+    return list(groups.values())
+
+
+def leverages_of(limits: Sequence[Limit], sums: Sums) -> tuple[LeverageRequest, ...]:
+    return tuple(_request(group, sums.window) for group in _sharing(limits, sums))
 
 
 def doubts_of(limits: Sequence[Limit], precision: Precision, *, in_steps: bool) -> tuple[Doubt, ...]:
@@ -147,14 +153,13 @@ def doubts_of(limits: Sequence[Limit], precision: Precision, *, in_steps: bool) 
     if any(isinstance(each, StderrLimit) for each in limits):
         few = ((-1, (WEIGHT,)), (len(sums.basis.columns) * one + ceil(LEAST_FREEDOM * one), ()))
         doubts.append(Doubt("there are too few rows for a standard error", few))
-    requests = leverages_of(limits, sums.window)
-    for number, (group, request) in enumerate(zip(_sharing(limits), requests, strict=True)):
+    for number, group in enumerate(_sharing(limits, sums)):
         name = f"leverage{number}"
         above, step, below = f"{name}_above", Fraction(1), tuple[str, ...]([f"{name}_below"])
         if in_steps:
-            numerator, ((denominator, below),) = leverage_scale(sums, request)
+            numerator, ((denominator, below),) = leverage_scale(sums, _request(group, sums.window))
             above, step = name, Fraction(numerator, denominator)
-        if in_steps and isinstance(group[0], StderrLimit):
+        if in_steps and all(isinstance(each, StderrLimit) for each in group):  # a spread's limit is lower
             vast = (1, (name,)), (1 - MAX_LEVERAGE, ())
             doubts.append(Doubt(f"the standard error of {group[0].name} is too large to find", vast))
         for each in group:
