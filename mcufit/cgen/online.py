@@ -46,7 +46,8 @@ def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, 
     )
     # Cramer's rule on exact sums has many narrow factors, which compilers make more of than assembly could.
     has_assembly = not options.portable and bool(plan.window.forgetting or not plan.is_closed_form)
-    use = Helpers(plan.spec.name, options, has_assembly=has_assembly, unrolls=unrolls)
+    is_small = plan.spec.optimize == "size" and not options.portable
+    use = Helpers(plan.spec.name, options, has_assembly=has_assembly, unrolls=unrolls, is_small=is_small)
     basis, layout, steps = plan.basis, ModelLayout(plan), OnlineSteps(plan)
     return {
         "plan": plan,
@@ -60,6 +61,7 @@ def _context(plan: OnlinePlan, options: Options, unroll: Unrolled) -> dict[str, 
         "work": steps.solver.work,
         "normal": plan.normal,
         "unrolls": unrolls,
+        "is_small": is_small,
         "is_long": len(basis.columns) > MAX_UNROLLED["all"],
         "counters": _counters(plan),
         "legend": [_meaning(each) for each in basis.variables],
