@@ -179,6 +179,7 @@ WORDS = {"range": [-(2**31), 2**31 - 1]}
         ({"outputs": {"f": "v.frequency()"}}, "Give it a range"),
         ({"model": {"harmonics": {"frequency": 50}, "ridge": 1}}, "Remove ridge"),
         ({"window": {"samples": 16384, "rate": 9e3}, "model": {"degree": 16}}, "17 terms are past the limit"),
+        ({"window": {"samples": 16384, "skip": 1}, "model": {"degree": 4}}, "limit of 131072 with skip"),
         ({"window": {"samples": 4, "rate": 400}}, "already explain a change of frequency"),
     ],
 )

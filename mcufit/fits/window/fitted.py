@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from mcufit.outputs.graph.planner import Expressions
 
 MAX_PRODUCTS = 1 << 19  # signals × samples × terms, where there are several signals
+MAX_PRODUCTS_WITH_SKIP = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,14 @@ def fitted_of(spec: Spec) -> Fitted:
 
 
 def _require_within_limit(design: Design, signals: int) -> None:
-    """Each signal is planned apart, so the time and the tables grow with this product."""
-    length, terms = design.window.length, len(design.terms)
-    if signals > 1 and signals * length * terms > MAX_PRODUCTS:
-        cause = f"{signals} signals × {length} samples × {terms} terms are past the limit of {MAX_PRODUCTS}"
-        cure = "Use fewer samples or terms, or give some signals a spec of their own, with the same stride."
-        raise McufitError(cause, cure, where="signals")
+    """The time to plan and the tables grow with this product, and faster with skip."""
+    length, terms, skip = design.window.length, len(design.terms), design.window.skip
+    most = MAX_PRODUCTS_WITH_SKIP if skip else MAX_PRODUCTS
+    if (skip or signals > 1) and signals * length * terms > most:
+        cause = f"{signals} signals × " * (signals > 1) + f"{length} samples × {terms} terms"
+        cause += f" are past the limit of {most}" + " with skip" * bool(skip)
+        cure = "Use fewer samples or terms" + ", or split the signals among several specs" * (signals > 1)
+        raise McufitError(cause, f"{cure}.", where="window")
 
 
 def _fitted(
