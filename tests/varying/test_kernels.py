@@ -41,7 +41,7 @@ def test_the_scenarios_reach_both_ends_and_both_sides_of_each_seam():
     assert len(ends) > 1 and {count for each in ends for count in each} <= counts
 
 
-@pytest.mark.parametrize(("core", "cycles"), [("cortex-m4", 5300), ("cortex-m0plus", 30_000)])
+@pytest.mark.parametrize(("core", "cycles"), [("cortex-m4", 5000), ("cortex-m0plus", 30_000)])
 def test_the_meter_is_quick_and_small(core, cycles):
     figures = mcufit.bench(kernel("energy"), core=core)
     assert figures.functions["fit"].cycles <= cycles

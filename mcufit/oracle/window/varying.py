@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
 from mcufit.exact.expression import Apply, Expression, bare, dotted
 from mcufit.exact.scale import floor_log2
+from mcufit.fits.window.varying.pairing import BASIS_UNIT
 from mcufit.fits.window.varying.planner import VaryingFit
 from mcufit.fits.window.varying.quantities import GainQuantity
 from mcufit.fits.window.varying.ratios import FUNDAMENTAL_SHARE
@@ -55,16 +56,24 @@ class VaryingTwin:
             cache(self._made_waves),
         )
 
+    @cached_property
+    def _basis(self) -> list[Wholes]:
+        """Chebyshev's polynomials at twice each distinct count's place."""
+        values = [BASIS_UNIT << 16, ((BASIS_UNIT << 16) * self._places >> 32) * 2]
+        for _ in range(self._fit.sizer.basis_pairs):
+            values.append((values[-1] * self._places >> 32) * 4 - values[-2])
+        return [each >> 16 for each in values]
+
     def _evaluated(self, table: Table) -> Wholes:
         """For each distinct count."""
         columns = []
         for polynomial in table.polynomials:
-            value, *others = np.array(polynomial.pieces, object)[self._pieces].T
-            for place, coefficient in enumerate(others, 1):
-                if place == 2 * polynomial.pairs:
-                    value = value >> polynomial.shift
+            coefficients, powers = np.array(polynomial.pieces, object)[self._pieces].T, polynomial.powers
+            value, *others = coefficients[:powers]
+            for coefficient in others:
                 value = coefficient + (value * self._places >> 32)
-            columns.append(value)
+            small = sum(each * self._basis[k] for k, each in enumerate(coefficients[powers:], powers))
+            columns.append(value + (small >> polynomial.shift))
         return np.column_stack(columns)
 
     def centre(self, signal: str) -> Wholes:

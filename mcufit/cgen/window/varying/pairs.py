@@ -3,6 +3,8 @@
 Here the first one also folds, so the second has only the sums left to go over.
 """
 
+from collections.abc import Iterator
+
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.ranges import BitCheck
 from mcufit.cgen.window.varying.reading import RING, from_both_ends, head_of, sums_of
@@ -12,6 +14,8 @@ from mcufit.cores import Isa
 from mcufit.exact.types import INT16, INT32
 from mcufit.fits.window.varying.planner import VaryingFit
 from mcufit.lowering.varying import centre_of, product_of, total_of
+
+_TWOS = 2  # pairs of steps in one turn of the loop
 
 
 def can_pair(fit: VaryingFit) -> bool:
@@ -30,38 +34,54 @@ def paired_scan(fit: VaryingFit, use: Helpers) -> Step:
     ends, check = {name: f"ends{place}" for place, name in enumerate(fit.signals)}, BitCheck(signal, use, Isa.DSP)
     # Saturating tests a signed range in one step, and sets a flag that stays set. No sum of readings sets it.
     saturates = signal.low == -signal.high - 1 and signal.high.bit_count() == signal.high.bit_length()
-    lines, half, distance = [], fit.length // 2, fit.stride * fit.sample_type.size
-    for group in reversed(range(len(groups))):
-        for end, move in (("old", distance), ("new", -distance)):
-            load = f"{use('load_pair')}(&{end}s[{LANES * group}]);"
-            if not group and distance < 256:
-                load = f"{use('load_and_move')}({end}s, {move});"
-            lines.append(f"const uint32_t {end}{group} = {load}")
-    if distance >= 256:
-        lines += [f"olds += {fit.stride};", f"news -= {fit.stride};"]
-    for group, names in enumerate(groups):
-        both = f"new{group}", f"old{group}"
-        for word in both:
-            test = f"{use('saturate')}({word}, {signal.high.bit_length() + 1})" if saturates else ""
-            lines.append(f"{test or f'bad |= {check.bits(word, pair=True)}'};")
-        words = [f"{use(operation, 'packed')}({', '.join(both)})" for operation in ("uadd16", "usub16")]
-        lines.append(f"const uint32_t even{group} = {words[0]};")
-        first = f"{use('store_pair')}(&to[{2 * fit.length * group}], even{group});"
-        lines.append(first if group else f"{use('move_and_store')}(to, even0);")
-        for name, addend in zip(names, (use("add_low_half"), use("add_high_lane")), strict=True):
+    half, distance = fit.length // 2, fit.stride * fit.sample_type.size
+    # Two steps' sums are added while they are still packed, where that fits.
+    can_merge = INT16.holds(4 * signal.low, 4 * signal.high)
+
+    def loads(step: str) -> Iterator[str]:
+        for group in reversed(range(len(groups))):
+            for end, move in (("old", distance), ("new", -distance)):
+                load = f"{use('load_pair')}(&{end}s[{LANES * group}]);"
+                if not group and distance < 256:
+                    load = f"{use('load_and_move')}({end}s, {move});"
+                yield f"const uint32_t {end}{group}{step} = {load}"
+        if distance >= 256:
+            yield from (f"olds += {fit.stride};", f"news -= {fit.stride};")
+
+    def totals(group: int, even: str) -> Iterator[str]:
+        for name, addend in zip(groups[group], (use("add_low_half"), use("add_high_lane")), strict=True):
             total = sums[total_of(fit, name)]
-            lines.append(f"{total} = {addend}({total}, even{group});")
-        lines.append(f"{use('store_pair')}(&to[{2 * fit.length * group + LANES}], {words[1]});")
-        for name, halves in zip(names, ("low_halves", "high_halves"), strict=True):
-            if any(name in pair for pair in fit.pairs):
-                lines.append(f"const uint32_t {ends[name]} = {use(halves)}({', '.join(both)});")
-    for v, i in fit.pairs:
-        total = sums[product_of(fit, (v, i))]
-        lines.append(f"{total} = {use('add_products')}({total}, {ends[v]}, {ends[i]});")
-    frames = [f"const {use.prefix}_sample_t *{end}s = &ring[{end}er];" for end in ("old", "new")]
-    one = block("if ((count & 1u) != 0u)", lines) if len(groups) == 1 else []
-    each = [*block("", lines), *block("", lines)] if one else lines
-    run = [*frames, "const int16_t *const stop = to - (4u * count);", *one, *block("while (to != stop)", each)]
+            yield f"{total} = {addend}({total}, {even});"
+
+    def folding(step: str, *, has_totals: bool) -> Iterator[str]:
+        for group, names in enumerate(groups):
+            both, even = (f"new{group}{step}", f"old{group}{step}"), f"even{group}{step}"
+            for word in both:
+                test = f"{use('saturate')}({word}, {signal.high.bit_length() + 1})" if saturates else ""
+                yield f"{test or f'bad |= {check.bits(word, pair=True)}'};"
+            words = [f"{use(operation, 'packed')}({', '.join(both)})" for operation in ("uadd16", "usub16")]
+            yield f"const uint32_t {even} = {words[0]};"
+            first = f"{use('store_pair')}(&to[{2 * fit.length * group}], {even});"
+            yield first if group else f"{use('move_and_store')}(to, {even});"
+            yield from totals(group, even) if has_totals else ()
+            yield f"{use('store_pair')}(&to[{2 * fit.length * group + LANES}], {words[1]});"
+            for name, halves in zip(names, ("low_halves", "high_halves"), strict=True):
+                if any(name in pair for pair in fit.pairs):
+                    yield f"const uint32_t {ends[name]}{step} = {use(halves)}({', '.join(both)});"
+        for v, i in fit.pairs:
+            total = sums[product_of(fit, (v, i))]
+            yield f"{total} = {use('add_products')}({total}, {ends[v]}{step}, {ends[i]}{step});"
+
+    run = [f"const {use.prefix}_sample_t *{end}s = &ring[{end}er];" for end in ("old", "new")]
+    run.append("const int16_t *const stop = to - (4u * count);")
+    each = [*loads(""), *folding("", has_totals=True)]
+    if len(groups) == 1:
+        two = [line for step in "ab" for line in (*loads(step), *folding(step, has_totals=not can_merge))]
+        if can_merge:
+            two += [f"const uint32_t evens = {use('uadd16', 'packed')}(even0a, even0b);", *totals(0, "evens")]
+        run += block(f"for (size_t odd = count % {2 * _TWOS}u; odd != 0u; odd--)", each)
+        each = block("", two) * _TWOS
+    run += block("while (to != stop)", each)
     body = [
         *(f"uint32_t {name} = 0u;" for name in sums.values()),
         f"{use('clear_saturation')}();" if saturates else "uint32_t bad = 0u;",

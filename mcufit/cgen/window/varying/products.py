@@ -1,6 +1,6 @@
-"""A table of weights times a vector, and the sum of two vectors."""
+"""A table of weights times a vector, and the sum of that with the vector."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.cgen.text import literal
@@ -12,6 +12,9 @@ from mcufit.fits.window.varying.sizing import SizedProduct
 from mcufit.fits.window.varying.vectors import Product, VectorSum
 
 _MOST_AT_ONCE = 6  # weights in registers, beside as many entries
+_MOST_COPIES = 2  # of the code, one for each signal. A copy needs no registers for its pointers
+Rows = Mapping[int, Sequence[tuple[int, int]]]
+"""Each row's columns, with the places of their weights."""
 
 
 class ProductPrinter:
@@ -21,7 +24,13 @@ class ProductPrinter:
         self._vector, self._sized, self._use, self._signals = vector, sized, use, fit.vectors[vector]
         self._word, self._sum = words.type.c_name, INT32 if words.is_short else UINT64
         self._dsp_use = dsp_use if words.is_short else None
-        self._tables, self._comment = [printed(sized.table, words.type)], f"Finds {vector.meaning}."
+        self._totals = {
+            each: [floor_log2(fit.sizer.of[each].step / fit.sizer.of[part.vector].step) for part in each.parts]
+            for each in fit.vectors
+            if isinstance(each, VectorSum) and each.parts[1].vector is vector
+        }
+        self._tables = [printed(sized.table, words.type)]
+        self._comment = f"Finds {', and '.join(each.meaning for each in (vector, *self._totals))}."
 
     def steps(self) -> Iterator[Step]:
         return self._by_rows() if self._vector.matrix.is_dense else self._written_out()
@@ -45,7 +54,7 @@ class ProductPrinter:
     def _by_rows(self) -> Iterator[Step]:
         vector, use, word = self._vector, self._use, self._word
         name, (rows, columns) = f"{use.prefix}_{vector.name}", vector.matrix.shape
-        lines = [f"next = {use('evaluate')}(next, &{name}_shapes[row * {columns}u], {columns}u, at->x, weights);"]
+        lines = [f"next = {use('evaluate')}(next, &{name}_shapes[row * {columns}u], {columns}u, at, weights);"]
         for place, signal in enumerate(self._signals):
             start = self._start(0, f"work->{member(vector.operands[-1].vector, signal)}[row]")
             total = f"{use('dot')}(start{place}, weights, {address(vector.operand, signal)}, {columns}u)"
@@ -70,48 +79,67 @@ class ProductPrinter:
         given = ", ".join(
             f"const {word} *{each}" for each in ("weights", "given", *["addend"] * bool(vector.addend))
         )
+        found = ", ".join(f"{word} *{each}" for each in ("found", *["total"] * len(self._totals)))
         name = f"{use.prefix}_weigh_{vector.name}"
         comment = "found = weights * given" + " + addend" * bool(vector.addend)
+        comment += ", and total = given + found" * len(self._totals)
         comment += ", for one signal. Weights that are always zero are left out."
         comment += " A sum's start makes up for rounding down." * any(self._sized.starts)
-        step = Step(comment, f"static void {name}({given}, {word} *found)", self._rows(used, None), self._tables)
-        if self._dsp_use and len(self._signals) > 1 and max(map(len, used.values())) <= _MOST_AT_ONCE:
-            step = step._replace(tuned=Step(comment, step.head, self._rows(used, self._dsp_use)))
+        head = f"void {name}({given}, {found})"
+        step = Step(comment, f"static {head}", list(self._rows(used)), self._tables)
+        if self._dsp_use and max(map(len, used.values())) <= _MOST_AT_ONCE:
+            kind = f"{use.prefix.upper()}_INLINE" if len(self._signals) <= _MOST_COPIES else "static"
+            step = step._replace(tuned=Step(comment, f"{kind} {head}", list(self._blocks(used, self._dsp_use))))
         yield step
         lines = [f"{word} weights[{len(places)}];", evaluation(use, table, "weights")]
         for signal in self._signals:
-            arrays = (address(each, signal) for each in (*vector.operands, vector.whole))
-            lines.append(f"{name}(weights, {', '.join(arrays)});")
+            arrays = (*vector.operands, *(each.whole for each in (vector, *self._totals)))
+            lines.append(f"{name}(weights, {', '.join(address(each, signal) for each in arrays)});")
         yield Step(self._comment, finder(use, vector), lines)
 
-    def _rows(self, used: Mapping[int, Sequence[tuple[int, int]]], dsp_use: Helpers | None) -> list[str]:
-        """Each row has its columns, with the places of their weights. Loads in a run are quicker."""
-        add = self._use("add_high_half" if self._sum is INT32 else "accumulate")
-        lines, loaded = [f"{self._sum.c_name} sum;"], set[int]()
-        for row in sorted(used, key=lambda row: [column for column, _ in used[row]]):
-            lines += [f"const {self._word} given{k} = given[{k}];" for k, _ in used[row] if k not in loaded]
-            loaded |= {column for column, _ in used[row]}
-            weights = [f"weights[{place}]" for _, place in used[row]]
-            if dsp_use:
-                names = [f"row{row}weight{column}" for column, _ in used[row]]
-                loads = (f"(int32_t){dsp_use('load_word')}(&{each})" for each in weights)
-                lines += [f"const int32_t {name} = {next(loads)};" for name in names]
-                weights = names
-            lines.append(f"sum = {self._start(row, f'addend[{row}]')};")
-            lines += [
-                f"sum = {add}(sum, {each}, given{k});" for each, (k, _) in zip(weights, used[row], strict=True)
+    def _stores(self, row: int, total: str, loaded: Container[int]) -> Iterator[str]:
+        yield f"found[{row}] = {self._entry(total)};"
+        for shifts in self._totals.values():
+            parts = zip(
+                (f"given{row}" if row in loaded else f"given[{row}]", f"found[{row}]"), shifts, strict=True
+            )
+            texts = (f"({part} >> {shift})" if shift else part for part, shift in parts)
+            yield f"total[{row}] = {' + '.join(texts)};"
+
+    def _rows(self, used: Rows) -> Iterator[str]:
+        add, loaded = self._use("add_high_half" if self._sum is INT32 else "accumulate"), set[int]()
+        yield f"{self._sum.c_name} sum;"
+        for row in sorted(used, key=lambda row: _columns(used, row)):
+            yield from (f"const {self._word} given{k} = given[{k}];" for k, _ in used[row] if k not in loaded)
+            loaded.update(_columns(used, row))
+            yield f"sum = {self._start(row, f'addend[{row}]')};"
+            yield from (f"sum = {add}(sum, weights[{place}], given{k});" for k, place in used[row])
+            yield from self._stores(row, "sum", loaded)
+
+    def _blocks(self, used: Rows, dsp_use: Helpers) -> Iterator[str]:
+        """Loads in a run are quicker. A weight that is the same across the diagonal serves both rows."""
+        add, load = self._use("add_high_half"), f"(int32_t){dsp_use('load_word')}"
+        left = {(row, k): place for row in used for k, place in used[row]}
+        loaded, begun = set[int](), set[int]()
+        for row in sorted(used, key=lambda row: _columns(used, row)):
+            yield from (f"const int32_t given{k} = {load}(&given[{k}]);" for k, _ in used[row] if k not in loaded)
+            loaded.update(_columns(used, row))
+            own = [(k, place) for k, place in used[row] if (row, k) in left]
+            yield from (f"const int32_t row{row}weight{k} = {load}(&weights[{place}]);" for k, place in own)
+            products = [(row, k, k) for k, _ in own]
+            products += [
+                (k, row, k) for k, place in own if k != row and row in loaded and left.get((k, row)) == place
             ]
-            lines.append(f"found[{row}] = {self._entry('sum')};")
-        return lines
+            for each in dict.fromkeys([row, *(each for each, _, _ in products)]):
+                if each not in begun:
+                    yield f"int32_t sum{each} = {self._start(each, f'addend[{each}]')};"
+                    begun.add(each)
+                for _, k, weight in (product for product in products if product[0] == each):
+                    del left[each, k]
+                    yield f"sum{each} = {add}(sum{each}, row{row}weight{weight}, given{k});"
+                if each == row:
+                    yield from self._stores(row, f"sum{row}", loaded)
 
 
-def sum_step(fit: VaryingFit, vector: VectorSum, use: Helpers) -> Step:
-    sizer, lines = fit.sizer, []
-    shifts = [floor_log2(sizer.of[vector].step / sizer.of[each.vector].step) for each in vector.parts]
-    for signal in fit.vectors[vector]:
-        parts = [f"work->{member(each.vector, signal)}[k]" for each in vector.parts]
-        texts = (f"({part} >> {shift})" if shift else part for part, shift in zip(parts, shifts, strict=True))
-        lines.append(f"work->{member(vector, signal)}[k] = {' + '.join(texts)};")
-    loop = block(f"for (size_t k = 0u; k < {vector.length}u; k++)", lines)
-    head = f"static void {use.prefix}_find_{vector.name}({use.prefix}_work_t *work)"
-    return Step(f"Finds {vector.meaning}.", head, [use("UNROLLED"), *loop])
+def _columns(used: Rows, row: int) -> list[int]:
+    return [column for column, _ in used[row]]

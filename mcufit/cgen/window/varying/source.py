@@ -1,6 +1,7 @@
 """What `window/varying/fit.j2` is given."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mcufit.cgen.helpers import Helpers
@@ -8,13 +9,14 @@ from mcufit.cgen.integers import Unrolled, body, declaration, statements
 from mcufit.cgen.names import local
 from mcufit.cgen.text import literal
 from mcufit.cgen.window.varying.pairs import can_pair, paired_centre, paired_scan
-from mcufit.cgen.window.varying.products import ProductPrinter, sum_step
+from mcufit.cgen.window.varying.products import ProductPrinter
 from mcufit.cgen.window.varying.reading import RING, FramePrinter
 from mcufit.cgen.window.varying.steps import Step, address, block, member
 from mcufit.cgen.window.varying.waves import groups_of, lanes_of, waves_step
 from mcufit.exact.printing import figure
+from mcufit.fits.window.varying.pairing import BASIS_UNIT
 from mcufit.fits.window.varying.planner import VaryingFit
-from mcufit.fits.window.varying.vectors import Dot, Folded, One, Owned, Product, VectorSum, WaveSums
+from mcufit.fits.window.varying.vectors import Dot, Folded, One, Owned, Product, WaveSums
 from mcufit.kernel import Options
 from mcufit.lowering import varying as lowering
 
@@ -46,15 +48,14 @@ def varying_context(fit: VaryingFit, prefix: str, options: Options, optimize: st
         calls.append(f"{prefix}_find_centres(&work);")
     steps.append(centre)
     calls.append(f"{prefix}_centre({RING}, &work);")
+    if fit.sizer.basis_pairs:
+        use("find_basis")
     for vector in fit.vectors:
         if isinstance(vector, One):
             calls += [
                 f"work.{member(vector, name)}[0] = {literal(int(1 / fit.sizer.of[vector].step), words.type)};"
                 for name in fit.vectors[vector]
             ]
-        elif isinstance(vector, VectorSum):
-            steps.append(sum_step(fit, vector, use))
-            calls.append(f"{prefix}_find_{vector.name}(&work);")
         elif isinstance(vector, WaveSums | Product):
             steps += (
                 ProductPrinter(fit, vector, use, dsp_use if is_tuned else None).steps()
@@ -70,7 +71,7 @@ def varying_context(fit: VaryingFit, prefix: str, options: Options, optimize: st
         Step(
             "Nothing is written until nothing can fail.",
             head,
-            [*_readings(fit, use), *lines, f"return {prefix.upper()}_OK;"],
+            [*_interleaved(dict(_readings(fit, use)), lines), f"return {prefix.upper()}_OK;"],
         )
     )
     ends = [(first - channel.low, last - channel.low) for first, last in pieces.ends]
@@ -82,6 +83,7 @@ def varying_context(fit: VaryingFit, prefix: str, options: Options, optimize: st
         "steps": steps,
         "calls": [*calls, f"return {prefix}_finish(&work, params, result);"],
         "channel": channel,
+        "basis_pairs": fit.sizer.basis_pairs,
         "word": words.type.c_name,
         "pieces": [
             (last, (first + last) % (1 << 32), gain)
@@ -100,6 +102,9 @@ def _helpers(fit: VaryingFit, prefix: str, options: Options, optimize: str) -> H
         word=words.type.c_name,
         words=words,
         wide=words.is_wide,
+        basis_pairs=fit.sizer.basis_pairs,
+        longest=max(each.length for table in fit.sizer.tables for each in table.stored),
+        basis_unit=BASIS_UNIT,
         short_place=fit.sizer.pieces.is_short,
         length=fit.length,
         lanes=lanes_of(fit),
@@ -132,14 +137,25 @@ def _members(fit: VaryingFit) -> Iterator[Member]:
             yield Member(declaration(integer_of(fit, name)), meaning)
 
 
-def _readings(fit: VaryingFit, use: Helpers) -> Iterator[str]:
+def _readings(fit: VaryingFit, use: Helpers) -> Iterator[tuple[str, str]]:
+    """The name and the declaration of each."""
     for read, source in fit.reads.items():
         if not lowering.is_read_off(source):
             continue
-        declared = f"const {declaration(lowering.read_off(fit, read), local(read.name, use.prefix))}"
+        name = local(read.name, use.prefix)
+        declared = f"const {declaration(lowering.read_off(fit, read), name)}"
         if isinstance(source, Owned):
             signal, (vector, start, _) = source
-            yield f"{declared} = work->{member(vector, signal)}[{start}];"
+            yield name, f"{declared} = work->{member(vector, signal)}[{start}];"
         elif isinstance(source, Dot):
             left, right = (address(entries, signal) for signal, entries in source)
-            yield f"{declared} = (int64_t){use('dot')}(0u, {left}, {right}, {source.left.entries.length}u);"
+            total = f"{use('dot')}(0u, {left}, {right}, {source.left.entries.length}u)"
+            yield name, f"{declared} = (int64_t){total};"
+
+
+def _interleaved(readings: dict[str, str], lines: Sequence[str]) -> Iterator[str]:
+    """Each reading opens the first paragraph that names it. Any sooner, it would have to wait on the stack."""
+    for paragraph in re.split(r"(?<=\n\n)(?=\S)", "\n".join(lines) + "\n"):
+        named = set(re.findall(r"\w+", paragraph))
+        yield from [readings.pop(name) for name in list(readings) if name in named]
+        yield from paragraph.splitlines()

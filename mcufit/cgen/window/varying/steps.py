@@ -16,7 +16,7 @@ from mcufit.fits.window.varying.vectors import Slice, Vector
 class PrintedTable(NamedTuple):
     name: str
     comment: str
-    shapes: Sequence[tuple[int, int, int]]  # of each polynomial: its pairs, their shift, and its other words
+    shapes: Sequence[tuple[int, int, int]]  # of each polynomial: its pairs, their shift, and its powers of x
     length: int
     pieces: Sequence[Sequence[str]]
 
@@ -76,11 +76,11 @@ def printed(table: Table, word: IntType) -> PrintedTable:
         [", ".join(literal(value, word) for value in each.words(piece)) for each in table.stored]
         for piece in range(len(table.polynomials[0].pieces))
     ]
-    shapes = [(each.pairs, each.shift, each.length - each.pairs) for each in table.stored]
+    shapes = [(each.pairs, each.shift, each.powers) for each in table.stored]
     return PrintedTable(table.matrix.name, comment, shapes, sum(each.length for each in table.stored), pieces)
 
 
 def evaluation(use: Helpers, table: Table, into: str) -> str:
     """Of all its weights at once."""
     name = f"{use.prefix}_{table.matrix.name}"
-    return f"{use('evaluate_all')}({name}_table[at->piece], {name}_shapes, {len(table.stored)}u, at->x, {into});"
+    return f"{use('evaluate_all')}({name}_table[at->piece], {name}_shapes, {len(table.stored)}u, at, {into});"

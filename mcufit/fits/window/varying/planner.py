@@ -19,7 +19,7 @@ from mcufit.fits.window.varying.quantities import Quantity
 from mcufit.fits.window.varying.routes import Route, WeightsRoute
 from mcufit.fits.window.varying.scalars import Reading, Scalars
 from mcufit.fits.window.varying.sizing import Centring, Sizer
-from mcufit.fits.window.varying.vectors import Dot, Folded, Samples, Vector, stored_matrices, upstream
+from mcufit.fits.window.varying.vectors import Dot, Folded, Samples, Vector, VectorSum, stored_matrices, upstream
 from mcufit.fits.window.varying.words import LADDER, Words
 from mcufit.outputs.graph.building import Graph
 from mcufit.outputs.graph.parts import Leaf, Supply
@@ -124,6 +124,9 @@ class _Planner:
             for signal, entries in self._quantities[leaf].needs:
                 for vector in upstream(entries.vector):
                     needed.setdefault(vector, set()).add(signal)
+        for vector in needed:
+            if isinstance(vector, VectorSum):  # it is found along with its product
+                needed[vector] = needed[vector.parts[1].vector]
         self._vectors = {vector: [name for name in signals if name in names] for vector, names in needed.items()}
         self._matrices = list(dict.fromkeys(each for vector in needed for each in stored_matrices(vector)))
         if (

@@ -83,6 +83,12 @@ class Sizer:
                 found.append(sized.table)
         return found
 
+    @property
+    def basis_pairs(self) -> int:
+        """How many pairs the tables reach: T₁ and T₂, T₂ and T₃, and so on."""
+        stored = (each for table in self.tables for each in table.stored)
+        return max((each.powers + 2 * each.pairs - 2 for each in stored if each.pairs), default=0)
+
     def _sized(self, vector: Vector) -> Sized:
         match vector:
             case WaveSums():

@@ -102,7 +102,7 @@ class Product(Vector):
 
 @dataclass(frozen=True, eq=False)
 class VectorSum(Vector):
-    """Of two whole vectors, with a `gram` as a product's."""
+    """Of a whole vector and a product with it. It has a `gram` as a product does."""
 
     parts: tuple[Slice, Slice]
     gram: Matrix
