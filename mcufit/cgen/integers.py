@@ -296,9 +296,7 @@ class _IntegerPrinter:
             self.lines.append(f"{declaration(target, self._text(target))};")
         adds = lone_value(products[:1]) == target
         match products:
-            case [Product(False, (value, Constant() as factor))] if (
-                value == target and shift == target.type.bits >= factor.size.bit_length()
-            ):
+            case [Product(False, (_, Constant() as factor))] if op.is_rough:
                 helper = self._use(
                     f"times_fraction{target.words}", "high_words", length=target.words, is_signed=False
                 )

@@ -111,6 +111,7 @@ class Assign(NamedTuple):
     """target = floor(Σ products / 2**shift). The target may be among the factors.
 
     With `wraps`, the result is taken modulo the target's type, and no value of a factor makes it undefined.
+    With `is_rough`, an array is multiplied by a fraction of as many words, and is rounded down by less than 1.01.
     A uint64_t that int64_t cannot hold may be a factor only where 64 bits of the sum are enough.
     """
 
@@ -119,6 +120,7 @@ class Assign(NamedTuple):
     shift: int = 0
     declares: Literal["", "constant", "variable"] = ""
     wraps: bool = False
+    is_rough: bool = False
 
 
 class Divide(NamedTuple):

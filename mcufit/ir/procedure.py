@@ -101,6 +101,14 @@ class Procedure:
         self._products = {key: each for key, each in self._products.items() if self[target] not in key[1]}
         self.ops.append(Assign(self[target], self._reduced(terms), shift, wraps=wraps))
 
+    def shrink(self, target: Value, fraction: int) -> None:
+        """Multiply by fraction / 2 ** (the target's bits). An array may come out one less than the floor."""
+        value = self[target]
+        self.assign(value, [(fraction, (value,))], shift=value.type.bits)
+        op = self.ops.pop()
+        assert isinstance(op, Assign)
+        self.ops.append(op._replace(is_rough=value.is_array and fraction > 1))
+
     def add(self, target: Value, terms: Terms) -> None:
         self.assign(target, [(1, (target,)), *terms])
 

@@ -101,11 +101,11 @@ class OnlineSteps:
     def decay(self) -> list[Statement]:
         code = Procedure(self.sums)
         for name, value in self.sums.items():
-            multiplier, shift, is_coarse = self._sums.decay(name)
+            multiplier, _, is_coarse = self._sums.decay(name)
             if is_coarse:
                 code.assign(name, call("add_high_product", value, value, multiplier, span=value.span))
             else:
-                code.assign(name, [(multiplier, (name,))], shift=shift)
+                code.shrink(name, multiplier)
         return code.ops
 
     def solve(self) -> list[Statement]:

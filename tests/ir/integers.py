@@ -8,6 +8,7 @@ from mcufit.exact.types import INT32, INT64
 from mcufit.ir.integers import ROUTINES, Assign, Choose, Constant, Divide, If, Remark, Return, RoutineCall
 from mcufit.ir.ops import Note
 from mcufit.kernel import Status
+from mcufit.oracle.online.cholesky import high_words
 
 RELATIONS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">=": "ge", ">": "gt"}
 MEANINGS = {
@@ -61,8 +62,10 @@ def run(ops, memory):
     """What the operations return, or None at their end. `memory` has each value under its name in C."""
     for op in ops:
         match op:
-            case Assign(target, products, shift, _, wraps):
+            case Assign(target, products, shift, _, wraps, is_rough):
                 number = total(products, memory) >> shift
+                if is_rough:
+                    number = high_words(*(read(each, memory) for each in products[0].factors), target.words)
                 memory[target.owner + target.name] = held(target, target.type.wrap(number) if wraps else number)
             case Divide(target, products, divisor, failure):
                 above, below = total(products, memory), read(divisor, memory)

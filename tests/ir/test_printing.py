@@ -75,6 +75,7 @@ def random_procedure(random):
             total = code.declare(stored(name, (-size, size)), start)
             code.add(total, [(random.choice([1, -1]), (more,))])
             code.assign(total, [(random.getrandbits(shift) or 1, (total,))], shift=shift)
+            code.shrink(total, (99 << total.type.bits) // 100)
             keep(total)
         elif choice == 4:
             sides = [code.define(f"{name}_side{k}", terms(2)) for k in range(2)]

@@ -8,6 +8,7 @@ from cffi import FFI
 
 from mcufit.cgen.helpers import Helpers
 from mcufit.kernel import Options
+from mcufit.oracle.online.cholesky import high_words
 from mcufit.toolchain.compilers import host_compiler
 
 ARRAY = "uint32_t *{0}, size_t {0}_n"
@@ -154,7 +155,8 @@ def test_high_products(c):
         other = other if is_signed else other % (1 << 32 * words)
         value = array(start, words)
         getattr(c, name)(value[0], value[0], array(other, words)[0])
-        assert read(value) == start * other >> 32 * words
+        assert read(value) == high_words(start, other, words)
+        assert 0 <= start * other - (read(value) << 32 * words) < 101 * 2 ** (32 * words) // 100
         a, b = number(random, 2) >> 1, min(number(random, 2), 2**62)
         assert abs((c.add_high_product(7, a, b) - 7) * 2**64 - a * b) <= 5 * 2**62
 

@@ -16,7 +16,7 @@ from mcufit.spec.online import Online
 MAX_SUMS = 512
 WEIGHT = "weight"
 DECAY_ERROR = 2
-"""The most that forgetting adds to a sum's error in one push, in its last bit: one for λ, one for the shift."""
+"""The most that forgetting adds to a sum's error in one push, in its last bit: 1/4 for λ, and the rounding."""
 
 
 def sum_name(monomial: Monomial) -> str:

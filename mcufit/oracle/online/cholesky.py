@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from operator import lshift, mul
 
 from mcufit.exact.curves import RECIPROCAL_ROOTS
-from mcufit.exact.types import INT32
+from mcufit.exact.types import INT32, UINT32
 
 MAX_PASSES = 8
 
@@ -36,6 +36,17 @@ def _size(value: int) -> int:
 def high_product(a: int, b: int) -> int:
     """a · b / 2⁶⁴, without the product of the low words."""
     return (a * b - INT32.wrap(a) * INT32.wrap(b)) >> 64
+
+
+def high_words(a: int, b: int, words: int) -> int:
+    """a · b / 2 ** (32 · words), less the lowest products of words. They come to under 2⁻⁸."""
+    product, below = a * b, 32 * words
+    if not product >> (below - 8) & 255:
+        for row in range(words - 1):
+            place, word = 32 * (words - 2 - row), UINT32.wrap(b >> 32 * row)
+            counted = (UINT32.wrap(a >> place) >> 16) * (word >> 16) << (place + 32)
+            product -= (a % (1 << (place + 32)) * word - counted) << 32 * row
+    return product >> below
 
 
 def reciprocal_root(x: int) -> int:

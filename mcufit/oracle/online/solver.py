@@ -12,7 +12,14 @@ from mcufit.fits.online.forms import value_of
 from mcufit.fits.online.normal import MAX_LEVERAGE, NormalEquations
 from mcufit.fits.online.plan import OnlinePlan
 from mcufit.fits.online.sums import WEIGHT, Entry
-from mcufit.oracle.online.cholesky import Cholesky, UndecidedError, bit_length, high_product, times_power
+from mcufit.oracle.online.cholesky import (
+    Cholesky,
+    UndecidedError,
+    bit_length,
+    high_product,
+    high_words,
+    times_power,
+)
 
 
 class SingularError(Exception):
@@ -61,8 +68,8 @@ def certified(plan: OnlinePlan, normal: NormalEquations, sums: Mapping[str, int]
             row[:] = [value << lift for value in row]
 
         def centred(value: int, i: int, j: int) -> int:
-            if shift := 32 * normal.words:
-                return (value * weight >> shift) - (first[i] * first[j] >> shift)
+            if words := normal.words:
+                return high_words(value, weight, words) - high_words(first[i], first[j], words)
             return high_product(value, weight >> 1) + high_product(-first[i] >> 1, first[j])
 
         rows = [[centred(value, i, j) for j, value in enumerate(row)] for i, row in enumerate(rows)]

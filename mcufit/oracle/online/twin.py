@@ -14,7 +14,7 @@ from mcufit.fits.online.sums import sum_name
 from mcufit.kernel import Call, Reply, Status
 from mcufit.oracle.expressions.twin import ExpressionTwin
 from mcufit.oracle.online.arguments import CountRow, pushed_row
-from mcufit.oracle.online.cholesky import high_product
+from mcufit.oracle.online.cholesky import high_product, high_words
 from mcufit.oracle.online.solver import SingularError, solved
 from mcufit.oracle.online.statistics import statistic_of
 from mcufit.oracle.online.transforms import rounded_steps
@@ -119,7 +119,12 @@ class Twin:
         self._pushes += 1
         for name, (multiplier, shift, is_coarse) in self._decays.items():
             old = self._sums[name]
-            self._sums[name] = old + high_product(old, multiplier) if is_coarse else (old * multiplier) >> shift
+            if is_coarse:
+                self._sums[name] = old + high_product(old, multiplier)
+            else:
+                self._sums[name] = (
+                    high_words(old, multiplier, shift // 32) if shift > 64 else old * multiplier >> shift
+                )
         self._account(inputs, samples, 1)
 
     def _account(self, inputs: CountRow, samples: CountRow | None, sign: int) -> None:
