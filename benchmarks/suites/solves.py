@@ -93,11 +93,10 @@ def run(selection: Selection) -> Report:
             if goal:
                 name = f"{what}, {terms} terms, {short(core)}: ≤ {goal:,} cycles"
                 targets.append(Target(name, f"{cycles:,}", cycles <= goal))
-        fast, small = (Cell("", {**specs[-1], "optimize": o}, core).counts("solve") for o in ("speed", "size"))
+        stack = Cell("", specs[-1], core).counts("solve").stack
         goal_text = f"{fit.capitalize()}, {TERMS[-1]} terms, {short(core)}"
-        summary = f"{goal_text}: `solve` takes {fast.stack:,} bytes of stack and {fast.flash:,} of flash"
-        summary += f", or {small.flash:,} for size."
-        met = fast.stack <= _MOST_STACK
-        targets.append(Target(f"{goal_text}: ≤ {_MOST_STACK:,} bytes of stack", f"{fast.stack:,}", met, summary))
+        summary = f"{goal_text}: `solve` takes {stack:,} bytes of stack."
+        met = stack <= _MOST_STACK
+        targets.append(Target(f"{goal_text}: ≤ {_MOST_STACK:,} bytes of stack", f"{stack:,}", met, summary))
     header = ("Fit", "Core", "By", *(f"{terms} terms" for terms in TERMS))
     return Report("Online solves beside float32", header, rows, targets)
