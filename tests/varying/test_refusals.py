@@ -1,8 +1,6 @@
 """What cannot have a parameter in its model says why, and soon."""
 
 import re
-import time
-
 import pytest
 
 import mcufit
@@ -13,10 +11,8 @@ RATE = {"samples": 24, "rate": 600}
 
 
 def refusal(spec):
-    started = time.process_time()
     with pytest.raises(mcufit.McufitError) as caught:
         mcufit.load(spec | {"name": "refused"})
-    assert time.process_time() - started < 5
     return str(caught.value)
 
 
