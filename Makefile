@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 METER = examples/meter/meter.toml
 WEEK = --data examples/meter/week.csv
 
-.PHONY: demo test test-all-seeds lint benchmarks
+.PHONY: demo test test-all lint benchmarks
 
 demo: $(VENV)/installed-all
 	$(BIN)/mcufit generate $(METER) -o out
@@ -15,8 +15,8 @@ demo: $(VENV)/installed-all
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal
 
-test-all-seeds: $(VENV)/installed-dev
-	ALL_SEEDS=true $(BIN)/pytest -n 2 --dist worksteal
+test-all: $(VENV)/installed-dev
+	ALL_CASES=true $(BIN)/pytest -n 2 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -1,12 +1,13 @@
 import gc
 import os
 import signal
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from mcufit.errors import MissingToolError
-from tests.support import absent
+from tests.support import ALL_CASES, absent
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -21,6 +22,22 @@ gc.set_threshold(50_000)
 
 # A background job ignores Ctrl-C, and so would the commands that its tests start.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps one case of a sweep in each three. Its place moves on, so that a grid has each spec and each core."""
+    if ALL_CASES or any("[" in argument for argument in config.args):  # a case that is asked for by name runs
+        return
+    seen, kept, dropped = Counter(), [], []
+    for item in items:
+        is_kept = True
+        if item.get_closest_marker("sweep"):
+            row, column = divmod(seen[item.function], 3)
+            seen[item.function] += 1
+            is_kept = row % 3 == column
+        (kept if is_kept else dropped).append(item)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
 
 
 def pytest_collection_finish():

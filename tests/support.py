@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+ALL_CASES = os.environ.get("ALL_CASES") == "true"
 SHARED = ROOT.parent / "shared"
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wpedantic", "-Werror"]
@@ -29,8 +30,8 @@ def shared(relative):
 
 
 def seeds(every):
-    """The first third of a slow property test's seeds, or all of them under `make test-all-seeds`."""
-    return every if os.environ.get("ALL_SEEDS") == "true" else every[: -(-len(every) // 3)]
+    """The first third of a slow property test's seeds, or all of them under `make test-all`."""
+    return every if ALL_CASES else every[: -(-len(every) // 3)]
 
 
 def reference_spec(name):

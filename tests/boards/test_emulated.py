@@ -31,6 +31,7 @@ QEMU_BOARDS = [
 ]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("board", "compiler"),
     [

@@ -68,6 +68,7 @@ def test_the_bounds_hold(name, tmp_path):
     assert_compiles_silently(kernel, tmp_path)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "core", "compiler"),
     [
@@ -136,6 +137,7 @@ def voltages(fault):
     return np.loadtxt(fault, int, delimiter=",", skiprows=1)[::4, 1]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("board", [None, "sim-m4"])
 def test_mains24_follows_the_generator_fault(board, fault):
     path, record = reference_spec("mains24"), fault

@@ -23,6 +23,7 @@ def kernels():
     return {name: mcufit.load(spec | {"name": name}) for name, spec in SHAPES.items()}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_core_gives_the_same_bits_with_no_library(kernels, shape):
     tool("arm-none-eabi-gcc")

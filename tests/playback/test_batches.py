@@ -73,6 +73,7 @@ def test_most_calls_are_confirmed_at_once_with_the_same_verdict(name, monkeypatc
     assert both_ways(kernel, recording(kernel, 1500 if name in ("stream", "tared") else 500), monkeypatch) < 0.3
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("seed", range(12))
 def test_random_online_fits_get_the_same_verdict_across_blocks(seed, monkeypatch):
     monkeypatch.setattr("mcufit.oracle.online.rolling._BLOCK_PRODUCTS", 200)

@@ -22,6 +22,7 @@ def values(kernel, frames):
     return {output.name: None if field == output.none else field * output.scale for output, field in pairs}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", SPECS)
 def test_every_path_and_entry_point_gives_the_twins_bits_within_the_bound(name):
     verdict = mcufit.check(SPECS[name])

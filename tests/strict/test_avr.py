@@ -78,6 +78,7 @@ def some_of_every_scenario(fit):
         yield from scenario.calls[::step][:count]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", SPECS)
 def test_the_bits_are_the_models(name, tmp_path):
     fit = kernel(name)

@@ -30,6 +30,7 @@ def test_portable_code_is_plain_c_under_the_same_contract(name):
     )
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", SPECS)
 def test_portable_code_gives_the_models_bits(name):
     with host_runner(portable(name)) as runner:

@@ -1,6 +1,7 @@
-"""What cannot have a parameter in its model says why, and soon."""
+"""What cannot have a parameter in its model says why."""
 
 import re
+
 import pytest
 
 import mcufit

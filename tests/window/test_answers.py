@@ -125,6 +125,7 @@ def test_condition_number_and_noise_gain_of_a_small_line():
     assert [o.noise_gain for o in kernel.outputs] == pytest.approx([(7 / 3) ** 0.5, 0.5**0.5])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", TABLE)
 def test_the_bound_is_tight_and_within_the_default(name):
     kernel = mcufit.load(reference_spec(name))

@@ -64,6 +64,7 @@ def test_every_network_has_the_weights_of_its_rows(isa, span):
     assert kinds & {NodeKind.FOLD, NodeKind.WORD_FOLD}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize(
     ("length", "orders", "span"),
@@ -99,6 +100,7 @@ def test_every_mix_gives_the_plans_bits(seed, core, monkeypatch):
         assert_same_bits(reference, Simulator(kernel, core, flags=STRICT), calls)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("level", ["g", "s", "2"])
 @pytest.mark.parametrize("core", ["cortex-m0plus", "cortex-m23"])

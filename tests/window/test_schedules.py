@@ -59,6 +59,7 @@ def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY, some=slice(No
         yield mcufit.load(tables, core=core), cost
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", [*CORES, "cortex-m55"])
 @pytest.mark.parametrize(
     ("length", "model", "span"),
@@ -78,6 +79,7 @@ def test_a_long_ring_gives_the_plans_bits_wherever_it_wraps(length, model, span,
         assert_same_bits(kernels[0], Simulator(kernel, core, "gcc", flags=STRICT), calls)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize("seed", seeds(range(8)))
 def test_every_candidate_gives_the_plans_bits(seed, core, monkeypatch):
@@ -87,6 +89,7 @@ def test_every_candidate_gives_the_plans_bits(seed, core, monkeypatch):
         assert_same_bits(kernels[0], Simulator(kernel, core, flags=STRICT), calls)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize(("length", "bits"), [(75, 12), (302, 10)])
 def test_every_candidate_for_a_long_line_of_narrow_samples(length, bits, core, monkeypatch):
@@ -105,6 +108,7 @@ def test_random_specs_give_the_same_bits_on_every_core(seed):
         assert_same_bits(kernel, Simulator(kernel, core, compiler, level, STRICT))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 @pytest.mark.parametrize("name", TABLE)
 def test_reference_specs_take_one_time_and_give_the_hosts_bits(name, compiler):
@@ -135,6 +139,7 @@ def test_helium_builds_for_unsigned_samples_with_a_missing_count():
     assert [reply.status for reply in Simulator(kernel, "cortex-m55", "gcc").run(calls)] == [0, 2]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize(
     "model", [{"degree": 2}, {"harmonics": {"frequency": "1 / 40", "orders": [1, 3]}}], ids=["curve", "waves"]

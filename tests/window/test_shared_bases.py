@@ -74,6 +74,7 @@ def test_bounds_hold_against_numpy_and_stay_within_the_default(seed, monkeypatch
             assert output.max_error <= sum(map(abs, output.weights)) / 2
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("kind", ["partial", "uneven", "settling"])
 @pytest.mark.parametrize("limits", [[0, 255], [-2048, 2047], [0, 65535], [0, 2**24 - 1]], ids=str)
 def test_a_flat_signal_comes_out_exactly(kind, limits):
@@ -160,6 +161,7 @@ def test_helium_folds_a_mirror_image(cycles, length, high):
     assert_same_bits(kernel, Simulator(kernel, "m55", "gcc", flags=STRICT))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize(
     ("kind", "limits"),
