@@ -9,7 +9,11 @@ from tempfile import TemporaryDirectory
 from benchmarks.cells import SPECS
 from benchmarks.report import Report, Selection, Target
 
-_LIMITS = {"trend24": 0.6, "quadratic24": 0.6, "harmonics24": 0.6, "relay24": 0.6, "dense4096": 5.0}
+_LIMITS = {
+    **dict.fromkeys(("trend24", "quadratic24", "harmonics24", "relay24"), 0.6),
+    "energy96": 2.0,
+    "dense4096": 5.0,
+}
 _RUNS = 5
 
 
