@@ -1,3 +1,3 @@
 """The release, which generated files and the package's metadata both state."""
 
-VERSION = "0.3.0.dev0"
+VERSION = "0.3.0"
