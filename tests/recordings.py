@@ -5,14 +5,15 @@ import os
 import numpy as np
 import pytest
 
-from tests.support import ROOT, SHARED, shared
+from tests.support import ALL_CASES, ROOT, SHARED, shared
 
 
 def made_up_or_public(relative, made_up):
-    """A fixture that gives a path to each."""
+    """A fixture that gives a path to the public file if it can, and under `make test-all` to each."""
     at_hand = (SHARED / relative).exists() or os.environ.get("CI") == "true"
+    kinds = ["made up", "public"][: 1 + at_hand]
 
-    @pytest.fixture(params=["made up", "public"][: 1 + at_hand])
+    @pytest.fixture(params=kinds if ALL_CASES else kinds[-1:])
     def path(request, tmp_path):
         if request.param == "public":
             return shared(relative)

@@ -60,6 +60,7 @@ class Abridged:
         return (Scenario(each.label, each.calls[:10]) for each in self._oracle.scenarios(seed))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("board", QEMU_BOARDS)
 def test_hil_passes_in_qemu_and_reports_no_cycles(board):
     tool("qemu-system-arm")

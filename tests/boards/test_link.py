@@ -90,6 +90,7 @@ def damage(kind, seed):
     return spoil
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("direction", ["down", "up"])
 @pytest.mark.parametrize(
     "kind",

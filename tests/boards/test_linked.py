@@ -60,6 +60,7 @@ def link(
     return cross_compiler(CORES[core], compiler).build(files, [*usual, *flags], folder / "app.elf")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("core", "options"),
     [

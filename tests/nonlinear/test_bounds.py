@@ -59,6 +59,7 @@ SPECS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", SPECS)
 def test_the_bounds_hold(name, tmp_path):
     kernel = mcufit.load(SPECS[name])

@@ -20,6 +20,7 @@ def run(online, rows):
     return [Status(reply.status) for reply in pushed], *values(kernel, result)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("early", [1, SPAN])
 @pytest.mark.parametrize("start", [5, -45])
 @pytest.mark.parametrize("lead", [0, 2])

@@ -14,8 +14,9 @@ from mcufit.toolchain.host import host_runner
 from mcufit.verify.compare import verify
 from tests.outputs.exact import KINDS, excuses, mp, real, tables_of, value_of
 from tests.streams.kernels import assert_compiles_silently, assert_passes
+from tests.support import ALL_CASES
 
-SEEDS = range(*map(int, os.environ.get("MCUFIT_SEEDS", "0 2").split()))
+SEEDS = range(*map(int, os.environ.get("MCUFIT_SEEDS", "0 2" if ALL_CASES else "0 1").split()))
 FORMS = (
     *["({} + {})", "({} - 2.5 * {})", "({} * {})", "({} / {})", "({} / {})", "(1 / {})", "{}**2", "{}**3"],
     *["sqrt({})", "abs({})", "log({})", "exp(-abs({}))", "exp({} / 4)", "sin({})", "cos({})", "({} + 0.7)"],

@@ -149,6 +149,7 @@ def test_results_follow_the_recording_once_with_its_gaps(tmp_path):
     assert result.results == [(3,), None, None, (9,)]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "spec",
     [

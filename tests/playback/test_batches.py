@@ -67,6 +67,7 @@ def both_ways(kernel, counts, monkeypatch):
     return len(singly) / quick.calls
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", SPECS)
 def test_most_calls_are_confirmed_at_once_with_the_same_verdict(name, monkeypatch):
     kernel = mcufit.load(SPECS[name])
@@ -84,6 +85,7 @@ def test_random_online_fits_get_the_same_verdict_across_blocks(seed, monkeypatch
     both_ways(kernel, recording(kernel, 200, seed), monkeypatch)
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("fault", ["value", "status", "written"])
 @pytest.mark.parametrize("name", ["window", "stream", "phasor", "trained", "meter", "timed", "fading"])
 def test_one_wrong_reply_late_in_a_recording_is_found(name, fault, monkeypatch):

@@ -17,6 +17,7 @@ from tests.support import cli, seeds, tool, with_only
 from tests.window.specs import spec
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("command", ["check", "hil"])
 def test_with_no_cc_the_clang_extra_serves(folder, tmp_path, command):
     done = cli(command, "meter.toml", env=with_only(tmp_path / "bin"))

@@ -58,6 +58,7 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("package", [wheel, git_url])
 def test_an_installed_copy_does_the_main_job(package, tmp_path):
     source, venv, work = copy_of_the_source(tmp_path / "source"), tmp_path / "venv", tmp_path / "work"

@@ -24,6 +24,7 @@ STREAMS = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", STREAMS)
 def test_streams_rings_and_filters_match_numpy_and_the_model(name, tmp_path):
     kernel = mcufit.load(STREAMS[name])

@@ -6,7 +6,7 @@ import mcufit
 from tests.online.specs import SHAPES as ONLINE
 from tests.signals.specs import SPECS as SIGNALS
 from tests.skipping.specs import FEATURES
-from tests.support import ROOT
+from tests.support import ALL_CASES, ROOT
 from tests.trained.curves import SHAPES as TRAINED
 from tests.trained.curves import variant
 from tests.varying.specs import SPECS as VARYING
@@ -54,6 +54,7 @@ SPECS = {
         for name in ("ninth_degree", "even_pieces", "wide_pieces")
     },
 }
+SOME = list(SPECS)[:: 1 if ALL_CASES else 3]  # for the tools that are slow on each kernel
 
 
 @cache

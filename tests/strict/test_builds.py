@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 import mcufit
 from mcufit.files import read_toml
 from tests.online.specs import line
-from tests.strict.kernels import SPECS, kernel
+from tests.strict.kernels import SOME, SPECS, kernel
 from tests.support import STRICT, reference_spec, tool
 from tests.trained.curves import channel, given
 from tests.window.specs import spec
@@ -26,7 +26,7 @@ RUN_TIME = re.compile(r"__aeabi_(lmul|llsl|llsr|lasr|u?idiv(mod)?|unwind_cpp_pr\
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("builds")
-    kernels = [*map(kernel, SPECS), mcufit.load(reference_spec("peak24"))]
+    kernels = [*map(kernel, SOME), mcufit.load(reference_spec("peak24"))]
     for each in kernels:
         mcufit.generate(each, folder)
     (folder / "all.c").write_text("".join(f'#include "{each.name}.c"\n' for each in kernels))
@@ -110,6 +110,7 @@ def test_no_variable_made_from_a_users_name_starts_like_a_helper(kind):
         assert f"{prefix}_alpha" not in identifiers("".join(mcufit.load(tables | {"name": prefix}).files.values()))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("name", "kind", "first", "second"),
     [

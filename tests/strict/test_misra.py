@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import mcufit
-from tests.strict.kernels import SPECS, kernel, portable
+from tests.strict.kernels import SOME, kernel, portable
 from tests.support import ROOT, tool
 
 # A deviation covers only the lines that its reason is about.
@@ -44,7 +44,7 @@ def unexcused(found):
 
 
 def test_the_findings_are_the_deviations(tmp_path):
-    found = list(findings([portable(name) for name in SPECS], tmp_path))
+    found = list(findings([portable(name) for name in SOME], tmp_path))
     assert not unexcused(found), "\n".join(map(" ".join, unexcused(found)))
     assert {rule for rule, _, _ in found} == set(DEVIATIONS)
 

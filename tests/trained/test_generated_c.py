@@ -53,6 +53,7 @@ def test_the_shapes_differ_as_their_names_say(kernels):
     assert "starts[" in source("searched_pieces") and "starts[" in source("wide_pieces")
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_core_and_form_gives_the_same_bits(kernels, shape):
     tool("arm-none-eabi-gcc")

@@ -33,6 +33,7 @@ def assert_predicts(spec, expected, counts=COUNTS):
     return kernel
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     "model",
     [

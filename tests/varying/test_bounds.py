@@ -35,6 +35,7 @@ def values_of(name, frames, count):
         yield {o.name: None if field == o.none else number(field * o.scale) for o, field in pairs}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["energy", "odd", "fine_tone", "decay", "uneven_meter"])
 def test_each_stored_weight_is_within_its_error_of_the_weight_at_that_count(name):
     fit, closest = planned(name), 0

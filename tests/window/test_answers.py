@@ -144,6 +144,7 @@ def test_the_bound_holds_on_random_specs(seed):
     assert verdict.passed, verdict.failures
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("max_error", ["1e-3", "1e-7", "1e-11"])
 @pytest.mark.parametrize("model", [LINE, {"terms": {"c1": "log(2 + t)"}}], ids=["exact sums", "rounded weights"])
 def test_a_tighter_bound_is_met_against_exact_arithmetic(model, max_error):

@@ -95,6 +95,7 @@ def test_an_estimate_holds_for_samples_in_step_with_it_or_is_refused(length, deg
     assert 2 < min(refused) < 30
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("length", "degree", "bits"), [(257, 1, 12), (90, 1, 24), (331, 4, 18), (403, 2, 16), (26, 2, 12)]
 )

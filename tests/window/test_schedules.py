@@ -194,6 +194,7 @@ def test_the_interval_checker_refuses_what_would_wrap():
             operation()
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", CORES)
 @pytest.mark.parametrize("role", ["low", "high", "rough", "wrapped", "bit0", "upper", "sum", "limb0", "digit0"])
 def test_outputs_named_like_each_others_parts_stay_apart(role, core):

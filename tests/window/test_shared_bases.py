@@ -96,6 +96,7 @@ def test_a_resolution_and_a_max_error_are_kept(monkeypatch):
     assert mcufit.check(kernel).passed
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("kind", "most"),
     [
