@@ -69,6 +69,7 @@ def is_as_it_was(probe):
     return probe.chip.has_own_flash and probe.chip.runs_own_program and not probe.is_open
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("core", ["m0", "m0plus", "m23", "m3", "m4", "m7", "m33"])
 def test_any_core_is_found_tested_and_left_as_it_was(plug, core):
     probe = plug(DebuggedChip(f"cortex-{core}"))

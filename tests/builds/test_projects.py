@@ -68,6 +68,7 @@ def test_make_with_a_fragment_in_a_path_with_spaces_a_spec_from_the_future_and_c
     assert project.built() == (1, True) and project.slope() == 12000
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("system", [Make, Ninja])
 def test_switching_between_two_specs_of_one_name_leaves_no_stale_c(system, tmp_path):
     project = system(tmp_path)

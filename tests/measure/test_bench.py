@@ -67,6 +67,7 @@ def test_no_ordinary_time_to_is_slower_than_the_slowest_seen():
     assert 1000 < max(cycles) <= mcufit.bench(filler, "m0+").functions["predict"].slowest.cycles
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("core", "compiler"), [("m7", "gcc"), ("m33", "gcc"), ("m55", "gcc"), ("m55", "clang")])
 def test_cores_with_no_model_get_instructions_only(kernel, core, compiler):
     tool("arm-none-eabi-gcc")

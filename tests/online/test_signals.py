@@ -30,6 +30,7 @@ def several(count, online):
     }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("count", "online"), [(1, {"samples": 12}), (2, {"forgetting": 0.9}), (4, {"total": 40})])
 def test_each_signal_has_numpys_fit(count, online):
     kernel, rng = mcufit.load(several(count, online)), np.random.default_rng(count)

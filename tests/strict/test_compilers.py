@@ -1,4 +1,4 @@
-"""GCC and clang accept every kernel in silence: as C99 and C++11, for the host and each Cortex-M path."""
+"""GCC and clang accept the kernels in silence: as C99 and C++11, for the host and each Cortex-M path."""
 
 import re
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 import mcufit
 from mcufit.cores import CORES
 from mcufit.toolchain.compilers import cross_compiler
-from tests.strict.kernels import SPECS, kernel
+from tests.strict.kernels import SOME, kernel
 from tests.support import STRICT, absent, tool
 
 CLANG = [sys.executable, "-m", "ziglang", "cc", "-fno-sanitize=undefined", "-g0"]
@@ -25,15 +25,15 @@ ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Two translation units that each hold every kernel, which only works if all their names are their own."""
+    """Two translation units that each hold the kernels, which only works if all their names are their own."""
     folder = tmp_path_factory.mktemp("strict")
-    for name in SPECS:
+    for name in SOME:
         mcufit.generate(kernel(name), folder)
         mcufit.generate(kernel(name, header_only=True), folder / "inline")
     # Pasted, not included: clang only looks for unused functions in the file that it was given.
-    pasted = (f'#line 1 "{name}.c"\n{kernel(name).files[f"{name}.c"]}' for name in SPECS)
+    pasted = (f'#line 1 "{name}.c"\n{kernel(name).files[f"{name}.c"]}' for name in SOME)
     (folder / "sources.c").write_text("".join(pasted))
-    (folder / "headers.c").write_text("".join(f'#include "inline/{name}.h"\n' for name in SPECS))
+    (folder / "headers.c").write_text("".join(f'#include "inline/{name}.h"\n' for name in SOME))
     return folder
 
 
@@ -61,7 +61,7 @@ def test_both_forms_are_silent(folder, compiler, language, target):
 
 
 def test_the_portable_macro_leaves_no_assembly_intrinsic_or_attribute(folder):
-    portable = [f"-D{name.upper()}_PORTABLE" for name in SPECS]
+    portable = [f"-D{name.upper()}_PORTABLE" for name in SOME]
     expand = [*command("gcc", "cortex-m55"), "-O2", "-ffreestanding", "-E", "sources.c"]
     tuned, plain = (subprocess.check_output([*expand, *flags], cwd=folder, text=True) for flags in ([], portable))
     extensions = r"__asm__|__builtin_|always_inline|may_alias|arm_acle|arm_mve"

@@ -37,6 +37,7 @@ CURVES = {
 }
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("text", CURVES)
 def test_pieces_are_right_at_every_count(text):
     function, low, high = CURVES[text]

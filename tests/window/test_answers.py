@@ -54,6 +54,7 @@ def test_a_plane_over_an_array():
     assert mcufit.check(tables).passed
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", ["int16", "uint16", "uint32", "int64", "uint64"])
 def test_a_field_has_the_type_asked_for(name):
     kernel = mcufit.load(spec(8, {}, {"mean": {"value": "intercept", "type": name}}))
