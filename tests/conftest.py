@@ -25,7 +25,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
-    """Keeps one case of a sweep in each three. Its place moves on, so that a grid has each spec and each core."""
+    """Keeps one case of a sweep in each three. They lie on a diagonal, which suits a grid of three cores."""
     if ALL_CASES or any("[" in argument for argument in config.args):  # a case that is asked for by name runs
         return
     seen, kept, dropped = Counter(), [], []

@@ -38,7 +38,6 @@ def test_the_images_are_what_objcopy_makes_of_the_elf(board, tmp_path):
         assert (tmp_path / "x").read_bytes() == built.images["bin"].read_bytes()
 
 
-@pytest.mark.sweep
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_bin_starts_as_daplink_requires(compiler, tmp_path):
     if compiler == "gcc":

@@ -42,7 +42,6 @@ def undefined_symbols(folder, *command):
     return {name for name in names if name and not RUN_TIME.fullmatch(name)}
 
 
-@pytest.mark.sweep
 @pytest.mark.parametrize(("core", "level"), [("m4", "2"), ("m4", "z"), ("m0plus", "s"), ("m0plus", "0")])
 def test_a_hosted_clang_calls_no_libc(folder, core, level):
     assert undefined_symbols(folder, *HOSTED_CLANG, f"-mcpu=cortex-{core}", f"-O{level}") == set()

@@ -49,7 +49,6 @@ def assert_silent(folder, *arguments):
     assert done.returncode == 0 and not done.stderr, done.stderr[:6000]
 
 
-@pytest.mark.sweep
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("language", LANGUAGES)
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

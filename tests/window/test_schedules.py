@@ -59,7 +59,6 @@ def every_schedule(tables, core, monkeypatch, layout=Layout.ARRAY, some=slice(No
         yield mcufit.load(tables, core=core), cost
 
 
-@pytest.mark.sweep
 @pytest.mark.parametrize("core", [*CORES, "cortex-m55"])
 @pytest.mark.parametrize(
     ("length", "model", "span"),
